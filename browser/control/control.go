@@ -1,0 +1,95 @@
+// Package control holds the facts that belay reads about an element and the input about to reach it.
+// It has no behaviour: the page reader fills these in, and the intent gate judges them.
+package control
+
+// Verb is a kind of input.
+type Verb string
+
+// The kinds of input that a tool can give.
+const (
+	Click    Verb = "click"
+	Type     Verb = "type"     // Text goes into the control
+	Press    Verb = "press"    // Text is the key, such as "Control+s"; the control has the focus
+	Select   Verb = "select"   // Text is the chosen options' labels
+	Check    Verb = "check"    // a form fill sets a checkbox, radio button or slider to Text
+	Drag     Verb = "drag"     // the control is where it is dropped; Text names what is dragged
+	Drop     Verb = "drop"     // Text or Files are dropped on the control from outside
+	Upload   Verb = "upload"   // Files go into the control
+	Accept   Verb = "accept"   // Dialog is accepted; Text answers a prompt
+	Script   Verb = "script"   // Text is the agent's own code
+	Navigate Verb = "navigate" // Text is the address
+)
+
+// Gesture is one input and the element that would get it.
+type Gesture struct {
+	Verb    Verb    `json:"verb"`
+	Text    string  `json:"text,omitempty"`
+	Control *Facts  `json:"control,omitempty"`
+	Files   []File  `json:"files,omitempty"`
+	Dialog  *Dialog `json:"dialog,omitempty"`
+}
+
+// Facts describe the element that would act on an input: for a click on an icon, its button.
+type Facts struct {
+	Node  string `json:"node"`  // the same for as long as it is the same element
+	Frame string `json:"frame"` // its frame's DevTools id
+	Page  string `json:"page"`  // its frame's address
+	Lang  string `json:"lang,omitempty"`
+
+	Tag  string `json:"tag"`
+	Type string `json:"type,omitempty"` // of an input or button, as the browser resolves it
+	Role string `json:"role,omitempty"`
+	Name string `json:"name,omitempty"` // accessible name
+	Text string `json:"text,omitempty"` // visible text, where it differs from Name
+
+	// Attrs holds id, class, name, title, placeholder, autocomplete, inputmode, download, target,
+	// rel, onclick and the aria-* and data-* attributes, each cut to 200 characters.
+	Attrs map[string]string `json:"attrs,omitempty"`
+	// Within holds the roles of its ancestors, nearest first, such as navigation, search, tablist,
+	// menu, dialog, row, heading and article.
+	Within []string `json:"within,omitempty"`
+	// Prompt is the start of the text of the dialog element around it.
+	Prompt string `json:"prompt,omitempty"`
+	// Amounts are the sums of money shown beside it: in its row, form, dialog or section.
+	Amounts []string `json:"amounts,omitempty"`
+
+	Editable bool   `json:"editable,omitempty"`
+	Href     string `json:"href,omitempty"`    // absolute
+	Submits  bool   `json:"submits,omitempty"` // a click on it submits Form
+	Form     *Form  `json:"form,omitempty"`
+}
+
+// Form is a form as it would be sent by this control or, from a field, by Enter.
+type Form struct {
+	Action string            `json:"action"` // absolute, after the submitter's formaction
+	Method string            `json:"method"` // upper case, after the submitter's formmethod
+	Role   string            `json:"role,omitempty"`
+	Attrs  map[string]string `json:"attrs,omitempty"`  // id, class, name, aria-label, enctype
+	Button string            `json:"button,omitempty"` // the name of the button that Enter would press
+	Fields []Field           `json:"fields,omitempty"` // in the order of FormData, the submitter included
+}
+
+// Field is one entry of a form.
+type Field struct {
+	Name  string `json:"name"`
+	Value string `json:"value"` // of a file field, the file's name
+	Type  string `json:"type"`  // hidden, password, search, select, textarea, file, submit...
+	Label string `json:"label,omitempty"`
+	Node  string `json:"node,omitempty"`
+}
+
+// File is a workspace file, hashed when it was chosen.
+type File struct {
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// Dialog is an open alert, confirm, prompt or beforeunload dialog.
+type Dialog struct {
+	ID      string `json:"id"` // differs for each opening
+	Type    string `json:"type"`
+	Message string `json:"message"`
+	Frame   string `json:"frame"`
+	Page    string `json:"page"`
+}

@@ -1,0 +1,122 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// Kind says what a card is about.
+type Kind string
+
+// The kinds of card.
+const (
+	KindClick      Kind = "click"
+	KindType       Kind = "type"
+	KindUpload     Kind = "upload"
+	KindRequest    Kind = "request"
+	KindScript     Kind = "script"
+	KindSite       Kind = "site"
+	KindCredential Kind = "credential"
+	KindTool       Kind = "tool"
+	KindCheckpoint Kind = "checkpoint"
+)
+
+// Effect says what an action does. The zero value is what belay cannot classify.
+type Effect string
+
+// The effects of an action.
+const (
+	Unclassified Effect = ""
+	Reads        Effect = "reads"
+	KeepsInside  Effect = "keeps-inside" // notes and drafts
+	Changes      Effect = "changes"
+	Overwrites   Effect = "overwrites"
+	Deletes      Effect = "deletes"
+	Sends        Effect = "sends"
+	MovesMoney   Effect = "moves-money"
+	RunsCommand  Effect = "runs-command"
+	Checkpoint   Effect = "checkpoint" // a plan, a merge, a push, a pull request, delegating
+)
+
+// Connections that every run has.
+const (
+	BrowserConnection = "browser"
+	OwnConnection     = "belay"
+)
+
+// Tool is something that a run can call.
+type Tool struct {
+	Connection  string
+	Name        string // as the agent calls it, such as "books_create_vendor"
+	Description string
+	Schema      json.RawMessage // JSON Schema of its arguments
+	Effect      Effect          // the usual one; each Action states its own
+	AlwaysAsks  bool
+	Version     string // changes when the tool's definition does, which ends its standing approvals
+}
+
+// Call is one use of a tool.
+type Call struct {
+	Connection string
+	Tool       string
+	Args       json.RawMessage
+}
+
+// Action is one exact thing that a run wants done, described by the code that would do it.
+// Nothing in it comes from the agent's own account of its intent.
+type Action struct {
+	Call    // for a page's request, the call that caused it, if any
+	Kind    Kind
+	Effect  Effect
+	Account string // whom it acts on: a site's origin, a company, a mailbox
+	Version string // Tool.Version
+
+	// Data is exactly what will be done, and is the card's "raw". It marshals to JSON, with money
+	// and ids as strings. The card's digest and signature cover it.
+	Data any
+	View View
+
+	AlwaysAsks string        // why no policy or standing approval may let it run; empty if one may
+	Forbidden  string        // why it is never allowed, such as belay's own ports; empty otherwise
+	NeedsOwner string        // why an unattended run may not do it, such as mail to others; empty otherwise
+	CoveredBy  string        // the approved card whose action this is part of; it stands in for asking
+	Site       string        // the rule that "add-site" would add; empty if that is not offered
+	Operations []string      // what "only-reads" would mark; empty if that is not offered
+	Background bool          // no call waits for it, and skipping it fails no step
+	Durable    bool          // its card can outlive the run, because Describe can rebuild it from Call
+	Lifetime   time.Duration // how long its card waits; zero means approvals.expire
+
+	// Recheck, if set, is called at the press. An error withdraws the card and says why.
+	Recheck func(ctx context.Context) error
+	// Run carries it out, at most once, after its audit entry is stored. It may return a Held
+	// outcome when what it did raised another card.
+	Run func(ctx context.Context, approval Approval) Outcome
+	// Drop, if set, is called once if Run never will be.
+	Drop func(outcome Outcome)
+}
+
+// Approval is what let an action run.
+type Approval struct {
+	ID     string   // unique to this one execution, so it can serve as an idempotency key
+	Card   string   // empty when it ran without one, inside Do and on the caller's goroutine
+	Choice Choice   // empty without a card
+	Parts  []string // the ids of the accepted View.Parts; all of them unless the person chose
+}
+
+// Choice is a person's answer to a card.
+type Choice string
+
+// The answers that a card can offer.
+const (
+	Once      Choice = "once"
+	Reject    Choice = "reject"
+	ForRun    Choice = "run"
+	Always    Choice = "always"
+	AddSite   Choice = "add-site"
+	OnlyReads Choice = "only-reads"
+)
+
+// Describe builds the action for a connection's or belay's own call without carrying it out.
+// The guard calls it again for edited values and for a card that outlived its run.
+type Describe func(ctx context.Context, room string, call Call) (Action, error)

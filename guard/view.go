@@ -1,0 +1,34 @@
+package guard
+
+// View is what a person is shown about an action. All of it is plain text.
+type View struct {
+	Title        string   `json:"title"`                  // what will happen: Click “Pay $40”
+	Where        string   `json:"where,omitempty"`        // the page's address or the account's name
+	Detail       string   `json:"detail,omitempty"`       // a sentence more, such as which control caused it
+	Approve      string   `json:"approve"`                // the approving button: Pay $40
+	Decline      string   `json:"decline,omitempty"`      // the rejecting button, if not "Reject"
+	Irreversible bool     `json:"irreversible,omitempty"` // it cannot be undone
+	Warnings     []string `json:"warnings,omitempty"`
+	Fields       []Field  `json:"fields,omitempty"`
+	Parts        []Part   `json:"parts,omitempty"`
+	Diff         string   `json:"diff,omitempty"` // in unified format
+
+	// Picture is a JPEG of the page with the target outlined.
+	Picture []byte `json:"-"`
+}
+
+// Field is one value that will be sent.
+type Field struct {
+	Label  string `json:"label"`
+	Value  string `json:"value"`
+	Arg    string `json:"arg,omitempty"`    // the call's argument that a person may edit here
+	Hidden bool   `json:"hidden,omitempty"` // the page does not show it
+}
+
+// Part is one of a card's several changes, which a person can accept or reject singly.
+type Part struct {
+	ID     string `json:"id"`
+	Label  string `json:"label"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after"`
+}
