@@ -25,6 +25,7 @@ type Gesture struct {
 	Verb    Verb    `json:"verb"`
 	Text    string  `json:"text,omitempty"`
 	Control *Facts  `json:"control,omitempty"`
+	From    *Facts  `json:"from,omitempty"` // what is dragged
 	Files   []File  `json:"files,omitempty"`
 	Dialog  *Dialog `json:"dialog,omitempty"`
 }

@@ -1,0 +1,123 @@
+package chromium
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// containment closes the ways out that do not pass through a proxy or through interception.
+var containment = []string{
+	"--disable-quic",
+	"--webrtc-ip-handling-policy=disable_non_proxied_udp",       // the full build's spelling
+	"--force-webrtc-ip-handling-policy=disable_non_proxied_udp", // the headless shell's
+	"--disable-background-networking",
+	"--disable-component-update",
+	"--disable-domain-reliability",
+	"--disable-client-side-phishing-detection",
+	"--disable-sync",
+	"--disable-breakpad",
+	"--disable-extensions",
+	"--disable-component-extensions-with-background-pages",
+	"--disable-default-apps",
+	"--disable-field-trial-config",
+	"--no-pings",
+	"--deny-permission-prompts",
+	"--site-per-process", // the headless shell does not isolate sites unless told to
+}
+
+// amnesia keeps what a run sees off the disk and out of the system's keychain.
+var amnesia = []string{
+	"--incognito",
+	"--disable-back-forward-cache", // a cached page would keep a filled secret, and come back unjudged
+	"--password-store=basic",
+	"--use-mock-keychain",
+}
+
+// automation makes a browser with no screen and no person behave like one with both.
+var automation = []string{
+	"--headless",
+	"--remote-debugging-pipe",
+	"--no-first-run",
+	"--no-default-browser-check",
+	"--no-startup-window",
+	"--window-size=1280,720",
+	"--hide-scrollbars",
+	"--mute-audio",
+	"--disable-gpu",
+	"--disable-dev-shm-usage",
+	"--disable-hang-monitor",
+	"--disable-popup-blocking",
+	"--disable-smooth-scrolling",
+	"--disable-background-timer-throttling",
+	"--disable-backgrounding-occluded-windows",
+	"--disable-renderer-backgrounding",
+	"--allow-pre-commit-input",
+	"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+}
+
+var disabledFeatures = []string{
+	// Requests made ahead of time escape interception.
+	"Prerender2",
+	// Chromium's own traffic.
+	"AutofillServerCommunication", "OptimizationHints", "Translate", "MediaRouter", "DialMediaRouteProvider",
+	"NetworkTimeServiceQuerying", "Reporting", "NetworkErrorLogging", "WebRtcHideLocalIpsWithMdns",
+	// The allowlist decides on upgrades.
+	"HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable",
+	// Each of these delays input or the end of a navigation.
+	"PaintHolding", "RenderDocument", "BackForwardCache",
+}
+
+// preferences are the full build's settings that have no flag.
+const preferences = `{
+	"net": {"network_prediction_options": 2},
+	"credentials_enable_service": false,
+	"profile": {"password_manager_leak_detection": false},
+	"autofill": {"profile_enabled": false, "credit_card_enabled": false},
+	"safebrowsing": {"enabled": false},
+	"search": {"suggest_enabled": false},
+	"alternate_error_pages": {"enabled": false},
+	"plugins": {"always_open_pdf_externally": true}
+}`
+
+func flags(o Options, dir string) []string {
+	args := slices.Concat(containment, amnesia, automation, route(o), []string{
+		"--user-data-dir=" + filepath.Join(dir, "profile"),
+		"--disable-features=" + strings.Join(disabledFeatures, ","),
+	})
+	if o.SPKI != "" {
+		args = append(args, "--ignore-certificate-errors-spki-list="+o.SPKI)
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox") // Chromium refuses to sandbox as root
+	}
+	return args
+}
+
+// route sends everything to the wall, loopback included, and leaves Chromium no name to look up.
+func route(o Options) []string {
+	const noLookups = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*"
+	if o.Proxy == "" {
+		return []string{"--no-proxy-server", noLookups + ", EXCLUDE localhost"}
+	}
+	web, sockets := strings.TrimPrefix(o.Proxy, "http://"), strings.TrimPrefix(o.SocketProxy, "http://")
+	rules := "http=" + web + ";https=" + web
+	if sockets != "" {
+		rules += ";socks=http://" + sockets
+	}
+	return []string{"--proxy-server=" + rules, "--proxy-bypass-list=<-loopback>", noLookups}
+}
+
+// environment passes on only what decides language, time zone and where libraries and fonts are.
+func environment(dir string) []string {
+	env := []string{"HOME=" + dir, "TMPDIR=" + dir}
+	for _, name := range []string{
+		"PATH", "LANG", "LANGUAGE", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "FONTCONFIG_FILE", "FONTCONFIG_PATH", "CHROME_DEVEL_SANDBOX",
+	} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
