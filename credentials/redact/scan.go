@@ -1,0 +1,209 @@
+package redact
+
+import (
+	"sort"
+	"strings"
+)
+
+type span struct{ start, end int }
+
+// filter is a Bloom filter of how the patterns begin: their first one to four bytes other than
+// spaces, each packed into a gram.
+type filter [1 << 14]uint64
+
+func slot(gram uint32) (word int, bits uint64) {
+	hash := uint64(gram) * 0x9e3779b97f4a7c15
+	return int(hash >> 50), 1<<(hash>>44&63) | 1<<(hash>>38&63) | 1<<(hash>>32&63)
+}
+
+func (f *filter) has(gram uint32) bool {
+	word, bits := slot(gram)
+	return f[word]&bits == bits
+}
+
+func (f *filter) addPrefixes(text string) {
+	var gram uint32
+	for _, c := range []byte(strings.ReplaceAll(text, " ", "")[:MinLength]) {
+		gram = gram<<8 | uint32(c)
+		word, bits := slot(gram)
+		f[word] |= bits
+	}
+}
+
+// scan yields the longest match at each position where one begins, until yield returns false.
+func (m *Matcher) scan(text string, yield func(span) bool) {
+	if m == nil {
+		return
+	}
+	s := search{Matcher: m, text: text}
+	var (
+		gram   uint32
+		recent [MinLength]int // where the gram's bytes are
+		count  uint           // ordinary bytes since the last escape
+	)
+	for i := range len(text) {
+		switch c := text[i]; classes[c] {
+		case space:
+		case ordinary:
+			gram = gram<<8 | uint32(c)
+			recent[count%MinLength] = i
+			count++
+			if m.starts.has(gram) && count >= MinLength && !s.try(recent[count%MinLength], yield) {
+				return
+			}
+		case escape:
+			// A match may begin here, or at a byte too recent to have completed its gram.
+			recent[count%MinLength] = i
+			for back := range min(count+1, MinLength) {
+				before := gram & (1<<(8*back) - 1)
+				if s.mayBegin(i, before, int(back)) && !s.try(recent[(count-back)%MinLength], yield) {
+					return
+				}
+			}
+			count = 0
+		}
+	}
+}
+
+// search is the state of one scan.
+type search struct {
+	*Matcher
+	text string
+
+	start int
+	best  span
+	seen  map[state]bool // the forks already followed from start
+}
+
+// state is a partial match: the patterns from low to high begin with the depth bytes read so far.
+type state struct{ at, depth, low, high int }
+
+// mayBegin reports whether some reading of the text at a position completes gram, which has size
+// bytes, to the beginning of a pattern.
+func (s *search) mayBegin(at int, gram uint32, size int) bool {
+	for ; size < MinLength && at < len(s.text) && classes[s.text[at]] != escape; at++ {
+		if c := s.text[at]; classes[c] == ordinary {
+			gram, size = gram<<8|uint32(c), size+1
+		}
+	}
+	if size == MinLength {
+		return s.starts.has(gram)
+	}
+	// Without this, a long run of escapes would be read in every possible way.
+	if size > 0 && !s.starts.has(gram) {
+		return false
+	}
+	var buffer [8]reading
+	for _, r := range readings(buffer[:0], s.text, at, layers) {
+		next, grown := gram, size
+		for _, c := range r.bytes[:r.size] {
+			if classes[c] != space && grown < MinLength {
+				next, grown = next<<8|uint32(c), grown+1
+			}
+		}
+		if grown == size && size == 0 {
+			continue // no pattern begins with a space
+		}
+		if s.mayBegin(r.end, next, grown) {
+			return true
+		}
+	}
+	return false
+}
+
+// try yields the longest match that begins at start, if any, and reports whether to go on.
+func (s *search) try(start int, yield func(span) bool) bool {
+	s.start, s.best = start, span{}
+	clear(s.seen)
+	s.follow(state{at: start, high: len(s.patterns)})
+	return s.best.end == 0 || yield(s.best)
+}
+
+// follow extends a partial match in each way that the text can be read.
+func (s *search) follow(now state) {
+	for ok := true; ok; {
+		s.note(now)
+		if now.at == len(s.text) {
+			return
+		}
+		if classes[s.text[now.at]] == escape {
+			s.fork(now)
+			return
+		}
+		now, ok = s.advance(now, byteReading(s.text[now.at], now.at+1))
+	}
+}
+
+func (s *search) fork(now state) {
+	if s.seen[now] {
+		return
+	}
+	if s.seen == nil {
+		s.seen = map[state]bool{}
+	}
+	s.seen[now] = true
+	var buffer [8]reading
+	for _, r := range readings(buffer[:0], s.text, now.at, layers) {
+		if next, ok := s.advance(now, r); ok {
+			s.follow(next)
+		}
+	}
+}
+
+// advance narrows a partial match by one reading, and reports whether any pattern is left.
+func (s *search) advance(now state, r reading) (state, bool) {
+	now.at = r.end
+	if c := r.bytes[0]; classes[c] == space {
+		if now.depth == 0 {
+			return now, false
+		}
+		if s.patterns[now.low].text[now.depth-1] == ' ' {
+			return now, true
+		}
+		next, ok := s.narrow(now, ' ')
+		if !ok && (c == '\n' || c == '\r') {
+			return now, true // base64 is often wrapped
+		}
+		return next, ok
+	}
+	for _, c := range r.bytes[:r.size] {
+		var ok bool
+		if now, ok = s.narrow(now, c); !ok {
+			return now, false
+		}
+	}
+	return now, true
+}
+
+func (s *search) narrow(now state, c byte) (state, bool) {
+	candidates := s.patterns[now.low:now.high]
+	firstFrom := func(least int) int {
+		return now.low + sort.Search(len(candidates), func(i int) bool {
+			text := candidates[i].text
+			return len(text) > now.depth && int(text[now.depth]) >= least
+		})
+	}
+	next := state{at: now.at, depth: now.depth + 1, low: firstFrom(int(c)), high: firstFrom(int(c) + 1)}
+	return next, next.low < next.high
+}
+
+// note keeps a match that is whole, or that an ellipsis cut off after a telling part.
+func (s *search) note(now state) {
+	p := s.patterns[now.low]
+	rest := s.text[now.at:]
+	whole := len(p.text) == now.depth && classes[s.text[now.at-1]] != space
+	cut := now.depth >= distinctive && (strings.HasPrefix(rest, "…") || strings.HasPrefix(rest, "..."))
+	if !whole && !cut {
+		return
+	}
+	found := span{s.start, now.at}
+	if whole && p.sharesFirst && found.start > 0 && isAlphanumeric(s.text[found.start-1]) {
+		found.start--
+	}
+	if whole && p.sharesLast && rest != "" && isAlphanumeric(rest[0]) {
+		found.end += 1 + len(rest[1:]) - len(strings.TrimLeft(rest[1:], "="))
+	}
+	if found.end > s.best.end {
+		s.best = found
+	}
+}
