@@ -1,0 +1,51 @@
+-- +goose Up
+CREATE TABLE connection_events (
+  connection TEXT NOT NULL,
+  position BIGINT NOT NULL,
+  event TEXT NOT NULL,
+  actor TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  PRIMARY KEY (connection, position)
+);
+
+CREATE TABLE connection_values (
+  connection TEXT NOT NULL,
+  name TEXT NOT NULL,
+  value TEXT NOT NULL,
+  PRIMARY KEY (connection, name)
+);
+
+-- Each request that changes QuickBooks, stored before it is sent.
+CREATE TABLE quickbooks_writes (
+  id TEXT PRIMARY KEY,
+  connection TEXT NOT NULL,
+  realm TEXT NOT NULL,
+  card TEXT NOT NULL,
+  digest TEXT NOT NULL,
+  request TEXT NOT NULL,
+  state TEXT NOT NULL,
+  result TEXT NOT NULL,
+  started BIGINT NOT NULL
+);
+CREATE INDEX quickbooks_writes_state ON quickbooks_writes (connection, state);
+CREATE INDEX quickbooks_writes_digest ON quickbooks_writes (digest);
+
+CREATE TABLE email_drafts (
+  id TEXT PRIMARY KEY,
+  connection TEXT NOT NULL,
+  digest TEXT NOT NULL,
+  message TEXT NOT NULL,
+  state TEXT NOT NULL,
+  note TEXT NOT NULL,
+  created BIGINT NOT NULL
+);
+CREATE INDEX email_drafts_connection ON email_drafts (connection, state, created);
+
+CREATE TABLE mcp_marks (
+  connection TEXT NOT NULL,
+  tool TEXT NOT NULL,
+  version TEXT NOT NULL,
+  mark TEXT NOT NULL,
+  PRIMARY KEY (connection, tool)
+);
