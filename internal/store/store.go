@@ -6,14 +6,19 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"strings"
+	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
-	_ "modernc.org/sqlite"             // registers "sqlite"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
+
+var errLocked = errors.New("the database is locked by another program: close that program and try again")
 
 // DB is an open database. Read through its embedded pool, and write through Write.
 type DB struct {
@@ -21,77 +26,143 @@ type DB struct {
 	// Writer is the pool that writes. On SQLite it is one connection, so that writers queue in Go.
 	Writer   *sql.DB
 	Postgres bool
+
+	file *file // nil on Postgres
+}
+
+// IsPostgres reports whether source is a Postgres URL.
+func IsPostgres(source string) bool {
+	return strings.HasPrefix(source, "postgres://") || strings.HasPrefix(source, "postgresql://")
 }
 
 // Open opens a Postgres URL or a SQLite file, and migrates it.
 func Open(ctx context.Context, source string) (*DB, error) {
 	open := openSQLite
-	if strings.HasPrefix(source, "postgres://") || strings.HasPrefix(source, "postgresql://") {
+	if IsPostgres(source) {
 		open = openPostgres
 	}
-	db, err := open(source)
+	db, err := open(ctx, source)
 	if err != nil {
-		return nil, fmt.Errorf("open the database: %w", err)
-	}
-	if err := db.migrate(ctx); err != nil {
-		_ = db.Close()
-		return nil, err
+		return nil, fmt.Errorf("open the database: %w", explain(err))
 	}
 	return db, nil
 }
 
-func openPostgres(source string) (*DB, error) {
-	pool, err := sql.Open("pgx", source)
+func openPostgres(ctx context.Context, source string) (*DB, error) {
+	settings, err := pgx.ParseConfig(source)
 	if err != nil {
 		return nil, err
 	}
+	if settings.ConnectTimeout == 0 {
+		settings.ConnectTimeout = 10 * time.Second
+	}
+	pool := stdlib.OpenDB(*settings)
 	pool.SetMaxOpenConns(12)
 	pool.SetMaxIdleConns(12)
-	return &DB{DB: pool, Writer: pool, Postgres: true}, nil
+	db := &DB{DB: pool, Writer: pool, Postgres: true}
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return db, nil
 }
 
-func openSQLite(path string) (*DB, error) {
-	// SQLite gives its journal the mode of the main file.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR|os.O_EXCL, 0o600)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !os.IsExist(err) {
-		return nil, err
-	}
-	name := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_pragma=busy_timeout(5000)&_pragma=foreign_keys(1)"
-	writer, err := sql.Open("sqlite", name+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate")
-	if err != nil {
-		return nil, err
-	}
-	writer.SetMaxOpenConns(1)
-	reader, err := sql.Open("sqlite", name+"&_pragma=query_only(1)")
-	if err != nil {
-		return nil, err
-	}
-	reader.SetMaxOpenConns(8)
-	reader.SetMaxIdleConns(4)
-	return &DB{DB: reader, Writer: writer}, nil
+// Patience bounds the wait for a write, so that a stuck database gives a refusal and not a hang.
+func Patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, 20*time.Second, errLocked)
 }
 
 // Write runs change in one transaction, which is on disk when Write returns nil.
-// change must use only tx: on SQLite a nested Write would wait for ever.
+// change must use only tx: on SQLite a nested Write would wait for its own end.
 func (db *DB) Write(ctx context.Context, change func(tx *sql.Tx) error) error {
+	ctx, cancel := Patience(ctx)
+	defer cancel()
+	err := db.LongWrite(ctx, change)
+	if err != nil && errors.Is(context.Cause(ctx), errLocked) {
+		return errLocked
+	}
+	return err
+}
+
+// LongWrite is Write with no limit on its time.
+func (db *DB) LongWrite(ctx context.Context, change func(tx *sql.Tx) error) error {
 	tx, err := db.Writer.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return explain(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
 	if err := change(tx); err != nil {
+		return explain(err)
+	}
+	// SQLite would commit to a deleted file without complaint.
+	if err := db.file.check(); err != nil {
 		return err
 	}
-	return tx.Commit()
+	return explain(tx.Commit())
+}
+
+// Snapshot runs read on one unchanging view of the database, without holding up writers.
+func (db *DB) Snapshot(ctx context.Context, read func(tx *sql.Tx) error) error {
+	options := &sql.TxOptions{ReadOnly: true}
+	if db.Postgres {
+		options.Isolation = sql.LevelRepeatableRead
+	}
+	tx, err := db.BeginTx(ctx, options)
+	if err != nil {
+		return explain(err)
+	}
+	defer tx.Rollback() //nolint:errcheck // it wrote nothing
+	return explain(read(tx))
+}
+
+// Lost is closed once the SQLite file is found deleted or replaced. Every Write then fails.
+// To recover, close the database, which saves what it held, and open it again.
+func (db *DB) Lost() <-chan struct{} {
+	if db.file == nil {
+		return nil
+	}
+	return db.file.lost
+}
+
+// Check returns why the database cannot be used, or nil.
+func (db *DB) Check(ctx context.Context) error {
+	if err := db.file.check(); err != nil {
+		return err
+	}
+	return explain(db.PingContext(ctx))
 }
 
 // Close closes both pools.
 func (db *DB) Close() error {
-	if db.Writer != db.DB {
-		_ = db.DB.Close()
+	if db.Postgres {
+		return db.DB.Close()
 	}
-	return db.Writer.Close()
+	return db.closeSQLite()
+}
+
+// explain adds the cause and the fix to a failure of the database itself.
+func explain(err error) error {
+	const full = "the disk that holds the database is full: free some space and try again"
+	var advice string
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch failure.Code() & 0xff {
+		case sqlite3.SQLITE_FULL:
+			advice = full
+		case sqlite3.SQLITE_BUSY:
+			advice = errLocked.Error()
+		case sqlite3.SQLITE_IOERR:
+			advice = "the database's disk failed or is full: check it and try again"
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+			advice = "the database file is damaged: bring back a backup with `belay restore`"
+		case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM:
+			advice = "the database file cannot be written: check its owner and permissions, and those of its folder"
+		}
+	} else if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == "53100" {
+		advice = full
+	} else if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		advice = "Postgres cannot be reached: check that it runs, \"database\" in belay.yaml, and PGPASSWORD or ~/.pgpass"
+	}
+	if advice == "" || strings.Contains(err.Error(), advice) {
+		return err
+	}
+	return fmt.Errorf("%s (%w)", advice, err)
 }

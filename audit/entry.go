@@ -1,0 +1,102 @@
+package audit
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// maxField bounds each text of an entry, so that a page or an agent cannot fill the disk through one.
+const maxField = 1000
+
+// Entry is one thing that happened. Every field but Data is stored as written, less secrets,
+// so values belong in Data alone.
+type Entry struct {
+	Event      string `json:"event"` // such as "card.approved"
+	Actor      string `json:"actor,omitempty"`
+	Room       string `json:"room,omitempty"`
+	Run        string `json:"run,omitempty"`
+	Card       string `json:"card,omitempty"`
+	Connection string `json:"connection,omitempty"`
+	Tool       string `json:"tool,omitempty"`
+	Account    string `json:"account,omitempty"`
+	Subject    string `json:"subject,omitempty"` // the name or id of what it concerns: a user, a grant, a sign-in, a job
+	// Digest is stored under a secret key: the plain digest of an amount or a name can be guessed.
+	Digest string `json:"digest,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Data is stored as types, sizes and paths unless values are on.
+	Data any `json:"-"`
+}
+
+// pending is an entry that no longer shares memory with its caller.
+type pending struct {
+	entry Entry
+	data  []byte
+	at    time.Time
+}
+
+func (l *Log) capture(entry Entry) pending {
+	p := pending{entry: entry, at: l.options.Now()}
+	if entry.Data != nil {
+		var err error
+		if p.data, err = json.Marshal(entry.Data); err != nil {
+			p.data = []byte("null")
+		}
+		p.entry.Data = nil
+	}
+	return p
+}
+
+func (p *pending) size() int {
+	size := 256 + len(p.data)
+	for _, text := range p.entry.texts() {
+		size += len(*text)
+	}
+	return size
+}
+
+func (e *Entry) texts() [10]*string {
+	return [...]*string{&e.Event, &e.Actor, &e.Room, &e.Run, &e.Card, &e.Connection, &e.Tool, &e.Account, &e.Subject, &e.Reason}
+}
+
+// body is a line without its number and hash.
+type body struct {
+	Time string `json:"time"`
+	Entry
+	description
+}
+
+func (l *Log) encode(entries []pending) ([][]byte, error) {
+	values := l.options.Settings().AuditValues
+	bodies := make([][]byte, len(entries))
+	for i, p := range entries {
+		b := body{Time: stamp(p.at), Entry: p.entry, description: describe(p.data, l.options.Redact, values)}
+		for _, text := range b.texts() {
+			if *text != "" {
+				*text = clip(l.options.Redact(*text))
+			}
+		}
+		if b.Digest != "" {
+			mac := hmac.New(sha256.New, l.digestKey)
+			mac.Write([]byte(b.Digest))
+			b.Digest = hex.EncodeToString(mac.Sum(nil))
+		}
+		var err error
+		if bodies[i], err = json.Marshal(b); err != nil {
+			return nil, err
+		}
+	}
+	return bodies, nil
+}
+
+func clip(text string) string {
+	if len(text) <= maxField {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxField], "") + "…"
+}
+
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
