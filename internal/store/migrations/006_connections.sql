@@ -9,13 +9,6 @@ CREATE TABLE connection_events (
   PRIMARY KEY (connection, position)
 );
 
-CREATE TABLE connection_values (
-  connection TEXT NOT NULL,
-  name TEXT NOT NULL,
-  value TEXT NOT NULL,
-  PRIMARY KEY (connection, name)
-);
-
 -- Each request that changes QuickBooks, stored before it is sent.
 CREATE TABLE quickbooks_writes (
   id TEXT PRIMARY KEY,

@@ -1,0 +1,181 @@
+// Package connectortest is the one suite that every connector passes, and a rig for a connector's
+// own tests. Only tests import it.
+package connectortest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"belay/audit"
+	"belay/connectors"
+	"belay/credentials"
+	"belay/guard"
+	"belay/internal/config"
+	"belay/internal/home"
+	"belay/internal/ident"
+	"belay/internal/store"
+	"belay/internal/store/storetest"
+)
+
+// Name is the name of a rig's connection.
+const Name = "test"
+
+// Rig is one connection on a real database, vault and audit log.
+type Rig struct {
+	Env       connectors.Env
+	Registry  *connectors.Registry
+	Workspace string
+	// Settled holds what the connector last said of each card whose outcome was unknown.
+	Settled sync.Map
+
+	t        testing.TB
+	kind     connectors.Type
+	settings string
+	config   *atomic.Pointer[config.Config]
+}
+
+// NewRig sets up a connection whose entry in belay.yaml is settings, written on one line.
+func NewRig(t testing.TB, kind connectors.Type, settings string) *Rig {
+	t.Helper()
+	return NewRigOn(t, storetest.Open(t), kind, settings)
+}
+
+// NewRigOn is NewRig on a given database.
+func NewRigOn(t testing.TB, db *store.DB, kind connectors.Type, settings string) *Rig {
+	t.Helper()
+	r := &Rig{t: t, kind: kind, Workspace: t.TempDir(), config: new(atomic.Pointer[config.Config])}
+	r.Configure(settings)
+	dir := home.Dir(t.TempDir())
+	vault, err := credentials.Open(t.Context(), db, dir)
+	r.must(err)
+	key, err := vault.Key(t.Context(), "audit")
+	r.must(err)
+	log, err := audit.Open(t.Context(), db, key, audit.Options{Redact: vault.Redact})
+	r.must(err)
+	t.Cleanup(func() { log.Close() }) //nolint:errcheck // the test is over
+	r.Env = connectors.Env{DB: db, Log: log, Vault: vault, Config: r.config.Load, Home: dir, OwnPorts: func() []int { return nil }}
+	r.start()
+	return r
+}
+
+func (r *Rig) start() {
+	r.Env.Settle = func(_ context.Context, card string, outcome guard.Outcome) error {
+		r.Settled.Store(card, outcome)
+		return nil
+	}
+	r.Registry = connectors.NewRegistry(r.Env, r.kind)
+	r.t.Cleanup(r.Registry.Close)
+}
+
+// Another is a second daemon on the same home, or the first one after a restart.
+func (r *Rig) Another() *Rig {
+	r.t.Helper()
+	other := &Rig{t: r.t, kind: r.kind, settings: r.settings, config: r.config, Env: r.Env, Workspace: r.Workspace}
+	var err error
+	other.Env.Vault, err = credentials.Open(r.t.Context(), r.Env.DB, r.Env.Home)
+	r.must(err)
+	other.start()
+	return other
+}
+
+func (r *Rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// Configure changes the connection's entry, as an edit of belay.yaml would.
+func (r *Rig) Configure(settings string) {
+	r.t.Helper()
+	text := fmt.Sprintf("workspace: %q\nconnections:\n  %s: %s\n", r.Workspace, Name, settings)
+	cfg, err := config.Parse([]byte(text), connectors.CheckConfig(r.kind))
+	r.must(err)
+	r.settings = settings
+	r.config.Store(cfg)
+}
+
+// Connect saves the connection's secrets.
+func (r *Rig) Connect(values map[string]string) {
+	r.t.Helper()
+	secrets := map[string]credentials.Secret{}
+	for name, value := range values {
+		secrets[name] = credentials.NewSecret(value)
+	}
+	r.must(r.Registry.SetSecrets(r.t.Context(), "owner", Name, secrets))
+}
+
+// Connector returns the open connector.
+func (r *Rig) Connector() connectors.Connector {
+	r.t.Helper()
+	connector, err := r.Registry.Connector(Name)
+	r.must(err)
+	return connector
+}
+
+// WriteFile puts a file in the workspace.
+func (r *Rig) WriteFile(name, content string) {
+	r.t.Helper()
+	path := filepath.Join(r.Workspace, name)
+	r.must(os.MkdirAll(filepath.Dir(path), 0o700))
+	r.must(os.WriteFile(path, []byte(content), 0o600))
+}
+
+func callOf(tool, args string) guard.Call {
+	return guard.Call{Connection: Name, Tool: Name + "_" + tool, Args: []byte(args)}
+}
+
+// Describe describes a call of a tool, which is named without the connection's prefix.
+func (r *Rig) Describe(tool, args string) (guard.Action, error) {
+	return r.Registry.Describe(r.t.Context(), "", callOf(tool, args))
+}
+
+// Action is Describe for a call that must be valid.
+func (r *Rig) Action(tool, args string) guard.Action {
+	r.t.Helper()
+	action, err := r.Describe(tool, args)
+	r.must(err)
+	return action
+}
+
+// Press does to an action what a person's approval does, with no guard in between.
+func (r *Rig) Press(action guard.Action) guard.Outcome {
+	if action.Forbidden != "" {
+		return guard.Refusal("%s", action.Forbidden)
+	}
+	if err := action.Recheck(r.t.Context()); err != nil {
+		return guard.Outcome{Status: guard.Withdrawn, Text: err.Error()}
+	}
+	card := ident.New("card")
+	approval := guard.Approval{ID: card, Card: card, Choice: guard.Once}
+	for _, part := range action.View.Parts {
+		approval.Parts = append(approval.Parts, part.ID)
+	}
+	outcome := action.Run(r.t.Context(), approval)
+	outcome.Card = card
+	return outcome
+}
+
+// Call describes a call and approves it.
+func (r *Rig) Call(tool, args string) guard.Outcome {
+	action, err := r.Describe(tool, args)
+	if err != nil {
+		return guard.Failure(err)
+	}
+	return r.Press(action)
+}
+
+// Do is Call for a call that must succeed.
+func (r *Rig) Do(tool, args string) guard.Outcome {
+	r.t.Helper()
+	outcome := r.Call(tool, args)
+	if outcome.Status != guard.Done {
+		r.t.Fatalf("%s %s: %s", tool, args, outcome.Text)
+	}
+	return outcome
+}

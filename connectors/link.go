@@ -1,0 +1,85 @@
+package connectors
+
+import (
+	"context"
+	"fmt"
+
+	"belay/audit"
+	"belay/credentials"
+	"belay/guard"
+	"belay/internal/config"
+	"belay/internal/home"
+	"belay/internal/store"
+	"belay/internal/workdir"
+)
+
+// Env is what connectors use of the rest of belay.
+type Env struct {
+	DB       *store.DB
+	Log      *audit.Log
+	Vault    *credentials.Vault
+	Config   func() *config.Config // the one in force
+	Home     home.Dir
+	OwnPorts func() []int
+	// Settle tells people what became of a card whose outcome was unknown. It may be nil.
+	Settle func(ctx context.Context, cardID string, outcome guard.Outcome) error
+}
+
+// Link is one connection's share of the Env.
+type Link struct {
+	Env
+	Name string
+}
+
+// Workspace opens the workspace. The caller closes it.
+func (l Link) Workspace() (*workdir.Dir, error) {
+	return workdir.Open(l.Config().Workspace, string(l.Home))
+}
+
+// Secrets returns the connection's saved secrets, or ErrNotConnected if one of the needed is missing.
+func (l Link) Secrets(ctx context.Context, needed ...string) (map[string]credentials.Secret, error) {
+	secrets, err := l.Vault.Connection(ctx, l.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range needed {
+		if _, saved := secrets[name]; !saved {
+			return nil, l.NotConnected("its " + name + " is not saved")
+		}
+	}
+	return secrets, nil
+}
+
+// NotConnected is an ErrNotConnected that says why, and where a person can mend it.
+func (l Link) NotConnected(why string) error {
+	return fmt.Errorf("%s is %w: %s. A person can connect it in the inbox, under Connections, or with `belay connections connect %[1]s`",
+		l.Name, ErrNotConnected, why)
+}
+
+// ChangeSecrets lets change edit the saved secrets, and stores them durably if it returns nil.
+// One change runs at a time, across daemons too, so none overwrites a token that another just rotated.
+func (l Link) ChangeSecrets(ctx context.Context, change func(map[string]credentials.Secret) error) error {
+	unlock, err := l.Lock(ctx, "secrets")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	secrets, err := l.Secrets(ctx)
+	if err != nil {
+		return err
+	}
+	if err := change(secrets); err != nil {
+		return err
+	}
+	// By now the old token may be dead, so a caller that gave up must not lose the new one.
+	ctx = context.WithoutCancel(ctx)
+	if len(secrets) == 0 {
+		return l.Vault.DeleteConnection(ctx, l.Name)
+	}
+	return l.Vault.SetConnection(ctx, l.Name, secrets)
+}
+
+// NoteSecretUse records that the connection's secrets were given to destination.
+func (l Link) NoteSecretUse(destination string) {
+	l.Log.Note(audit.Entry{Event: "secret.used", Connection: l.Name, Account: destination})
+}

@@ -1,0 +1,243 @@
+package connectors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"belay/guard"
+	"belay/internal/config"
+)
+
+const (
+	followEvery  = 2 * time.Second
+	recoverEvery = 30 * time.Second
+)
+
+// Registry holds the connections of the configuration in force, and opens each on first use.
+type Registry struct {
+	env   Env
+	types []Type
+
+	mu      sync.Mutex
+	config  *config.Config // what entries was made from
+	entries map[string]*entry
+	closed  bool
+	closing sync.WaitGroup // connectors that were replaced
+}
+
+// entry is one connection under one version of its settings.
+type entry struct {
+	link      Link
+	kind      Type
+	setup     Setup
+	settings  string    // without lines and comments, to tell when they change
+	connector Connector // nil until first used; guarded by Registry.mu
+}
+
+// NewRegistry returns a registry of the given types. Close it to stop what its connectors started.
+func NewRegistry(env Env, types ...Type) *Registry {
+	return &Registry{env: env, types: types}
+}
+
+// Tools lists a connection's tools, named as the agent calls them.
+func (r *Registry) Tools(ctx context.Context, connection string) ([]guard.Tool, error) {
+	connector, err := r.Connector(connection)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := connector.Tools(ctx)
+	return prefixed(connection, tools), err
+}
+
+// Describe builds the action for a call in a room without carrying it out. It is a guard.Describe.
+func (r *Registry) Describe(ctx context.Context, room string, call guard.Call) (guard.Action, error) {
+	setting, err := r.env.Config().RoomNamed(room)
+	if err != nil {
+		return guard.Action{}, err
+	}
+	if !slices.Contains(setting.Uses, call.Connection) {
+		return guard.Action{}, fmt.Errorf("%w: this run cannot use %q", ErrUnknownConnection, call.Connection)
+	}
+	current, connector, err := r.open(call.Connection)
+	if err != nil {
+		return guard.Action{}, err
+	}
+	tool, ok := strings.CutPrefix(call.Tool, call.Connection+"_")
+	if !ok {
+		return guard.Action{}, fmt.Errorf("%q is not a tool of %s", call.Tool, call.Connection)
+	}
+	action, err := connector.Describe(ctx, tool, call.Args)
+	if err != nil {
+		return guard.Action{}, err
+	}
+	action.Call = call
+	action.Recheck = r.recheck(current, action.Recheck)
+	if action.Account == "" {
+		action.Account = call.Connection
+	}
+	if action.View.Where == "" {
+		action.View.Where = call.Connection
+	}
+	return withKind(action), nil
+}
+
+// recheck keeps a card from running on settings that are no longer in force.
+func (r *Registry) recheck(described *entry, own func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if current, err := r.entry(described.link.Name); err != nil || current != described {
+			return fmt.Errorf("the settings of %s changed while the card waited", described.link.Name)
+		}
+		if own == nil {
+			return nil
+		}
+		return own(ctx)
+	}
+}
+
+// Connector returns the open connector of a connection, for what only its own type can do.
+func (r *Registry) Connector(name string) (Connector, error) {
+	_, connector, err := r.open(name)
+	return connector, err
+}
+
+func (r *Registry) open(name string) (*entry, Connector, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, err := r.lookUp(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if found.connector == nil {
+		connector, err := found.setup.Open(found.link)
+		if err != nil {
+			return nil, nil, err
+		}
+		found.connector = connector
+	}
+	return found, found.connector, nil
+}
+
+func (r *Registry) entry(name string) (*entry, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lookUp(name)
+}
+
+func (r *Registry) lookUp(name string) (*entry, error) {
+	if err := r.follow(); err != nil {
+		return nil, err
+	}
+	found := r.entries[name]
+	if found == nil {
+		return nil, fmt.Errorf("%w as %q in belay.yaml%s", ErrUnknownConnection, name, choices(name, slices.Sorted(maps.Keys(r.entries))))
+	}
+	return found, nil
+}
+
+// follow brings the entries in line with the configuration. The caller holds mu.
+func (r *Registry) follow() error {
+	if r.closed {
+		return errors.New("belay is stopping")
+	}
+	cfg := r.env.Config()
+	if cfg == r.config {
+		return nil
+	}
+	next := make(map[string]*entry, len(cfg.Connections))
+	for name, connection := range cfg.Connections {
+		settings, err := fingerprint(cfg, connection)
+		if err != nil {
+			return err
+		}
+		if old := r.entries[name]; old != nil && old.settings == settings {
+			next[name] = old
+			continue
+		}
+		kind, setup, err := parse(connection, r.types)
+		if err != nil {
+			return err
+		}
+		next[name] = &entry{link: Link{r.env, name}, kind: kind, setup: setup, settings: settings}
+	}
+	r.replace(next)
+	r.config = cfg
+	return nil
+}
+
+func fingerprint(cfg *config.Config, connection config.Connection) (string, error) {
+	var settings map[string]any
+	if err := connection.Settings.Decode(&settings); err != nil {
+		return "", err
+	}
+	text, err := json.Marshal([]any{connection.Type, cfg.Workspace, settings})
+	return string(text), err
+}
+
+func (r *Registry) replace(next map[string]*entry) {
+	for name, old := range r.entries {
+		if connector := old.connector; connector != nil && next[name] != old {
+			r.closing.Go(func() {
+				if err := connector.Close(); err != nil {
+					slog.Warn("close a connection", "connection", name, "error", err)
+				}
+			})
+		}
+	}
+	r.entries = next
+}
+
+// Maintain runs until ctx ends. It notes new connections in their history, stops those that left
+// the configuration, and has connectors find out what became of changes that a crash cut off.
+func (r *Registry) Maintain(ctx context.Context) {
+	var recovering sync.WaitGroup
+	defer recovering.Wait()
+	recovering.Go(func() { every(ctx, recoverEvery, func() { r.recoverAll(ctx) }) })
+	var seen *config.Config
+	every(ctx, followEvery, func() {
+		if cfg := r.env.Config(); cfg != seen {
+			if _, err := r.List(ctx); err == nil {
+				seen = cfg
+			}
+		}
+	})
+}
+
+func every(ctx context.Context, period time.Duration, do func()) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+}
+
+func (r *Registry) recoverAll(ctx context.Context) {
+	for name := range r.env.Config().Connections {
+		connector, _ := r.Connector(name) // one that cannot open says so on its page and to its callers
+		if recoverer, ok := connector.(Recoverer); ok {
+			if err := recoverer.Recover(ctx); err != nil && ctx.Err() == nil {
+				slog.Warn("look up changes whose outcome is unknown", "connection", name, "error", err)
+			}
+		}
+	}
+}
+
+// Close closes every open connector and waits for them.
+func (r *Registry) Close() {
+	r.mu.Lock()
+	r.closed = true
+	r.replace(nil)
+	r.mu.Unlock()
+	r.closing.Wait()
+}
