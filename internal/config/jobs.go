@@ -1,15 +1,138 @@
 package config
 
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
 // Scheduling holds the top-level keys that concern jobs.
 type Scheduling struct {
-	Jobs map[string]Job `yaml:"jobs"`
+	Jobs   map[string]Job      `yaml:"jobs" doc:"Work that belay starts by itself, by name."`
+	Models map[string]Model    `yaml:"models" doc:"OpenAI-compatible endpoints for prompt jobs, by name."`
+	Notify map[string]Receiver `yaml:"notify" doc:"Who is told of waiting cards and failed runs, by name."`
 }
 
-// Job is work that belay starts by itself.
+// Job is work that belay starts by itself. It has one of Steps, Prompt and Command.
 type Job struct {
-	Schedule   string `yaml:"schedule"`
-	Timezone   string `yaml:"timezone"`
-	Room       string `yaml:"room"`
-	Unattended string `yaml:"unattended"`
-	Line       int    `yaml:"-"`
+	Schedule   Located       `yaml:"schedule" doc:"When it starts, in cron's five fields. Without one, it runs only on demand."`
+	Timezone   Located       `yaml:"timezone" doc:"The schedule's zone, such as America/New_York. By default the daemon's."`
+	Room       Located       `yaml:"room" doc:"The room that it runs in."`
+	Unattended string        `yaml:"unattended" enum:"deny,park,allow" doc:"What it does when an action needs a person. By default as its room does."`
+	Timeout    time.Duration `yaml:"timeout" default:"1h" config:"positive" doc:"How long a run may take, with its waits."`
+
+	Steps []Step `yaml:"steps" doc:"Tool calls, in order."`
+
+	Prompt    string  `yaml:"prompt" doc:"A task for a model, which gets the room's tools."`
+	Model     Located `yaml:"model" doc:"The name of a prompt's model, if there is more than one."`
+	MaxSteps  int     `yaml:"max_steps" default:"50" config:"positive" doc:"The most tool calls that a prompt's model may make."`
+	MaxTokens int64   `yaml:"max_tokens" default:"1000000" config:"positive" doc:"The most tokens, in and out, that a prompt may use."`
+
+	Command []string          `yaml:"command" doc:"Your own agent: a line for the shell, or a program and its arguments."`
+	Env     map[string]string `yaml:"env" doc:"Variables for the command."`
+	Secrets []string          `yaml:"secrets" doc:"Variables for the command whose values are in the vault."`
+	Network bool              `yaml:"network" doc:"Let the command reach the network itself, which belay does not guard."`
+	Read    []string          `yaml:"read" config:"path" doc:"Folders that the command may read, beside the system's and the workspace."`
+
+	Line int `yaml:"-"`
+}
+
+// Step is one tool call, one loop or one pause.
+type Step struct {
+	// Call holds the key that is none of the others: a tool's name, with its arguments.
+	Call    yaml.Node `yaml:"-" config:"rest"`
+	Approve Located   `yaml:"approve" doc:"Wait for a person to approve this text."`
+
+	ForEach Located `yaml:"for_each" doc:"A list, such as a table's rows, for each of which the inner steps run."`
+	OncePer Located `yaml:"once_per" doc:"What identifies a row, so that later runs leave out the rows that are done."`
+	Steps   []Step  `yaml:"steps" doc:"The inner steps of for_each."`
+
+	As    Located  `yaml:"as" doc:"The name by which later steps use this one's result, or inner steps the row."`
+	If    Located  `yaml:"if" doc:"The step runs only when this is true."`
+	Needs []string `yaml:"needs" doc:"The earlier steps that this one depends on, in place of those that belay assumes."`
+	Save  Located  `yaml:"save" doc:"A new .csv or .json file in the workspace for the result."`
+
+	Line int `yaml:"-"`
+}
+
+// Model is an endpoint that speaks OpenAI's chat completions. Its key is in the vault.
+type Model struct {
+	URL         Located `yaml:"url" config:"required" doc:"The API's base address, such as http://localhost:11434/v1."`
+	Model       string  `yaml:"model" config:"required" doc:"The model's name at that endpoint."`
+	InputPrice  Located `yaml:"input_price" doc:"The price of a million input tokens."`
+	OutputPrice Located `yaml:"output_price" doc:"The price of a million output tokens."`
+	Line        int     `yaml:"-"`
+}
+
+// Receiver is somewhere that notifications go. Its secret is in the vault.
+type Receiver struct {
+	Type       string   `yaml:"type" config:"required" enum:"email,webhook,slack,ntfy" doc:"How it is told."`
+	On         []string `yaml:"on" default:"[card, failure]" enum:"card,failure" doc:"What it is told of."`
+	URL        Located  `yaml:"url" doc:"A webhook's or an ntfy topic's address. Slack's is a secret, and goes in the vault."`
+	Connection Located  `yaml:"connection" doc:"The email connection that sends the mail to its owner."`
+	Line       int      `yaml:"-"`
+}
+
+// Located is a text that keeps its line, for the package that checks its meaning.
+type Located struct {
+	Text string
+	Line int
+}
+
+// UnmarshalYAML reads any single value as text.
+func (l *Located) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.ScalarNode {
+		return Errorf(node.Line, "this must be a single value; put it in quotes if it starts with a bracket")
+	}
+	*l = Located{node.Value, node.Line}
+	return nil
+}
+
+// Widens lists the jobs, models and receivers that s adds to old or changes.
+// Each can run programs or send data out, so each needs an owner's word.
+func (s Scheduling) Widens(old Scheduling) []string {
+	return slices.Concat(changed("job", s.Jobs, old.Jobs), changed("model", s.Models, old.Models), changed("notification", s.Notify, old.Notify))
+}
+
+func changed[T any](kind string, next, old map[string]T) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(next)) {
+		if before, ok := old[name]; !ok {
+			lines = append(lines, fmt.Sprintf("Adds the %s %q", kind, name))
+		} else if !sameButForLines(reflect.ValueOf(before), reflect.ValueOf(next[name])) {
+			lines = append(lines, fmt.Sprintf("Changes the %s %q", kind, name))
+		}
+	}
+	return lines
+}
+
+func sameButForLines(a, b reflect.Value) bool {
+	if node, ok := reflect.TypeAssert[yaml.Node](a); ok {
+		other, _ := reflect.TypeAssert[yaml.Node](b)
+		return digest(&node) == digest(&other)
+	}
+	switch a.Kind() {
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if a.Type().Field(i).Name != "Line" && !sameButForLines(a.Field(i), b.Field(i)) {
+				return false
+			}
+		}
+		return true
+	case reflect.Slice:
+		if a.Len() != b.Len() || a.IsNil() != b.IsNil() {
+			return false
+		}
+		for i := range a.Len() {
+			if !sameButForLines(a.Index(i), b.Index(i)) {
+				return false
+			}
+		}
+		return true
+	default:
+		return reflect.DeepEqual(a.Interface(), b.Interface())
+	}
 }
