@@ -14,8 +14,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"belay/allowlist"
 	"belay/credentials/redact"
-	"net/url"
 )
 
 // Limits, set above real use.
@@ -223,15 +223,12 @@ func Origin(address string) (string, error) {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	if rest, ok := strings.CutPrefix(address, "ws"); ok {
-		address = "http" + rest
-	}
-	parsed, err := url.Parse(address)
+	parsed, err := allowlist.ParseURL(address)
 	if err != nil || strings.Contains(parsed.Host, "*") {
 		// The address is not quoted: an imported one may hold a password.
 		return "", Invalid("a destination is one exact web address with no wildcard, such as https://bank.example")
 	}
-	return parsed.Scheme + "://" + parsed.Host, nil
+	return parsed.Origin(), nil
 }
 
 // Delete forgets a sign-in.

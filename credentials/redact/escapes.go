@@ -2,7 +2,6 @@ package redact
 
 import (
 	"html"
-	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -89,9 +88,11 @@ func unescapeBackslash(out []reading, text string, at, depth int) []reading {
 	if value, ok := hexAt(text, at+1, 2); ok && text[at] == 'x' {
 		return append(out, byteReading(byte(value), at+3)) //nolint:gosec // two digits
 	}
-	var buffer [8]reading
-	for _, next := range readings(buffer[:0], text, at, depth) {
-		if strings.IndexByte("\\\"'/`", next.bytes[0]) >= 0 && !slices.Contains(out, next) {
+	known := len(out)
+	all := readings(out, text, at, depth)
+	out = all[:known]
+	for _, next := range all[known:] {
+		if strings.IndexByte("\\\"'/`", next.bytes[0]) >= 0 {
 			out = append(out, next)
 		}
 	}
@@ -138,8 +139,10 @@ func unescapeEntity(out []reading, text string, at, depth int) []reading {
 
 // skip returns the position after the punctuation mark that is at a position, escaped or not.
 func skip(text string, at int, mark byte, depth int) (end int, ok bool) {
-	var buffer [8]reading
-	for _, r := range readings(buffer[:0], text, at, depth) {
+	if at < len(text) && classes[text[at]] != escape {
+		return at + 1, text[at] == mark
+	}
+	for _, r := range readings(nil, text, at, depth) {
 		if r.bytes[0] == mark {
 			end, ok = r.end, true
 		}

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"encoding/base64"
-	"encoding/hex"
 	"net/url"
 	"slices"
 	"strings"
@@ -41,7 +40,6 @@ func patternsOf(secret string) []pattern {
 	for _, text := range spellings(secret) {
 		add(pattern{text: text})
 	}
-	add(pattern{text: hex.EncodeToString([]byte(secret))})
 	form := url.QueryEscape(secret)
 	for _, inner := range distinct(secret, legacy(secret), jsonEscaper.Replace(secret), form, uriComponent.Replace(form)) {
 		for offset := range 3 {

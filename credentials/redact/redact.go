@@ -2,7 +2,7 @@
 // It does no I/O, and never returns a secret or a part of one.
 //
 // Escapes (URL, JSON, JavaScript, HTML) are read while matching, one character at a time, so any
-// mix of them matches. Encodings of the whole secret (base64, hex, other character sets) are
+// mix of them matches. Encodings of the whole secret (base64, other character sets) are
 // searched for as further patterns. A filter of fixed size keeps the cost per byte of text the
 // same for one secret as for thousands.
 package redact

@@ -42,72 +42,111 @@ func (m *Matcher) scan(text string, yield func(span) bool) {
 		count  uint           // ordinary bytes since the last escape
 	)
 	for i := range len(text) {
-		switch c := text[i]; classes[c] {
-		case space:
-		case ordinary:
+		c := text[i]
+		if classes[c] == space {
+			continue
+		}
+		recent[count%MinLength] = i
+		if classes[c] == ordinary || len(s.readings(i)) == 1 {
 			gram = gram<<8 | uint32(c)
-			recent[count%MinLength] = i
 			count++
 			if m.starts.has(gram) && count >= MinLength && !s.try(recent[count%MinLength], yield) {
 				return
 			}
-		case escape:
-			// A match may begin here, or at a byte too recent to have completed its gram.
-			recent[count%MinLength] = i
-			for back := range min(count+1, MinLength) {
-				before := gram & (1<<(8*back) - 1)
-				if s.mayBegin(i, before, int(back)) && !s.try(recent[(count-back)%MinLength], yield) {
-					return
-				}
-			}
-			count = 0
+			continue
 		}
+		// A match may begin at this escape, or at a byte too recent to have completed its gram.
+		for back := range min(count+1, MinLength) {
+			s.start = recent[(count-back)%MinLength]
+			if s.mayBegin(probe{at: i, gram: gram & (1<<(8*back) - 1), size: uint8(back)}) && !s.try(s.start, yield) {
+				return
+			}
+		}
+		count = 0
 	}
 }
+
+// These keep the work from one position bounded.
+const (
+	lookAhead   = 48  // bytes, after which the filter leaves the answer to the patterns
+	widestSpace = 255 // characters of white space that stand for one space
+	widestBreak = 2   // characters of a line break inside a word
+)
 
 // search is the state of one scan.
 type search struct {
 	*Matcher
 	text string
+	memo *memo // made at the first escape
 
 	start int
 	best  span
 	seen  map[state]bool // the forks already followed from start
 }
 
-// state is a partial match: the patterns from low to high begin with the depth bytes read so far.
-type state struct{ at, depth, low, high int }
+// memo holds recent results. Without it, a run of escapes would be read in every possible way.
+type memo struct {
+	at       [64]int // one more than the position whose readings are held
+	readings [64][]reading
+	failed   [256]probe
+}
 
-// mayBegin reports whether some reading of the text at a position completes gram, which has size
-// bytes, to the beginning of a pattern.
-func (s *search) mayBegin(at int, gram uint32, size int) bool {
-	for ; size < MinLength && at < len(s.text) && classes[s.text[at]] != escape; at++ {
-		if c := s.text[at]; classes[c] == ordinary {
-			gram, size = gram<<8|uint32(c), size+1
-		}
+// state is a partial match: the patterns from low to high begin with the depth bytes read so far.
+type state struct {
+	at, depth, low, high int
+	skipped              int // white space since the last byte that matched
+}
+
+// probe is a gram of size bytes, to be completed from a position.
+type probe struct {
+	at   int
+	gram uint32
+	size uint8
+}
+
+func (p probe) with(c byte) probe {
+	if classes[c] != space && p.size < MinLength {
+		p.gram, p.size = p.gram<<8|uint32(c), p.size+1
 	}
-	if size == MinLength {
-		return s.starts.has(gram)
+	return p
+}
+
+func (s *search) readings(at int) []reading {
+	if s.memo == nil {
+		s.memo = new(memo)
 	}
-	// Without this, a long run of escapes would be read in every possible way.
-	if size > 0 && !s.starts.has(gram) {
+	i := at % len(s.memo.at)
+	if s.memo.at[i] != at+1 {
+		s.memo.at[i], s.memo.readings[i] = at+1, readings(make([]reading, 0, 2), s.text, at, layers)
+	}
+	return s.memo.readings[i]
+}
+
+// mayBegin reports whether some reading of the text completes a probe to the beginning of a pattern.
+func (s *search) mayBegin(p probe) bool {
+	for ; p.size < MinLength && p.at < len(s.text) && classes[s.text[p.at]] != escape; p.at++ {
+		p = p.with(s.text[p.at])
+	}
+	if p.size == MinLength {
+		return s.starts.has(p.gram)
+	}
+	failed := &s.memo.failed[(p.at*MinLength+int(p.size))%len(s.memo.failed)]
+	if p.at == len(s.text) || p.size > 0 && (*failed == p || !s.starts.has(p.gram)) {
 		return false
 	}
-	var buffer [8]reading
-	for _, r := range readings(buffer[:0], s.text, at, layers) {
-		next, grown := gram, size
+	if p.at-s.start > lookAhead {
+		return true
+	}
+	for _, r := range s.readings(p.at) {
+		next := probe{at: r.end, gram: p.gram, size: p.size}
 		for _, c := range r.bytes[:r.size] {
-			if classes[c] != space && grown < MinLength {
-				next, grown = next<<8|uint32(c), grown+1
-			}
+			next = next.with(c)
 		}
-		if grown == size && size == 0 {
-			continue // no pattern begins with a space
-		}
-		if s.mayBegin(r.end, next, grown) {
+		if next.size > 0 && s.mayBegin(next) { // no pattern begins with a space
 			return true
 		}
 	}
+	*failed = p
 	return false
 }
 
@@ -142,8 +181,7 @@ func (s *search) fork(now state) {
 		s.seen = map[state]bool{}
 	}
 	s.seen[now] = true
-	var buffer [8]reading
-	for _, r := range readings(buffer[:0], s.text, now.at, layers) {
+	for _, r := range s.readings(now.at) {
 		if next, ok := s.advance(now, r); ok {
 			s.follow(next)
 		}
@@ -157,12 +195,13 @@ func (s *search) advance(now state, r reading) (state, bool) {
 		if now.depth == 0 {
 			return now, false
 		}
+		now.skipped++
 		if s.patterns[now.low].text[now.depth-1] == ' ' {
-			return now, true
+			return now, now.skipped < widestSpace
 		}
 		next, ok := s.narrow(now, ' ')
 		if !ok && (c == '\n' || c == '\r') {
-			return now, true // base64 is often wrapped
+			return now, now.skipped <= widestBreak // base64 is often wrapped
 		}
 		return next, ok
 	}
@@ -191,7 +230,7 @@ func (s *search) narrow(now state, c byte) (state, bool) {
 func (s *search) note(now state) {
 	p := s.patterns[now.low]
 	rest := s.text[now.at:]
-	whole := len(p.text) == now.depth && classes[s.text[now.at-1]] != space
+	whole := len(p.text) == now.depth && now.skipped == 0
 	cut := now.depth >= distinctive && (strings.HasPrefix(rest, "…") || strings.HasPrefix(rest, "..."))
 	if !whole && !cut {
 		return
