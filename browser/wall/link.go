@@ -1,0 +1,70 @@
+package wall
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"sync/atomic"
+
+	"belay/allowlist"
+)
+
+// link is one connection from the browser.
+type link struct {
+	wall    *Wall
+	browser net.Conn
+	in      *bufio.Reader // reads browser
+	cut     context.CancelFunc
+	private atomic.Bool // it was dialled with leave to reach a private address
+}
+
+func (w *Wall) serve(ctx context.Context, conn net.Conn, serve func(*link, context.Context)) {
+	ctx, cut := context.WithCancel(ctx)
+	defer cut()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	l := &link{wall: w, browser: conn, in: bufio.NewReader(conn), cut: cut}
+	serve(l, ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.links, l)
+}
+
+// admit asks the gate about a. The link is listed first, so that no Recheck can miss it.
+func (l *link) admit(a allowlist.Address) (Gate, allowlist.Match, error) {
+	w := l.wall
+	w.mu.Lock()
+	gate := w.gate
+	w.links[l] = a
+	w.mu.Unlock()
+	m, err := admit(gate, a)
+	if err != nil {
+		return nil, m, w.note(a, err)
+	}
+	return gate, m, nil
+}
+
+// dial connects to an admitted address. The connection closes when ctx ends.
+func (l *link) dial(ctx context.Context, a allowlist.Address, m allowlist.Match) (net.Conn, error) {
+	l.private.Store(m.Private)
+	server, err := l.wall.dialer.dial(ctx, a, m.Private)
+	if l.wall.note(a, err) != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	return server, nil
+}
+
+// answer gives the proxy's own reply to a CONNECT.
+func (l *link) answer(status string) bool {
+	_, err := io.WriteString(l.browser, "HTTP/1.1 "+status+"\r\n\r\n")
+	return err == nil
+}
+
+// relay copies in the background, and cuts the link when the source ends.
+func (l *link) relay(to io.Writer, from io.Reader) {
+	l.wall.running.Go(func() {
+		defer l.cut()
+		_, _ = io.Copy(to, from)
+	})
+}
