@@ -43,9 +43,11 @@ func (db *DB) Change(ctx context.Context, query string, args ...any) (changed in
 	return changed, err
 }
 
+const insertBatch = 50
+
 // Insert adds rows, many to a statement. into reads "INSERT INTO table (columns)".
 func Insert(ctx context.Context, tx *sql.Tx, into string, rows [][]any) error {
-	for chunk := range slices.Chunk(rows, 50) {
+	for chunk := range slices.Chunk(rows, insertBatch) {
 		var args []any
 		tuples := make([]string, len(chunk))
 		for i, row := range chunk {

@@ -10,15 +10,11 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
 	"modernc.org/sqlite"
 )
-
-// ErrLost is the failure of every write after the SQLite file was deleted or replaced.
-var ErrLost = errors.New("the database file was deleted or replaced while in use: belay is opening it again, so try again in a moment")
 
 // file is a SQLite database's place on disk, as it was when opened.
 type file struct {
@@ -26,8 +22,6 @@ type file struct {
 	parts map[string]fs.FileInfo // by suffix: the database, its write-ahead log and that log's index
 	// anchor stays open, so that the log is never removed and the data outlives its file's name.
 	anchor *sql.Conn
-	lost   chan struct{}
-	lose   func()
 }
 
 // connector refuses to connect once the file is lost: it would pair another file with this one's log.
@@ -54,8 +48,7 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	if err := createPrivate(path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	f := &file{path: path, lost: make(chan struct{})}
-	f.lose = sync.OnceFunc(func() { close(f.lost) })
+	f := &file{path: path}
 	name := "file:" + (&url.URL{Path: path}).EscapedPath() + "?mode=rw&_pragma=busy_timeout(5000)&_pragma=foreign_keys(1)"
 	db := &DB{
 		DB: sql.OpenDB(connector{name + "&_pragma=query_only(1)", f}),
@@ -124,11 +117,18 @@ func (f *file) check() error {
 	}
 	for suffix := range f.parts {
 		if !f.inPlace(suffix) {
-			f.lose()
 			return ErrLost
 		}
 	}
 	return nil
+}
+
+func (f *file) saveAs(ctx context.Context, path string) error {
+	if err := createPrivate(path); err != nil {
+		return err
+	}
+	_, err := f.anchor.ExecContext(ctx, `VACUUM INTO $1`, path)
+	return explain(err)
 }
 
 func (db *DB) closeSQLite() error {
@@ -137,9 +137,7 @@ func (db *DB) closeSQLite() error {
 	var err error
 	if f.parts != nil && !f.inPlace("") {
 		rescued = f.path + ".rescued-" + time.Now().UTC().Format("20060102T150405.000")
-		if err = createPrivate(rescued); err == nil {
-			_, err = f.anchor.ExecContext(context.Background(), `VACUUM INTO $1`, rescued)
-		}
+		err = f.saveAs(context.Background(), rescued)
 	}
 	if f.anchor != nil {
 		_ = f.anchor.Close() // it only returns to its pool

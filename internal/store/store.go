@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +18,9 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
+
+// ErrLost is the failure of every write after the database was deleted, replaced, restored or moved.
+var ErrLost = errors.New("the database was deleted or replaced while in use: belay is opening it again, so try again in a moment")
 
 var errLocked = errors.New("the database is locked by another program: close that program and try again")
 
@@ -27,7 +31,10 @@ type DB struct {
 	Writer   *sql.DB
 	Postgres bool
 
-	file *file // nil on Postgres
+	file       *file // nil on Postgres
+	generation int64
+	lost       chan struct{}
+	lose       func()
 }
 
 // IsPostgres reports whether source is a Postgres URL.
@@ -36,6 +43,7 @@ func IsPostgres(source string) bool {
 }
 
 // Open opens a Postgres URL or a SQLite file, and migrates it.
+// A file whose contents were moved to Postgres leads there.
 func Open(ctx context.Context, source string) (*DB, error) {
 	open := openSQLite
 	if IsPostgres(source) {
@@ -45,7 +53,17 @@ func Open(ctx context.Context, source string) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", explain(err))
 	}
-	return db, nil
+	db.lost = make(chan struct{})
+	db.lose = sync.OnceFunc(func() { close(db.lost) })
+	var movedTo string
+	err = db.QueryRowContext(ctx, `SELECT generation, moved_to FROM store_identity`).Scan(&db.generation, &movedTo)
+	if err == nil && movedTo == "" {
+		return db, nil
+	}
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, fmt.Errorf("open the database: %w", explain(err))
+	}
+	return Open(ctx, movedTo)
 }
 
 func openPostgres(ctx context.Context, source string) (*DB, error) {
@@ -76,15 +94,32 @@ func Patience(ctx context.Context) (context.Context, context.CancelFunc) {
 func (db *DB) Write(ctx context.Context, change func(tx *sql.Tx) error) error {
 	ctx, cancel := Patience(ctx)
 	defer cancel()
-	err := db.LongWrite(ctx, change)
+	err := db.write(ctx, func(tx *sql.Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		return db.stillOurs(tx.QueryRowContext(ctx, selectGeneration)) // last, as change may have waited for a restore
+	})
+	if errors.Is(err, ErrLost) {
+		db.lose()
+	}
 	if err != nil && errors.Is(context.Cause(ctx), errLocked) {
 		return errLocked
 	}
 	return err
 }
 
-// LongWrite is Write with no limit on its time.
-func (db *DB) LongWrite(ctx context.Context, change func(tx *sql.Tx) error) error {
+const selectGeneration = `SELECT generation FROM store_identity`
+
+func (db *DB) stillOurs(row *sql.Row) error {
+	var generation int64
+	if err := row.Scan(&generation); err != nil || generation == db.generation {
+		return err
+	}
+	return ErrLost
+}
+
+func (db *DB) write(ctx context.Context, change func(tx *sql.Tx) error) error {
 	tx, err := db.Writer.BeginTx(ctx, nil)
 	if err != nil {
 		return explain(err)
@@ -114,21 +149,33 @@ func (db *DB) Snapshot(ctx context.Context, read func(tx *sql.Tx) error) error {
 	return explain(read(tx))
 }
 
-// Lost is closed once the SQLite file is found deleted or replaced. Every Write then fails.
-// To recover, close the database, which saves what it held, and open it again.
-func (db *DB) Lost() <-chan struct{} {
-	if db.file == nil {
-		return nil
-	}
-	return db.file.lost
-}
+// Lost is closed once a write or a Check has met ErrLost. To recover, close the database,
+// which saves what a deleted file held, and open it again.
+func (db *DB) Lost() <-chan struct{} { return db.lost }
 
 // Check returns why the database cannot be used, or nil.
 func (db *DB) Check(ctx context.Context) error {
-	if err := db.file.check(); err != nil {
-		return err
+	err := db.file.check()
+	if err == nil {
+		err = db.stillOurs(db.QueryRowContext(ctx, selectGeneration))
 	}
-	return explain(db.PingContext(ctx))
+	if errors.Is(err, ErrLost) {
+		db.lose()
+	}
+	return explain(err)
+}
+
+// Alone runs work while no other process does, for changes to the schema that are not belay's own.
+func (db *DB) Alone(ctx context.Context, work func() error) error {
+	if !db.Postgres {
+		return work() // only the daemon asks, and a file has one daemon
+	}
+	return db.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtext('belay schema'))`); err != nil {
+			return err
+		}
+		return work()
+	})
 }
 
 // Close closes both pools.
@@ -137,6 +184,12 @@ func (db *DB) Close() error {
 		return db.DB.Close()
 	}
 	return db.closeSQLite()
+}
+
+// IsDamaged reports whether err says that a SQLite file is no longer a whole database.
+func IsDamaged(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (failure.Code()&0xff == sqlite3.SQLITE_CORRUPT || failure.Code()&0xff == sqlite3.SQLITE_NOTADB)
 }
 
 // explain adds the cause and the fix to a failure of the database itself.

@@ -1,0 +1,197 @@
+package prompt
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"belay/credentials"
+	"belay/jobs/internal/endpoint"
+)
+
+const (
+	maxReplyBytes = 8 << 20
+	attempts      = 4
+)
+
+type message struct {
+	Role       string `json:"role"`
+	Content    string `json:"content"`
+	ToolCallID string `json:"tool_call_id,omitempty"`
+}
+
+type request struct {
+	Model string `json:"model"`
+	// Messages holds the model's own as it sent them: some endpoints want their extra fields back.
+	Messages []any      `json:"messages"`
+	Tools    []toolSpec `json:"tools,omitempty"`
+}
+
+type toolSpec struct {
+	Type     string       `json:"type"`
+	Function functionSpec `json:"function"`
+}
+
+type functionSpec struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
+}
+
+type toolCall struct {
+	ID       string
+	Function struct {
+		Name      string
+		Arguments json.RawMessage // JSON inside a string; some local servers send it bare
+	}
+}
+
+func (c toolCall) args() json.RawMessage {
+	text := string(c.Function.Arguments)
+	_ = json.Unmarshal(c.Function.Arguments, &text) // leaves text alone unless it is a string
+	if text = strings.TrimSpace(text); text == "" || text == "null" {
+		text = "{}"
+	}
+	return json.RawMessage(text)
+}
+
+// turn is one answer of the model.
+type turn struct {
+	raw                       json.RawMessage
+	text, finish              string
+	calls                     []toolCall
+	inputTokens, outputTokens int64
+}
+
+// statusError is an endpoint's refusal.
+type statusError struct {
+	status int
+	detail string
+	wait   time.Duration
+}
+
+func (e *statusError) Error() string {
+	text := fmt.Sprintf("the model's endpoint answered %d %s: %s", e.status, http.StatusText(e.status), e.detail)
+	if e.status == http.StatusUnauthorized {
+		text += "; save its key with `belay jobs secret`"
+	}
+	return text
+}
+
+// complete asks for the next turn. Asking changes nothing, so a passing failure is tried again.
+func (m Model) complete(ctx context.Context, key credentials.Secret, r request) (turn, error) {
+	body, err := json.Marshal(r)
+	if err != nil {
+		return turn{}, err
+	}
+	for attempt, wait := 1, time.Second; ; attempt, wait = attempt+1, wait*4 {
+		reply, err := m.post(ctx, key, body)
+		if err == nil {
+			return parseTurn(reply, len(body))
+		}
+		refusal, refused := errors.AsType[*statusError](err)
+		if attempt == attempts || refused && refusal.status < 500 && refusal.status != http.StatusTooManyRequests {
+			return turn{}, err
+		}
+		if refused && refusal.wait >= 0 {
+			wait = refusal.wait
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return turn{}, context.Cause(ctx)
+		}
+	}
+}
+
+func (m Model) post(ctx context.Context, key credentials.Secret, body []byte) ([]byte, error) {
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	post.Header.Set("Content-Type", "application/json")
+	if !key.IsZero() {
+		post.Header.Set("Authorization", "Bearer "+key.Reveal())
+	}
+	response, err := endpoint.Client.Do(post)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("the model's endpoint cannot be reached: %w", failure.Err)
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err != nil || response.StatusCode == http.StatusOK {
+		return reply, err
+	}
+	refusal := &statusError{status: response.StatusCode, detail: errorDetail(reply), wait: -1}
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 8); err == nil {
+		refusal.wait = time.Duration(seconds) * time.Second
+	}
+	return nil, refusal
+}
+
+func errorDetail(reply []byte) string {
+	var body struct{ Error struct{ Message string } }
+	if json.Unmarshal(reply, &body) == nil && body.Error.Message != "" {
+		return body.Error.Message
+	}
+	if len(reply) > 1000 {
+		return "a long page" // cutting it could leave half a key, which would not be redacted
+	}
+	return string(reply)
+}
+
+func parseTurn(reply []byte, sent int) (turn, error) {
+	var body struct {
+		Choices []struct {
+			Message json.RawMessage
+			Finish  string `json:"finish_reason"`
+		}
+		Usage struct {
+			Input  int64 `json:"prompt_tokens"`
+			Output int64 `json:"completion_tokens"`
+		}
+	}
+	var said struct {
+		Content any // text, null, or a list of parts
+		Refusal string
+		Calls   []toolCall `json:"tool_calls"`
+	}
+	if json.Unmarshal(reply, &body) != nil || len(body.Choices) == 0 || json.Unmarshal(body.Choices[0].Message, &said) != nil {
+		return turn{}, fmt.Errorf("the model's endpoint sent no chat completion: %s", errorDetail(reply))
+	}
+	t := turn{
+		raw: body.Choices[0].Message, text: textOf(said.Content), finish: body.Choices[0].Finish, calls: said.Calls,
+		inputTokens: body.Usage.Input, outputTokens: body.Usage.Output,
+	}
+	if said.Refusal != "" {
+		t.text, t.finish = said.Refusal, "refusal"
+	}
+	if t.inputTokens <= 0 || t.outputTokens < 0 { // not reported, but the limit must still hold
+		t.inputTokens, t.outputTokens = int64(sent/4), int64(len(t.raw)/4)
+	}
+	return t, nil
+}
+
+func textOf(content any) string {
+	switch content := content.(type) {
+	case string:
+		return content
+	case map[string]any:
+		return textOf(content["text"])
+	case []any:
+		var text strings.Builder
+		for _, part := range content {
+			text.WriteString(textOf(part))
+		}
+		return text.String()
+	}
+	return ""
+}
