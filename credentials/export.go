@@ -15,7 +15,7 @@ import (
 )
 
 // MaxExport is the size in bytes of the largest file that Import reads.
-const MaxExport = 16 << 20
+const MaxExport = 10 << 20
 
 // row is one item of a password manager's export.
 type row struct {

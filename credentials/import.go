@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -36,6 +37,19 @@ type LeftOut struct {
 	Line   int    `json:"line"`
 	Title  string `json:"title"`
 	Reason string `json:"reason"`
+}
+
+// Lines gives the report in words.
+func (r Report) Lines() []string {
+	lines := []string{fmt.Sprintf("Added: %d. Left out: %d.", len(r.Added), len(r.LeftOut))}
+	for _, left := range r.LeftOut {
+		lines = append(lines, fmt.Sprintf("Line %d: left out %s, because %s", left.Line, cmp.Or(left.Title, "the row"), left.Reason))
+	}
+	for _, added := range r.Added {
+		line := fmt.Sprintf("Line %d: added %s, for %s", added.Line, added.Name, strings.Join(added.Destinations, ", "))
+		lines = append(lines, strings.TrimSuffix(line+"; "+added.Note, "; "))
+	}
+	return lines
 }
 
 // Import adds the sign-ins in a password manager's CSV export, all at once. It never changes a saved one.

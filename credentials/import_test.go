@@ -61,7 +61,7 @@ func TestImportNamesWhatIsWrong(t *testing.T) {
 		{"url,username,password\nb.example,kim,pa\"ss\nc.example,kim,fine\n", "c.example kim <fine> [https://c.example] false |2 : a quotation mark is out of"},
 		{"url,password\n\"https://d.example/?to=a,evil.example\",fine\n", "d.example  <fine> [https://d.example] false "},
 		{"a.example,kim,no-header\n", "no row names a password column"},
-		{strings.Repeat("x", MaxExport+1), "the file is over 16 MB"},
+		{strings.Repeat("x", MaxExport+1), "the file is over 10 MB"},
 	} {
 		if got := imported(t, v, c[0]); !strings.HasPrefix(got, c[1]) {
 			t.Errorf("%.60q:\n got %s\nwant %s", c[0], got, c[1])

@@ -70,8 +70,25 @@ type Refusal struct {
 }
 
 // Knows reports whether an origin is one of the sign-in's destinations.
-func (s SignIn) Knows(origin string) bool {
-	return slices.ContainsFunc(s.Destinations, func(d Destination) bool { return d.Origin == origin })
+func (s SignIn) Knows(origin string) bool { return slices.Contains(s.Origins(), origin) }
+
+// Origins lists the sign-in's destinations.
+func (s SignIn) Origins() []string {
+	origins := make([]string, len(s.Destinations))
+	for i, destination := range s.Destinations {
+		origins[i] = destination.Origin
+	}
+	return origins
+}
+
+// LastUsed returns when the sign-in last went anywhere; zero if never.
+func (s SignIn) LastUsed() (last time.Time) {
+	for _, destination := range s.Destinations {
+		if destination.LastUsed.After(last) {
+			last = destination.LastUsed
+		}
+	}
+	return last
 }
 
 // Change is a new sign-in, or the parts of one to replace. What is nil stays as it is.
