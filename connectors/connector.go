@@ -11,9 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
+	"belay/allowlist"
 	"belay/guard"
 	"belay/internal/config"
 )
@@ -28,6 +30,16 @@ type Connector interface {
 	// Check tries the connection and says how to fix what is wrong.
 	Check(ctx context.Context) error
 	Close() error
+}
+
+// Authorizer is a Connector that a person connects by giving consent at its service.
+type Authorizer interface {
+	// Redirect is the address that the person registers with the service.
+	Redirect() string
+	// Begin returns the address of the consent page.
+	Begin(ctx context.Context, actor string) (string, error)
+	// Finish takes the address that the service then sent the person to. It is good once.
+	Finish(ctx context.Context, address string) error
 }
 
 // Revoker is a Connector whose service can take back belay's access when a person disconnects.
@@ -128,6 +140,21 @@ func parse(settings config.Connection, types []Type) (Type, Setup, error) {
 		known = append(known, kind.Name)
 	}
 	return Type{}, Setup{}, config.Errorf(settings.Line, "unknown connection type %q%s", settings.Type, choices(settings.Type, known))
+}
+
+// CheckURL refuses a setting's address unless secrets can safely be sent there.
+func CheckURL(key, raw string) error {
+	address, err := allowlist.ParseURL(raw)
+	switch {
+	case err != nil || !strings.HasPrefix(strings.ToLower(raw), "http"):
+		return fmt.Errorf("%q must be an address that starts with https://", key)
+	case !address.Secure() && !address.Loopback():
+		return fmt.Errorf("%q must use https, unless it is on this machine", key)
+	}
+	if parsed, err := url.Parse(raw); err != nil || parsed.User != nil {
+		return fmt.Errorf("%q must be a plain address, with no name or password in it", key)
+	}
+	return nil
 }
 
 // StaticTools lists each connection's tools without opening it. A connection whose tools only its

@@ -9,19 +9,17 @@ CREATE TABLE connection_events (
   PRIMARY KEY (connection, position)
 );
 
--- Each request that changes QuickBooks, stored before it is sent.
+-- Each approved change to QuickBooks, stored before anything is sent.
 CREATE TABLE quickbooks_writes (
   id TEXT PRIMARY KEY,
   connection TEXT NOT NULL,
-  realm TEXT NOT NULL,
-  card TEXT NOT NULL,
   digest TEXT NOT NULL,
-  request TEXT NOT NULL,
   state TEXT NOT NULL,
-  result TEXT NOT NULL,
-  started BIGINT NOT NULL
+  journal TEXT NOT NULL,
+  told BIGINT NOT NULL, -- 1 once its card is known to show the last word
+  updated BIGINT NOT NULL
 );
-CREATE INDEX quickbooks_writes_state ON quickbooks_writes (connection, state);
+CREATE INDEX quickbooks_writes_told ON quickbooks_writes (connection, told, updated);
 CREATE INDEX quickbooks_writes_digest ON quickbooks_writes (digest);
 
 CREATE TABLE email_drafts (

@@ -1,0 +1,256 @@
+package quickbooks
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"belay/connectors"
+	"belay/guard"
+)
+
+const defaultPage = 100
+
+// read makes a tool whose description contacts nobody, so that a read costs one request.
+func read[A any](name, description string, do func(*books, context.Context, string, A) (guard.Outcome, error)) connectors.Tool[*books] {
+	tool := guard.Tool{Name: name, Description: description, Effect: guard.Reads}
+	return connectors.NewTool(tool, func(b *books, _ context.Context, args A) (guard.Action, error) {
+		return connectors.Simple("Read QuickBooks: "+name, func(ctx context.Context) (guard.Outcome, error) {
+			realm, err := b.realm(ctx)
+			if err != nil {
+				return guard.Outcome{}, err
+			}
+			return do(b, ctx, realm, args)
+		}), nil
+	})
+}
+
+type paging struct {
+	Start int `json:"start,omitempty" jsonschema:"The position of the first row, from 1."`
+	Limit int `json:"limit,omitempty" jsonschema:"The most rows to get: 100 unless given, up to 1000."`
+}
+
+func (p paging) bounds() (start, limit int, err error) {
+	if p.Start < 0 || p.Limit < 0 || p.Limit > largestPage {
+		return 0, 0, fmt.Errorf("start must be 1 or more, and limit from 1 to %d", largestPage)
+	}
+	return cmp.Or(p.Start, 1), cmp.Or(p.Limit, defaultPage), nil
+}
+
+type period struct {
+	From string `json:"from,omitempty" jsonschema:"The first date, as YYYY-MM-DD."`
+	To   string `json:"to,omitempty" jsonschema:"The last date, as YYYY-MM-DD."`
+	paging
+}
+
+// row is a record as the agent sees it. Empty values are left out.
+type row map[string]string
+
+func (b *books) list(ctx context.Context, realm, statement string, p paging, show func(record) row) (guard.Outcome, error) {
+	start, limit, err := p.bounds()
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	records, _, err := page[record](ctx, b, realm, statement, start, limit)
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	rows := make([]row, len(records))
+	for i, r := range records {
+		rows[i] = show(r)
+		rows[i]["id"], rows[i]["currency"] = r.ID, r.CurrencyRef.Value
+		maps.DeleteFunc(rows[i], func(_, value string) bool { return value == "" })
+	}
+	return connectors.Page(rows, start, len(rows) >= limit)
+}
+
+func (b *books) listTransactions(ctx context.Context, realm, entity string, p period, conditions []string, show func(record) row) (guard.Outcome, error) {
+	for _, end := range []struct{ arg, text, operator string }{{"from", p.From, ">="}, {"to", p.To, "<="}} {
+		if end.text == "" {
+			continue
+		}
+		date, err := parseDate(end.arg, end.text)
+		if err != nil {
+			return guard.Outcome{}, err
+		}
+		conditions = append(conditions, "TxnDate "+end.operator+" "+quote(date))
+	}
+	return b.list(ctx, realm, selectFrom(entity, conditions)+" ORDERBY Id DESC", p.paging, func(r record) row {
+		shown := show(r)
+		maps.Copy(shown, row{"date": r.TxnDate, "vendor": r.party().Name, "amount": r.total().digits(), "number": r.DocNumber, "memo": r.PrivateNote})
+		return shown
+	})
+}
+
+func (b *books) readCompany(ctx context.Context, _ string, _ struct{}) (guard.Outcome, error) {
+	c, err := b.company(ctx)
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	text, err := json.Marshal(c)
+	return connectors.Result(string(text), c), err
+}
+
+func (b *books) readAccounts(ctx context.Context, realm string, args paging) (guard.Outcome, error) {
+	return b.list(ctx, realm, "SELECT * FROM Account ORDERBY Id", args, func(r record) row {
+		return row{"name": r.accountName(), "type": r.AccountType, "balance": money{r.CurrentBalance, r.CurrencyRef.Value}.digits()}
+	})
+}
+
+type vendorsArgs struct {
+	Name     string `json:"name,omitempty" jsonschema:"Part of the name."`
+	Inactive bool   `json:"inactive,omitempty" jsonschema:"Include inactive vendors."`
+	paging
+}
+
+func (b *books) readVendors(ctx context.Context, realm string, args vendorsArgs) (guard.Outcome, error) {
+	var conditions []string
+	if !filterable(args.Name) {
+		return guard.Outcome{}, errors.New(`QuickBooks cannot search for % or \: give another part of the name`)
+	}
+	if args.Name != "" {
+		conditions = append(conditions, "DisplayName LIKE "+quote("%"+args.Name+"%"))
+	}
+	if args.Inactive {
+		conditions = append(conditions, withInactive)
+	}
+	return b.list(ctx, realm, selectFrom("Vendor", conditions)+" ORDERBY DisplayName", args.paging, func(r record) row {
+		return row{
+			"name": r.DisplayName, "email": r.PrimaryEmailAddr.Address,
+			"balance": money{r.Balance, r.CurrencyRef.Value}.digits(), "inactive": yesIf(!r.active()),
+		}
+	})
+}
+
+func yesIf(condition bool) string {
+	if condition {
+		return "yes"
+	}
+	return ""
+}
+
+type billsArgs struct {
+	Vendor string `json:"vendor,omitempty" jsonschema:"The vendor's name or id."`
+	Unpaid bool   `json:"unpaid,omitempty" jsonschema:"Only bills with something left to pay."`
+	period
+}
+
+func (b *books) readBills(ctx context.Context, realm string, args billsArgs) (guard.Outcome, error) {
+	var conditions []string
+	if args.Vendor != "" {
+		vendor, err := b.vendor(ctx, realm, args.Vendor)
+		if err != nil {
+			return guard.Outcome{}, err
+		}
+		conditions = append(conditions, "VendorRef = "+quote(vendor.ID))
+	}
+	if args.Unpaid {
+		conditions = append(conditions, "Balance > '0'")
+	}
+	return b.listTransactions(ctx, realm, "Bill", args.period, conditions, func(r record) row {
+		return row{
+			"due_date": r.DueDate, "balance": money{r.Balance, r.CurrencyRef.Value}.digits(),
+			"category": r.categories(), "payments": r.linked("BillPayment"),
+		}
+	})
+}
+
+func (b *books) readExpenses(ctx context.Context, realm string, args period) (guard.Outcome, error) {
+	return b.listTransactions(ctx, realm, "Purchase", args, nil, func(r record) row {
+		return row{"paid_from": r.paidFrom().Name, "category": r.categories(), "refund": yesIf(r.Credit)}
+	})
+}
+
+func (b *books) readPayments(ctx context.Context, realm string, args period) (guard.Outcome, error) {
+	return b.listTransactions(ctx, realm, "BillPayment", args, nil, func(r record) row {
+		return row{"paid_from": r.paidFrom().Name, "bills": r.linked("Bill")}
+	})
+}
+
+type queryArgs struct {
+	Query string `json:"query" jsonschema:"Such as SELECT * FROM Invoice WHERE TxnDate >= '2026-01-01'. It takes AND, IN, LIKE, ORDERBY and COUNT(*), but no OR or joins."`
+	paging
+}
+
+func (b *books) readQuery(ctx context.Context, realm string, args queryArgs) (guard.Outcome, error) {
+	statement := strings.TrimRight(args.Query, "; \t\r\n")
+	words, err := keywords(statement)
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	start, limit, err := args.bounds()
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	if words[1] == "COUNT" {
+		_, count, err := page[json.RawMessage](ctx, b, realm, statement, 0, 0)
+		count = cmp.Or(count, "0")
+		return connectors.Result("Count: "+count.String(), map[string]any{"count": count}), err
+	}
+	records, _, err := page[json.RawMessage](ctx, b, realm, statement, start, limit)
+	if err != nil {
+		return guard.Outcome{}, err
+	}
+	rows := make([]any, len(records))
+	for i, raw := range records {
+		rows[i] = mapLeaves(decodeExact(raw), func(number json.Number) any { return number.String() })
+	}
+	return connectors.Page(rows, start, len(rows) >= limit)
+}
+
+// keywords returns the words of a statement outside its quotes, if it is one that may be sent.
+func keywords(statement string) ([]string, error) {
+	unescaped := strings.ReplaceAll(statement, `\'`, "")
+	pieces := strings.Split(unescaped, "'")
+	var words []string
+	for i := 0; i < len(pieces); i += 2 {
+		words = append(words, strings.FieldsFunc(strings.ToUpper(pieces[i]), func(r rune) bool { return !unicode.IsLetter(r) })...)
+	}
+	switch {
+	case len(words) < 3 || words[0] != "SELECT":
+		return nil, errors.New("a query reads like SELECT * FROM Vendor WHERE DisplayName = 'Name'")
+	case len(pieces)%2 == 0 || strings.Contains(unescaped, `\`):
+		return nil, errors.New(`the query has an open quote or a stray backslash: write a quote inside a value as \'`)
+	case slices.Contains(words, "OR"):
+		return nil, errors.New("QuickBooks queries have no OR: use IN, or two queries")
+	case slices.Contains(words, "STARTPOSITION") || slices.Contains(words, "MAXRESULTS"):
+		return nil, errors.New("leave STARTPOSITION and MAXRESULTS out of the query: use the arguments start and limit")
+	}
+	return words, nil
+}
+
+// decodeExact reads JSON that is known to be valid, and keeps its numbers as they are written.
+func decodeExact(raw json.RawMessage) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value)
+	return value
+}
+
+// mapLeaves copies a tree of objects and lists, changing each value of type T.
+func mapLeaves[T any](value any, change func(T) any) any {
+	switch value := value.(type) {
+	case T:
+		return change(value)
+	case object:
+		copied := make(object, len(value))
+		for key, item := range value {
+			copied[key] = mapLeaves(item, change)
+		}
+		return copied
+	case []any:
+		copied := make([]any, len(value))
+		for i, item := range value {
+			copied[i] = mapLeaves(item, change)
+		}
+		return copied
+	}
+	return value
+}

@@ -1,0 +1,211 @@
+package quickbooks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	maxNumber = 21
+	maxMemo   = 4000 - markRoom
+	// duplicateDays is less than a week, so that a weekly charge is not its own duplicate.
+	duplicateDays = 5
+	mostWarnings  = 3
+)
+
+// spending is what an expense and a bill have in common.
+type spending struct {
+	Amount   string `json:"amount" jsonschema:"The total, such as 1240.50."`
+	Date     string `json:"date" jsonschema:"As YYYY-MM-DD."`
+	Category string `json:"category" jsonschema:"The name or id of the account to book it under, such as Office Supplies."`
+	Currency string `json:"currency,omitempty" jsonschema:"Such as USD, if the document names one."`
+	Number   string `json:"number,omitempty" jsonschema:"The invoice or receipt number."`
+	Memo     string `json:"memo,omitempty"`
+	Receipt  string `json:"receipt,omitempty" jsonschema:"A workspace file to attach."`
+}
+
+type expenseArgs struct {
+	Vendor   string `json:"vendor,omitempty" jsonschema:"The payee: an existing vendor's name or id."`
+	PaidFrom string `json:"paid_from" jsonschema:"The name or id of the bank or card account."`
+	Refund   bool   `json:"refund,omitempty" jsonschema:"It is money given back to a card."`
+	spending
+}
+
+func (b *books) importExpense(ctx context.Context, p *plan, args expenseArgs) error {
+	accounts, err := b.chart(ctx, p.Company.Realm)
+	if err != nil {
+		return err
+	}
+	source, err := accounts.source(args.PaidFrom)
+	if err != nil {
+		return err
+	}
+	body, noun := object{"PaymentType": "Cash", "AccountRef": ref{Value: source.ID}}, "expense"
+	if source.AccountType == cardAccount {
+		body["PaymentType"] = "CreditCard"
+	} else if args.Refund {
+		return errors.New("QuickBooks takes a refund only on a card account")
+	}
+	if args.Refund {
+		body["Credit"], noun = true, "refund"
+	}
+	var vendor record
+	if args.Vendor != "" {
+		if vendor, err = b.vendor(ctx, p.Company.Realm, args.Vendor); err != nil {
+			return err
+		}
+		body["EntityRef"] = ref{Type: "Vendor", Value: vendor.ID}
+	}
+	total, err := b.planSpending(ctx, p, "Purchase", body, args.spending, accounts, vendor, source)
+	if err != nil {
+		return err
+	}
+	p.show("Paid from", source.accountName(), "paid_from")
+	p.view.Title = fmt.Sprintf("Record a %s %s", total, noun)
+	if vendor.ID != "" {
+		p.view.Title += " with " + vendor.DisplayName
+	}
+	p.view.Approve = "Record " + noun
+	return b.planExtras(p, args.spending)
+}
+
+type billArgs struct {
+	Vendor  string `json:"vendor" jsonschema:"An existing vendor's name or id."`
+	DueDate string `json:"due_date,omitempty" jsonschema:"As YYYY-MM-DD."`
+	spending
+}
+
+func (b *books) createBill(ctx context.Context, p *plan, args billArgs) error {
+	accounts, err := b.chart(ctx, p.Company.Realm)
+	if err != nil {
+		return err
+	}
+	vendor, err := b.vendor(ctx, p.Company.Realm, args.Vendor)
+	if err != nil {
+		return err
+	}
+	body := object{"VendorRef": ref{Value: vendor.ID}}
+	total, err := b.planSpending(ctx, p, "Bill", body, args.spending, accounts, vendor, record{})
+	if err != nil {
+		return err
+	}
+	if args.DueDate != "" {
+		due, err := parseDate("due_date", args.DueDate)
+		if err != nil {
+			return err
+		}
+		body["DueDate"] = due
+		p.show("Due", due, "due_date")
+	}
+	p.view.Title, p.view.Approve = fmt.Sprintf("Record a %s bill from %s", total, vendor.DisplayName), "Record bill"
+	return b.planExtras(p, args.spending)
+}
+
+// planSpending adds the request for an expense or a bill. The vendor and source may be empty.
+func (b *books) planSpending(ctx context.Context, p *plan, entity string, body object, args spending, accounts chart, vendor, source record) (money, error) {
+	code, err := p.Company.currency(args.Currency, vendor, source)
+	if err != nil {
+		return money{}, err
+	}
+	total, amountErr := parseAmount(args.Amount, code)
+	date, dateErr := p.Company.openDate(args.Date)
+	category, categoryErr := accounts.category(args.Category)
+	number := strings.TrimSpace(args.Number)
+	if err := errors.Join(amountErr, dateErr, categoryErr, checkText("number", number, maxNumber)); err != nil {
+		return money{}, err
+	}
+	body["Line"] = []any{object{
+		"Amount": total, "DetailType": "AccountBasedExpenseLineDetail",
+		"AccountBasedExpenseLineDetail": object{"AccountRef": ref{Value: category.ID}},
+	}}
+	if number != "" {
+		body["DocNumber"] = number
+	}
+	if p.Company.Country != "" && p.Company.Country != "US" {
+		body["GlobalTaxCalculation"] = "NotApplicable" // the amount is the whole of it
+	}
+	p.show("Payee", vendor.DisplayName, "vendor")
+	p.addTransaction(entity, body, total, date)
+	p.show("Category", category.accountName(), "category")
+	p.show("Number", number, "number")
+	like := record{VendorRef: ref{Value: vendor.ID}, TotalAmt: total.amount, TxnDate: date, DocNumber: number, Credit: body["Credit"] == true}
+	return total, b.warnOfDuplicates(ctx, p, like)
+}
+
+func (p *plan) addTransaction(entity string, body object, total money, date string) {
+	body["TxnDate"] = date
+	if p.Company.Multicurrency {
+		body["CurrencyRef"] = ref{Value: total.currency}
+	}
+	p.Requests = append(p.Requests, request{Operation: creating, Entity: entity, Body: body, total: total})
+	p.show("Amount", total.digits(), "amount")
+	p.show("Currency", total.currency, "")
+	p.show("Date", date, "date")
+}
+
+func (p *plan) addMemo(memo string) error {
+	if memo != "" {
+		p.Requests[0].Body["PrivateNote"] = memo
+	}
+	p.show("Memo", memo, "memo")
+	return checkText("memo", memo, maxMemo)
+}
+
+func (b *books) planExtras(p *plan, args spending) error {
+	if err := p.addMemo(args.Memo); err != nil || args.Receipt == "" {
+		return err
+	}
+	return b.planUpload(p, args.Receipt, ref{Type: p.Requests[0].Entity})
+}
+
+// warnOfDuplicates looks among both expenses and bills, since one charge is often entered as each.
+func (b *books) warnOfDuplicates(ctx context.Context, p *plan, like record) error {
+	near := []string{"TxnDate >= " + quote(shiftDate(like.TxnDate, -duplicateDays)), "TxnDate <= " + quote(shiftDate(like.TxnDate, duplicateDays))}
+	searches := [][]string{near}
+	if like.DocNumber != "" && filterable(like.DocNumber) {
+		searches = append(searches, []string{"DocNumber = " + quote(like.DocNumber)})
+	}
+	seen := map[string]bool{}
+	for _, entity := range []string{"Purchase", "Bill"} {
+		for _, conditions := range searches {
+			others, err := b.all(ctx, p.Company.Realm, entity, conditions...)
+			if err != nil {
+				return err
+			}
+			for _, other := range others {
+				if resembles(like, other) && !seen[entity+other.ID] && len(seen) < mostWarnings {
+					seen[entity+other.ID] = true
+					p.warn("Likely duplicate: %s is already in the books.", p.Company.summary(entity, other))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func resembles(a, b record) bool {
+	sameParty := a.party().Value == b.party().Value || a.party().Value == "" || b.party().Value == ""
+	sameNumber := a.DocNumber != "" && strings.EqualFold(a.DocNumber, b.DocNumber)
+	return sameParty && a.Credit == b.Credit && (sameNumber || a.TotalAmt.Equal(b.TotalAmt))
+}
+
+func (c company) totalOf(r record) money {
+	return money{r.TotalAmt, cmp.Or(r.CurrencyRef.Value, c.HomeCurrency)}
+}
+
+// summary names a record for people: bill 204 (Larch Paper, 18.40 USD, 2026-03-04).
+func (c company) summary(entity string, r record) string {
+	facts := []string{r.DisplayName, r.FileName, r.party().Name}
+	if r.TxnDate != "" {
+		facts = append(facts, c.totalOf(r).String(), r.TxnDate)
+	}
+	if r.DocNumber != "" {
+		facts = append(facts, "number "+r.DocNumber)
+	}
+	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	return strings.TrimSuffix(fmt.Sprintf("%s %s (%s)", nounOf(entity), r.ID, strings.Join(facts, ", ")), " ()")
+}
