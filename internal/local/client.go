@@ -1,0 +1,95 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"belay/internal/home"
+)
+
+// URL starts every address on the socket.
+const URL = "http://belay"
+
+const startLimit = time.Minute
+
+// Running reports whether the home's daemon answers.
+func Running(ctx context.Context, dir home.Dir) bool {
+	conn, err := dial(ctx, dir)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+// Client returns a client for the home's daemon, which it starts if need be.
+func Client(ctx context.Context, dir home.Dir) (*http.Client, error) {
+	if !Running(ctx, dir) {
+		if err := start(ctx, dir); err != nil {
+			return nil, err
+		}
+	}
+	return &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, dir) },
+	}}, nil
+}
+
+// StartError is the failure of a daemon that a command started.
+type StartError struct {
+	Output string
+	Status int
+}
+
+func (e *StartError) Error() string { return strings.TrimPrefix(e.Output, "belay: ") }
+
+// start runs "belay serve" in a session of its own, so that it outlives the command, and waits until it answers.
+func start(ctx context.Context, dir home.Dir) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	logPath := filepath.Join(string(dir), LogName)
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
+	if os.IsNotExist(err) {
+		return &StartError{Output: fmt.Sprintf("%s is not set up: run belay init", dir), Status: 2}
+	} else if err != nil {
+		return err
+	}
+	defer log.Close()
+	from, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	daemon := exec.Command(self, "serve", "--unless-running") //nolint:noctx // it must outlive this command
+	daemon.Dir, daemon.Stdout, daemon.Stderr = string(dir), log, log
+	daemon.Env = append(os.Environ(), "BELAY_HOME="+string(dir))
+	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := daemon.Start(); err != nil {
+		return err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- daemon.Wait() }()
+	for deadline := time.After(startLimit); !Running(ctx, dir); {
+		select {
+		case err := <-exited: // without an error, another command's daemon won the race
+			if err != nil {
+				output, _ := io.ReadAll(io.NewSectionReader(log, from, 4096))
+				return &StartError{Output: strings.TrimSpace(string(output)), Status: daemon.ProcessState.ExitCode()}
+			}
+		case <-deadline:
+			return fmt.Errorf("the daemon did not start in %s: see %s", startLimit, logPath)
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+	return nil
+}
