@@ -12,7 +12,10 @@ import (
 )
 
 // RefusedError is the daemon's answer to a request that it will not serve as given.
-type RefusedError struct{ Reason string }
+type RefusedError struct {
+	Reason    string
+	WrongCall bool // the request itself is at fault
+}
 
 func (e *RefusedError) Error() string { return e.Reason }
 
@@ -39,7 +42,7 @@ func Stream(ctx context.Context, dir home.Dir, path string) (io.ReadWriteCloser,
 	if err != nil {
 		return nil, err
 	}
-	return nil, &RefusedError{Reason: strings.TrimSpace(string(reason))}
+	return nil, &RefusedError{Reason: strings.TrimSpace(string(reason)), WrongCall: response.StatusCode == http.StatusBadRequest}
 }
 
 // Accept is the daemon's side of Stream.

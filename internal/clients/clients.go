@@ -1,0 +1,133 @@
+// Package clients writes the set-up that connects each well-known MCP client to belay.
+// It only returns text, and never touches a client's files.
+package clients
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Target is the belay that a client is to reach.
+type Target struct {
+	Binary string
+	Home   string // empty for the default
+	Room   string
+	URL    string // of MCP over HTTP
+}
+
+// Guide is the set-up of one client.
+type Guide struct {
+	Name  string `json:"name"`
+	Title string `json:"title"`
+	Where string `json:"where"`
+	Stdio string `json:"stdio"`
+	// HTTP is for a client that has a shell, which should not run as the daemon's user.
+	HTTP string `json:"http,omitempty"`
+	room string
+}
+
+type object = map[string]any
+
+func all(t Target) []Guide {
+	args := []string{"mcp"}
+	if t.Room != "" {
+		args = append(args, "--room", t.Room)
+	}
+	stdio := object{"command": t.Binary, "args": args}
+	shell, toml := "claude mcp add belay", fmt.Sprintf("[mcp_servers.belay]\ncommand = %s\nargs = %s", inline(t.Binary), inline(args))
+	if t.Home != "" {
+		stdio["env"] = object{"BELAY_HOME": t.Home}
+		shell += " --env " + quote("BELAY_HOME="+t.Home)
+		toml += "\nenv = { BELAY_HOME = " + inline(t.Home) + " }"
+	}
+	shell += " --"
+	for _, word := range append([]string{t.Binary}, args...) {
+		shell += " " + quote(word)
+	}
+	headers := object{"Authorization": "Bearer ${env:BELAY_TOKEN}"}
+	return []Guide{
+		{
+			Name: "claude-code", Title: "Claude Code", Where: "Run", Stdio: shell,
+			HTTP: "claude mcp add --transport http belay " + quote(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
+		},
+		{
+			Name: "claude-desktop", Title: "Claude Desktop", Where: "Add to claude_desktop_config.json (Settings, Developer, Edit Config)",
+			Stdio: block("mcpServers", stdio),
+		},
+		{
+			Name: "codex", Title: "Codex", Where: "Add to ~/.codex/config.toml", Stdio: toml,
+			HTTP: fmt.Sprintf("[mcp_servers.belay]\nurl = %s\nbearer_token_env_var = \"BELAY_TOKEN\"", inline(t.URL)),
+		},
+		{
+			Name: "cursor", Title: "Cursor", Where: "Add to ~/.cursor/mcp.json", Stdio: block("mcpServers", stdio),
+			HTTP: block("mcpServers", object{"url": t.URL, "headers": headers}),
+		},
+		{
+			Name: "vscode", Title: "VS Code", Where: "Add to .vscode/mcp.json", Stdio: block("servers", stdio),
+			HTTP: block("servers", object{"type": "http", "url": t.URL, "headers": headers}),
+		},
+	}
+}
+
+// Names lists the clients.
+func Names() []string {
+	var names []string
+	for _, guide := range all(Target{}) {
+		names = append(names, guide.Name)
+	}
+	return names
+}
+
+// Guides returns the set-up of the named clients, or of all.
+func Guides(t Target, names ...string) []Guide {
+	guides := slices.DeleteFunc(all(t), func(g Guide) bool { return len(names) > 0 && !slices.Contains(names, g.Name) })
+	for i := range guides {
+		guides[i].room = t.Room
+	}
+	return guides
+}
+
+// Text lays guides out for a terminal.
+func Text(guides []Guide) string {
+	var text strings.Builder
+	indent := func(lines string) string { return "    " + strings.ReplaceAll(lines, "\n", "\n    ") }
+	hasShell := false
+	for _, guide := range guides {
+		fmt.Fprintf(&text, "%s. %s:\n\n%s\n\n", guide.Title, guide.Where, indent(guide.Stdio))
+		if guide.HTTP != "" {
+			hasShell = true
+			fmt.Fprintf(&text, "  It has a shell, so it is safer with the daemon under another user (see below):\n\n%s\n\n", indent(guide.HTTP))
+		}
+	}
+	if hasShell {
+		create := "belay tokens create my-agent"
+		if room := guides[0].room; room != "" {
+			create += " --room " + quote(room)
+		}
+		fmt.Fprintf(&text, "An agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out:\n\n%s\n\n%s\n",
+			indent("sudo useradd --create-home belay\nsudo -iu belay belay init\nsudo -iu belay belay serve\nsudo -iu belay "+create),
+			"Give the agent the token as BELAY_TOKEN.")
+	}
+	return text.String()
+}
+
+func block(key string, server object) string {
+	text, _ := json.MarshalIndent(object{key: object{"belay": server}}, "", "  ") // strings always marshal
+	return string(text)
+}
+
+// inline writes a string or a list of them as JSON, which TOML reads alike.
+func inline(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}
+
+// quote makes a word stay one word in a shell.
+func quote(word string) string {
+	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
