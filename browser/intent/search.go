@@ -1,0 +1,109 @@
+package intent
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"belay/browser/control"
+	"belay/browser/words"
+)
+
+// searchBox reports whether typing into a control only searches or filters.
+func searchBox(c *control.Facts) bool {
+	marked := c.Type == "search" || c.Role == "searchbox" || c.Attrs["inputmode"] == "search"
+	oneLine := c.Tag == "input" && oneOf(c.Type, "", "text", "search") || c.Role == "combobox" && c.Editable
+	switch {
+	case oneOf(c.Type, "password", "file", "checkbox", "radio", "submit", "button", "image", "reset"):
+		return false
+	case marked:
+		return true
+	case within(c, "search") || c.Form != nil && c.Form.Role == "search":
+		return c.Tag == "input" || oneLine
+	case !oneLine:
+		return false
+	case saysSearch(c.Name) || saysSearch(c.Attrs["placeholder"]) || saysSearch(c.Attrs["title"]):
+		return true
+	case c.Form != nil && words.Label(c.Form.Button, c.Lang, words.Button) != words.None && !words.Proceeds(c.Form.Button):
+		return false // the programmer's names below are too weak for a form that stores
+	}
+	return searchName(c.Attrs["name"]) || namesSearch(c.Attrs["id"]) || namesSearch(c.Attrs["class"]) ||
+		c.Form != nil && typedFields(c.Form) == 1 && saysSearch(c.Form.Button)
+}
+
+// saysSearch reports whether text offers a search, unlike "Save search" or "How did you find us?".
+func saysSearch(text string) bool {
+	return words.Searches(text) && words.Label(text, "", words.Button) == words.None &&
+		(words.Length(text) <= 3 || words.Searches(ends(text)))
+}
+
+// ends gives the first two words and the last word of text, where a language has its verb.
+func ends(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) <= 3 {
+		return text
+	}
+	if strings.EqualFold(fields[0], "type") {
+		return text // "Type / to search the docs"
+	}
+	return strings.Join([]string{fields[0], fields[1], fields[len(fields)-1]}, " ")
+}
+
+func searchName(name string) bool {
+	return oneOf(strings.ToLower(strings.Trim(name, "_")), "q", "query", "keyword", "keywords") || namesSearch(name)
+}
+
+func namesSearch(name string) bool {
+	return slices.ContainsFunc(words.Split(name), func(word string) bool {
+		return word == "filter" || strings.Contains(word, "search") && !strings.Contains(word, "research")
+	})
+}
+
+// searchForm reports whether sending the form with the named button only searches. A request that matches
+// such a form passes without a card, so every sign of another purpose counts against it.
+func searchForm(form *control.Form, button string, from *control.Facts) bool {
+	if form == nil || slices.ContainsFunc(form.Fields, func(f control.Field) bool {
+		return oneOf(f.Type, "password", "file") || f.Type == "textarea" && !searchName(f.Name)
+	}) {
+		return false
+	}
+	action, err := url.Parse(form.Action)
+	if err != nil {
+		return false
+	}
+	target := words.Name(path.Base(action.Path))
+	switch {
+	case target.Final && !target.Noun:
+		return false
+	case saysSearch(button):
+		return true
+	case hasLetters(button) && !words.Proceeds(button):
+		return false
+	case form.Role == "search" || within(from, "search") || target.Searches:
+		return true
+	}
+	boxes := searchBox(from) || slices.ContainsFunc(form.Fields, func(f control.Field) bool {
+		return f.Type == "search" || typed(f) && (searchName(f.Name) || saysSearch(f.Label))
+	})
+	if form.Method == "GET" {
+		return boxes || namesSearch(form.Attrs["id"]+" "+form.Attrs["class"]+" "+form.Attrs["name"])
+	}
+	// A list's one form often holds both its search box and its rows' tick boxes.
+	ticked := slices.ContainsFunc(form.Fields, func(f control.Field) bool { return oneOf(f.Type, "checkbox", "radio") })
+	return boxes && typedFields(form) == 1 && !ticked
+}
+
+func typed(f control.Field) bool {
+	return !oneOf(f.Type, "hidden", "submit", "image", "button", "checkbox", "radio") && !strings.HasPrefix(f.Type, "select")
+}
+
+func typedFields(form *control.Form) int {
+	count := 0
+	for _, f := range form.Fields {
+		if typed(f) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,165 @@
+package words
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+//go:embed languages/*.txt
+var files embed.FS
+
+// A language is one file of the vocabulary. languages/README.md explains each list.
+type language struct {
+	code        string
+	scripts     []*unicode.RangeTable
+	first, last bool // where a command has its verb
+	unspaced    bool // words are matched inside other words
+	verbs       []verb
+
+	harmless, looks, negations, fillers, endings, joiners phrases
+	things, pages, views, viewVerbs                       phrases
+	search, agree, proceed                                phrases
+}
+
+// A verb is a phrase that makes a label final, under its conditions.
+type verb struct {
+	phrase
+	act                                 Act
+	noun, button, object, alone, stated bool
+}
+
+var languages = sync.OnceValue(func() []*language {
+	names, _ := fs.Glob(files, "languages/*.txt") // the pattern is valid
+	var all []*language
+	for _, name := range names {
+		data, _ := files.ReadFile(name) // it was just listed
+		l, err := parseLanguage(strings.TrimSuffix(path.Base(name), ".txt"), string(data))
+		if err != nil {
+			panic(fmt.Sprintf("%s: %v", name, err)) // the files are part of the program
+		}
+		all = append(all, l)
+	}
+	return all
+})
+
+// entries yields each comma-separated entry of a vocabulary file with the heading that it is under.
+func entries(file string) iter.Seq2[string, string] {
+	return func(yield func(heading, entry string) bool) {
+		heading := ""
+		for line := range strings.Lines(file) {
+			line, _, _ = strings.Cut(line, "#")
+			if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
+				heading, line, _ = strings.Cut(line[1:], "]")
+			}
+			for entry := range strings.SplitSeq(line, ",") {
+				if entry = strings.TrimSpace(entry); entry != "" && !yield(heading, entry) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func parseLanguage(code, file string) (*language, error) {
+	l := &language{code: code}
+	lists := map[string]*phrases{
+		"harmless": &l.harmless, "looks": &l.looks, "not": &l.negations, "fillers": &l.fillers,
+		"endings": &l.endings, "and": &l.joiners, "things": &l.things, "pages": &l.pages, "views": &l.views,
+		"view verbs": &l.viewVerbs, "search": &l.search, "agree": &l.agree, "go": &l.proceed,
+	}
+	for heading, entry := range entries(file) {
+		var err error
+		if list := lists[heading]; list != nil {
+			*list = append(*list, l.phrase(entry))
+		} else if heading == "grammar" {
+			err = l.setGrammar(entry)
+		} else {
+			err = l.addVerb(heading, entry)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, list := range lists {
+		slices.SortStableFunc(*list, longestFirst)
+	}
+	slices.SortStableFunc(l.verbs, func(a, b verb) int { return longestFirst(a.phrase, b.phrase) })
+	return l, nil
+}
+
+func longestFirst(a, b phrase) int { return cmp.Compare(len(b), len(a)) }
+
+func (l *language) setGrammar(entry string) error {
+	switch entry {
+	case "verb first":
+		l.first = true
+	case "verb last":
+		l.last = true
+	case "no spaces":
+		l.unspaced = true
+	default:
+		script := unicode.Scripts[entry]
+		if script == nil {
+			return fmt.Errorf("%q is neither a word order nor a script", entry)
+		}
+		l.scripts = append(l.scripts, script)
+	}
+	return nil
+}
+
+func (l *language) addVerb(heading, entry string) error {
+	name, conditions, _ := strings.Cut(heading, ", ")
+	v := verb{phrase: l.phrase(entry), act: actNamed[name]}
+	if v.act == None {
+		return fmt.Errorf("unknown heading [%s]", heading)
+	}
+	flags := map[string]*bool{
+		"also a noun": &v.noun, "on a button": &v.button, "with a thing": &v.object,
+		"alone": &v.alone, "if the page says so": &v.stated, "": new(bool),
+	}
+	for condition := range strings.SplitSeq(conditions, ", ") {
+		if flags[condition] == nil {
+			return fmt.Errorf("unknown condition %q in [%s]", condition, heading)
+		}
+		*flags[condition] = true
+	}
+	l.verbs = append(l.verbs, v)
+	return nil
+}
+
+// phrase folds an entry. A star at either end lets the word go on there.
+func (l *language) phrase(entry string) phrase {
+	text := fold(entry)
+	if l.unspaced {
+		return phrase(strings.ReplaceAll(text, " ", ""))
+	}
+	if !strings.HasPrefix(entry, "*") {
+		text = " " + text
+	}
+	if !strings.HasSuffix(entry, "*") {
+		text += " "
+	}
+	return phrase(text)
+}
+
+// prepare pads folded text for matching. It reports false if the text is not in this language's script.
+func (l *language) prepare(text string) (string, bool) {
+	if l.unspaced {
+		text = strings.ReplaceAll(text, " ", "")
+	}
+	return pad(text), strings.ContainsFunc(text, func(r rune) bool { return unicode.In(r, l.scripts...) })
+}
+
+// statedBy reports whether a page's lang attribute names this language.
+func (l *language) statedBy(tag string) bool {
+	primary, _, _ := strings.Cut(strings.ReplaceAll(tag, "_", "-"), "-")
+	return strings.EqualFold(strings.TrimSpace(primary), l.code)
+}

@@ -1,0 +1,124 @@
+package words
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+//go:embed names.txt
+var namesFile string
+
+// nameWords maps each word of names.txt to the headings that it is under.
+var nameWords = sync.OnceValue(func() map[string][]string {
+	headings := map[string][]string{}
+	for heading, word := range entries(namesFile) {
+		headings[word] = append(headings[word], strings.Split(heading, ", ")...)
+	}
+	return headings
+})
+
+func under(heading, word string) bool { return slices.Contains(nameWords()[word], heading) }
+
+// Sense is what a programmer's name, such as getBills or mark_paid, says. The zero value says nothing.
+type Sense struct {
+	Verb     string // the word that decided
+	Reads    bool
+	Searches bool // it reads, by searching
+	Act      Act
+	Final    bool // the verb leaves no doubt that something is stored
+	Noun     bool // the verb may be a noun, as in "order"
+	Opens    bool // the verb often names the page with the form, as in "add"
+}
+
+// Split cuts a programmer's name into lower-case words.
+func Split(name string) []string {
+	var parts []string
+	runes, start := []rune(clip(name)), 0
+	cut := func(end, next int) {
+		if end > start {
+			parts = append(parts, strings.ToLower(string(runes[start:end])))
+		}
+		start = next
+	}
+	for i, r := range runes {
+		switch {
+		case !unicode.IsLetter(r):
+			cut(i, i+1)
+		case i > start && unicode.IsUpper(r) &&
+			(!unicode.IsUpper(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1])):
+			cut(i, i)
+		}
+	}
+	cut(len(runes), 0)
+	return parts
+}
+
+// Name reads a programmer's name. It reads only if it has a reading verb and no changing one.
+func Name(name string) Sense {
+	var parts []string
+	for _, word := range Split(name) {
+		parts = append(parts, unglue(word)...)
+	}
+	if len(parts) == 0 {
+		return Sense{}
+	}
+	leads := under("reads", parts[0]) || under("reads first", parts[0])
+	var sense Sense
+	for i, word := range parts {
+		found := changing(word)
+		joined := i > 0 && under("and", parts[i-1])
+		if joined && found.Act == None && !under("reads", word) && !under("reads first", word) {
+			return sense // "findAndFrobnicate" does something unknown
+		}
+		if found.Noun && !joined && i > 0 && (leads || i < len(parts)-1) {
+			continue // "getOrder"
+		}
+		if found.graver(sense) {
+			sense = found
+		}
+	}
+	last := parts[len(parts)-1]
+	if sense.Act != None || !leads && !under("reads", last) && !under("reads last", last) {
+		return sense
+	}
+	if !leads {
+		return Sense{Verb: last, Reads: true, Searches: under("searches", last)}
+	}
+	return Sense{Verb: parts[0], Reads: true, Searches: under("searches", parts[0]) || under("searches", last)}
+}
+
+func (s Sense) graver(than Sense) bool {
+	if s.Act != None && than.Act != None && s.Noun != than.Noun {
+		return than.Noun // "cancelOrder" is about cancelling
+	}
+	return s.Act > than.Act || s.Act == than.Act && s.Final && !than.Final
+}
+
+func changing(word string) Sense {
+	for _, heading := range nameWords()[word] {
+		if act := actNamed[heading]; act != None {
+			return Sense{Verb: word, Act: act, Final: !under("slight", word), Noun: under("also a noun", word), Opens: under("opens a form", word)}
+		}
+	}
+	return Sense{}
+}
+
+// unglue parts a word such as "deleteuser" or "medialist" at a verb that is safe to look for inside others.
+func unglue(word string) []string {
+	if nameWords()[word] != nil || len(word) > 30 {
+		return []string{word}
+	}
+	for i := 1; i < len(word); i++ {
+		head, tail := word[:i], word[i:]
+		if under("glued first", head) && len(tail) > 2 && !under("suffixes", tail) {
+			return append([]string{head}, unglue(tail)...)
+		}
+		if under("glued last", tail) && !under("prefixes", head) {
+			return []string{head, tail}
+		}
+	}
+	return []string{word}
+}

@@ -1,0 +1,202 @@
+// Package words says what a label, a question or a programmer's name means, from vocabularies kept as data.
+// It does no I/O and knows nothing of pages, requests or particular applications.
+package words
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Act is what a command does. Later ones are graver.
+type Act int
+
+// The things that a command can do.
+const (
+	None Act = iota
+	Changes
+	Sends
+	Deletes
+	Pays
+)
+
+var actNamed = map[string]Act{"changes": Changes, "sends": Sends, "deletes": Deletes, "pays": Pays}
+
+// Irreversible reports whether the act usually cannot be taken back.
+func (a Act) Irreversible() bool { return a > Changes }
+
+// Place says how a label is offered, which decides words such as "Archive" that name both an act and a page.
+type Place int
+
+// The places of a label.
+const (
+	Button Place = iota
+	Link
+)
+
+// Longer than this, a label is a title or a sentence.
+var longestCommand = map[Place]int{Button: 16, Link: 9}
+
+// Label gives the act that a control's label commands. Every language is tried, because pages often
+// state none or the wrong one; lang settles it where languages disagree.
+func Label(text, lang string, place Place) Act {
+	text = fold(clip(text))
+	if length(text) > longestCommand[place] {
+		text, _, _ = strings.Cut(text, pause) // a command can have an explanation after it
+		if place == Link || length(text) > longestCommand[place] {
+			return None
+		}
+	}
+	act, excused := None, false
+	for _, l := range languages() {
+		prepared, ok := l.prepare(text)
+		if !ok {
+			continue
+		}
+		stated := l.statedBy(lang)
+		found, harmless := l.label(prepared, place, stated)
+		if stated && found != None {
+			return found
+		}
+		act, excused = max(act, found), excused || harmless && found == None
+	}
+	if excused {
+		return None
+	}
+	return act
+}
+
+// label reads a label in one language. It also reports whether the label holds a verb in a harmless sense.
+func (l *language) label(text string, place Place, stated bool) (act Act, harmless bool) {
+	if l.harmless.whole(text) {
+		return None, true
+	}
+	if l.first && l.negations.start(text) && (place == Link || !strings.Contains(text, pause)) {
+		return None, false // "How to pay and send", but not "No, delete it"
+	}
+	for _, joiner := range l.joiners {
+		text = strings.ReplaceAll(text, string(joiner), " "+pause+" ")
+	}
+	for clause := range strings.SplitSeq(text, pause) {
+		found, excused := l.clause(pad(clause), place, stated)
+		act, harmless = max(act, found), harmless || excused
+		if place == Link && !l.last && found == None && !l.leadsOn(pad(clause)) {
+			break // "Backup and restore" names a page
+		}
+	}
+	return act, harmless
+}
+
+// leadsOn reports whether a command may follow this clause, as after "Yes" or "Review".
+func (l *language) leadsOn(clause string) bool {
+	return blank(l.bare(clause)) || l.looks.start(clause) || l.agree.start(clause)
+}
+
+// bare strips a clause of the numbers and fillers at its ends.
+func (l *language) bare(clause string) string {
+	return l.fillers.trim(pad(strings.TrimFunc(clause, func(r rune) bool { return r == ' ' || unicode.IsDigit(r) })))
+}
+
+func (l *language) clause(whole string, place Place, stated bool) (act Act, harmless bool) {
+	clause := l.bare(whole)
+	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) {
+		return None, true
+	}
+	inflected := false
+	for _, ending := range l.endings {
+		if clause, inflected = ending.cutEnd(clause); inflected {
+			break
+		}
+	}
+	for _, v := range l.verbs {
+		rest, ok := l.command(v, clause)
+		if !ok || v.stated && !stated {
+			continue
+		}
+		if l.views.within(rest) && l.viewVerbs.within(clause) {
+			return None, true
+		}
+		thing := l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1))
+		page := l.pages.end(rest) || l.pages.start(rest)
+		if v.holds(place, blank(rest), thing, page, inflected) {
+			return v.act, false
+		}
+	}
+	return None, false
+}
+
+// command reports whether v is the main verb of the clause, and gives the other words.
+func (l *language) command(v verb, clause string) (rest string, ok bool) {
+	if l.first {
+		if rest, ok = v.cutStart(clause); ok {
+			return rest, !l.last || !l.looks.end(rest) && !l.negations.whole(rest)
+		}
+	}
+	if l.last {
+		if rest, ok = v.cutEnd(clause); ok {
+			return rest, !l.negations.end(rest) && (!l.first || !l.looks.start(rest))
+		}
+	}
+	return "", false
+}
+
+// holds reports whether the verb's conditions are met: whether it stands alone, with a thing that is at
+// stake, with a word that names a page, or with an ending that only a verb takes.
+func (v verb) holds(place Place, alone, thing, page, inflected bool) bool {
+	switch {
+	case v.alone && !alone, v.button && place != Button, v.object && !thing:
+		return false
+	case v.noun:
+		return inflected || !page && (place == Button || thing)
+	case v.act == Pays || v.act == Sends:
+		return place == Button || !page
+	}
+	return true
+}
+
+// Question gives the gravest act that a dialog's text mentions anywhere. It also reports whether the
+// text asks only about looking at something or leaving it.
+func Question(text, lang string) (act Act, looks bool) {
+	text = fold(clip(text))
+	for _, l := range languages() {
+		prepared, ok := l.prepare(text)
+		if !ok {
+			continue
+		}
+		looks = looks || l.looks.within(prepared)
+		for _, p := range l.harmless {
+			prepared = strings.ReplaceAll(prepared, string(p), " ")
+		}
+		for _, v := range l.verbs {
+			if v.act > act && !v.alone && (!v.stated || l.statedBy(lang)) && strings.Contains(prepared, string(v.phrase)) &&
+				(!v.object && !v.noun || l.things.within(strings.Replace(prepared, string(v.phrase), " ", 1))) {
+				act = v.act
+			}
+		}
+	}
+	return act, looks && act == None
+}
+
+// Searches reports whether a label or placeholder speaks of searching or filtering.
+func Searches(text string) bool {
+	return inAny(text, func(l *language, text string) bool { return l.search.within(text) })
+}
+
+// Agrees reports whether a label only says yes, so that its meaning is the question's.
+func Agrees(text string) bool {
+	return inAny(text, func(l *language, text string) bool { return l.agree.start(text) && (!l.unspaced || l.agree.whole(text)) })
+}
+
+// Proceeds reports whether a label is no more than "Go", "Submit" or "Apply", which on a search form runs the search.
+func Proceeds(text string) bool {
+	return inAny(text, func(l *language, text string) bool { return l.proceed.whole(text) })
+}
+
+func inAny(text string, test func(l *language, text string) bool) bool {
+	text = fold(clip(text))
+	for _, l := range languages() {
+		if prepared, ok := l.prepare(text); ok && test(l, prepared) {
+			return true
+		}
+	}
+	return false
+}
