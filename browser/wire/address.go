@@ -1,0 +1,172 @@
+package wire
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"belay/browser/words"
+)
+
+const (
+	// scripts are the endings of addresses that run a program. Any other ending marks a file.
+	scripts set = ".php .asp .aspx .ashx .asmx .jsp .do .action .cgi .pl .cfm .json .xml"
+	// collections hold pages that are named by whoever wrote or searched for them.
+	collections set = "search find tag tags tagged topic topics wiki docs doc help blog article articles faq guide guides kb manual reference category q"
+	// gateways serve many operations at one address.
+	gateways set = "api rpc jsonrpc xmlrpc json ajax adminajax graphql gql index main app service services server gateway endpoint handler dispatch batch call exec execute action soap ws socket cable"
+)
+
+// segments gives the parts of the path, without a script's ending or parameters.
+func (e *exchange) segments() []string {
+	var parts []string
+	for part := range strings.SplitSeq(e.address.Path, "/") {
+		part, _, _ = strings.Cut(part, ";")
+		if ending := path.Ext(part); scripts.has(strings.ToLower(ending)) {
+			part = strings.TrimSuffix(part, ending)
+		}
+		if part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func (e *exchange) lastSegment() string {
+	if parts := e.segments(); len(parts) > 0 {
+		return parts[len(parts)-1]
+	}
+	return ""
+}
+
+// gateway reports whether the path alone is unlikely to tell one operation from another.
+func (e *exchange) gateway() bool {
+	last := e.lastSegment()
+	return last == "" || gateways.has(squeeze(last)) || len(last) <= 3 && last[0] == 'v' && identifies(last)
+}
+
+// identifies reports whether a segment is a record's number or key rather than a word.
+func identifies(segment string) bool { return strings.ContainsFunc(segment, unicode.IsDigit) }
+
+// isFile reports whether the path ends in the name of an image, a script or another file.
+func (e *exchange) isFile() bool {
+	ending := strings.ToLower(path.Ext(e.lastSegment()))
+	return len(ending) > 1 && len(ending) <= 6 && words.Name(ending).Act == words.None
+}
+
+// visit judges an address that is only fetched. Tokens count unless it is a socket's, which needs one just to open.
+func (e *exchange) visit(tokens bool) []call {
+	if e.Method == "OPTIONS" {
+		return []call{reading("it only asks what the server allows")}
+	}
+	if c, ok := e.overridden(nil); ok && c.sense.Act != words.None {
+		return []call{c}
+	}
+	if calls, ok := e.graphQL(e.query); ok && !calls[0].reads && calls[0].sense.Act != words.None {
+		return calls
+	}
+	names := dispatchers(e.query)
+	if c, ok := e.visitedChange(names); ok {
+		c.id = identity(names)
+		return []call{c}
+	}
+	if tokens && !e.searched(e.query) && e.carriesToken() {
+		return []call{{reason: "it carries an anti-forgery token, which only changes need", id: identity(names), untold: len(names) == 0 && e.gateway()}}
+	}
+	return []call{reading("it only fetches an address")}
+}
+
+func (e *exchange) visitedChange(names []dispatcher) (call, bool) {
+	for _, n := range names {
+		sense := n.sense()
+		if sense.Act != words.None && (!sense.Opens || addsTo(n.name)) && (!sense.Noun || n.primary && len(e.query.items) > 1 && !n.route) {
+			return naming(n.name, sense), true
+		}
+	}
+	if key, sense := commandKey(e.query); sense.Act != words.None && (!sense.Opens || addsTo(key)) {
+		return naming(key, sense), true
+	}
+	return e.visitedPath()
+}
+
+// addsTo tells "add-to-cart", which acts, from "add", which shows a form.
+func addsTo(name string) bool { return strings.HasPrefix(squeeze(name), "addto") }
+
+// visitedPath finds a command in a path, such as /bills/7/delete, and not the name of a file or an article.
+func (e *exchange) visitedPath() (call, bool) {
+	parts := e.segments()
+	for i, part := range parts {
+		last := i == len(parts)-1
+		if e.isFile() && (last || !oneOf(e.Type, "Document", "XHR", "Fetch", "")) {
+			continue
+		}
+		sense, named := words.Name(part), words.Split(part)
+		if sense.Act == words.None || sense.Opens && !addsTo(part) || len(named) > 3 {
+			continue
+		}
+		afterRecord := i > 0 && identifies(parts[i-1])
+		switch {
+		case sense.Noun && (!afterRecord || !last || len(named) > 1):
+		case !strings.HasPrefix(named[0], sense.Verb) && !strings.HasSuffix(named[len(named)-1], sense.Verb):
+		case oneOf(named[0], "how", "why", "when"):
+		case last && i > 0 && collections.has(strings.ToLower(parts[i-1])) && len(e.query.items) == 0:
+		default:
+			return naming(part, sense), true
+		}
+	}
+	return call{}, false
+}
+
+// sentPath finds a change in the path of a request that has a body. Far from its end only the gravest verbs count,
+// since the words there mostly name things.
+func (e *exchange) sentPath() (call, bool) {
+	parts := e.segments()
+	nearEnd := true
+	for _, part := range slices.Backward(parts) {
+		sense := methodSense(part)
+		if sense.Act != words.None && (nearEnd || sense.Final && !sense.Noun && !sense.Opens) {
+			return naming(part, sense), true
+		}
+		nearEnd = nearEnd && identifies(part)
+	}
+	return call{}, false
+}
+
+func (e *exchange) carriesToken() bool {
+	return slices.ContainsFunc(e.query.items, func(v *value) bool {
+		signIn := v.key == "nonce" && e.query.has("client_id") // OpenID Connect's, against replay
+		return v.text != "" && antiForgery(v.key) && !signIn
+	})
+}
+
+func antiForgery(key string) bool {
+	name := squeeze(key)
+	return key == "_token" || strings.Contains(name, "csrf") || strings.Contains(name, "xsrf") || strings.HasSuffix(name, "nonce") ||
+		set("authenticitytoken requestverificationtoken antiforgerytoken formtoken formkey requesttoken securitytoken sectok sesskey").has(name)
+}
+
+// telemetry reports whether the request is one of the reports that pages send about their own use.
+func (e *exchange) telemetry() bool {
+	const (
+		anywhere set = "telemetry beacon beacons rum cspreport webvitals"
+		atEnd    set = "collect track pageview pageviews analytics metrics vitals envelope matomo piwik traces jserror jserrors clientlog clientlogs clienterror clienterrors"
+	)
+	if e.Type == "Document" || e.Method != "POST" {
+		return false
+	}
+	if media := e.Header.Get("Content-Type"); strings.Contains(media, "csp-report") || strings.Contains(media, "reports+json") {
+		return true
+	}
+	parts := e.segments()
+	for i, part := range parts {
+		part = squeeze(part)
+		last := i == len(parts)-1
+		ofRecord := i > 1 && identifies(parts[i-1]) && len(parts[i-1]) != 2 && part != "envelope" // /invoices/7/collect, unlike /v1/collect
+		events := i == len(parts)-2 && set("event events log logs batch").has(parts[i+1])
+		if anywhere.has(part) || atEnd.has(part) && (last && !ofRecord || events) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,156 @@
+package wire
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"belay/browser/words"
+)
+
+const (
+	// Servers choose what to do by the value of these keys.
+	primaryKeys set = "action act do op operation cmd command method func function fn call task ajaxaction subaction methodname procedure rpc verb intent eventtarget"
+	// These sometimes choose and are often data, so they can show a change and never a read.
+	secondaryKeys set = "type mode event kind step submit button btn commit a handler operationname eventargument requesttype"
+	// These hold a path, for servers that have one script.
+	routeKeys set = "route r controller"
+	// A body of nothing but these describes what to list, and has nothing to store.
+	listingKeys set = "q query search term keyword keywords filter filters sort sortby order orderby dir page pagesize perpage limit offset start count size cursor id ids from to fields"
+)
+
+// A dispatcher is a name that the server may choose its action by.
+type dispatcher struct {
+	key, name      string
+	primary, route bool
+}
+
+// dispatchers gives the names at the top of an object.
+func dispatchers(v *value) []dispatcher {
+	var names []dispatcher
+	if v == nil || v.kind != object {
+		return nil
+	}
+	for _, member := range v.items {
+		key, inner, bracketed := strings.Cut(member.key, "[") // do[save]=Save
+		d := dispatcher{key: key, name: member.text, route: routeKeys.has(key)}
+		d.primary = primaryKeys.has(strings.TrimRight(squeeze(key), "0123456789"))
+		if inner = strings.TrimSuffix(inner, "]"); bracketed && inner != "" {
+			d.name = inner
+		}
+		if member.kind >= object && d.primary {
+			d.name = "?" // there is a choice, and no name to judge it by
+		}
+		if d.name != "" && (d.primary || d.route || secondaryKeys.has(squeeze(key))) {
+			names = append(names, d)
+		}
+	}
+	return names
+}
+
+func (d dispatcher) sense() words.Sense {
+	sense := methodSense(d.name)
+	if sense.Act == words.None && !sense.Reads && (d.primary || oneOf(squeeze(d.key), "submit", "button", "btn", "commit")) {
+		if act := words.Label(d.name, "", words.Link); act != words.None { // a button's value is its label
+			return words.Sense{Act: act, Final: true}
+		}
+	}
+	return sense
+}
+
+// methodSense reads a name such as "sale.order.search" by its last part. The parts before it name things,
+// so only an unmistakable verb counts there.
+func methodSense(name string) words.Sense {
+	parts := strings.FieldsFunc(cut(name, 500), func(r rune) bool { return strings.ContainsRune("./:#$", r) })
+	if len(parts) == 0 || len(name) > 500 {
+		return words.Sense{}
+	}
+	sense := words.Name(parts[len(parts)-1])
+	for _, part := range parts[:len(parts)-1] {
+		if earlier := words.Name(part); earlier.Final && !earlier.Noun && earlier.Act > sense.Act {
+			sense = earlier
+		}
+	}
+	return sense
+}
+
+// identity spells out the names that tell one operation from another at the same address.
+func identity(names []dispatcher) string {
+	var pairs []string
+	for _, n := range names {
+		pairs = append(pairs, url.QueryEscape(n.key)+"="+url.QueryEscape(n.name))
+	}
+	slices.Sort(pairs)
+	return strings.Join(slices.Compact(pairs), "&")
+}
+
+// commandKey finds a key that is itself a command, as a pressed button's is: "delete=7", "_save=Save".
+func commandKey(v *value) (string, words.Sense) {
+	if v == nil || v.kind != object {
+		return "", words.Sense{}
+	}
+	for _, member := range v.items {
+		if member.kind < object && oneOf(strings.ToLower(member.text), "0", "false", "no", "off", "null") {
+			continue
+		}
+		parts := slices.DeleteFunc(words.Split(member.key), func(word string) bool { return set("btn button ctl do x y id ids").has(word) })
+		if len(parts) == 0 || len(parts) > 3 {
+			continue
+		}
+		sense := words.Name(strings.Join(parts, " "))
+		leads := strings.HasPrefix(parts[0], sense.Verb)
+		modifies := len(parts) > 1 && set("date time at by from to after before since type status state count mode url").has(parts[len(parts)-1])
+		if (sense.Final && !sense.Noun && sense.Verb != "submit" || addsTo(member.key)) && leads && !modifies {
+			return member.key, sense
+		}
+	}
+	return "", words.Sense{}
+}
+
+var changingSQL = regexp.MustCompile(`(?is)\b(insert\s+(\w+\s+){0,2}into|replace\s+into|merge\s+into|delete\s+from|update\s+\S+\s+set|truncate\s+\S|grant\s.+\sto|(drop|alter|create)\s+(\w+\s+){0,2}(table|database|schema|user|role|index|view))`)
+
+// buried finds a change anywhere inside a call that would otherwise read: a nested action or a statement.
+// Words that the agent only searched for are passed over.
+func (e *exchange) buried(v *value, searching bool, depth int) (c call, found bool) {
+	v.walk("", func(_ string, member *value) bool {
+		if member.kind != text {
+			return true
+		}
+		key := squeeze(member.key)
+		if inner := member.embedded(); inner != nil && depth < 2 {
+			c, found = e.buried(inner, searching, depth+1)
+		} else if primaryKeys.has(key) && !(searching && e.typed("", member.text)) {
+			sense := methodSense(member.text)
+			c, found = naming(member.text, sense), sense.Act != words.None
+		} else if strings.Contains(key, "sql") || !searching && set("query statement stmt q").has(key) {
+			statement := changingSQL.FindString(member.text)
+			c, found = naming(statement, words.Sense{Act: max(words.Changes, words.Name(statement).Act), Final: true}), statement != ""
+		}
+		return !found
+	})
+	return c, found
+}
+
+// overridden finds another method named by a header or a field. It can only make a request graver:
+// a server that ignores it would carry out the POST.
+func (e *exchange) overridden(content *value) (call, bool) {
+	methods := []string{e.Method}
+	for _, header := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
+		methods = append(methods, e.Header.Values(header)...)
+	}
+	for _, field := range append(e.query.all("_method"), content.all("_method")...) {
+		methods = append(methods, field.text)
+	}
+	var c call
+	for _, method := range methods {
+		switch method = strings.ToUpper(strings.TrimSpace(method)); method {
+		case "GET", "HEAD", "OPTIONS", "POST", "PROPFIND", "REPORT", "SEARCH", "QUERY", "":
+		case "DELETE":
+			return call{reason: "its method is DELETE", sense: words.Sense{Verb: "delete", Act: words.Deletes, Final: true}}, true
+		default:
+			c = call{reason: "its method is " + cut(method, 20), sense: words.Sense{Verb: "update", Act: words.Changes}, id: "as " + url.QueryEscape(method)}
+		}
+	}
+	return c, c.reason != ""
+}

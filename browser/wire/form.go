@@ -1,0 +1,133 @@
+package wire
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"belay/browser/control"
+)
+
+// searched reports whether the request is the search form that the agent just submitted, with nothing added.
+func (e *exchange) searched(sent *value) bool {
+	form := e.Search
+	if form == nil || form.Method != e.Method || !sameAddress(form, e.address) || sent.kind != object {
+		return false
+	}
+	known := fieldValues(form)
+	return !slices.ContainsFunc(sent.items, func(v *value) bool { return known[v.key] == nil && !incidental(v) })
+}
+
+// searchedFor reports whether a key is a box of the search form, whose value is only words to look for.
+func (e *exchange) searchedFor(key string) bool {
+	return slices.ContainsFunc(e.Search.Fields, func(f control.Field) bool { return f.Name == key && oneOf(f.Type, "search", "text") })
+}
+
+func sameAddress(form *control.Form, to *url.URL) bool {
+	action, err := url.Parse(form.Action)
+	return err == nil && action.Scheme == to.Scheme && action.Host == to.Host &&
+		strings.TrimPrefix(action.Path, "/") == strings.TrimPrefix(to.Path, "/") &&
+		(form.Method == "GET" || action.RawQuery == to.RawQuery)
+}
+
+func fieldValues(form *control.Form) map[string][]control.Field {
+	known := map[string][]control.Field{}
+	for _, f := range form.Fields {
+		known[f.Name] = append(known[f.Name], f)
+	}
+	return known
+}
+
+// incidental reports whether a field is one that browsers and frameworks fill in as a form leaves.
+func incidental(v *value) bool {
+	position := oneOf(v.key, "x", "y") || strings.HasSuffix(v.key, ".x") || strings.HasSuffix(v.key, ".y")
+	return antiForgery(v.key) || v.key == "_charset_" || position && len(v.text) <= 4
+}
+
+// Differs says how a request differs from the form that a person approved. It gives "" if the request
+// is that form unchanged, or is not that form at all.
+func Differs(form *control.Form, r Request) string {
+	to, err := url.Parse(r.URL)
+	if form == nil || err != nil {
+		return ""
+	}
+	sent, fetches := parseQuery(to.RawQuery), strings.EqualFold(r.Method, "GET")
+	var b body
+	if !fetches {
+		b = parseBody(r)
+		sent = b.value
+	}
+	known := fieldValues(form)
+	given := map[string][]*value{}
+	shared := 0
+	if sent != nil && sent.kind == object {
+		for _, v := range sent.items {
+			if given[v.key] = append(given[v.key], v); len(given[v.key]) == 1 && known[v.key] != nil {
+				shared++
+			}
+		}
+	}
+	// The browser sends a form as a navigation. A script may send it too, in its own shape and to its own address.
+	native := r.Type == "Document" && (!fetches || form.Method == "GET" && shared > 0)
+	switch {
+	case !native && (fetches || shared == 0 || 2*shared < min(len(known), len(given))):
+		return ""
+	case native && (!sameAddress(form, to) || !strings.EqualFold(form.Method, r.Method)):
+		return "the form goes to " + cut(to.Host+to.Path, 100) + ", not where the card said"
+	case sent == nil:
+		return ""
+	}
+	return differingField(form, sent, known, given, native, b.format == jsonFormat)
+}
+
+func differingField(form *control.Form, sent *value, known map[string][]control.Field, given map[string][]*value, native, loosely bool) string {
+	checked := map[string]bool{}
+	for _, v := range sent.items {
+		shown := known[v.key]
+		switch {
+		case checked[v.key], incidental(v):
+		case shown == nil && native && v.text != "":
+			return "the page added " + quote(v.key) + " to the form"
+		case shown != nil && !slices.EqualFunc(shown, given[v.key], func(f control.Field, v *value) bool { return sameValue(f, v, loosely) }):
+			return "the page changed " + quote(v.key) + " in the form"
+		}
+		checked[v.key] = true
+	}
+	for _, f := range form.Fields {
+		if native && given[f.Name] == nil && f.Name != "" && f.Value != "" && !oneOf(f.Type, "submit", "image", "file") {
+			return "the page left " + quote(f.Name) + " out of the form"
+		}
+	}
+	return ""
+}
+
+// sameValue compares a field with what was sent for it. JSON has its own spelling of numbers and ticks.
+func sameValue(f control.Field, v *value, loosely bool) bool {
+	shown, sent := strings.ReplaceAll(f.Value, "\r\n", "\n"), strings.ReplaceAll(v.text, "\r\n", "\n")
+	switch {
+	case shown == sent, oneOf(f.Type, "password", "file"): // a card shows neither
+		return true
+	case !utf8.ValidString(sent): // the page is in an older encoding
+		return ascii(shown) == ascii(sent)
+	case !loosely:
+		return false
+	case v.kind >= object, f.Type == "checkbox" && sent == "true", shown == "" && sent == "null":
+		return true
+	case v.kind == scalar:
+		a, errA := strconv.ParseFloat(strings.TrimSpace(shown), 64)
+		b, errB := strconv.ParseFloat(sent, 64)
+		return errA == nil && errB == nil && a == b && len(sent) < 16 // longer numbers would be rounded
+	}
+	return strings.TrimSpace(shown) == strings.TrimSpace(sent)
+}
+
+func ascii(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= utf8.RuneSelf {
+			return -1
+		}
+		return r
+	}, text)
+}

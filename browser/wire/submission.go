@@ -1,0 +1,212 @@
+package wire
+
+import (
+	"slices"
+	"strings"
+
+	"belay/browser/words"
+)
+
+// submission judges a request that has a body, or a method that may change something.
+func (e *exchange) submission(b body) []call {
+	outer := dispatchers(e.query)
+	for _, header := range []string{"SOAPAction", "X-Amz-Target", "X-Action", "Next-Action"} {
+		for _, name := range e.Header.Values(header) {
+			outer = append(outer, dispatcher{key: header, name: strings.Trim(name, `"`), primary: true})
+		}
+	}
+	calls := e.carried(b, outer)
+	// What the method and the address say holds for every call inside.
+	for _, said := range e.addressed(b, outer) {
+		for i, c := range calls {
+			if c.reads || said.sense.Act > c.sense.Act || said.sense.Final && !c.sense.Final {
+				calls[i] = said
+				calls[i].untold = c.untold
+			}
+			calls[i].id = strings.TrimSpace(c.id + " " + said.id)
+		}
+	}
+	return calls
+}
+
+// addressed gives the changes that the method, the path and the query name.
+func (e *exchange) addressed(b body, outer []dispatcher) []call {
+	var said []call
+	if c, ok := e.overridden(b.value); ok {
+		said = append(said, c)
+	}
+	if c, ok := e.sentPath(); ok {
+		said = append(said, c)
+	}
+	if c, ok := firstChange(outer, e.query); ok {
+		said = append(said, c)
+	}
+	if b.files {
+		said = append(said, call{reason: "it sends a file", sense: words.Sense{Verb: "upload", Act: words.Changes}})
+	}
+	if calls, ok := e.graphQL(e.query); ok && !calls[0].reads && calls[0].sense.Act != words.None {
+		said = append(said, calls...)
+	}
+	return said
+}
+
+// carried gives the calls in a body.
+func (e *exchange) carried(b body, outer []dispatcher) []call {
+	if calls, ok := e.polling(); ok {
+		return calls
+	}
+	var calls []call
+	switch {
+	case b.format == opaque:
+		return []call{unreadable(b.problem)}
+	case oneOf(e.Method, "PROPFIND", "REPORT", "SEARCH", "QUERY"):
+		return []call{reading("its method only reads")}
+	case b.format == xmlFormat:
+		calls = e.xmlCalls(b.value, outer)
+	case b.kind == list && len(b.items) > 0 && !slices.ContainsFunc(b.items, func(v *value) bool { return v.kind != object }):
+		for _, item := range b.items {
+			calls = append(calls, e.object(item, outer, 0)...)
+		}
+	default:
+		calls = e.object(b.value, outer, 0)
+	}
+	for i := range calls {
+		calls[i].untold = calls[i].untold || b.files
+	}
+	return calls
+}
+
+// object judges one form or JSON object.
+func (e *exchange) object(v *value, outer []dispatcher, depth int) []call {
+	calls, ok := e.graphQL(v)
+	if !ok {
+		calls, ok = e.remoteCall(v, depth)
+	}
+	if !ok {
+		return []call{e.plain(v, outer)}
+	}
+	for i, c := range calls {
+		// The address may choose another handler than the one that the body is written for.
+		if c.reads && slices.ContainsFunc(outer, func(n dispatcher) bool { return n.primary && !n.sense().Reads && !gateways.has(squeeze(n.name)) }) {
+			calls[i] = call{reason: "its address names an action that may change something", id: c.id}
+		}
+		calls[i].id = strings.TrimSpace(identity(outer) + " " + c.id)
+	}
+	return calls
+}
+
+func firstChange(names []dispatcher, v *value) (call, bool) {
+	var gravest call
+	for _, n := range names {
+		sense := n.sense()
+		if sense.Noun && !n.primary {
+			continue // type=order
+		}
+		if sense.Act > gravest.sense.Act || sense.Final && !gravest.sense.Final {
+			gravest = naming(n.name, sense)
+		}
+	}
+	if key, sense := commandKey(v); sense.Act != words.None && !gravest.sense.Final {
+		gravest = naming(key, sense)
+	}
+	return gravest, gravest.sense.Act != words.None
+}
+
+// plain judges a body that follows no protocol, by the names in it and in its address.
+func (e *exchange) plain(v *value, outer []dispatcher) call {
+	inner := dispatchers(v)
+	names := slices.Concat(outer, inner)
+	searched := e.searched(v)
+	if searched {
+		inner = slices.DeleteFunc(inner, func(n dispatcher) bool { return e.searchedFor(n.key) })
+	}
+	c, changes := firstChange(inner, v)
+	if !changes {
+		c = e.unnamed(v, names, len(outer), searched)
+	}
+	c.id = identity(names)
+	c.untold = c.untold || e.gateway() && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary || n.route }) ||
+		slices.ContainsFunc(names, func(n dispatcher) bool { return n.name == "?" || n.primary && e.typed(n.key, n.name) }) || conflicting(names)
+	return c
+}
+
+// unnamed judges a body that names no change at its top. The first outer names came from outside the body.
+func (e *exchange) unnamed(v *value, names []dispatcher, outer int, searched bool) call {
+	name, sense := e.readingName(v, names, outer)
+	if c, found := e.buried(v, searched || sense.Searches, 0); found {
+		return c
+	}
+	switch {
+	case searched:
+		return reading("it submits a search form")
+	case sense.Reads:
+		return reading(quote(name) + " only reads")
+	case v.has("draw") && v.has("start") && v.has("length") && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
+		return reading("it asks for a page of a table")
+	}
+	return call{reason: "nothing in it shows that it only reads", name: name}
+}
+
+// readingName gives the name that the server dispatches on, and a sense that reads only if the name can be trusted.
+func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name string, sense words.Sense) {
+	for i, n := range names {
+		if !n.primary && !n.route || n.key == "_method" {
+			continue
+		}
+		if n.route && !n.sense().Reads && slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }) {
+			continue // it names the module, and the other name the action
+		}
+		name, sense = n.name, n.sense()
+		if !sense.Reads || e.typed(n.key, n.name) || ambiguous(n.name) || i >= outer && !e.dispatchesOn(n, v) {
+			return name, words.Sense{}
+		}
+	}
+	if name != "" {
+		return name, sense
+	}
+	last := e.lastSegment()
+	sense = methodSense(last)
+	// A page's forms post to its own address, whatever they do, so only a search counts there.
+	ownPage := e.Type == "Document" || !sense.Searches && e.postsToPage()
+	if ownPage && !sense.Searches || e.typed("", last) || ambiguous(last) || e.gateway() || identifies(last) {
+		return "", words.Sense{}
+	}
+	return last, sense
+}
+
+func (e *exchange) postsToPage() bool {
+	page, _, _ := strings.Cut(e.Header.Get("Referer"), "?")
+	return page == e.endpoint()
+}
+
+// ambiguous reports whether a reading name is as often a record of having read, as in POST /messages/7/read.
+func ambiguous(name string) bool {
+	parts := words.Split(name)
+	return len(parts) > 0 && (parts[0] == "read" || len(parts) == 1 && parts[0] == "view")
+}
+
+// dispatchesOn reports whether a name in a body is an order to the server rather than data for it to store,
+// as the "action" of a new rule or the "method" of a new webhook is.
+func (e *exchange) dispatchesOn(n dispatcher, v *value) bool {
+	last := e.lastSegment()
+	resource := !e.gateway() && (identifies(last) || strings.HasSuffix(last, "s"))
+	if !resource && !strings.EqualFold(n.name, "get") {
+		return true
+	}
+	return !slices.ContainsFunc(v.items, func(member *value) bool {
+		return member.key != n.key && !listingKeys.has(squeeze(member.key)) && !antiForgery(member.key)
+	})
+}
+
+// conflicting reports whether one key has two names, of which servers would pick different ones.
+func conflicting(names []dispatcher) bool {
+	seen := map[string]string{}
+	for _, n := range names {
+		key := strings.ToLower(n.key)
+		if earlier, ok := seen[key]; ok && n.primary && earlier != n.name {
+			return true
+		}
+		seen[key] = n.name
+	}
+	return false
+}
