@@ -76,6 +76,8 @@ type Action struct {
 	// and ids as strings. The card's digest and signature cover it.
 	Data any
 	View View
+	// Evidence is kept beside the verdict in the receipt, so that a replay can describe the action again.
+	Evidence any
 
 	AlwaysAsks string        // why no policy or standing approval may let it run; empty if one may
 	Forbidden  string        // why it is never allowed, such as belay's own ports; empty otherwise

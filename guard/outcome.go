@@ -1,6 +1,11 @@
 package guard
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 // Status says how an action ended. The zero value is a refusal.
 type Status int
@@ -18,6 +23,16 @@ const (
 	Skipped
 	Simulated
 )
+
+var statusNames = [...]string{"refused", "done", "failed", "unknown", "held", "rejected", "expired", "withdrawn", "skipped", "simulated"}
+
+// String is the status as a receipt names it.
+func (s Status) String() string {
+	if s < 0 || int(s) >= len(statusNames) {
+		s = Refused
+	}
+	return statusNames[s]
+}
 
 // Outcome is what the agent is told about an action.
 type Outcome struct {
@@ -51,4 +66,66 @@ func Failure(err error) Outcome { return Outcome{Status: Failed, Text: "Error: "
 // Refusal is the outcome of an action that is never allowed.
 func Refusal(format string, args ...any) Outcome {
 	return Outcome{Status: Refused, Text: "Refused: " + fmt.Sprintf(format, args...)}
+}
+
+// withdrawal starts like an expiry: to the agent, both mean that the card is gone and nothing ran.
+func withdrawal(why string) Outcome {
+	return Outcome{Status: Withdrawn, Text: "Expired: the card was withdrawn. " + sentence(why) + " Nothing was done. Check how things stand before you ask again."}
+}
+
+func expiry(title string) Outcome {
+	return Outcome{Status: Expired, Text: "Expired: nobody answered in time. Not done: " + sentence(title) + " Ask again if it is still wanted."}
+}
+
+func rejection(by, title, note string) Outcome {
+	text := fmt.Sprintf("Rejected: %s said no. Not done: %s Do not try to do it another way.", by, sentence(title))
+	if note != "" {
+		text += "\nTheir note: " + note
+	}
+	return Outcome{Status: Rejected, Text: text}
+}
+
+func skip(title, reason string) Outcome {
+	return Outcome{Status: Skipped, Text: "Skipped: this needs a person, and the run is unattended. Not done: " +
+		sentence(title) + " " + sentence(reason) + " Go on with what does not depend on it, and report that it was left."}
+}
+
+func simulation(view View) Outcome {
+	text := "Simulated: nothing was changed. It would have done this: " + sentence(view.Title)
+	for _, field := range view.Fields[:min(len(view.Fields), 20)] {
+		text += "\n- " + field.Label + ": " + clip(field.Value, 200)
+	}
+	return Outcome{Status: Simulated, Text: text}
+}
+
+func unrecorded(err error) Outcome {
+	return Refusal("belay could not record this action, so it did not run (%v). Try again later; a person should check the disk and the database.", err)
+}
+
+func (o Outcome) with(line string) Outcome {
+	if line != "" {
+		o.Text += "\n" + line
+	}
+	return o
+}
+
+// sentence gives text a capital and a full stop.
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	text = string(unicode.ToUpper(first)) + text[size:]
+	if !strings.ContainsAny(text[len(text)-1:], ".?!") {
+		text += "."
+	}
+	return text
+}
+
+// clip shortens text that is already redacted: a secret cut in two would no longer be recognised.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -1,0 +1,227 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"strings"
+
+	"belay/allowlist"
+	"belay/audit"
+	"belay/internal/ident"
+)
+
+// Do is the gate. It judges an action and records the verdict. Then it runs the action, or files a
+// card and returns Held at once. It never waits for a person.
+func (r *Run) Do(ctx context.Context, a Action) Outcome {
+	call := r.callIn(ctx)
+	ownReceipt := !r.options.DryRun && a.Background || call == nil
+	if ownReceipt {
+		call = r.newReceipt(a.Call)
+	}
+	p := passage{Run: r, action: &a, call: call}
+	o := p.through(ctx)
+	if !p.handedOver && a.Drop != nil {
+		a.Drop(o)
+	}
+	if ownReceipt && (a.Effect != Reads || o.Status != Done) {
+		call.finish(o)
+	}
+	return o
+}
+
+// passage is one action on its way through the gate.
+type passage struct {
+	*Run
+	action     *Action
+	call       *receipt
+	book       *Rulebook
+	situation  Situation
+	verdict    Verdict
+	handedOver bool // the action has run, or a ticket has it
+}
+
+func (p *passage) through(ctx context.Context) Outcome {
+	if why := p.whyOver(); why != "" {
+		return Refusal("%s.", why)
+	}
+	facts := p.action.Facts()
+	p.mu.Lock()
+	facts.Covered = p.approved[p.action.CoveredBy]
+	p.mu.Unlock()
+	var (
+		o   Outcome
+		err = errStale
+	)
+	for try := 0; errors.Is(err, errStale) && try < 5; try++ {
+		if try > 0 {
+			logFailure("read the standing approvals", p.g.reload(ctx))
+		}
+		p.book, p.situation = p.g.Rulebook(), p.Run.situation()
+		p.verdict = p.book.Judge(p.situation, facts)
+		p.report(facts)
+		o, err = p.obey(ctx)
+	}
+	if err != nil {
+		return unrecorded(err)
+	}
+	return o
+}
+
+func (p *passage) report(facts Facts) {
+	p.call.judged(facts, p.verdict, p.action.Evidence)
+	if p.options.OnVerdict != nil {
+		p.options.OnVerdict(facts, p.verdict)
+	}
+}
+
+// obey gives an error if the verdict could not be recorded, in which case nothing has run.
+func (p *passage) obey(ctx context.Context) (Outcome, error) {
+	a, v := p.action, p.verdict
+	switch {
+	case v.Ruling == Allow && a.Effect == Reads && a.CoveredBy == "":
+		p.noteRead()
+		return p.perform(ctx, ident.New("action")), nil
+	case v.Ruling == Refuse:
+		return p.refuse(ctx), nil
+	case p.options.DryRun && (v.Ruling == Ask || v.Ruling == Skip):
+		return skip(a.View.Title, v.Reason), nil
+	case p.options.DryRun || v.Ruling == Simulate:
+		p.note("action.simulated")
+		return simulation(p.g.redactView(a.View)), nil
+	case v.Ruling == Allow:
+		return p.allow(ctx)
+	case v.Ruling == Skip && !p.keepable():
+		p.note("action.skipped")
+		return skip(a.View.Title, v.Reason), nil
+	}
+	return p.ask(ctx)
+}
+
+func (p *passage) entry(event string) audit.Entry {
+	a := p.action
+	entry := p.Run.entry(event, fmt.Sprintf("row %d: %s", p.verdict.Row, cmp.Or(p.verdict.ground, p.verdict.Reason)))
+	entry.Connection, entry.Tool, entry.Account, entry.Card = a.Connection, a.Tool, a.Account, a.CoveredBy
+	entry.Subject, entry.Data = p.verdict.Grant, a.Data
+	return entry
+}
+
+func (p *passage) note(event string) {
+	if !p.options.DryRun {
+		p.g.log.Note(p.entry(event))
+	}
+}
+
+// noteRead leaves out what a page loads to show itself: one visit can be a thousand requests.
+func (p *passage) noteRead() {
+	if p.options.DryRun || p.action.Kind == KindRequest {
+		return
+	}
+	p.note("action.read")
+	room := p.book.rooms[p.options.Room]
+	if len(room.added) == 0 {
+		return
+	}
+	if site, err := allowlist.ParseURL(p.action.Account); err == nil {
+		for _, grant := range room.added[room.sites().Match(site).Rule] {
+			p.g.tallies.use(grant.ID, p.g.now())
+		}
+	}
+}
+
+// refuse leaves a card if only the want of a person stands in the way.
+func (p *passage) refuse(ctx context.Context) Outcome {
+	p.note("action.refused")
+	a := p.action
+	o := Refusal("%s. Nothing was done; do not try to do it another way.", strings.TrimSuffix(p.verdict.Reason, "."))
+	if a.NeedsOwner == "" || p.options.DryRun || !p.keepable() {
+		return o
+	}
+	attended := p.situation
+	attended.Unattended = ""
+	if p.verdict = p.book.Judge(attended, a.Facts()); p.verdict.Ruling != Ask && p.verdict.Ruling != Allow {
+		return o
+	}
+	p.verdict.Reason, p.verdict.ground = a.NeedsOwner, "an unattended run may not do it"
+	if c, err := p.keep(ctx); err == nil {
+		o = p.g.leftWith(o, c)
+	}
+	return o
+}
+
+// allow records a change, and only then runs it.
+func (p *passage) allow(ctx context.Context) (Outcome, error) {
+	g, entry := p.g, p.entry("action.allowed")
+	entry.Digest, _, _ = g.digest(p.options.Room, p.action) // too large for a card is not too large to be allowed
+	if p.action.Durable {
+		if running, err := g.supersede(ctx, entry.Digest); err != nil || running != "" {
+			return Outcome{Status: Held, Card: running}, err
+		}
+	}
+	if err := g.log.Commit(ctx, func(tx *sql.Tx) error { return p.book.stillCurrent(ctx, tx) }, entry); err != nil {
+		return Outcome{}, err
+	}
+	if p.verdict.Grant != "" {
+		g.tallies.use(p.verdict.Grant, g.now())
+	}
+	if p.action.Connection != BrowserConnection {
+		var done func()
+		ctx, done = g.outlasting(ctx, p.work)
+		defer done()
+		p.call.noteChange()
+	}
+	o := p.perform(ctx, ident.New("action"))
+	entry.Event, entry.Reason, entry.Data = "action."+string(stateAfter(o)), "", nil
+	g.log.Note(entry)
+	return o, nil
+}
+
+func (p *passage) perform(ctx context.Context, id string) Outcome {
+	p.handedOver = true
+	return carryOut(ctx, p.action, Approval{ID: id, Parts: partIDs(p.action.View.Parts)})
+}
+
+// outlasting keeps ctx's values, but ends only with until or the guard: a client that
+// gives up must not cut a change in half.
+func (g *Guard) outlasting(ctx, until context.Context) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	first, second := context.AfterFunc(until, cancel), context.AfterFunc(g.life, cancel)
+	return ctx, func() { first(); second(); cancel() }
+}
+
+// carryOut is the only caller of Action.Run.
+func carryOut(ctx context.Context, a *Action, approval Approval) (o Outcome) {
+	defer func() {
+		if recover() != nil {
+			slog.Error("an action panicked", "tool", a.Tool, "stack", string(debug.Stack()))
+			o = uncertainty("belay failed while it was running")
+		}
+	}()
+	return a.Run(ctx, approval)
+}
+
+func uncertainty(why string) Outcome {
+	return Outcome{Status: Unknown, Text: "Unknown: " + why + ", so it may or may not have happened. Do not repeat it: a person must check."}
+}
+
+// stateAfter gives the state of a card whose action ran. One that raised another card has done its part.
+func stateAfter(o Outcome) State {
+	switch {
+	case o.Status == Unknown:
+		return StateUnknown
+	case o.IsError():
+		return StateFailed
+	}
+	return StateDone
+}
+
+func partIDs(parts []Part) (ids []string) {
+	for _, part := range parts {
+		ids = append(ids, part.ID)
+	}
+	return ids
+}

@@ -1,0 +1,160 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// edit applies a person's edits: the call is described and judged anew, and the card is signed again.
+func (pr *press) edit(ctx context.Context) error {
+	args, told, err := pr.editedArgs()
+	if err != nil || len(told) == 0 {
+		return err
+	}
+	g, old := pr.g, pr.card
+	if old.Durable && !bytes.Equal(g.redactJSON(args), args) {
+		return problemf(ErrInvalid, "an edit may not hold a saved secret")
+	}
+	action, err := pr.describe(ctx, Call{Connection: old.Connection, Tool: old.Tool, Args: args})
+	if err != nil {
+		return problemf(ErrInvalid, "the edited values are not valid: %v", err)
+	}
+	v := pr.judge(action)
+	if v.Ruling == Refuse || v.Ruling == Simulate {
+		return problemf(ErrInvalid, "the edited values are refused: %s", g.redact(v.Reason))
+	}
+	if err := pr.permitted(v); err != nil {
+		return err
+	}
+	revised := &record{terms: old.terms, daemon: old.daemon}
+	revised.Edited = slices.Concat(old.Edited, told)
+	if err := g.show(revised, action, v); err != nil {
+		return problemf(ErrInvalid, "the edited values are not valid: %v", err)
+	}
+	g.sign(revised)
+	if err := pr.revise(ctx, revised, action); err != nil {
+		return err
+	}
+	if !revised.Offers(pr.Choice) || surprises(old, revised) || pr.Parts != nil && !slices.Equal(old.View.Parts, revised.View.Parts) {
+		return problemf(ErrConflict, "with your edits it does something else than the card showed: look at it again")
+	}
+	return nil
+}
+
+// surprises reports whether edits brought a risk that the person was not shown, such as an overwrite or a likely duplicate.
+func surprises(old, revised *record) bool {
+	return revised.Effect != old.Effect || revised.Account != old.Account || revised.View.Irreversible && !old.View.Irreversible ||
+		len(revised.View.Warnings) > len(old.View.Warnings)
+}
+
+func (pr *press) revise(ctx context.Context, revised *record, action *Action) error {
+	ctx = context.WithoutCancel(ctx)
+	entry := revised.entry("card.edited", pr.person.Name)
+	entry.Data = revised.Raw
+	commit := func() error {
+		return pr.g.log.Commit(ctx, func(tx *sql.Tx) error {
+			return execOne(ctx, tx, `UPDATE cards SET digest = $1, signature = $2, terms = $3 WHERE id = $4 AND state = 'pending' AND signature = $5`,
+				revised.Digest, revised.signature, revised.signed, revised.ID, pr.card.signature)
+		}, entry)
+	}
+	var err error
+	if t := pr.ticket; t != nil {
+		err = t.advance(waiting, func() error {
+			err := commit()
+			if err == nil {
+				t.card, t.action = revised, action
+			}
+			return err
+		})
+	} else {
+		err = commit()
+	}
+	if err != nil {
+		return err
+	}
+	if pr.action.Drop != nil {
+		pr.action.Drop(withdrawal("a person edited it"))
+	}
+	pr.card, pr.action = revised, action
+	pr.g.notify()
+	return nil
+}
+
+// editedArgs returns the call's arguments with the edits, and a line for the agent on each that changes something.
+func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error) {
+	if len(pr.Edits) == 0 {
+		return nil, nil, nil
+	}
+	var args map[string]any
+	if decodeExactly(pr.action.Args, &args) != nil || args == nil {
+		args = map[string]any{}
+	}
+	fields := pr.card.View.Fields
+	for _, name := range slices.Sorted(maps.Keys(pr.Edits)) {
+		value := pr.Edits[name]
+		i := slices.IndexFunc(fields, func(f Field) bool { return f.Arg == name })
+		if i < 0 || name == "" {
+			return nil, nil, problemf(ErrInvalid, "the card has no field %q to edit", name)
+		}
+		if text, ok := value.(string); ok && sameText(text, fields[i].Value) {
+			continue
+		}
+		if err := setArg(args, name, value); err != nil {
+			return nil, nil, problemf(ErrInvalid, "%s: %v", fields[i].Label, err)
+		}
+		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, clip(string(pr.g.redactJSON([]byte(toJSON(value)))), 500)))
+	}
+	edited, err = canonical(args)
+	return edited, told, err
+}
+
+// sameText ignores line ends, which a browser's form rewrites.
+func sameText(a, b string) bool {
+	return strings.ReplaceAll(a, "\r\n", "\n") == strings.ReplaceAll(b, "\r\n", "\n")
+}
+
+// setArg sets the argument with a name, or at a path such as lines.0.amount.
+func setArg(within any, path string, value any) (err error) {
+	step, rest, nested := strings.Cut(path, ".")
+	switch parent := within.(type) {
+	case map[string]any:
+		if _, exact := parent[path]; nested && !exact {
+			return setArg(parent[step], rest, value)
+		}
+		parent[path], err = like(parent[path], value)
+		return err
+	case []any:
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(parent) {
+			if nested {
+				return setArg(parent[i], rest, value)
+			}
+			parent[i], err = like(parent[i], value)
+			return err
+		}
+	}
+	return errors.New("the call has no such argument")
+}
+
+// like reads text from a form as the kind of value that it replaces.
+func like(old, value any) (any, error) {
+	text, isText := value.(string)
+	if _, wasText := old.(string); !isText || wasText || old == nil {
+		return value, nil
+	}
+	var parsed any
+	if json.Valid([]byte(text)) && decodeExactly([]byte(text), &parsed) == nil {
+		return parsed, nil
+	}
+	if _, wasNumber := old.(json.Number); wasNumber {
+		return text, nil // the tool says what is wrong with it, or takes it as a decimal
+	}
+	return nil, fmt.Errorf("write it as JSON, like %s", clip(toJSON(old), 60))
+}

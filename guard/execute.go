@@ -1,0 +1,156 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+func (pr *press) always() Grant {
+	c := pr.card
+	return Grant{Kind: GrantAlways, Room: c.Room, Connection: c.Connection, Tool: c.Tool, Account: c.Account, Version: c.Version}
+}
+
+func (pr *press) grants() granting {
+	switch c := pr.card; pr.Choice {
+	case Always:
+		grant := pr.always()
+		grant.Jobs = pr.Jobs
+		return pr.g.granting(pr.person, grant)
+	case AddSite:
+		return pr.g.granting(pr.person, Grant{Kind: GrantSite, Room: c.Room, Site: c.Site})
+	case OnlyReads:
+		return pr.g.granting(pr.person, readsGrants(c.Room, c.Operations)...)
+	default:
+		return nil
+	}
+}
+
+// start stores the approval with all that it grants, and only then sets the action going.
+func (pr *press) start(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	g, c, grants := pr.g, pr.card, pr.grants()
+	commit := func() error {
+		return g.commit(ctx, c, move{
+			from: StatePending, to: StateExecuting, answer: pr.answer(), reason: string(pr.Choice), entries: grants.entries(),
+			data: map[string]any{"parts": pr.Parts}, also: func(tx *sql.Tx) error { return pr.store(ctx, tx, grants) },
+		})
+	}
+	unhold := g.hold(c.ID)
+	var err error
+	if pr.ticket != nil {
+		err = pr.ticket.advance(running, commit)
+	} else {
+		err = commit()
+	}
+	if err != nil {
+		unhold()
+		return err
+	}
+	if len(grants) > 0 {
+		logFailure("read the standing approvals", g.reload(ctx))
+	}
+	if pr.ticket != nil {
+		pr.ticket.run.noteApproval(ctx, c, pr.Choice)
+	}
+	g.spawn(func() {
+		defer unhold()
+		pr.execute()
+	})
+	return nil
+}
+
+func (pr *press) store(ctx context.Context, tx *sql.Tx, grants granting) error {
+	if len(grants) > 0 {
+		return cmp.Or(raiseVersion(ctx, tx), grants.store(ctx, tx))
+	}
+	if pr.card.Offers(Always) && !pr.alone {
+		return countApproval(ctx, tx, pr.always())
+	}
+	return nil
+}
+
+func (r *Run) noteApproval(ctx context.Context, c *record, choice Choice) {
+	r.mu.Lock()
+	r.approved[c.ID] = cmp.Or(c.Needs, Member)
+	r.mu.Unlock()
+	if choice == ForRun {
+		r.change(ctx, func() { r.trusted = true })
+	}
+}
+
+// execute carries out an approved card, stores how it went, and then tells those who wait.
+func (pr *press) execute() {
+	g, c, t := pr.g, pr.card, pr.ticket
+	ctx, until := context.Background(), g.life
+	if t != nil {
+		ctx, until = context.WithValue(ctx, receiptKey{}, t.call), t.run.work
+		if c.Connection == BrowserConnection {
+			until = t.run.ctx
+		}
+	}
+	running, done := g.outlasting(ctx, until)
+	defer done()
+	accepted, notes := pr.acceptedParts()
+	o := carryOut(running, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted})
+	for _, note := range slices.Concat(c.Edited, notes) {
+		o = o.with(note)
+	}
+	if pr.Note != "" {
+		o = o.with(fmt.Sprintf("Note from %s: %s", pr.person.Name, pr.Note))
+	}
+	o = g.redactOutcome(o)
+	o.Card = cmp.Or(o.Card, c.ID)
+	m := move{from: StateExecuting, to: stateAfter(o), outcome: o}
+	err := g.commit(ctx, c, m)
+	if t != nil {
+		t.release(o, true)
+	} else {
+		g.tellWatchers(ctx, c, o)
+	}
+	if m.to == StateUnknown {
+		g.announceUnknown(c, o)
+	}
+	g.persist(ctx, c, m, err)
+}
+
+// persist keeps trying to store an outcome that the disk refused, or that came after
+// another daemon had given this one up for dead.
+func (g *Guard) persist(ctx context.Context, c *record, m move, err error) {
+	for pause := 100 * time.Millisecond; err != nil; pause = min(2*pause, 10*time.Second) {
+		logFailure("store the outcome of a card", err)
+		if errors.Is(err, errNoRow) {
+			if m.from == StateUnknown {
+				return
+			}
+			m.from = StateUnknown
+		}
+		select {
+		case <-time.After(pause):
+			err = g.commit(ctx, c, m)
+		case <-g.life.Done():
+			return // the next start shows it as unknown
+		}
+	}
+}
+
+func (g *Guard) announceUnknown(c *record, o Outcome) {
+	card := c.Card
+	card.State, card.Result, card.Background = StateUnknown, o.Text, false
+	g.announce(card)
+}
+
+func (pr *press) acceptedParts() (ids, notes []string) {
+	for _, part := range pr.card.View.Parts {
+		if pr.Parts == nil || slices.Contains(pr.Parts, part.ID) {
+			ids = append(ids, part.ID)
+		} else {
+			notes = append(notes, fmt.Sprintf("%s rejected this part, which was not done: %s", pr.person.Name, clip(part.Label, 200)))
+		}
+	}
+	return ids, notes
+}

@@ -1,0 +1,228 @@
+// Package guard is the approval core. Every action, from any door or connector, passes through
+// [Run.Do], which judges it, records it and only then lets it run, or files a card for a person.
+// It knows nothing of browsers or services, and never runs an action twice or without its audit entry.
+package guard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"belay/audit"
+	"belay/audit/recording"
+	"belay/internal/config"
+	"belay/internal/store"
+)
+
+const actorBelay = "belay"
+
+// Options are a guard's surroundings. Redact and all after it may be left out.
+type Options struct {
+	DB         *store.DB
+	Log        *audit.Log
+	Recorder   *recording.Recorder
+	Key        []byte // signs cards; the same for every daemon on the database
+	Config     *config.Config
+	Redact     func(string) string
+	RedactJSON func([]byte) []byte
+	Describe   Describe
+	Now        func() time.Time
+	// OnCard is told of each new card but a page's background ones, and of each whose outcome is unknown.
+	// It must not block.
+	OnCard func(Card)
+}
+
+// Guard is the approval core of one daemon.
+type Guard struct {
+	db         *store.DB // nil in a dry guard
+	log        *audit.Log
+	recorder   *recording.Recorder
+	key        []byte
+	redact     func(string) string
+	redactJSON func([]byte) []byte
+	describe   Describe
+	now        func() time.Time
+	onCard     func(Card)
+
+	daemon   int64 // never 0
+	presence presence
+	life     context.Context // of approved actions
+	end      context.CancelFunc
+	closing  context.Context // ends when Close begins
+	shut     context.CancelFunc
+	work     sync.WaitGroup
+
+	bookMu  sync.Mutex
+	book    atomic.Pointer[Rulebook]
+	file    fileState
+	own     *Run         // holds the cards about belay.yaml
+	watched atomic.Int64 // Unix milliseconds
+	tallies tallies
+
+	mu          sync.Mutex
+	waitedFor   bool // Close is waiting for work
+	runs        map[string]*Run
+	holding     map[string]int // the cards that a ticket or an execution of this daemon answers for
+	subscribers map[chan struct{}]bool
+}
+
+// New starts a guard. It settles the cards that dead daemons left: on SQLite, those of every other.
+func New(ctx context.Context, o Options) (*Guard, error) {
+	if o.DB == nil || o.Log == nil || o.Recorder == nil || len(o.Key) < 32 {
+		return nil, errors.New("the guard needs a database, an audit log, a recorder and a key of 32 bytes")
+	}
+	stored, err := LoadStored(ctx, o.DB)
+	if err != nil {
+		return nil, err
+	}
+	g := newGuard(o, stored)
+	if err := g.takeOver(ctx); err != nil {
+		g.Close()
+		return nil, err
+	}
+	g.file.digest = o.Config.Digest()
+	g.log.Note(audit.Entry{Event: "config.loaded", Actor: actorBelay, Digest: g.file.digest})
+	g.spawn(g.tend)
+	return g, nil
+}
+
+// NewDry returns a guard that has no database. Each of its runs is a dry run, and it has no side for people.
+func NewDry(cfg *config.Config, stored Stored) *Guard { return newGuard(Options{Config: cfg}, stored) }
+
+func newGuard(o Options, stored Stored) *Guard {
+	g := &Guard{
+		db: o.DB, log: o.Log, recorder: o.Recorder, key: o.Key, redact: o.Redact, redactJSON: o.RedactJSON,
+		describe: o.Describe, now: o.Now, onCard: o.OnCard, daemon: rand.Int64() | 1, //nolint:gosec // a name, not a secret
+		runs: map[string]*Run{}, holding: map[string]int{}, subscribers: map[chan struct{}]bool{},
+	}
+	if g.redact == nil {
+		g.redact = func(text string) string { return text }
+	}
+	if g.redactJSON == nil {
+		g.redactJSON = func(data []byte) []byte { return []byte(g.redact(string(data))) }
+	}
+	if g.now == nil {
+		g.now = time.Now
+	}
+	g.life, g.end = context.WithCancel(context.Background())
+	g.closing, g.shut = context.WithCancel(context.Background())
+	g.book.Store(NewRulebook(o.Config, stored))
+	g.own = g.newRun("", RunOptions{})
+	return g
+}
+
+// Close ends the runs, gives approved actions a moment to finish, and waits for all of its goroutines.
+func (g *Guard) Close() {
+	g.shut()
+	for _, r := range g.liveRuns() {
+		r.Close(stateInterrupted)
+	}
+	g.own.halt()
+	g.mu.Lock()
+	g.waitedFor = true
+	g.mu.Unlock()
+	impatience := time.AfterFunc(closingGrace, g.end)
+	g.work.Wait()
+	impatience.Stop()
+	if g.db != nil {
+		g.flushTallies(context.Background())
+	}
+	g.end()
+	g.presence.leave()
+}
+
+// spawn runs f on a goroutine that Close waits for; once Close is waiting, on the caller's.
+func (g *Guard) spawn(f func()) {
+	g.mu.Lock()
+	late := g.waitedFor
+	if !late {
+		g.work.Go(f)
+	}
+	g.mu.Unlock()
+	if late {
+		f()
+	}
+}
+
+func (g *Guard) liveRuns() []*Run {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Values(g.runs))
+}
+
+// run returns nil if this daemon does not hold the run.
+func (g *Guard) run(id string) *Run {
+	if id == "" {
+		return g.own
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.runs[id]
+}
+
+// hold keeps the sweep from taking a card for an orphan.
+func (g *Guard) hold(cardID string) (release func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.holding[cardID]++
+	return sync.OnceFunc(func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.holding[cardID]--; g.holding[cardID] == 0 {
+			delete(g.holding, cardID)
+		}
+	})
+}
+
+func (g *Guard) holds(cardID string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.holding[cardID] > 0
+}
+
+// Subscribe signals that something a person can see has changed, on any daemon. Signals coalesce.
+func (g *Guard) Subscribe() (changed <-chan struct{}, cancel func()) {
+	signal := make(chan struct{}, 1)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.subscribers[signal] = true
+	return signal, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.subscribers, signal)
+	}
+}
+
+func (g *Guard) notify() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for signal := range g.subscribers {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Watching says that a person is using a visible inbox page, so unattended runs offer their cards first.
+func (g *Guard) Watching() { g.watched.Store(g.now().UnixMilli()) }
+
+func (g *Guard) isWatched() bool {
+	return g.now().Sub(time.UnixMilli(g.watched.Load())).Abs() < watchedFor
+}
+
+// Link returns the address of a card's page.
+func (g *Guard) Link(cardID string) string { return g.Config().InboxURL() + "/approvals/" + cardID }
+
+// logFailure is for writes whose failure leaves things safe, and which the sweep repeats where it matters.
+func logFailure(doing string, err error) {
+	if err != nil && !errors.Is(err, errNoRow) && !errors.Is(err, context.Canceled) {
+		slog.Error("could not "+doing, "error", err)
+	}
+}

@@ -1,0 +1,129 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"belay/internal/ident"
+)
+
+// Question is what an agent asks a person. It is not an approval: its answer allows nothing.
+type Question struct {
+	ID          string    `json:"id"`
+	Run         string    `json:"run"`
+	Room        string    `json:"room"`
+	Text        string    `json:"text"`
+	Options     []string  `json:"options"`
+	Recommended string    `json:"recommended"`
+	Deadline    time.Time `json:"deadline"`
+}
+
+// Ask is ask_person. It returns Held, so that Call waits for the answer as it would for a card.
+func (r *Run) Ask(ctx context.Context, question string, options []string, recommended string) Outcome {
+	if err := checkQuestion(question, options, recommended); err != nil {
+		return Failure(err)
+	}
+	g, wait := r.g, questionWait
+	if r.options.Unattended != "" {
+		wait = min(wait, r.patience())
+	}
+	q := &Question{
+		ID: ident.New("question"), Run: r.id, Room: r.options.Room, Text: g.redact(question),
+		Options: []string{}, Recommended: g.redact(recommended), Deadline: g.now().Add(wait),
+	}
+	for _, option := range options {
+		q.Options = append(q.Options, g.redact(option))
+	}
+	if s := r.situation(); r.options.DryRun || s.Unattended != "" && s.Unattended != unattendedPark && !s.Watched {
+		return q.unanswered("The run is unattended")
+	}
+	t := r.newTicket(q.ID)
+	t.question = q
+	if err := t.open(wait, func() error { g.publish(ctx, itemQuestion, q.ID, q); return nil }); err != nil {
+		return Refusal("%v.", err)
+	}
+	g.notify()
+	return g.heldQuestion(q)
+}
+
+func checkQuestion(question string, options []string, recommended string) error {
+	switch {
+	case strings.TrimSpace(question) == "":
+		return errors.New("the question is empty")
+	case len(options) > maxOptions || len(question)+len(strings.Join(options, ""))+len(recommended) > maxNoteBytes:
+		return fmt.Errorf("a question has at most %d options and %d characters in all: make it shorter", maxOptions, maxNoteBytes)
+	case recommended == "" || len(options) > 0 && !slices.Contains(options, recommended):
+		return errors.New("recommend one of the options: it is taken if nobody answers")
+	}
+	return nil
+}
+
+func (q *Question) unanswered(why string) Outcome {
+	o := Success(fmt.Sprintf("%s, so go ahead with the recommended option, and say that you did: %s\nThis is not an approval.", why, q.Recommended))
+	o.Value = map[string]any{"answer": q.Recommended, "answered": false}
+	return o
+}
+
+func (g *Guard) heldQuestion(q *Question) Outcome {
+	return Outcome{Status: Held, Card: q.ID, Text: fmt.Sprintf(
+		"Held for approval: question %s waits for an answer from anyone on the team at %s\n"+
+			"Call approval_wait with this id. If nobody answers in three minutes, you get the recommended option.", q.ID, g.Config().InboxURL())}
+}
+
+func (t *ticket) answer(o Outcome) bool {
+	if !t.finish(o, true) {
+		return false
+	}
+	t.run.g.unpublish(t.id)
+	return true
+}
+
+func (g *Guard) questions() (tickets []*ticket) {
+	for _, r := range g.liveRuns() {
+		r.mu.Lock()
+		for _, t := range r.tickets {
+			if t.question != nil {
+				tickets = append(tickets, t)
+			}
+		}
+		r.mu.Unlock()
+	}
+	return tickets
+}
+
+// Questions returns the open questions of every daemon, oldest first.
+func (g *Guard) Questions(ctx context.Context) ([]Question, error) {
+	questions, err := published[Question](ctx, g, itemQuestion)
+	for _, t := range g.questions() {
+		questions = append(questions, *t.question)
+	}
+	slices.SortFunc(questions, func(a, b Question) int { return cmp.Compare(a.ID, b.ID) })
+	return questions, err
+}
+
+// Answer answers a question, with one of its options or in the person's own words.
+func (g *Guard) Answer(ctx context.Context, p Person, questionID, answer string) error {
+	if err := p.may(Member, "answer a question"); err != nil {
+		return err
+	}
+	if answer = g.redact(strings.TrimSpace(answer)); answer == "" || len(answer) > maxNoteBytes {
+		return problemf(ErrInvalid, "an answer has between 1 and %d characters", maxNoteBytes)
+	}
+	o := Success(fmt.Sprintf("%s answered: %s", p.Name, answer))
+	o.Value = map[string]any{"answer": answer, "answered": true}
+	for _, t := range g.questions() {
+		if t.id == questionID && t.answer(o) {
+			entry := t.run.entry("question.answered", "")
+			entry.Actor, entry.Subject, entry.Data = p.Name, questionID, o.Value
+			g.log.Note(entry)
+			return nil
+		}
+	}
+	return g.relayToHolder(ctx, errand{Task: taskAnswer, Person: p, ID: questionID, Answer: answer},
+		problemf(ErrConflict, "this question is no longer open"))
+}

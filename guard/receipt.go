@@ -1,0 +1,245 @@
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"belay/audit/recording"
+	"belay/internal/ident"
+)
+
+// StatusJoined is the status of a receipt whose call only waited for, or collected, another call's card.
+// The receipt of that other call has the outcome.
+const StatusJoined = "joined"
+
+// Trace is a receipt's Actions: enough to judge the call again under another configuration.
+type Trace struct {
+	Situation Situation         `json:"situation"`
+	Actions   []Judged          `json:"actions,omitempty"`
+	Evidence  []json.RawMessage `json:"evidence,omitempty"` // from Run.Evidence
+}
+
+// Judged is one action with its verdict. Args, data and evidence are left out when they are very large.
+type Judged struct {
+	Facts    Facts           `json:"facts"`
+	Verdict  Verdict         `json:"verdict"`
+	Evidence json.RawMessage `json:"evidence,omitempty"` // Action.Evidence
+}
+
+// ParseTrace reads a receipt's Actions. It is empty if they are.
+func ParseTrace(actions json.RawMessage) Trace {
+	var trace Trace
+	if json.Unmarshal(actions, &trace) != nil {
+		return Trace{}
+	}
+	return trace
+}
+
+// Readable returns the operations that needed a person and that a person may mark as reads.
+func (t Trace) Readable() (operations []string) {
+	for _, judged := range t.Actions {
+		if judged.Verdict.Row > rowDemanded && judged.Verdict.Ruling != Allow {
+			operations = append(operations, judged.Facts.Operations...)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(operations)))
+}
+
+// MarkReads gives "only-reads" for the requests of a receipt.
+func (g *Guard) MarkReads(ctx context.Context, p Person, receiptID string) error {
+	found, err := g.recorder.Receipt(ctx, receiptID)
+	if err != nil {
+		return problemf(ErrNotFound, "the receipt cannot be read: %v", err)
+	}
+	operations := ParseTrace(found.Actions).Readable()
+	if len(operations) == 0 {
+		return problemf(ErrNotOffered, "this receipt has no request that can be marked as a read")
+	}
+	if err := g.grant(ctx, p, readsGrants(found.Room, operations)...); err != nil {
+		return err
+	}
+	return g.recorder.Dismiss(ctx, receiptID)
+}
+
+func readsGrants(room string, operations []string) (grants []Grant) {
+	for _, operation := range operations {
+		grants = append(grants, Grant{Kind: GrantReads, Room: room, Operation: operation})
+	}
+	return grants
+}
+
+// receipt gathers what happens in one call.
+type receipt struct {
+	run     *Run
+	id      string
+	call    Call
+	started time.Time
+
+	mu      sync.Mutex
+	trace   Trace
+	advice  []string
+	changed bool // a change ran at an outside service, with no card
+	joined  bool
+	waits   bool // it is approval_wait
+	outcome *Outcome
+	took    time.Duration
+}
+
+type receiptKey struct{}
+
+func (r *Run) newReceipt(call Call) *receipt {
+	return &receipt{run: r, id: ident.New("call"), call: call, started: r.g.now()}
+}
+
+func (r *Run) callIn(ctx context.Context) *receipt {
+	if rec, ok := ctx.Value(receiptKey{}).(*receipt); ok && rec.run == r {
+		return rec
+	}
+	return nil
+}
+
+// Evidence keeps v, as JSON, with the receipt of the call that ctx belongs to.
+func (r *Run) Evidence(ctx context.Context, v any) {
+	if rec, data := r.callIn(ctx), traced(v); rec != nil && data != nil {
+		rec.amend(func() {
+			if len(rec.trace.Evidence) < tracedActions {
+				rec.trace.Evidence = append(rec.trace.Evidence, data)
+			}
+		})
+	}
+}
+
+// MaskArgs replaces the arguments in the receipt of the call that ctx belongs to.
+func (r *Run) MaskArgs(ctx context.Context, args json.RawMessage) {
+	if rec := r.callIn(ctx); rec != nil {
+		rec.amend(func() { rec.call.Args = args })
+	}
+}
+
+func traced(value any) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil || len(data) > tracedBytes || string(data) == "null" {
+		return nil
+	}
+	return data
+}
+
+func (rec *receipt) judged(f Facts, v Verdict, evidence any) {
+	if f.pageLoad() && v.Ruling == Allow && evidence == nil {
+		return
+	}
+	f.Args, f.Data = traced(f.Args), traced(f.Data)
+	if !rec.run.g.grantable(f.Operations...) {
+		f.Operations = nil
+	}
+	judged, situation := Judged{Facts: f, Verdict: v, Evidence: traced(evidence)}, rec.run.situation()
+	rec.amend(func() {
+		if len(rec.trace.Actions) == 0 {
+			rec.trace.Situation = situation
+		}
+		// Reads stop short of the limit, so that they cannot crowd out a change.
+		if room := tracedActions - len(rec.trace.Actions); room > tracedActions/4 || room > 0 && v.Row != rowRead {
+			rec.trace.Actions = append(rec.trace.Actions, judged)
+		}
+		for _, advice := range v.Advice {
+			if !slices.Contains(rec.advice, advice) {
+				rec.advice = append(rec.advice, advice)
+			}
+		}
+	})
+}
+
+// amend changes the receipt, and stores it again if its call is over and has no card to wait for.
+func (rec *receipt) amend(change func()) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	size := len(rec.trace.Actions) + len(rec.trace.Evidence)
+	change()
+	if rec.outcome != nil && rec.outcome.Status != Held && size < len(rec.trace.Actions)+len(rec.trace.Evidence) {
+		rec.store()
+	}
+}
+
+func (rec *receipt) noteChange() { rec.amend(func() { rec.changed = true }) }
+func (rec *receipt) onlyWaits()  { rec.amend(func() { rec.joined, rec.waits = true, true }) }
+
+func (rec *receipt) join(o Outcome) Outcome {
+	rec.amend(func() { rec.joined = true })
+	return o
+}
+
+func (rec *receipt) did() (changed, waits bool) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	return rec.changed, rec.waits
+}
+
+func (rec *receipt) advised(o Outcome) Outcome {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	for _, advice := range rec.advice {
+		o = o.with(advice)
+	}
+	return o
+}
+
+// finish stores the receipt. That of a held call is stored again when its card ends.
+func (rec *receipt) finish(o Outcome) {
+	rec.mu.Lock()
+	o.Images, o.Value = nil, nil
+	if rec.outcome == nil {
+		rec.took = rec.run.g.now().Sub(rec.started)
+	}
+	rec.outcome = &o
+	rec.store()
+	follows := o.Status == Held && o.Card != "" && !rec.joined
+	rec.mu.Unlock()
+	if follows {
+		rec.run.g.spawn(func() {
+			if last, _ := rec.run.follow(rec.run.g.life, o); last.Status != Held {
+				rec.finish(last)
+			}
+		})
+	}
+}
+
+func (rec *receipt) store() {
+	r, o := rec.run, rec.outcome
+	if r.options.DryRun || r == r.g.own {
+		return
+	}
+	stored := recording.Receipt{
+		ID: rec.id, Run: r.id, Room: r.options.Room, Person: r.options.Person, Connection: rec.call.Connection, Tool: rec.call.Tool,
+		Args: rec.call.Args, Status: o.Status.String(), Text: o.Text, Card: o.Card, Started: rec.started, Took: rec.took, Files: o.Files,
+		Attention: needsAttention(*o, rec.changed || o.Card != ""),
+	}
+	if rec.joined {
+		stored.Status, stored.Attention = StatusJoined, false
+	}
+	if len(rec.trace.Actions)+len(rec.trace.Evidence) > 0 {
+		stored.Actions, _ = json.Marshal(rec.trace) // every part is already JSON
+	}
+	r.g.recorder.Record(stored)
+}
+
+// needsAttention is true for work left undone for want of a person, and for a change that went wrong.
+func needsAttention(o Outcome, change bool) bool {
+	return o.Status == Unknown || o.Status == Skipped || o.Status == Expired || o.Status == Failed && change
+}
+
+// amendReceipt gives a card's outcome to the receipt of a call whose run may be long over.
+func (g *Guard) amendReceipt(ctx context.Context, c *record, o Outcome, attention bool) {
+	found, err := g.recorder.Receipt(ctx, c.Receipt)
+	if err != nil { // it has aged out, or a crash came before it was written
+		found = recording.Receipt{
+			ID: c.Receipt, Run: c.Run, Room: c.Room, Person: c.Person, Connection: c.Connection, Tool: c.Tool, Args: c.Args, Started: c.Created,
+		}
+	}
+	found.Status, found.Text, found.Card, found.Files, found.Attention = o.Status.String(), o.Text, c.ID, o.Files, attention
+	if c.Run != "" {
+		g.recorder.Record(found)
+	}
+}

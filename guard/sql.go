@@ -1,0 +1,62 @@
+package guard
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+
+	"belay/internal/store"
+)
+
+// queryJSON reads one column of JSON.
+func queryJSON[T any](ctx context.Context, db *store.DB, text string, args ...any) ([]T, error) {
+	return store.Rows(ctx, db, func(rows *sql.Rows, item *T) error { return rows.Scan(asJSON{item}) }, text, args...)
+}
+
+func scanOne[T any](rows *sql.Rows, item *T) error { return rows.Scan(item) }
+
+// asJSON scans a column of JSON into a value.
+type asJSON struct{ into any }
+
+func (j asJSON) Scan(column any) error {
+	var text sql.NullString
+	if err := text.Scan(column); err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text.String), j.into)
+}
+
+// toJSON is for the guard's own types, which always marshal.
+func toJSON(value any) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}
+
+var errNoRow = errors.New("no row matched")
+
+// execOne runs a conditional statement, and gives errNoRow if its condition did not hold.
+func execOne(ctx context.Context, tx *sql.Tx, text string, args ...any) error {
+	result, err := tx.ExecContext(ctx, text, args...)
+	if err != nil {
+		return err
+	}
+	if n, err := result.RowsAffected(); err != nil || n > 0 {
+		return err
+	}
+	return errNoRow
+}
+
+// orProblem turns errNoRow into what a person is told.
+func orProblem(err, kind error, message string) error {
+	if errors.Is(err, errNoRow) {
+		return problemf(kind, "%s", message)
+	}
+	return err
+}
+
+// exec is for bookkeeping, which has no audit entry.
+func (g *Guard) exec(ctx context.Context, text string, args ...any) error {
+	_, err := g.db.Change(ctx, text, args...)
+	return err
+}

@@ -1,0 +1,247 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+type phase int
+
+const (
+	waiting phase = iota
+	running
+	over
+)
+
+// ticket is something that a run waits for: a card whose action it holds, a durable card, or a question.
+type ticket struct {
+	id       string
+	run      *Run
+	call     *receipt
+	question *Question
+	fromPage bool
+	watches  bool // its card is durable
+	unhold   func()
+	shown    atomic.Bool
+	done     chan struct{}
+	outcome  Outcome // set before done closes
+
+	deciding sync.Mutex // one press at a time; withdrawing does not wait for it
+
+	mu     sync.Mutex // held across each commit, so that memory and the database move together
+	phase  phase
+	card   *record
+	action *Action // nil unless the run holds it
+	timer  *time.Timer
+}
+
+func (r *Run) newTicket(id string) *ticket {
+	return &ticket{id: id, run: r, done: make(chan struct{}), unhold: func() {}}
+}
+
+func (r *Run) ticket(id string) *ticket {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.IndexFunc(r.ended, func(t *ticket) bool { return t.id == id }); i >= 0 && r.tickets[id] == nil {
+		return r.ended[i]
+	}
+	return r.tickets[id]
+}
+
+// ticket returns the ticket that holds a card's action on this daemon, or nil.
+func (g *Guard) ticket(c *record) *ticket {
+	if r := g.run(c.Run); r != nil && !c.Durable {
+		return r.ticket(c.ID)
+	}
+	return nil
+}
+
+var errWatched = errors.New("the run already waits for this card")
+
+// open counts the ticket against the run's limits, stores it, and starts its timer. That timer is
+// monotonic, so a clock that jumps back does not lengthen a card's life.
+func (t *ticket) open(lifetime time.Duration, store func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	err := t.run.admit(t)
+	if err == nil {
+		if err = store(); err != nil {
+			t.run.retire(t, false)
+		}
+	}
+	if err != nil {
+		t.phase, t.outcome = over, unrecorded(err)
+		t.unhold()
+		close(t.done)
+		return err
+	}
+	t.timer = time.AfterFunc(lifetime, func() { t.run.g.spawn(t.lapse) })
+	return nil
+}
+
+func (r *Run) admit(t *ticket) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fromPage := 0
+	for _, other := range r.tickets {
+		if other.fromPage {
+			fromPage++
+		}
+	}
+	switch {
+	case r.ctx.Err() != nil:
+		return refusal{errors.New(r.whyOver())}
+	case r.tickets[t.id] != nil:
+		return errWatched
+	case len(r.tickets) >= maxCards:
+		return refusal{fmt.Errorf("this run already has %d cards waiting, the most that it may: wait for an answer first", maxCards)}
+	case t.fromPage && fromPage >= maxPageCards:
+		return refusal{fmt.Errorf("this run's pages already have %d requests waiting, the most that they may", maxPageCards)}
+	}
+	r.tickets[t.id] = t
+	return nil
+}
+
+func (r *Run) retire(t *ticket, remember bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.tickets, t.id)
+	if remember {
+		r.ended = append(slices.Delete(r.ended, 0, max(0, len(r.ended)+1-endedTickets)), t)
+	}
+}
+
+// advance moves a waiting ticket on if commit succeeds. It gives errNoRow if the ticket no longer waits.
+func (t *ticket) advance(to phase, commit func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.phase != waiting {
+		return errNoRow
+	}
+	if err := commit(); err != nil {
+		return err
+	}
+	if t.phase = to; to != waiting {
+		t.timer.Stop()
+	}
+	return nil
+}
+
+// release gives the outcome to those who wait. It is called once, by whoever advanced the ticket.
+func (t *ticket) release(o Outcome, remember bool) {
+	o.Card = cmp.Or(o.Card, t.id)
+	t.mu.Lock()
+	t.phase, t.outcome, t.action, t.card, t.call = over, o, nil, nil, nil
+	t.mu.Unlock()
+	t.run.retire(t, remember)
+	t.unhold()
+	close(t.done)
+}
+
+func (t *ticket) state() (phase, *record, *Action) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.phase, t.card, t.action
+}
+
+func withdrawing(why string) move {
+	return move{from: StatePending, to: StateWithdrawn, outcome: withdrawal(why), data: map[string]string{"why": why}}
+}
+
+// end ends a card whose action the run holds. Unless a person's answer is at stake it ends even if
+// that cannot be stored: the action is gone from memory, and the sweep closes the row later.
+func (t *ticket) end(ctx context.Context, m move) error {
+	g := t.run.g
+	m.outcome = g.redactOutcome(m.outcome)
+	m.outcome.Card = t.id
+	var drop func(Outcome)
+	err := t.advance(over, func() error {
+		drop = t.action.Drop
+		err := g.commit(ctx, t.card, m)
+		if m.answer.By != "" {
+			return err
+		}
+		logFailure("store the end of a card", err)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	g.spawn(func() {
+		if drop != nil {
+			drop(m.outcome)
+		}
+		t.release(m.outcome, true)
+	})
+	return nil
+}
+
+// finish ends a ticket that holds no action.
+func (t *ticket) finish(o Outcome, remember bool) bool {
+	if t.advance(over, func() error { return nil }) != nil {
+		return false
+	}
+	t.release(o, remember)
+	return true
+}
+
+// lapse is what happens when nobody has answered in time.
+func (t *ticket) lapse() {
+	r, ctx := t.run, context.Background()
+	_, c, action := t.state()
+	switch {
+	case t.question != nil:
+		t.answer(t.question.unanswered("Nobody answered in time"))
+	case c == nil:
+	case action == nil:
+		t.stopWatching(ctx, c)
+	case r.options.Unattended == "":
+		_ = t.end(ctx, move{from: StatePending, to: StateExpired, outcome: expiry(c.View.Title)})
+	case t.goOnAlone(ctx) != nil:
+		_ = t.end(ctx, move{from: StatePending, to: StateExpired, outcome: skip(c.View.Title, c.Reason), reason: "skipped: nobody is there"})
+	}
+}
+
+// abandon is what happens when the run ends.
+func (t *ticket) abandon() {
+	why := t.run.whyOver()
+	switch _, c, action := t.state(); {
+	case t.question != nil:
+		t.answer(withdrawal(why))
+	case action != nil:
+		_ = t.end(context.Background(), withdrawing(why))
+	case c != nil:
+		t.finish(t.run.g.held(c), false)
+	}
+}
+
+// Withdraw ends one of the run's pending cards, so that a late press does nothing. It ignores any other.
+func (r *Run) Withdraw(cardID, why string) { r.withdraw(cardID, why) }
+
+func (r *Run) withdraw(cardID, why string) bool {
+	t := r.ticket(cardID)
+	if t == nil {
+		return false
+	}
+	_, _, action := t.state()
+	return action != nil && t.end(context.Background(), withdrawing(why)) == nil
+}
+
+// Recall withdraws a background card that no person has been shown yet, and reports whether it did.
+func (r *Run) Recall(cardID string) bool {
+	if t := r.ticket(cardID); t == nil || t.shown.Load() {
+		return false
+	}
+	if r.g.db.Postgres {
+		if c, err := r.g.record(r.ctx, cardID); err != nil || c.Seen {
+			return false
+		}
+	}
+	return r.withdraw(cardID, "it moved to a newer card")
+}
