@@ -1,0 +1,155 @@
+// Package practice is a small vendor's billing portal to try belay on. It listens on loopback
+// only, and no money moves.
+package practice
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// The vendor, and the one account at its portal.
+const (
+	Vendor   = "Larch Paper"
+	Username = "bookkeeper"
+	Password = "practice-only-pencil-42"
+)
+
+// Bill is one of the vendor's invoices.
+type Bill struct {
+	Number, Date, Item, Amount string
+	Paid                       bool
+}
+
+// Payment is what the site received when a bill was paid.
+type Payment struct{ Bill, Amount, From string }
+
+//go:embed site.html
+var siteHTML string
+
+// Site is a running portal.
+type Site struct {
+	URL string
+
+	server  *http.Server
+	pages   *template.Template
+	session string // the cookie that a sign-in gives; empty if the site needs none
+
+	mu       sync.Mutex
+	bills    []Bill
+	payments []Payment
+}
+
+// Start serves the portal. With signIn, /bills is behind a form that takes Username and Password.
+func Start(signIn bool) (*Site, error) {
+	pages, err := template.New("").Parse(siteHTML)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0") //nolint:noctx // returns at once
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{URL: "http://" + listener.Addr().String(), pages: pages, bills: []Bill{
+		{Number: "LP-1041", Date: "2026-11-03", Item: "Envelopes, 2 boxes", Amount: "36.50", Paid: true},
+		{Number: "LP-1057", Date: "2026-12-01", Item: "Copy paper, 20 reams", Amount: "184.00"},
+		{Number: "LP-1062", Date: "2026-12-15", Item: "Toner, black", Amount: "92.25"},
+	}}
+	if signIn {
+		s.session = rand.Text()
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", http.RedirectHandler("/bills", http.StatusFound))
+	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) { s.render(w, "sign-in", "") })
+	mux.HandleFunc("POST /sign-in", s.signIn)
+	mux.HandleFunc("GET /bills", s.private(s.list))
+	mux.HandleFunc("GET /invoices/{file}", s.private(s.invoice))
+	mux.HandleFunc("POST /payments", s.private(s.pay))
+	s.server = &http.Server{Handler: http.MaxBytesHandler(mux, 1<<20), ReadHeaderTimeout: 10 * time.Second}
+	go s.server.Serve(listener) //nolint:errcheck // ends with Close
+	return s, nil
+}
+
+// Close stops the site.
+func (s *Site) Close() { _ = s.server.Close() }
+
+// Payments returns what the site has received.
+func (s *Site) Payments() []Payment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.payments)
+}
+
+func (s *Site) render(w http.ResponseWriter, page string, data any) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_ = s.pages.ExecuteTemplate(w, page, data) // fails only if the browser has gone
+}
+
+func (s *Site) private(serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if cookie, err := r.Cookie("session"); s.session != "" && (err != nil || cookie.Value != s.session) {
+			http.Redirect(w, r, "/sign-in", http.StatusFound)
+			return
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		serve(w, r)
+	}
+}
+
+func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
+	if r.PostFormValue("username") != Username || r.PostFormValue("password") != Password {
+		s.render(w, "sign-in", "That user name or password is wrong.")
+		return
+	}
+	http.SetCookie(w, &http.Cookie{Name: "session", Value: s.session, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.Redirect(w, r, "/bills", http.StatusSeeOther)
+}
+
+func (s *Site) list(w http.ResponseWriter, r *http.Request) {
+	data := struct {
+		Bills []Bill
+		Paid  *Bill
+	}{Bills: s.bills}
+	if bill := s.find(r.FormValue("receipt")); bill != nil && bill.Paid {
+		data.Paid = bill
+	}
+	s.render(w, "bills", data)
+}
+
+func (s *Site) find(number string) *Bill {
+	if i := slices.IndexFunc(s.bills, func(bill Bill) bool { return bill.Number == number }); i >= 0 {
+		return &s.bills[i]
+	}
+	return nil
+}
+
+func (s *Site) pay(w http.ResponseWriter, r *http.Request) {
+	payment := Payment{Bill: r.PostFormValue("bill"), Amount: r.PostFormValue("amount"), From: r.PostFormValue("from")}
+	s.payments = append(s.payments, payment)
+	bill := s.find(payment.Bill)
+	if bill == nil {
+		http.NotFound(w, r)
+		return
+	}
+	bill.Paid = true
+	http.Redirect(w, r, "/bills?receipt="+bill.Number, http.StatusSeeOther)
+}
+
+func (s *Site) invoice(w http.ResponseWriter, r *http.Request) {
+	for _, bill := range s.bills {
+		if name := bill.Number + ".txt"; name == r.PathValue("file") {
+			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+			w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+			fmt.Fprintf(w, "%s\nInvoice %s, %s\n%s\nTotal: $%s\n", Vendor, bill.Number, bill.Date, bill.Item, bill.Amount)
+			return
+		}
+	}
+	http.NotFound(w, r)
+}
