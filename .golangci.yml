@@ -1,0 +1,87 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocognit
+    - gocritic
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 30
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^guard\.Guard\.(Decide|ApproveAll)$
+          msg: only the inbox decides a card
+    nolintlint:
+      require-explanation: true
+      allow-unused: true
+    # Imports point down: cmd, demo, daemon, inbox, jobs and checkup, agent, browser and connectors,
+    # guard, then allowlist, credentials and audit, then internal.
+    depguard:
+      rules:
+        daemon:
+          files: ["${base-path}/daemon/**", "!$test"]
+          deny: [{pkg: belay/demo}]
+        inbox:
+          files: ["${base-path}/inbox/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}]
+        jobs:
+          files: ["${base-path}/jobs/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}]
+        checkup:
+          files: ["${base-path}/checkup/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}]
+        agent:
+          files: ["${base-path}/agent/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}]
+        browser:
+          files: ["${base-path}/browser/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/connectors}]
+        connectors:
+          files: ["${base-path}/connectors/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}]
+        guard:
+          files: ["${base-path}/guard/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}]
+        allowlist:
+          files: ["${base-path}/allowlist/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
+        credentials:
+          files: ["${base-path}/credentials/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
+        audit:
+          files: ["${base-path}/audit/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}, {pkg: belay/allowlist}, {pkg: belay/credentials}, {pkg: belay/audit}]
+  exclusions:
+    presets: [std-error-handling]
+    paths: [e2e/node_modules]
+    rules:
+      - path: (^inbox/|^guard/|_test\.go$|test/)
+        linters: [forbidigo]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [belay]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,41 @@
+export CGO_ENABLED = 0
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+TEST = BELAY_TEST_BINARY=$(CURDIR)/bin/belay scripts/with-postgres go test
+
+.PHONY: build run deps test race trials bench lint
+
+build:
+	go build -o bin/belay ./cmd/belay
+
+# The practice run: a scripted agent, a billing site, and you.
+run: build
+	@scripts/install-chromium
+	@bin/belay demo
+
+deps:
+	@scripts/install-chromium
+	@scripts/test-deps
+
+test: build deps
+	$(TEST) -count=1 -timeout 12m ./...
+
+# Every test, and the daemon under them, with the race detector.
+race: deps
+	CGO_ENABLED=1 go build -race -o bin/belay ./cmd/belay
+	CGO_ENABLED=1 $(TEST) -race -count=1 -timeout 60m ./...
+
+# The long forms of the trials that "test" runs briefly.
+trials: build deps
+	BELAY_LONG=1 $(TEST) -count=1 -timeout 120m -v -run Trial ./...
+
+# BENCH picks benchmarks by name.
+BENCH = .
+bench: build deps
+	$(TEST) -p 1 -timeout 60m -run '^$$' -bench '$(BENCH)' ./...
+
+lint: deps
+	@scripts/lint-deps
+	golangci-lint run ./...
+	GOOS=darwin go vet ./cmd/belay
+	e2e/node_modules/.bin/tsc -p tsconfig.json
