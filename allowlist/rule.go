@@ -126,3 +126,11 @@ func covering(p pattern) iter.Seq[pattern] {
 }
 
 func patternOf(a Address) pattern { return pattern{host: a.Host, secure: a.Secure(), port: a.Port} }
+
+// Plain returns a rule in its plainest spelling, as [Match] gives it, or unchanged if it is not a rule.
+func Plain(written string) string {
+	if r, err := parseRule(written); err == nil {
+		return r.text
+	}
+	return written
+}
