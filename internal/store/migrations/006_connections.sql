@@ -22,16 +22,18 @@ CREATE TABLE quickbooks_writes (
 CREATE INDEX quickbooks_writes_told ON quickbooks_writes (connection, told, updated);
 CREATE INDEX quickbooks_writes_digest ON quickbooks_writes (digest);
 
+-- One row for each distinct message that was drafted or sent. A sent one's text is not kept.
 CREATE TABLE email_drafts (
-  id TEXT PRIMARY KEY,
   connection TEXT NOT NULL,
-  digest TEXT NOT NULL,
+  id TEXT NOT NULL,
   message TEXT NOT NULL,
   state TEXT NOT NULL,
   note TEXT NOT NULL,
-  created BIGINT NOT NULL
+  tries BIGINT NOT NULL, -- how often it was, or may have been, sent
+  updated BIGINT NOT NULL,
+  PRIMARY KEY (connection, id)
 );
-CREATE INDEX email_drafts_connection ON email_drafts (connection, state, created);
+CREATE INDEX email_drafts_state ON email_drafts (connection, state, updated);
 
 CREATE TABLE mcp_marks (
   connection TEXT NOT NULL,

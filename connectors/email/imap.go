@@ -1,0 +1,128 @@
+package email
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"mime"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapclient"
+	"golang.org/x/net/html/charset"
+
+	"belay/credentials"
+)
+
+const (
+	imapTimeout = 2 * time.Minute
+	idleLife    = 2 * time.Minute
+)
+
+// session is a signed-in IMAP connection, kept between calls because signing in takes longer than reading.
+type session struct {
+	client   *imapclient.Client
+	password credentials.Secret
+	idle     *time.Timer // closes client
+}
+
+func (m *Mailbox) endSession() {
+	if m.session != nil {
+		m.session.idle.Stop()
+		_ = m.session.client.Close()
+		m.session = nil
+	}
+}
+
+// withIMAP gives use the session to itself. use must be safe to repeat: a kept session may turn out
+// to have been dropped by the server.
+func (m *Mailbox) withIMAP(ctx context.Context, use func(*imapclient.Client) error) error {
+	ctx, cancel := context.WithTimeout(ctx, imapTimeout)
+	defer cancel()
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	secrets, err := m.link.Secrets(ctx, password)
+	if err != nil {
+		m.endSession()
+		return err
+	}
+	if kept := m.session; kept != nil && kept.idle.Stop() && kept.password.Reveal() == secrets[password].Reveal() {
+		if err := kept.run(ctx, use); err == nil || kept.client.State() != imap.ConnStateLogout {
+			return err
+		}
+	}
+	m.endSession()
+	client, err := m.dialIMAP(ctx, secrets[password])
+	if err != nil {
+		return err
+	}
+	m.session = &session{client: client, password: secrets[password], idle: time.AfterFunc(imapTimeout+idleLife, func() { _ = client.Close() })}
+	return m.session.run(ctx, use)
+}
+
+func (s *session) run(ctx context.Context, use func(*imapclient.Client) error) error {
+	defer s.idle.Reset(idleLife)
+	defer context.AfterFunc(ctx, func() { _ = s.client.Close() })()
+	return use(s.client)
+}
+
+func (m *Mailbox) dialIMAP(ctx context.Context, secret credentials.Secret) (*imapclient.Client, error) {
+	at := m.settings.imap
+	conn, secure, err := m.dial(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	options := &imapclient.Options{TLSConfig: secure, WordDecoder: &mime.WordDecoder{CharsetReader: charset.NewReaderLabel}}
+	var client *imapclient.Client
+	if !at.startTLS {
+		client = imapclient.New(conn, options)
+	} else if client, err = imapclient.NewStartTLS(conn, options); err != nil {
+		return nil, explainConnect(at, err)
+	}
+	m.link.NoteSecretUse(at.String())
+	if err = client.Login(m.settings.Username, secret.Reveal()).Wait(); err == nil {
+		return client, nil
+	}
+	_ = client.Close()
+	if refused, ok := errors.AsType[*imap.Error](err); ok && refused.Code != imap.ResponseCodeUnavailable {
+		return nil, m.refusedSignIn(at, err)
+	}
+	return nil, explainConnect(at, err)
+}
+
+// examine opens a folder read-only, so that nothing can change a flag.
+func examine(client *imapclient.Client, folder string) (validity uint32, err error) {
+	opened, err := client.Select(folder, &imap.SelectOptions{ReadOnly: true}).Wait()
+	if refused, ok := errors.AsType[*imap.Error](err); ok {
+		return 0, fmt.Errorf("cannot open the folder %.80q (%s): list the folders", folder, refused.Text)
+	} else if err != nil {
+		return 0, err
+	}
+	return opened.UIDValidity, nil
+}
+
+// fileCopy puts a sent message in the sent folder. It has a connection of its own, since it must not be repeated.
+func (m *Mailbox) fileCopy(ctx context.Context, message []byte) error {
+	secrets, err := m.link.Secrets(ctx, password)
+	if err != nil {
+		return err
+	}
+	client, err := m.dialIMAP(ctx, secrets[password])
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+	command := client.Append(m.settings.SentFolder, int64(len(message)), &imap.AppendOptions{Flags: []imap.Flag{imap.FlagSeen}})
+	_, writeErr := command.Write(message)
+	closeErr := command.Close()
+	_, err = command.Wait()
+	return errors.Join(err, writeErr, closeErr)
+}
