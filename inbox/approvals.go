@@ -1,0 +1,109 @@
+package inbox
+
+import (
+	"net/http"
+	"slices"
+
+	"belay/audit/recording"
+	"belay/guard"
+)
+
+type cardQuery struct {
+	State  guard.State `json:"state,omitempty"`
+	Room   string      `json:"room,omitempty" jsonschema:"a room's name, or - for runs without one"`
+	Run    string      `json:"run,omitempty"`
+	Before string      `json:"before,omitempty" jsonschema:"the id of the last card of the page before"`
+	Limit  int         `json:"limit,omitempty"`
+}
+
+type cardsReply struct {
+	Approvals []guard.Card `json:"approvals"`
+}
+
+// shownCards names cards by what a person saw, so that a press never covers one that came later.
+type shownCards struct {
+	Cards map[string]string `json:"cards" jsonschema:"each card's digest, by its id"`
+}
+
+type countReply struct {
+	Count int `json:"count"`
+}
+
+var cardStates = []guard.State{
+	guard.StatePending, guard.StateExecuting, guard.StateDone, guard.StateFailed,
+	guard.StateUnknown, guard.StateRejected, guard.StateExpired, guard.StateWithdrawn,
+}
+
+func (s *Server) approvalRoutes() {
+	api(s, guard.Member, "GET /api/approvals", "List cards", s.listCards)
+	api(s, guard.Member, "GET /api/approvals/{id}", "Get one card", func(r *request, _ none) (guard.Card, error) {
+		return s.Guard.Card(r.Context(), r.PathValue("id"))
+	})
+	api(s, guard.Member, "POST /api/approvals/{id}/decision", "Answer a card", func(r *request, in guard.Decision) (none, error) {
+		if in.Choice == guard.Reject {
+			in.Edits, in.Parts = nil, nil // a half-made edit must not stand in the way of saying no
+		}
+		return none{}, s.Guard.Decide(r.Context(), r.Person, r.PathValue("id"), in)
+	})
+	api(s, guard.Member, "POST /api/approvals/approve-all", "Approve those of the given cards that offer run", func(r *request, in shownCards) (countReply, error) {
+		approved, err := s.Guard.ApproveAll(r.Context(), r.Person, in.Cards)
+		return countReply{approved}, err
+	})
+	api(s, guard.Member, "POST /api/approvals/reject-all", "Reject those of the given cards that are still pending", s.rejectAll)
+	api(s, guard.Member, "POST /api/approvals/{id}/checked", "Say that a card's unknown outcome was looked into", func(r *request, _ none) (none, error) {
+		return none{}, s.Guard.Acknowledge(r.Context(), r.Person, r.PathValue("id"))
+	})
+	s.page(guard.Member, "/approvals/{id}", "approval", s.cardPage)
+	s.handle(guard.Member, "GET /approvals/{id}/picture", func(w http.ResponseWriter, r *request) error {
+		picture, err := s.Guard.Picture(r.Context(), r.PathValue("id"))
+		return sendPicture(w, picture, err)
+	})
+}
+
+func (s *Server) listCards(r *request, in cardQuery) (cardsReply, error) {
+	if in.State != "" && !slices.Contains(cardStates, in.State) {
+		return cardsReply{}, refuse(http.StatusBadRequest, "state must be one of %v", cardStates)
+	}
+	filter := guard.CardFilter{State: in.State, Run: in.Run, Before: in.Before, Limit: in.Limit}
+	if in.Room != "" {
+		filter.Room = new(roomName(in.Room))
+	}
+	cards, err := s.Guard.Cards(r.Context(), filter)
+	return cardsReply{list(cards)}, err
+}
+
+// roomName reads a room from an address, where the lack of one is written "-".
+func roomName(inAddress string) string {
+	if inAddress == recording.NoRoom {
+		return ""
+	}
+	return inAddress
+}
+
+func (s *Server) rejectAll(r *request, in shownCards) (reply countReply, err error) {
+	for id, digest := range in.Cards {
+		err := s.Guard.Decide(r.Context(), r.Person, id, guard.Decision{Choice: guard.Reject, Digest: digest})
+		if err == nil {
+			reply.Count++
+		} else if statusOf(err) >= http.StatusInternalServerError {
+			return reply, err
+		}
+	}
+	return reply, nil
+}
+
+func (s *Server) cardPage(r *request) (view, error) {
+	card, err := s.Guard.Card(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return view{}, err
+	}
+	known, err := s.knownHosts(r.Context())
+	return view{Title: "Approval", Live: true, Data: showCard(card, r.Person, known, textOnOwnPage)}, err
+}
+
+func sendPicture(w http.ResponseWriter, jpeg []byte, err error) error {
+	if err == nil {
+		send(w, http.StatusOK, "image/jpeg", jpeg)
+	}
+	return err
+}

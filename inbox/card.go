@@ -1,0 +1,176 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"belay/guard"
+	"belay/internal/config"
+	"belay/internal/plain"
+)
+
+// How many characters of one value, diff or raw request a card shows.
+const (
+	textInList    = 6000
+	textOnOwnPage = 8 << 20
+)
+
+// shownCard is a card laid out for a person.
+type shownCard struct {
+	guard.Card
+	Place    place
+	Warnings []string
+	Fields   []guard.Field // those that the page shows come first
+	Editable []guard.Field
+	Parts    []guard.Part
+	Diff     []diffLine
+	RawText  string
+
+	Pending, MayDecide bool
+	InList             bool
+	Shortened          bool // a value or the diff is cut short here
+	textLimit          int
+}
+
+// place is where an action happens, split so that the host can stand out.
+type place struct{ Before, Host, After string }
+
+type diffLine struct{ Class, Text string }
+
+var kindNames = map[guard.Kind]string{
+	guard.KindClick: "Click", guard.KindType: "Typing", guard.KindUpload: "Upload", guard.KindRequest: "Page request",
+	guard.KindScript: "Script", guard.KindSite: "New site", guard.KindCredential: "Sign-in", guard.KindTool: "Action",
+	guard.KindCheckpoint: "Checkpoint",
+}
+
+// KindName says in a word what the card is about.
+func (c shownCard) KindName() string { return kindNames[c.Kind] }
+
+func showCard(card guard.Card, reader guard.Person, knownHosts []string, textLimit int) shownCard {
+	c := shownCard{
+		Card: card, Pending: card.State == guard.StatePending, MayDecide: reader.Role.AtLeast(cmp.Or(card.Needs, guard.Member)),
+		InList: textLimit == textInList, textLimit: textLimit,
+	}
+	var host string
+	c.Place, host = splitPlace(card.View.Where)
+	if card.Site != "" {
+		host = ruleHost(card.Site)
+	}
+	c.Warnings = append(hostWarnings(host, knownHosts), card.View.Warnings...)
+	for _, hidden := range []bool{false, true} {
+		for _, field := range card.View.Fields {
+			if field.Hidden == hidden {
+				c.addField(field)
+			}
+		}
+	}
+	for _, part := range card.View.Parts {
+		part.Before, part.After = c.shorten(part.Before), c.shorten(part.After)
+		c.Parts = append(c.Parts, part)
+	}
+	c.Diff = diffLines(c.shorten(card.View.Diff))
+	raw, _ := indentJSON(card.Raw) // the guard stored it as JSON
+	c.RawText = clip(textLimit, raw)
+	return c
+}
+
+func (c *shownCard) addField(field guard.Field) {
+	whole := field.Value
+	field.Value = c.shorten(whole)
+	c.Fields = append(c.Fields, field)
+	if field.Arg != "" && field.Value == whole {
+		c.Editable = append(c.Editable, field)
+	}
+}
+
+func (c *shownCard) shorten(text string) string {
+	short := clip(c.textLimit, text)
+	c.Shortened = c.Shortened || short != text
+	return short
+}
+
+// splitPlace leaves out an address's user name, which could be written to look like a host.
+func splitPlace(where string) (p place, host string) {
+	address, err := url.Parse(where)
+	if err != nil || address.Host == "" {
+		return place{Host: where}, ""
+	}
+	p.Host = plain.Host(address.Hostname())
+	if port := address.Port(); port != "" {
+		p.Host += ":" + port
+	}
+	if address.Scheme != "https" {
+		p.Before = address.Scheme + "://"
+	}
+	p.After = clip(300, strings.TrimSuffix(address.RequestURI(), "/"))
+	return p, address.Hostname()
+}
+
+func hostWarnings(host string, known []string) []string {
+	if host == "" || slices.Contains(known, strings.TrimPrefix(host, "www.")) {
+		return nil
+	}
+	for _, listed := range known {
+		if plain.Imitates(host, listed) {
+			return []string{fmt.Sprintf("This is not %s. It is another site with a similar name: %s.", listed, plain.Host(host))}
+		}
+	}
+	if strings.Contains(plain.Host(host), "xn--") {
+		return []string{"This site's name has letters beyond a to z, which can imitate another name: " + plain.Host(host) + "."}
+	}
+	return nil
+}
+
+// knownHosts lists the hosts that people have allowed in any room: the ones worth imitating.
+func (s *Server) knownHosts(ctx context.Context) ([]string, error) {
+	var hosts []string
+	add := func(room config.Room) {
+		for _, site := range room.Sites {
+			hosts = append(hosts, ruleHost(site.Rule))
+		}
+	}
+	cfg := s.Guard.Config()
+	add(cfg.Room)
+	for _, room := range cfg.Rooms {
+		add(room)
+	}
+	grants, err := s.Guard.Grants(ctx)
+	for _, grant := range grants {
+		if grant.Kind == guard.GrantSite {
+			hosts = append(hosts, ruleHost(grant.Site))
+		}
+	}
+	return hosts, err
+}
+
+func ruleHost(rule string) string {
+	if _, rest, found := strings.Cut(rule, "://"); found {
+		rule = rest
+	}
+	rule = strings.TrimSuffix(strings.Trim(rule, " /"), ":*")
+	return strings.TrimPrefix(strings.TrimPrefix(hostName(rule), "*."), "www.")
+}
+
+func diffLines(diff string) []diffLine {
+	var lines []diffLine
+	inHunk := false
+	for line := range strings.Lines(diff) {
+		class := ""
+		switch {
+		case strings.HasPrefix(line, "@@"):
+			class, inHunk = "hunk", true
+		case !inHunk || strings.HasPrefix(line, "diff "):
+			class, inHunk = "hunk", false
+		case line[0] == '+':
+			class = "added"
+		case line[0] == '-':
+			class = "removed"
+		}
+		lines = append(lines, diffLine{class, strings.TrimSuffix(line, "\n")})
+	}
+	return lines
+}

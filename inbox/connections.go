@@ -1,0 +1,6 @@
+package inbox
+
+// ConnectionOptions is what the pages for connections need.
+type ConnectionOptions struct{}
+
+func (s *Server) connectionRoutes() {}

@@ -1,0 +1,68 @@
+package inbox
+
+import (
+	"errors"
+	"slices"
+
+	"belay/audit/recording"
+	"belay/guard"
+)
+
+const recentOnHome = 6
+
+type home struct {
+	Problem   string
+	Queue     queue
+	Questions []guard.Question
+	Unknown   []guard.Card
+	Offers    []guard.Offer
+	Assets    []guard.BlockedAsset
+	Attention []recording.Receipt
+	Running   []guard.RunInfo
+	Decided   []guard.Card
+	Ran       []recording.Run
+}
+
+// Calm reports whether nothing waits for a person.
+func (h home) Calm() bool { return h.Queue.Count+len(h.Questions)+len(h.Unknown) == 0 }
+
+type questionsReply struct {
+	Questions []guard.Question `json:"questions"`
+}
+
+type answerBody struct {
+	Answer string `json:"answer"`
+}
+
+func (s *Server) homeRoutes() {
+	s.page(guard.Member, "/{$}", "home", s.homePage)
+	api(s, guard.Member, "GET /api/questions", "List the agents' open questions", func(r *request, _ none) (questionsReply, error) {
+		questions, err := s.Guard.Questions(r.Context())
+		return questionsReply{list(questions)}, err
+	})
+	api(s, guard.Member, "POST /api/questions/{id}/answer", "Answer a question", func(r *request, in answerBody) (none, error) {
+		return none{}, s.Guard.Answer(r.Context(), r.Person, r.PathValue("id"), in.Answer)
+	})
+}
+
+func (s *Server) homePage(r *request) (view, error) {
+	ctx := r.Context()
+	h := home{Problem: s.Guard.Problem()}
+	var errs [9]error
+	h.Queue, errs[0] = s.loadQueue(r, guard.CardFilter{})
+	h.Questions, errs[1] = s.Guard.Questions(ctx)
+	h.Unknown, errs[2] = s.Guard.Cards(ctx, guard.CardFilter{State: guard.StateUnknown, Unseen: true})
+	h.Offers, errs[3] = s.Guard.Offers(ctx)
+	h.Assets, errs[4] = s.Guard.BlockedAssets(ctx)
+	h.Attention, _, errs[5] = s.Recorder.Receipts(ctx, recording.ReceiptFilter{Attention: true, Page: recording.Page{Limit: recentOnHome}})
+	h.Running, errs[6] = s.Guard.Runs(ctx)
+	h.Decided, errs[7] = s.Guard.Cards(ctx, guard.CardFilter{Limit: recentOnHome + min(h.Queue.Count, openCards)})
+	h.Ran, _, errs[8] = s.Recorder.Runs(ctx, recording.RunFilter{Page: recording.Page{Limit: recentOnHome + len(h.Running)}})
+
+	h.Decided = slices.DeleteFunc(h.Decided, func(c guard.Card) bool { return c.State == guard.StatePending })
+	h.Ran = slices.DeleteFunc(h.Ran, func(run recording.Run) bool { return run.State == recording.Running })
+	h.Decided, h.Ran = firstOf(h.Decided, recentOnHome), firstOf(h.Ran, recentOnHome)
+	return view{Title: "Home", Live: true, Data: h}, errors.Join(errs[:]...)
+}
+
+func firstOf[T any](items []T, n int) []T { return items[:min(n, len(items))] }

@@ -1,0 +1,109 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+
+	"belay/audit/recording"
+	"belay/guard"
+	"belay/inbox/people"
+)
+
+const (
+	heartbeat      = 5 * time.Second        // also moves "5 minutes ago" and a live run's steps along
+	betweenUpdates = 200 * time.Millisecond // a flood of changes costs a page five redraws a second
+	signedOut      = websocket.StatusCode(4401)
+)
+
+// pulse tells an open page that it should redraw.
+type pulse struct {
+	Waiting int      `json:"waiting"`
+	Notices []notice `json:"notices"`
+}
+
+// notice is something worth a notification. It holds no values: it may show on a locked screen.
+type notice struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
+	Link string `json:"link"`
+}
+
+func (s *Server) liveRoutes() {
+	// A socket, because a browser allows only six event streams to one host across all its tabs.
+	s.handle(guard.Member, "GET /api/live", s.serveLive)
+	api(s, guard.Member, "POST /api/watching", "Say that a person is using a visible page, so that unattended runs offer their cards", func(*request, none) (none, error) {
+		s.Guard.Watching()
+		return none{}, nil
+	})
+}
+
+func (s *Server) serveLive(w http.ResponseWriter, r *request) error {
+	s.sockets.RLock()
+	defer s.sockets.RUnlock()
+	socket, err := websocket.Accept(w, r.Request, &websocket.AcceptOptions{OriginPatterns: []string{s.publicHost()}})
+	if err != nil {
+		return nil //nolint:nilerr // Accept has replied
+	}
+	defer socket.CloseNow() //nolint:errcheck // the page reconnects either way
+	ctx := socket.CloseRead(s.closing)
+	changed, unsubscribe := s.Guard.Subscribe()
+	defer unsubscribe()
+	for {
+		if err := s.sendPulse(ctx, socket, r); errors.Is(err, people.ErrNoSession) {
+			_ = socket.Close(signedOut, "signed out")
+			return nil
+		} else if err != nil {
+			return nil
+		}
+		time.Sleep(betweenUpdates)
+		select {
+		case <-changed:
+		case <-time.After(heartbeat):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *Server) sendPulse(ctx context.Context, socket *websocket.Conn, r *request) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*heartbeat)
+	defer cancel()
+	if _, err := s.authenticate(r.WithContext(ctx)); err != nil {
+		return err
+	}
+	p, err := s.takePulse(ctx)
+	if err != nil {
+		return err
+	}
+	return wsjson.Write(ctx, socket, p)
+}
+
+func (s *Server) takePulse(ctx context.Context) (pulse, error) {
+	cards, cardsErr := s.Guard.Cards(ctx, guard.CardFilter{State: guard.StatePending})
+	questions, questionsErr := s.Guard.Questions(ctx)
+	failed, _, runsErr := s.Recorder.Runs(ctx, recording.RunFilter{State: "failed", Page: recording.Page{Limit: recentOnHome}})
+	p := pulse{Waiting: len(cards), Notices: []notice{}}
+	for _, card := range cards {
+		p.Notices = append(p.Notices, notice{card.ID, "An action waits for your approval" + inRoom(card.Room), "/approvals/" + card.ID})
+	}
+	for _, question := range questions {
+		p.Notices = append(p.Notices, notice{question.ID, "An agent has a question" + inRoom(question.Room), "/"})
+	}
+	for _, run := range failed {
+		p.Notices = append(p.Notices, notice{run.ID, cmp.Or(run.Job, "A run") + " failed" + inRoom(run.Room), "/runs/" + run.ID})
+	}
+	return p, errors.Join(cardsErr, questionsErr, runsErr)
+}
+
+func inRoom(room string) string {
+	if room == "" {
+		return ""
+	}
+	return " in " + room
+}

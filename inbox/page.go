@@ -1,0 +1,93 @@
+package inbox
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"belay/guard"
+	"belay/internal/plain"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// view is what a page's handler hands to the layout. The page's template gets all of it.
+type view struct {
+	Title  string
+	Data   any
+	Live   bool   // the page redraws itself whenever the guard or a run changes
+	Script string // a module in static/ that the page needs besides app.js
+	Bare   bool   // no navigation
+
+	// Filled in for every page.
+	Person  guard.Person
+	Waiting int
+	Menu    []menuGroup
+}
+
+// Can reports whether the reader has at least the role, so that a page offers only what they may do.
+func (v view) Can(role guard.Role) bool { return v.Person.Role.AtLeast(role) }
+
+// page declares a page whose "content" is defined in templates/<name>.html.
+func (s *Server) page(role guard.Role, path, name string, load func(*request) (view, error)) {
+	s.handle(role, "GET "+path, func(_ http.ResponseWriter, r *request) error {
+		v, err := load(r)
+		if err != nil {
+			return err
+		}
+		return s.render(r, http.StatusOK, name, v)
+	})
+}
+
+func (s *Server) render(r *request, status int, name string, v view) error {
+	page, err := parsePage(name)
+	if err != nil {
+		return err
+	}
+	if !v.Bare {
+		v.Person, v.Menu = r.Person, menuFor(r.Person.Role, r.URL.Path)
+		if waiting, err := s.waiting(r.Context()); err == nil { // an error page must show even without the database
+			v.Waiting = waiting
+		}
+	}
+	var out strings.Builder
+	if err := page.ExecuteTemplate(&out, "layout", v); err != nil {
+		return err
+	}
+	// Spelling out hidden characters in the finished page means that no template can forget to.
+	send(r.reply, status, "text/html; charset=utf-8", []byte(plain.Visible(out.String())))
+	return nil
+}
+
+var parsedPages sync.Map // of page name to *template.Template
+
+// parsePage parses on first use, so that neither a command nor an idle daemon pays for pages.
+func parsePage(name string) (*template.Template, error) {
+	if page, ok := parsedPages.Load(name); ok {
+		return page.(*template.Template), nil
+	}
+	page, err := template.New(name).Funcs(templateFuncs()).ParseFS(files, "templates/shared/*.html", "templates/"+name+".html")
+	if err == nil {
+		parsedPages.Store(name, page)
+	}
+	return page, err
+}
+
+func serveStatic(w http.ResponseWriter, r *request) error {
+	name := "static/" + r.PathValue("name")
+	content, err := files.ReadFile(name)
+	if err != nil {
+		return errNoPage
+	}
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
+	http.ServeContent(w, r.Request, name, time.Time{}, bytes.NewReader(content))
+	return nil
+}

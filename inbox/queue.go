@@ -1,0 +1,83 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"belay/guard"
+)
+
+// No run can fill the page: past these counts its cards are single lines.
+const (
+	openCardsPerRun = 3
+	openCards       = 30
+)
+
+// queue is the pending cards as a page shows them.
+type queue struct {
+	Open     []shownCard
+	Overflow []overflow
+	Together []guard.Card // the open cards that Approve all covers
+	Count    int
+}
+
+// overflow is one run's cards beyond its share of the page.
+type overflow struct {
+	First guard.Card
+	Cards []guard.Card
+}
+
+func (s *Server) loadQueue(r *request, filter guard.CardFilter) (queue, error) {
+	filter.State = guard.StatePending
+	cards, err := s.Guard.Cards(r.Context(), filter)
+	if err != nil || len(cards) == 0 {
+		return queue{}, err
+	}
+	known, err := s.knownHosts(r.Context())
+	open, rest := shareOut(cards)
+	q := queue{Overflow: rest, Count: len(cards)}
+	for _, card := range open {
+		shown := showCard(card, r.Person, known, textInList)
+		q.Open = append(q.Open, shown)
+		if card.Offers(guard.ForRun) && shown.MayDecide {
+			q.Together = append(q.Together, card)
+		}
+	}
+	return q, err
+}
+
+// shareOut chooses the cards to show in full, in the guard's order, which takes turns among runs.
+// It shows them oldest first, so that a new card lands below the one being read.
+func shareOut(cards []guard.Card) (open []guard.Card, rest []overflow) {
+	shown, overflowAt := map[string]int{}, map[string]int{}
+	for _, card := range cards {
+		if shown[card.Run] < openCardsPerRun && len(open) < openCards {
+			shown[card.Run]++
+			open = append(open, card)
+			continue
+		}
+		if _, started := overflowAt[card.Run]; !started {
+			overflowAt[card.Run] = len(rest)
+			rest = append(rest, overflow{First: card})
+		}
+		group := &rest[overflowAt[card.Run]]
+		group.Cards = append(group.Cards, card)
+	}
+	// What no agent is waiting for goes last.
+	blocking := slices.DeleteFunc(slices.Clone(open), func(c guard.Card) bool { return c.Background })
+	background := slices.DeleteFunc(open, func(c guard.Card) bool { return !c.Background })
+	oldestFirst := func(a, b guard.Card) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
+	slices.SortFunc(blocking, oldestFirst)
+	slices.SortFunc(background, oldestFirst)
+	return append(blocking, background...), rest
+}
+
+// waiting counts the pending cards of every room.
+func (s *Server) waiting(ctx context.Context) (total int, err error) {
+	byRoom, err := s.Guard.Waiting(ctx)
+	for _, cards := range byRoom {
+		total += cards
+	}
+	return total, err
+}

@@ -1,0 +1,48 @@
+// Calls to the API from a page.
+
+/** The page key proves that a change comes from this origin. The cookie cannot: it ignores ports. */
+const KEY = 'belay.key';
+
+export const hasPageKey = () => localStorage.getItem(KEY) !== null;
+
+export const newPageKey = () => [...crypto.getRandomValues(new Uint32Array(8))].join('-');
+
+/** @param {string} key */
+export const keepPageKey = (key) => localStorage.setItem(KEY, key);
+
+export function signInAgain() {
+  location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
+}
+
+/**
+ * Calls the API, and throws its message if it refuses.
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ * @param {string} [newKey] the page key of a session that this call opens
+ * @returns {Promise<Record<string, any>>}
+ */
+export async function call(method, path, body, newKey) {
+  const headers = { 'Content-Type': 'application/json', 'Belay-Key': newKey ?? localStorage.getItem(KEY) ?? '' };
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw new Error('belay did not answer. Check that it is running, and whether this was done, before you try again');
+  });
+  if (response.status === 401 && !newKey) signInAgain();
+  const reply = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Error(reply.error ?? `belay answered with status ${response.status}`);
+  return reply;
+}
+
+let toastTimer = 0;
+
+/**
+ * Shows a line briefly, and reads it to a screen reader.
+ * @param {string} text
+ */
+export function announce(text) {
+  const toast = /** @type {HTMLElement} */ (document.getElementById('toast'));
+  toast.textContent = text;
+  toast.hidden = !text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => { toast.hidden = true; }, 2500 + 50 * text.length);
+}

@@ -1,0 +1,28 @@
+// What every inbox page does: send forms to the API, stay current, and move between cards by key.
+import { announce, hasPageKey, signInAgain } from './api.js';
+import './forms.js';
+import { stayLive } from './live.js';
+import { steadyAll } from './steady.js';
+
+/** @param {KeyboardEvent} event */
+function moveBetweenCards(event) {
+  const step = { j: 1, k: -1 }[event.key];
+  const target = /** @type {Element} */ (event.target);
+  if (!step || event.ctrlKey || event.metaKey || event.altKey || target.closest('input, textarea, select, dialog')) return;
+  const cards = /** @type {HTMLElement[]} */ ([...document.querySelectorAll('.card')]);
+  const next = cards[cards.findIndex((card) => card.contains(target)) + step];
+  next?.focus({ preventScroll: true });
+  next?.scrollIntoView({ block: 'start' });
+}
+
+if (document.body.classList.contains('bare')) {
+  document.getElementById('insecure')?.toggleAttribute('hidden', isSecureContext);
+} else if (hasPageKey()) {
+  steadyAll();
+  stayLive();
+  announce(sessionStorage.getItem('announce') ?? '');
+  sessionStorage.removeItem('announce');
+  addEventListener('keydown', moveBetweenCards);
+} else {
+  signInAgain();
+}
