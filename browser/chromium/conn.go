@@ -50,7 +50,7 @@ type Conn struct {
 	outbox   []byte
 	pending  map[int]pendingCall // nil once closed
 	handlers map[string][]func(session string, params json.RawMessage)
-	taps     []func(session, method string, params json.RawMessage)
+	claims   map[string]func(method string, params json.RawMessage)
 }
 
 type pendingCall struct {
@@ -73,14 +73,9 @@ func newConn(in io.Reader, out io.Writer) *Conn {
 		wake:     make(chan struct{}, 1),
 		done:     make(chan struct{}),
 		pending:  map[int]pendingCall{},
+		claims:   map[string]func(string, json.RawMessage){},
 		handlers: map[string][]func(string, json.RawMessage){},
 	}
-	c.On("Target.detachedFromTarget", func(_ string, params json.RawMessage) {
-		var event proto.TargetDetachedFromTarget
-		if json.Unmarshal(params, &event) == nil {
-			c.abandon(string(event.SessionID))
-		}
-	})
 	go c.read(in)
 	go c.write(out)
 	return c
@@ -93,11 +88,11 @@ func (c *Conn) On(method string, handle func(session string, params json.RawMess
 	c.handlers[method] = append(c.handlers[method], handle)
 }
 
-// Tap adds a handler for every event. It runs after those of On.
-func (c *Conn) Tap(handle func(session, method string, params json.RawMessage)) {
+// Claim sends a session's events to handle and to no handler of On, until the session is detached.
+func (c *Conn) Claim(session string, handle func(method string, params json.RawMessage)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.taps = append(c.taps, handle)
+	c.claims[session] = handle
 }
 
 // Send sends a request and ignores its reply.
@@ -211,16 +206,19 @@ func (c *Conn) deliver(m message) {
 	c.mu.Lock()
 	call, awaited := c.pending[m.ID]
 	delete(c.pending, m.ID)
-	handlers, taps := c.handlers[m.Method], c.taps
+	handlers, claim := c.handlers[m.Method], c.claims[m.Session]
 	c.mu.Unlock()
 
+	var detached proto.TargetDetachedFromTarget
+	if m.Method == detached.ProtoEvent() && json.Unmarshal(m.Params, &detached) == nil {
+		c.abandon(string(detached.SessionID))
+	}
 	switch {
+	case m.Method != "" && claim != nil:
+		claim(m.Method, m.Params)
 	case m.Method != "":
 		for _, handle := range handlers {
 			handle(m.Session, m.Params)
-		}
-		for _, tap := range taps {
-			tap(m.Session, m.Method, m.Params)
 		}
 	case awaited && m.Error != nil:
 		call.reply(nil, m.Error)
@@ -233,6 +231,7 @@ func (c *Conn) deliver(m message) {
 func (c *Conn) abandon(session string) {
 	var abandoned []pendingCall
 	c.mu.Lock()
+	delete(c.claims, session)
 	for id, call := range c.pending {
 		if call.session == session {
 			abandoned = append(abandoned, call)

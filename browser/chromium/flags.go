@@ -24,6 +24,9 @@ var containment = []string{
 	"--disable-field-trial-config",
 	"--no-pings",
 	"--deny-permission-prompts",
+	// Speculation rules prefetch unseen by interception. No flag stops them, but a queue with no slots does.
+	"--enable-features=PrefetchSchedulerTesting:" +
+		"kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0",
 	"--site-per-process", // the headless shell does not isolate sites unless told to
 }
 
@@ -54,19 +57,19 @@ var automation = []string{
 	"--disable-backgrounding-occluded-windows",
 	"--disable-renderer-backgrounding",
 	"--allow-pre-commit-input",
-	"--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+	"--blink-settings=navigateOnDragDrop=false,primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 }
 
 var disabledFeatures = []string{
 	// Requests made ahead of time escape interception.
-	"Prerender2",
+	"Prerender2", "Prerender2FallbackPrefetchSpecRules",
 	// Chromium's own traffic.
 	"AutofillServerCommunication", "OptimizationHints", "Translate", "MediaRouter", "DialMediaRouteProvider",
 	"NetworkTimeServiceQuerying", "Reporting", "NetworkErrorLogging", "WebRtcHideLocalIpsWithMdns",
 	// The allowlist decides on upgrades.
 	"HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable",
 	// Each of these delays input or the end of a navigation.
-	"PaintHolding", "RenderDocument", "BackForwardCache",
+	"PaintHolding", "RenderDocument", "BackForwardCache", "DeferRendererTasksAfterInput",
 }
 
 // preferences are the full build's settings that have no flag.

@@ -7,7 +7,7 @@ type Verb string
 
 // The kinds of input that a tool can give.
 const (
-	Click    Verb = "click"
+	Click    Verb = "click"    // Text is empty, or such as "Control+double" or "right"
 	Type     Verb = "type"     // Text goes into the control
 	Press    Verb = "press"    // Text is the key, such as "Control+s"; the control has the focus
 	Select   Verb = "select"   // Text is the chosen options' labels
@@ -70,6 +70,9 @@ type Form struct {
 	Fields []Field           `json:"fields,omitempty"` // in the order of FormData, the submitter included
 }
 
+// Hidden stands for the value of a password field, or of one that was: such values are never read.
+const Hidden = "[redacted]"
+
 // Field is one entry of a form.
 type Field struct {
 	Name  string `json:"name"`
@@ -91,6 +94,14 @@ type Dialog struct {
 	ID      string `json:"id"` // differs for each opening
 	Type    string `json:"type"`
 	Message string `json:"message"`
+	Default string `json:"default,omitempty"` // a prompt's answer
 	Frame   string `json:"frame"`
 	Page    string `json:"page"`
+}
+
+// Link is a control that leads to an address by GET.
+type Link struct {
+	Href string `json:"href"` // absolute
+	Name string `json:"name"`
+	Form bool   `json:"form,omitempty"` // the submit button of a form; Href is its action
 }

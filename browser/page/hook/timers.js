@@ -1,0 +1,71 @@
+// Runs in the page's own world, the only place from which its timers can be seen, and tells the
+// isolated world while one that an input started is pending. A page that forges these events can only
+// change how long a reply waits.
+(() => {
+  /** The longest delay followed when an input, or a timer that it started, sets it. */
+  const LONGEST = 500;
+  /** Other timers may come from a reply to the input or from a loop. A few short ones are followed. */
+  const LONGEST_STRAY = 50, STRAYS = 6;
+  const DEEPEST = 4;
+
+  const channel = performance, Signal = Event, { apply } = Reflect;
+  const dispatch = channel.dispatchEvent.bind(channel);
+  /** @type {Set<number>} Animation frames have negative ids. */
+  const pending = new Set();
+  /** @type {WeakSet<Function>} */
+  const seen = new WeakSet();
+  let strays = STRAYS, inputLasts = false, depth = 0;
+
+  channel.addEventListener('belay-input', () => { pending.clear(); strays = STRAYS; inputLasts = true; });
+  channel.addEventListener('belay-input-end', () => { inputLasts = false; });
+
+  /** @param {number} id */
+  function release(id) {
+    if (pending.delete(id) && !pending.size) dispatch(new Signal('belay-idle'));
+  }
+
+  /**
+   * @param {Function} callback
+   * @param {number} delay
+   */
+  function isFollowed(callback, delay) {
+    const repeated = seen.has(callback);
+    seen.add(callback);
+    if (depth || (inputLasts && (!repeated || window.event))) return delay <= LONGEST && depth < DEEPEST;
+    return !repeated && delay <= LONGEST_STRAY && strays-- > 0;
+  }
+
+  /**
+   * @param {'setTimeout' | 'setInterval' | 'requestAnimationFrame'} start
+   * @param {'clearTimeout' | 'clearInterval' | 'cancelAnimationFrame'} stop
+   * @param {number} sign
+   */
+  function follow(start, stop, sign) {
+    /** @type {(name: string, trap: ProxyHandler<Function>['apply']) => void} */
+    const wrap = (name, trap) => { Reflect.set(window, name, new Proxy(Reflect.get(window, name), { apply: trap })); };
+    wrap(stop, (native, self, args) => { release(sign * args[0]); return apply(native, self, args); });
+    wrap(start, (native, self, args) => {
+      const [callback, delay] = args;
+      if (typeof callback !== 'function' || !isFollowed(callback, Number(delay) || 0)) return apply(native, self, args);
+      const level = depth || inputLasts ? depth + 1 : 0;
+      /** @param {unknown[]} values */
+      args[0] = (...values) => {
+        depth = pending.has(sign * id) ? level : 0;
+        try {
+          apply(callback, window, values);
+        } finally {
+          // Promise callbacks that it has just queued are still its work.
+          Promise.resolve().then().then().then(() => { depth = 0; release(sign * id); });
+        }
+      };
+      /** @type {number} */
+      const id = apply(native, self, args);
+      if (pending.add(sign * id).size === 1) dispatch(new Signal('belay-busy'));
+      return id;
+    });
+  }
+
+  follow('setTimeout', 'clearTimeout', 1);
+  follow('setInterval', 'clearInterval', 1);
+  follow('requestAnimationFrame', 'cancelAnimationFrame', -1);
+})();

@@ -1,0 +1,124 @@
+package page
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/go-rod/rod/lib/proto"
+
+	"belay/browser/control"
+)
+
+// NavigationError says that an address could not be loaded.
+type NavigationError struct {
+	URL    string
+	Reason string // Chromium's, such as net::ERR_CONNECTION_REFUSED
+}
+
+func (e *NavigationError) Error() string {
+	return fmt.Sprintf("could not load %s: %s", e.URL, e.Reason)
+}
+
+// Navigate loads an address in the current tab and settles. A parked navigation is no error.
+func (b *Browser) Navigate(ctx context.Context, address string) error {
+	var reply struct {
+		ErrorText  string
+		IsDownload bool
+	}
+	err := b.steer(ctx, func(t *tab) error {
+		c := b.send(t, t.session, raw("Page.navigate", params{"url": address}))
+		c.limit, c.steers = navigationWait, true
+		err := b.await(ctx, c, &reply)
+		if errors.Is(err, errSlow) {
+			b.conn.Send(t.session, proto.PageStopLoading{})
+			reply.ErrorText, err = fmt.Sprintf("no answer in %v", navigationWait), nil
+		}
+		if reply.IsDownload {
+			b.update(b.expectDownload)
+		}
+		return err
+	})
+	if err == nil && reply.ErrorText != "" && !reply.IsDownload && reply.ErrorText != "net::ERR_HTTP_RESPONSE_CODE_FAILURE" && b.Dialog() == nil {
+		return &NavigationError{b.Options().Redact(address), reply.ErrorText}
+	}
+	return err
+}
+
+// Back goes to the previous page in the current tab's history and settles.
+func (b *Browser) Back(ctx context.Context) error {
+	return b.steer(ctx, func(t *tab) error {
+		var history struct {
+			CurrentIndex int
+			Entries      []struct{ ID int }
+		}
+		if err := b.await(ctx, b.send(t, t.session, proto.PageGetNavigationHistory{}), &history); err != nil {
+			return err
+		}
+		if history.CurrentIndex < 1 {
+			return errors.New("there is no earlier page in this tab")
+		}
+		b.update(func() { t.main.holdFor(announcedWait) })
+		return b.await(ctx, b.send(t, t.session, proto.PageNavigateToHistoryEntry{EntryID: history.Entries[history.CurrentIndex-1].ID}), nil)
+	})
+}
+
+// steer clears away whatever holds the current tab, and then starts a navigation in it.
+func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
+	if d := b.openDialog(); d != nil {
+		if locked(b, func() bool { return d.tab.dialogs > 1 && d.Type != "beforeunload" }) {
+			b.update(func() { d.tab.broken, d.tab.dialog = errEndlessDialogs, nil })
+		} else if err := b.closeDialog(ctx, d, false, ""); err != nil {
+			return err
+		}
+	}
+	t, err := b.usableTab(ctx)
+	if err != nil {
+		return err
+	}
+	b.update(func() {
+		// Stopping also frees a page that is blocked in a synchronous request.
+		if _, stalled := b.parkedIn(t); stalled {
+			b.conn.Send(t.session, proto.PageStopLoading{})
+		}
+		maps.DeleteFunc(b.parked, func(p *parking, _ bool) bool { return p.navigation && p.frame == t.id })
+		t.dialogs, t.main.hold = 0, time.Time{}
+	})
+	b.told.fresh = true
+	return b.act(ctx, func(context.Context) error {
+		if err := start(t); !interrupted(err) {
+			return err
+		}
+		return nil
+	})
+}
+
+// TellLinks passes the current page's links to an address to Options.OnLinks, if not all of it has been read.
+func (b *Browser) TellLinks(ctx context.Context, address string) {
+	d := locked(b, func() *document {
+		if b.current == nil || b.current.hung || b.options.OnLinks == nil {
+			return nil
+		}
+		return b.current.main.doc
+	})
+	if d == nil || !d.partial {
+		return
+	}
+	var found struct {
+		Links []control.Link
+		Lang  string
+	}
+	c := b.start(d.frame.tab, d.session, d.operation("linksTo", address))
+	c.limit = scriptWait
+	if b.collect(ctx, c, &found) == nil {
+		b.tellLinks(d, found.Lang, found.Links)
+	}
+}
+
+func (b *Browser) tellLinks(d *document, lang string, links []control.Link) {
+	if tell := b.Options().OnLinks; tell != nil && len(links) > 0 {
+		tell(locked(b, func() string { return d.frame.url }), lang, links)
+	}
+}

@@ -1,0 +1,149 @@
+package page
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/jpeg"
+	"time"
+
+	"github.com/go-rod/rod/lib/proto"
+
+	"belay/browser/control"
+)
+
+const (
+	pictureQuality = 70
+	pictureWait    = 3 * time.Second
+	// longestSide bounds a screenshot, in pixels. It is also the most that WebP allows.
+	longestSide = 16383
+)
+
+// Shot says what to take a screenshot of.
+type Shot struct {
+	Format   string   // png, jpeg or webp
+	Element  *Element // nil for the window
+	FullPage bool
+}
+
+// Screenshot takes a picture of the current tab.
+func (b *Browser) Screenshot(ctx context.Context, shot Shot) ([]byte, error) {
+	t, err := b.tab()
+	if err != nil {
+		return nil, err
+	}
+	request := params{"format": shot.Format}
+	if shot.Element == nil && !shot.FullPage {
+		return b.capture(ctx, t, request, 0)
+	}
+	var area image.Rectangle
+	if e := shot.Element; e != nil {
+		if area, err = b.box(ctx, e.doc, e.node, true); err != nil {
+			return nil, e.named(err)
+		}
+	}
+	var metrics struct {
+		CSSContentSize    struct{ Width, Height float64 }
+		CSSVisualViewport struct{ PageX, PageY, ClientWidth, ClientHeight float64 }
+	}
+	if err := b.call(ctx, t, t.session, proto.PageGetLayoutMetrics{}, &metrics); err != nil {
+		return nil, err
+	}
+	window := metrics.CSSVisualViewport
+	if shot.FullPage {
+		area = image.Rect(0, 0, int(metrics.CSSContentSize.Width), int(metrics.CSSContentSize.Height))
+	}
+	request["captureBeyondViewport"] = !area.In(image.Rect(0, 0, int(window.ClientWidth), int(window.ClientHeight)))
+	if !shot.FullPage {
+		area = area.Add(image.Pt(int(window.PageX), int(window.PageY)))
+	}
+	request["clip"] = params{"x": area.Min.X, "y": area.Min.Y, "width": min(max(area.Dx(), 1), longestSide), "height": min(max(area.Dy(), 1), longestSide), "scale": 1}
+	return b.capture(ctx, t, request, 0)
+}
+
+func (b *Browser) capture(ctx context.Context, t *tab, request params, limit time.Duration) ([]byte, error) {
+	if err := locked(b, func() error { return b.obstacle(t) }); err != nil {
+		return nil, err
+	}
+	if mask := b.Options().Mask; mask != nil {
+		undo, err := mask(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer undo()
+	}
+	var reply struct{ Data []byte }
+	c := b.start(t, t.session, raw("Page.captureScreenshot", request))
+	c.limit = limit
+	err := b.await(ctx, c, &reply)
+	return reply.Data, err
+}
+
+// Picture returns a JPEG of the current tab for a person, with an element outlined if one is given. A page
+// that is blocked cannot be drawn, so the last picture of the same document stands in if there is one.
+func (b *Browser) Picture(ctx context.Context, target *control.Facts) ([]byte, error) {
+	t, err := b.tab()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, pictureWait)
+	defer cancel()
+	var area image.Rectangle
+	if target != nil && target.Node != "" && target.Tag != "html" && target.Tag != "body" {
+		if d := b.reachable(locked(b, func() *frame { return b.frames[target.Frame] })); d != nil {
+			area, _ = b.box(ctx, d, target.Node, true) // a picture with no outline is still of use
+		}
+	}
+	loads := locked(b, func() int { return t.loads })
+	picture, err := b.capture(ctx, t, params{"format": "jpeg", "quality": pictureQuality, "optimizeForSpeed": true}, pictureWait)
+	b.update(func() {
+		if err == nil && loads == t.loads {
+			t.picture = picture
+		} else if t.picture != nil && (errors.Is(err, ErrParked) || errors.Is(err, ErrDialog)) {
+			picture, err = t.picture, nil
+		}
+	})
+	if err != nil || area.Empty() {
+		return picture, err
+	}
+	return outlined(picture, area)
+}
+
+// box gives an element's place in its tab's window.
+func (b *Browser) box(ctx context.Context, d *document, node string, scroll bool) (image.Rectangle, error) {
+	var corners [2]point
+	err := b.run(ctx, d, &corners, "box", node, scroll)
+	for i := range corners {
+		if err == nil {
+			corners[i], err = b.lift(ctx, d.frame, corners[i], false)
+		}
+	}
+	if err != nil {
+		return image.Rectangle{}, err
+	}
+	return image.Rect(int(corners[0].X), int(corners[0].Y), int(corners[1].X+0.999), int(corners[1].Y+0.999)), nil
+}
+
+// outlined draws here and not in the page, which could otherwise move, hide or forge the outline.
+func outlined(picture []byte, area image.Rectangle) ([]byte, error) {
+	source, err := jpeg.Decode(bytes.NewReader(picture))
+	if err != nil {
+		return nil, err
+	}
+	canvas := image.NewRGBA(source.Bounds())
+	draw.Draw(canvas, canvas.Rect, source, image.Point{}, draw.Src)
+	for _, ring := range []struct {
+		grow   int
+		colour color.Color
+	}{{8, color.White}, {6, color.RGBA{R: 0xe1, G: 0x1d, B: 0x48, A: 0xff}}} {
+		draw.Draw(canvas, area.Inset(-ring.grow), image.NewUniform(ring.colour), image.Point{}, draw.Src)
+	}
+	inside := area.Inset(-2)
+	draw.Draw(canvas, inside, source, inside.Min, draw.Src)
+	var out bytes.Buffer
+	err = jpeg.Encode(&out, canvas, &jpeg.Options{Quality: 85})
+	return out.Bytes(), err
+}

@@ -1,0 +1,228 @@
+package page
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// How long settling waits for each thing. All are upper bounds: the event itself ends the wait.
+const (
+	announcedWait  = time.Second            // for a navigation, popup or download that the page has announced to begin
+	refreshWait    = 100 * time.Millisecond // for an immediate refresh to begin
+	navigationWait = 30 * time.Second       // for a navigation's response
+	parseWait      = 10 * time.Second       // then for its document
+	loadWait       = 3 * time.Second        // then for its images and frames
+	requestWait    = 5 * time.Second        // for the response to a script's request
+	streamWait     = 300 * time.Millisecond // for more of a response, for a known long poll, or for a socket's answer
+	activityWait   = 6 * time.Second        // for all requests and timers together
+	downloadWait   = 40 * time.Second       // for a download, and for everything together
+	scriptWait     = 3 * time.Second        // for the world's own settling, which a busy page can delay
+	blockedSettle  = 300 * time.Millisecond // the same while a request is parked, which may block the page
+)
+
+// action is what has happened since an input began.
+type action struct {
+	tabs      []*tab   // the current one and those that it opened
+	frames    []*frame // those that were given input
+	events    int      // counts what can change a page
+	repeats   map[string]int
+	downloads int
+	popups    int       // announced and not yet open
+	expected  time.Time // something has been announced
+	socket    time.Time // a socket's answer is awaited
+	deadline  time.Time // for requests and timers
+}
+
+func (a *action) expect(limit time.Duration) {
+	a.events++
+	a.expected = time.Now().Add(limit)
+}
+
+func (a *action) renew() { a.deadline = time.Now().Add(activityWait) }
+
+func (a *action) opened(t *tab) {
+	a.tabs = append(a.tabs, t)
+	if a.popups = max(a.popups-1, 0); a.popups == 0 {
+		a.expected = time.Time{}
+	}
+}
+
+// parking is a request that the gate holds for a person.
+type parking struct {
+	request, frame string
+	navigation     bool
+	since          time.Time
+}
+
+// Park says that the gate holds a request for a person, so settling no longer waits for it. While a tab's
+// main navigation is parked Chromium suspends messages to the page, so reading it fails with ErrParked.
+func (b *Browser) Park(networkID, frameID string, navigation bool) (resume func()) {
+	p := &parking{networkID, frameID, navigation, time.Now()}
+	b.update(func() { b.parked[p] = true })
+	return func() {
+		b.update(func() {
+			if !b.parked[p] {
+				return
+			}
+			delete(b.parked, p)
+			b.action.events++
+			if r := b.requests[p.request]; r != nil {
+				r.hold = time.Now().Add(requestWait)
+			} else if p.request == "" {
+				b.action.socket = time.Now().Add(streamWait)
+			}
+			if f := b.frames[p.frame]; f != nil && !f.hold.IsZero() {
+				f.holdFor(map[bool]time.Duration{true: navigationWait, false: loadWait}[p.navigation])
+			}
+		})
+	}
+}
+
+func (b *Browser) isParked(f *frame) bool {
+	for p := range b.parked {
+		if p.navigation && p.frame == f.id {
+			return true
+		}
+	}
+	return false
+}
+
+// parkedIn gives the ids of the parked requests, and whether any is a tab's.
+func (b *Browser) parkedIn(t *tab) (ids map[string]bool, inTab bool) {
+	ids = map[string]bool{}
+	for p := range b.parked {
+		ids[p.request] = true
+		inTab = inTab || (b.frames[p.frame] != nil && b.frames[p.frame].tab == t)
+	}
+	return ids, inTab
+}
+
+// Busy says that the gate is judging something, so settling waits until done is called.
+func (b *Browser) Busy() (done func()) {
+	b.update(func() { b.busy++ })
+	return func() { b.update(func() { b.busy-- }) }
+}
+
+// Act gives input to the page and waits for its outcome.
+func (b *Browser) Act(ctx context.Context, input func(context.Context) error) error {
+	b.completeTold(ctx)
+	return b.act(ctx, input)
+}
+
+func (b *Browser) act(ctx context.Context, input func(context.Context) error) error {
+	b.update(func() {
+		b.action = action{repeats: map[string]int{}}
+		for _, r := range b.requests {
+			r.hold = time.Time{} // whatever is under way already is not this action's
+		}
+	})
+	if err := input(ctx); err != nil {
+		return err
+	}
+	b.Settle(ctx)
+	return context.Cause(ctx)
+}
+
+// Settle waits, within bounds, until the navigations, requests, downloads and timers of the last action are over.
+func (b *Browser) Settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, downloadWait)
+	defer cancel()
+	b.update(b.action.renew)
+	for {
+		var events int
+		err := b.until(ctx, func() time.Time {
+			events = b.action.events
+			return b.hold()
+		})
+		if err != nil || !b.settleScripts(ctx) {
+			return
+		}
+		if locked(b, func() bool {
+			now := time.Now()
+			return (events == b.action.events || now.After(b.action.deadline)) && !b.hold().After(now)
+		}) {
+			return
+		}
+	}
+}
+
+// hold says until when the browser's own activity is worth waiting for.
+func (b *Browser) hold() time.Time {
+	if b.dialogOver(b.current) != nil {
+		return time.Time{}
+	}
+	if b.busy > 0 || b.isDownloading() {
+		return time.Now().Add(downloadWait)
+	}
+	var navigation time.Time
+	activity := latest(b.action.expected, b.action.socket)
+	for _, t := range append([]*tab{b.current}, b.action.tabs...) {
+		if t != nil && b.obstacle(t) == nil {
+			main, rest := b.tabHold(t)
+			navigation, activity = latest(navigation, main), latest(activity, rest)
+		}
+	}
+	if activity.After(b.action.deadline) {
+		activity = b.action.deadline
+	}
+	return latest(navigation, activity)
+}
+
+// tabHold gives the holds of a tab's main frame, and of its other frames and its requests.
+func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
+	parked, stalled := b.parkedIn(t) // a parked request keeps its frame, and those above, from finishing their load
+	for _, f := range t.main.tree() {
+		switch {
+		case b.isParked(f), stalled && f.next == "":
+		case f == t.main:
+			main = f.hold
+		default:
+			rest = latest(rest, f.hold)
+		}
+	}
+	for id, r := range b.requests {
+		if r.tab == t && !parked[id] && (r.shapesPage() || (stalled && !t.main.hold.IsZero())) {
+			rest = latest(rest, r.hold)
+		}
+	}
+	return main, rest
+}
+
+// settleScripts waits for the page's own tasks and timers. It reports whether the page can go on.
+func (b *Browser) settleScripts(ctx context.Context) bool {
+	var documents []*document
+	limit := scriptWait
+	b.mu.Lock()
+	if t := b.current; t != nil {
+		for _, f := range append([]*frame{t.main}, b.action.frames...) {
+			if f.doc != nil && !slices.Contains(documents, f.doc) {
+				documents = append(documents, f.doc)
+			}
+		}
+	}
+	for p := range b.parked {
+		if r := b.requests[p.request]; r != nil && r.Type == "XHR" {
+			limit = blockedSettle
+		}
+	}
+	b.mu.Unlock()
+
+	for _, d := range documents {
+		var outcome struct{ Download bool }
+		c := b.start(d.frame.tab, d.session, d.operation("settle"))
+		c.limit = limit
+		switch err := b.collect(ctx, c, &outcome); {
+		case errors.Is(err, errSlow):
+			return locked(b, func() bool { return b.hold().After(time.Now()) })
+		case errors.Is(err, errLeft):
+			b.update(func() { b.action.events++ })
+		case err != nil:
+			return false
+		case outcome.Download:
+			b.update(b.expectDownload)
+		}
+	}
+	return true
+}

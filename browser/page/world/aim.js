@@ -1,0 +1,217 @@
+// Whether an element can take an input now, and where.
+
+/** @typedef {{ x: number, y: number }} Point */
+
+const SHIFTING = /^(transform|translate|scale|rotate|top|left|right|bottom|inset|margin|padding|(max|min)?-?(width|height))/i;
+const HOST_TAGS = words('article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span');
+/** Where to try in a box, as fractions of its size. */
+const SPOTS = [[0.5, 0.5], [0.25, 0.5], [0.75, 0.5], [0.5, 0.2], [0.5, 0.8], [0.05, 0.5], [0.95, 0.5]];
+
+/**
+ * Lists the animations that will soon end and that change one of the given properties.
+ * @param {RegExp} properties
+ * @param {number} within milliseconds
+ */
+function endingAnimations(properties, within) {
+  return document.getAnimations().filter(({ effect, playState, currentTime }) => {
+    if (playState !== 'running' || !(effect instanceof KeyframeEffect) || typeof currentTime !== 'number') return false;
+    return Number(effect.getComputedTiming().endTime) - currentTime <= within &&
+      effect.getKeyframes().some((frame) => Object.keys(frame).some((key) => properties.test(key)));
+  });
+}
+
+/** @param {Element} el */
+function isMoving(el) {
+  const moved = endingAnimations(SHIFTING, 2000).map((animation) => /** @type {KeyframeEffect} */ (animation.effect));
+  return moved.length > 0 && lineage(el).some((other) => moved.some((effect) => effect.target === other && !effect.pseudoElement));
+}
+
+/**
+ * Finds a point where a click reaches el as it is now scrolled, or says what is in the way.
+ * @param {Element} el
+ * @returns {(Point & { hit: Element }) | { cover: Element | null }}
+ */
+function probe(el) {
+  const own = actorOf(el);
+  let cover = null, inner;
+  for (const box of boxesOf(el).slice(0, 5)) {
+    const left = Math.max(box.left, 0), width = Math.min(box.right, innerWidth) - left;
+    const top = Math.max(box.top, 0), height = Math.min(box.bottom, innerHeight) - top;
+    for (const [across, down] of width > 0 && height > 0 ? SPOTS : []) {
+      const x = Math.floor(left + width * across), y = Math.floor(top + height * down);
+      const hit = elementAt(x, y);
+      if (!hit) continue;
+      const holds = lineage(hit).includes(el);
+      // A control is hit beside any control inside it. A mere container stands for what is at its middle.
+      if (actorOf(hit) === own ? holds || own.matches(ACTORS) : holds && !own.matches(ACTORS)) return { x, y, hit };
+      if (holds) inner ??= { x, y, hit };
+      else cover ??= hit;
+    }
+  }
+  return inner ?? { cover };
+}
+
+/**
+ * Scrolls el into reach if need be.
+ * @param {Element} el
+ * @returns {Point & { hit: Element }}
+ */
+function reach(el) {
+  if (el instanceof HTMLOptionElement && !isVisible(el)) throw new Problem('is an option of a closed list. Use browser_select_option on the list', 'lasting');
+  // Sites hide a checkbox or a file field and draw its label in its place.
+  const faces = [el, ...(el instanceof HTMLInputElement ? labelsOf(el) : [])].filter(isVisible);
+  if (!faces.length) throw new Problem('is not visible');
+  if (isMoving(el)) throw new Problem('is still moving');
+  let cover;
+  for (const block of /** @type {const} */ ([undefined, 'center', 'end', 'start'])) {
+    for (const face of faces) {
+      if (block) face.scrollIntoView({ block, inline: 'center', behavior: 'instant' });
+      const found = probe(face);
+      if ('hit' in found) return found;
+      cover ??= found.cover;
+    }
+  }
+  throw new Problem(cover ? `is covered by ${sketch(cover)}` : 'is outside the window, and scrolling does not bring it in');
+}
+
+/**
+ * Takes a label, or a wrapper around one field, to mean that field.
+ * @param {Element} el
+ * @param {(el: Element) => boolean} fits
+ */
+function fieldOf(el, fits) {
+  if (fits(el)) return el;
+  const labelled = el.closest('label')?.control;
+  const inside = [...(shadowOf(el) ?? el).querySelectorAll('input,textarea,select,[contenteditable]')].filter((field) => fits(field) && isVisible(field));
+  return labelled && fits(labelled) ? labelled : inside.length === 1 ? inside[0] : undefined;
+}
+
+/**
+ * @param {Element} el
+ * @param {string} use
+ */
+function fieldFor(el, use) {
+  const field = fieldOf(el, (other) => (use !== 'choose' && isEditable(other)) || (use !== 'edit' && other instanceof HTMLSelectElement));
+  if (!field && use === 'edit') throw new Problem(`is ${sketch(el)}, which takes no text`, 'lasting');
+  if (!field) throw new Problem(`is ${sketch(el)}, not a <select>. Click it, then click the option`, 'lasting');
+  return lineage(field).findLast((other) => other instanceof HTMLElement && other.isContentEditable && !field.matches('input,textarea,select')) ?? field;
+}
+
+/** @param {Element} field */
+function checkField(field) {
+  // A script's own list often stands in for a hidden <select>, and follows its changes.
+  if (!isVisible(field) && !(field instanceof HTMLSelectElement)) throw new Problem('is not visible');
+  if (isDisabled(field)) throw new Problem('is disabled');
+  if (field.matches('input[readonly],textarea[readonly]')) throw new Problem('is read-only');
+  const modal = document.querySelector('dialog:modal');
+  const line = lineage(field);
+  if (modal && !line.some((el) => el.matches('dialog:modal'))) throw new Problem(`is covered by ${sketch(modal)}`);
+  if (line.some((el) => el.hasAttribute('inert'))) throw new Problem('is disabled');
+}
+
+/**
+ * Finds the element that would act on a use of el, and checks that it can.
+ * @param {Element} el
+ * @param {string} use
+ * @returns {{ actor: Element, hit: Element, x?: number, y?: number }}
+ */
+function approach(el, use) {
+  if (use === 'read' || use === 'key') return { actor: el, hit: el };
+  if (use === 'meet') return { actor: actorOf(el), hit: el };
+  if (use === 'edit' || use === 'choose' || use === 'fill') {
+    const field = fieldFor(el, use);
+    checkField(field);
+    return { actor: field, hit: field };
+  }
+  const found = reach(el);
+  const actor = actorOf(found.hit);
+  if (use === 'click' && isDisabled(actor)) throw new Problem('is disabled');
+  if (use !== 'hover' && isFrame(found.hit)) throw new Problem('is a frame. Use the reference of an element inside it', 'lasting');
+  return { ...found, actor };
+}
+
+/**
+ * Is approach for an element that earlier inputs of the same call may yet show, uncover or enable.
+ * @param {Element} el
+ * @param {string} use
+ * @returns {ReturnType<typeof approach>}
+ */
+function foresee(el, use) {
+  try {
+    return approach(el, use);
+  } catch (error) {
+    if (!(error instanceof Problem) || error.kind !== 'passing') throw error;
+    return { actor: use === 'click' || use === 'point' ? actorOf(el) : fieldFor(el, use), hit: el };
+  }
+}
+
+/**
+ * Describes the element that a query means. With `expect` it instead readies that element for its input.
+ * @param {{ query: Query, use: string, later?: boolean, dragging?: string, edits?: Edit[], expect?: string, append?: boolean }} request
+ */
+function aim({ query, use, later, dragging, edits = [], expect, append = false }) {
+  const el = locate(query);
+  const { actor, hit, x, y } = later ? foresee(el, use) : approach(el, use);
+  const signature = signatureOf(actor);
+  if (expect) {
+    if (signature !== expect) throw new Problem(`has changed since it was checked, and is now ${sketch(actor)}. Look at the page and call again`, 'lasting');
+    if (use === 'edit' || use === 'fill') focusField(actor, append);
+    if (use === 'key' && focusedElement() !== actor) throw new Problem(`lost the focus to ${sketch(focusedElement())}, so the key was not pressed`, 'lasting');
+    arm(use, actor, dragging !== undefined);
+    return { x, y };
+  }
+  return {
+    node: nodeOf(el), signature, x, y, ...(query.at && isFrame(hit) && lower(hit, query.at)),
+    facts: factsOf(actor, hit, edits), frame: frameIDs.get(hit), isFrame: isFrame(hit),
+    mayHide: !shadowOf(hit) && (HOST_TAGS.has(hit.localName) || hit.localName.includes('-')),
+  };
+}
+
+/**
+ * Gives the corner and scale of what a frame element shows.
+ * @param {Element} frame
+ */
+function contentOf(frame) {
+  const box = frame.getBoundingClientRect(), style = getComputedStyle(frame);
+  const scale = box.width / /** @type {HTMLElement} */ (frame).offsetWidth || 1;
+  return {
+    left: box.x + (frame.clientLeft + parseFloat(style.paddingLeft)) * scale,
+    top: box.y + (frame.clientTop + parseFloat(style.paddingTop)) * scale, scale,
+  };
+}
+
+/**
+ * Turns a point in this document into one in a child frame.
+ * @param {Element} frame
+ * @param {Point} point
+ */
+function lower(frame, { x, y }) {
+  const { left, top, scale } = contentOf(frame);
+  return { x: (x - left) / scale, y: (y - top) / scale };
+}
+
+/**
+ * Turns a point in a child frame into one in this document.
+ * @param {number} id the frame's element
+ * @param {Point} point
+ * @param {boolean} reachable whether a click there must reach the frame
+ * @returns {Point}
+ */
+function lift(id, { x, y }, reachable) {
+  const frame = locate({ id });
+  const place = () => {
+    const { left, top, scale } = contentOf(frame);
+    return { x: left + x * scale, y: top + y * scale };
+  };
+  let point = place();
+  if (!reachable) return point;
+  if (isMoving(frame)) throw new Problem('is still moving');
+  if (elementAt(point.x, point.y) === frame) return point;
+  frame.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
+  point = place();
+  scrollBy({ left: point.x - innerWidth / 2, top: point.y - innerHeight / 2, behavior: 'instant' });
+  point = place();
+  const cover = elementAt(point.x, point.y);
+  // Chromium routes input by the last picture drawn, so a frame that has just scrolled is not there yet.
+  throw new Problem(cover === frame ? 'is still moving' : cover ? `is covered by ${sketch(cover)}` : 'is outside the window');
+}

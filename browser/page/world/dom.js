@@ -1,0 +1,184 @@
+// The files of this folder are joined into one function, which runs in an isolated world of every
+// document before the page's own scripts. This one knows elements: their ids and the tree as rendered.
+
+const documentID = Math.random().toString(36).slice(2, 10);
+
+/** @type {Map<Element, number>} */
+const ids = new Map();
+/** @type {Map<number, Element>} */
+const elements = new Map();
+let lastID = 0;
+
+/** @type {Map<Element, ShadowRoot>} The closed shadow roots that DevTools has handed over, by host. */
+const closedRoots = new Map();
+/** @type {WeakMap<Element, string>} The DevTools id of the frame in each frame element. */
+const frameIDs = new WeakMap();
+/** @type {WeakSet<Element>} Fields whose value is never read out, whatever their type becomes. */
+const secretFields = new WeakSet();
+
+/** @param {string} list */
+function words(list) {
+  return new Set(list.split(' '));
+}
+
+/** @param {Element} el */
+function idOf(el) {
+  let id = ids.get(el);
+  if (!id) {
+    ids.set(el, id = ++lastID);
+    elements.set(id, el);
+  }
+  return id;
+}
+
+/** @param {Element} el */
+function nodeOf(el) {
+  return `${documentID}:${idOf(el)}`;
+}
+
+/** @param {string} node */
+function elementOf(node) {
+  const [owner, id] = node.split(':');
+  return owner === documentID ? elements.get(Number(id)) : undefined;
+}
+
+function forgetDetached() {
+  for (const [id, el] of elements) {
+    if (el.isConnected) continue;
+    elements.delete(id);
+    ids.delete(el);
+  }
+}
+
+/** @param {Element} el */
+function shadowOf(el) {
+  return el.shadowRoot ?? (closedRoots.size ? closedRoots.get(el) : undefined);
+}
+
+/** Lists the document and every known shadow root in it. */
+function allRoots() {
+  /** @type {(Document | ShadowRoot)[]} */
+  const roots = [document];
+  for (const root of roots) {
+    for (const el of root.querySelectorAll('*')) {
+      const shadow = shadowOf(el);
+      if (shadow) roots.push(shadow);
+    }
+  }
+  return roots;
+}
+
+/**
+ * Gives the element that an event goes to next on its way up.
+ * @param {Element} el
+ * @returns {Element | null}
+ */
+function parentOf(el) {
+  // A form's fields shadow its properties, so a field named parentNode would make a loop.
+  const parent = Reflect.get(Node.prototype, 'parentNode', el);
+  if (parent instanceof ShadowRoot) return parent.host;
+  if (!(parent instanceof Element)) return null;
+  const slots = shadowOf(parent)?.querySelectorAll('slot') ?? [];
+  return [...slots].find((slot) => slot.assignedElements().includes(el)) ?? parent;
+}
+
+/**
+ * Lists el and its ancestors, nearest first.
+ * @param {Element | null} el
+ */
+function lineage(el) {
+  const line = [];
+  for (; el; el = parentOf(el)) line.push(el);
+  return line;
+}
+
+/**
+ * Gives the nodes rendered inside el when they are not simply its children.
+ * @param {Element} el
+ * @param {string} tag
+ * @returns {Node[] | undefined}
+ */
+function substitutes(el, tag) {
+  if (tag === 'slot' && el instanceof HTMLSlotElement) {
+    const assigned = el.assignedNodes();
+    return assigned.length ? assigned : undefined;
+  }
+  if (tag === 'details' && !el.hasAttribute('open')) return [...el.querySelectorAll(':scope > summary')];
+  const shadow = shadowOf(el);
+  return shadow && [...shadow.childNodes];
+}
+
+/** @param {Element} el */
+function childrenOf(el) {
+  return substitutes(el, el.localName) ?? el.childNodes;
+}
+
+/** @param {Element} el */
+function isVisible(el) {
+  if (getComputedStyle(el).display === 'contents') return boxesOf(el).length > 0;
+  return el.checkVisibility({ visibilityProperty: true }) && boxesOf(el).length > 0;
+}
+
+/**
+ * Lists the rectangles that el covers, or that its content does if it has none of its own.
+ * @param {Element} el
+ */
+function boxesOf(el) {
+  /** @param {Element | Range} source */
+  const filled = (source) => [...source.getClientRects()].filter((box) => box.width > 0 && box.height > 0);
+  const own = filled(el);
+  if (own.length) return own;
+  const range = new Range();
+  range.selectNodeContents(el);
+  return filled(range);
+}
+
+/**
+ * @param {number} x
+ * @param {number} y
+ */
+function elementAt(x, y) {
+  let hit = document.elementFromPoint(x, y);
+  for (let inner; hit && (inner = shadowOf(hit)?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
+  return hit;
+}
+
+function focusedElement() {
+  let el = document.activeElement ?? document.documentElement;
+  for (let inner; (inner = shadowOf(el)?.activeElement);) el = inner;
+  return el;
+}
+
+/** @param {Element} el */
+function isFrame(el) {
+  return 'contentWindow' in el && !(el instanceof HTMLFormElement);
+}
+
+/** @param {Element} el */
+function isSecret(el) {
+  if (el instanceof HTMLInputElement && el.type === 'password') secretFields.add(el);
+  return secretFields.has(el);
+}
+
+/**
+ * Hides the value of a secret field, and its length.
+ * @param {Element} el
+ * @param {string} value
+ */
+function shown(el, value) {
+  return isSecret(el) && value ? '[redacted]' : value;
+}
+
+/** @param {string} text */
+function tidy(text) {
+  return text.replace(/\s{2,}|[^\S ]/g, ' ').trim();
+}
+
+/**
+ * Cuts text and marks the cut, so that the redactor can tell the stump of a secret.
+ * @param {string} text
+ * @param {number} length
+ */
+function cut(text, length) {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}

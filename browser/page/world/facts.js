@@ -1,0 +1,196 @@
+// What the intent gate is told about an element. The shapes are those of package control.
+
+/**
+ * A value that a field will have by the time its form is sent.
+ * @typedef {object} Edit
+ * @property {string} node
+ * @property {string[]} values text, the values of options, or "true" or "false"
+ * @property {boolean} [append]
+ */
+
+const ACTORS = 'a[href],a[*|href],area[href],button,input,select,textarea,summary,label,[onclick]:not(html,body),[contenteditable]:not([contenteditable=false])';
+const KEPT_ATTRIBUTE = /^(id|class|name|title|placeholder|autocomplete|inputmode|download|target|rel|onclick|enctype|aria-.*|data-.*|hx-.*)$/;
+const CURRENCY = '\\p{Sc}|\\b(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|TRY|KRW|ZAR|SGD|HKD|kr)\\b|zł|Kč|円|元|원|руб';
+const FIGURE = "-?\\d(?:[\\d.,'’]|\\s(?=\\d{3}\\b)){0,24}";
+const AMOUNT = new RegExp(`(?:${CURRENCY})\\s?${FIGURE}|${FIGURE}\\s?(?:${CURRENCY})|(?<![\\d.,:])\\d[\\d.,]{0,20}[.,]\\d\\d(?![.,]?\\d)`, 'gu');
+
+/**
+ * Finds the element that acts on a click that lands on hit.
+ * @param {Element} hit
+ * @returns {Element}
+ */
+function actorOf(hit) {
+  const line = lineage(hit);
+  const actor = line.find((el) => el.matches(ACTORS) || CONTROL_ROLES.has(roleOf(el)));
+  if (actor instanceof HTMLLabelElement && actor.control) return actor.control;
+  if (actor && CONTROL_ROLES.has(roleOf(actor))) return actor;
+  // Listeners cannot be seen from here, but the cursor that goes with one can.
+  const plain = line.findIndex((el) => getComputedStyle(el).cursor !== 'pointer');
+  return line.find((el, i) => el === actor || i === plain - 1) ?? hit;
+}
+
+/**
+ * Finds the link or field that the browser itself works when el is clicked, whatever else el does.
+ * @param {Element} el
+ */
+function nativeOf(el) {
+  return lineage(el).find((other) => other.matches('a[*|href],area[href],button,input,select,textarea')) ?? el;
+}
+
+/** @param {Element} el */
+function formOf(el) {
+  return 'form' in el && el.form instanceof HTMLFormElement && !(el instanceof HTMLFormElement) ? el.form : null;
+}
+
+/** @param {Element} el */
+function submits(el) {
+  return (el instanceof HTMLButtonElement || el instanceof HTMLInputElement) && (el.type === 'submit' || el.type === 'image');
+}
+
+/** @param {Element} el */
+function hrefOf(el) {
+  if (el instanceof HTMLAnchorElement || el instanceof HTMLAreaElement) return el.href;
+  return el instanceof SVGAElement ? URL.parse(el.href.baseVal, el.baseURI)?.href ?? '' : '';
+}
+
+/**
+ * Reads a property of a form, which a field of the same name would hide.
+ * @template {keyof HTMLFormElement & string} Key
+ * @param {HTMLFormElement} form
+ * @param {Key} key
+ * @returns {HTMLFormElement[Key]}
+ */
+function formProperty(form, key) {
+  return Reflect.get(HTMLFormElement.prototype, key, form);
+}
+
+/**
+ * Finds the button that Enter in one of the form's fields presses.
+ * @param {HTMLFormElement} form
+ */
+function defaultButton(form) {
+  const root = /** @type {Document | ShadowRoot} */ (form.getRootNode());
+  return [...root.querySelectorAll('button:default,input:default')].find((el) => submits(el) && formOf(el) === form);
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {Element | undefined} submitter
+ */
+function destinationOf(form, submitter) {
+  const button = /** @type {HTMLButtonElement | undefined} */ (submitter);
+  return {
+    action: button?.hasAttribute('formaction') ? button.formAction : formProperty(form, 'action'),
+    method: (button?.formMethod || formProperty(form, 'method')).toUpperCase(),
+  };
+}
+
+/** @param {Element} el */
+function attributesOf(el) {
+  const kept = el.getAttributeNames().filter((name) => KEPT_ATTRIBUTE.test(name)).slice(0, 50);
+  return Object.fromEntries(kept.map((name) => [name, cut(el.getAttribute(name) ?? '', 200)]));
+}
+
+/**
+ * Lists what a field adds to its form's data. FormData would tell, but it fires an event in the page.
+ * @param {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement | HTMLButtonElement} field
+ * @param {Map<Element | undefined, Edit>} edits
+ * @returns {string[]}
+ */
+function valuesOf(field, edits) {
+  const edit = edits.get(field);
+  if (field instanceof HTMLSelectElement) {
+    return edit?.values ?? [...field.selectedOptions].filter((option) => !option.disabled).map((option) => option.value);
+  }
+  if (field instanceof HTMLInputElement && (field.type === 'checkbox' || field.type === 'radio')) {
+    const displaced = field.type === 'radio' && [...edits].some(([other, { values }]) =>
+      other instanceof HTMLInputElement && other.name === field.name && other.form === field.form && values[0] === 'true');
+    return (edit ? edit.values[0] === 'true' : field.checked && !displaced) ? [field.value] : [];
+  }
+  if (field instanceof HTMLInputElement && field.files) return field.files.length ? [...field.files].map((file) => file.name) : [''];
+  return [shown(field, edit ? (edit.append ? field.value : '') + edit.values[0] : field.value)];
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {Element} el the button or field that would send it
+ * @param {Edit[]} edits
+ */
+function formFacts(form, el, edits) {
+  const button = defaultButton(form);
+  const submitter = submits(el) ? el : button;
+  const edited = new Map(edits.map((edit) => [elementOf(edit.node), edit]));
+  const fields = [];
+  for (const field of formProperty(form, 'elements')) {
+    if (!(field instanceof HTMLInputElement || field instanceof HTMLSelectElement || field instanceof HTMLTextAreaElement || field instanceof HTMLButtonElement)) continue;
+    if (!field.name || (field !== submitter && (/^(submit|button|reset)$/.test(field.type) || field.matches(':disabled')))) continue;
+    const type = isSecret(field) ? 'password' : field instanceof HTMLSelectElement ? 'select' : field.type;
+    for (const value of valuesOf(field, edited)) {
+      fields.push({ name: field.name, value, type, label: type === 'hidden' ? '' : cut(nameOf(field), 200), node: nodeOf(field) });
+    }
+  }
+  return {
+    ...destinationOf(form, submitter), fields, attrs: attributesOf(form),
+    role: form.closest('search,[role=search]') ? 'search' : form.getAttribute('role') ?? '',
+    button: button ? cut(nameOf(button), 300) : '',
+  };
+}
+
+/**
+ * Finds the sums of money nearest to an element: in its row, or else in the first section around it that has any.
+ * @param {Element[]} ancestors
+ */
+function amountsNear(ancestors) {
+  const sections = ancestors.filter((el) => el.matches('tr,li,form,dialog,section,article,main,body,[role=row],[role=dialog],[role=alertdialog]'));
+  for (const section of sections) {
+    if (section.getElementsByTagName('*')[1500]) break; // too large for anything in it to be beside the element
+    const amounts = /** @type {HTMLElement} */ (section).innerText?.match(AMOUNT);
+    if (amounts) return amounts.slice(0, 30).map((amount) => tidy(amount).replace(/[.,]$/, ''));
+    if (!section.matches('form,section,li')) break;
+  }
+  return [];
+}
+
+/**
+ * @param {Element} el
+ * @param {Element} hit the part of el that the input reaches
+ * @param {Edit[]} edits
+ */
+function factsOf(el, hit, edits) {
+  const role = roleOf(el);
+  const ancestors = lineage(el).slice(1);
+  const native = nativeOf(el);
+  const form = formOf(native);
+  const whole = el.matches('html,body');
+  const editable = isEditable(el);
+  const content = whole || editable || el.matches('select') ? '' : textOf(el);
+  const name = nameOf(el, role) || content;
+  // Where the listener may be on something around el or inside it, that thing's words count too.
+  const other = native !== el ? native : CONTROL_ROLES.has(role) ? el : hit;
+  const text = (content !== name && content) || (other !== el && nameOf(other)) || name;
+  const dialog = ancestors.find((other) => other.matches('dialog,[role=dialog],[role=alertdialog],[aria-modal=true],.modal'));
+  return {
+    node: nodeOf(el), page: location.href,
+    lang: [el, ...ancestors].find((other) => other.hasAttribute('lang'))?.getAttribute('lang') ?? '',
+    tag: el.localName, role, name: cut(name, 300), text: text === name ? '' : cut(text, 300),
+    type: isSecret(el) ? 'password' : el instanceof HTMLInputElement || el instanceof HTMLButtonElement ? el.type : '',
+    attrs: attributesOf(el),
+    within: ancestors.map((other) => (other === dialog ? 'dialog' : roleOf(other))).filter(Boolean),
+    prompt: dialog ? cut(textOf(dialog), 500) : '',
+    amounts: whole ? [] : amountsNear(ancestors),
+    editable, href: hrefOf(native), submits: form !== null && submits(native),
+    form: form ? formFacts(form, native, edits) : undefined,
+  };
+}
+
+/**
+ * Sums up what a judgement of el rests on and no input before it should alter.
+ * @param {Element} el
+ */
+function signatureOf(el) {
+  const native = nativeOf(el);
+  const form = formOf(native);
+  const button = form ? (submits(native) ? native : defaultButton(form)) : undefined;
+  const named = !isEditable(el) && !el.matches('select');
+  return JSON.stringify([nodeOf(el), named && cut(nameOf(el), 300), hrefOf(native), form && destinationOf(form, button)]);
+}

@@ -1,0 +1,72 @@
+// The last check: an input that reaches any element but the judged one is stopped before the page hears of it.
+
+const POINTER_EVENTS = words('pointerdown mousedown pointerup mouseup click auxclick dblclick contextmenu drop');
+const KEY_EVENTS = words('keydown keypress beforeinput');
+
+/** @type {{ use: string, actor: Element | undefined, dragging: boolean, reached: boolean, missed: boolean, dropped: boolean } | undefined} */
+let armed;
+
+/**
+ * @param {string} use
+ * @param {Element} [actor] none in the frames that no input is meant for
+ * @param {boolean} [dragging]
+ */
+function arm(use, actor, dragging = false) {
+  armed = { use, actor, dragging, reached: false, missed: false, dropped: false };
+  listen(); // document.open() drops listeners
+  if (actor) watch();
+}
+
+function disarm() {
+  const outcome = { reached: armed?.reached, missed: armed?.missed, dropped: armed?.dropped };
+  armed = undefined;
+  endInput();
+  return outcome;
+}
+
+function listen() {
+  for (const type of [...POINTER_EVENTS, ...KEY_EVENTS]) addEventListener(type, inspect, true);
+}
+
+/** @param {Event} event */
+function inspect(event) {
+  if (!armed || !event.isTrusted) return;
+  const pointing = armed.use === 'click' || armed.use === 'point';
+  if (pointing && KEY_EVENTS.has(event.type)) return;
+  if (armed.actor && !(pointing && armed.missed) && isMeant(event, armed.actor, pointing)) {
+    armed.reached = true;
+    armed.dropped ||= event.type === 'drop';
+    return;
+  }
+  armed.missed = true;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/**
+ * @param {Event} event
+ * @param {Element} actor
+ * @param {boolean} pointing
+ */
+function isMeant(event, actor, pointing) {
+  if (KEY_EVENTS.has(event.type)) {
+    const focused = focusedElement();
+    // The boxes of a one-time code pass the focus along.
+    return focused === actor || (armed?.use === 'edit' && [actor, focused].every((el) => el.matches('input[maxlength="1"]')));
+  }
+  let target = event.composedPath()[0];
+  if (!(target instanceof Element)) return false;
+  if (closedRoots.has(target)) {
+    if (!pointing || !(event instanceof MouseEvent)) return lineage(actor).includes(target);
+    target = elementAt(event.clientX, event.clientY) ?? target;
+  }
+  const acting = actorOf(/** @type {Element} */ (target));
+  if (acting === actor) return true;
+  // What a script drags follows the pointer or pushes its neighbours aside, so any element may get the release.
+  if (armed?.dragging && event.type !== 'click') return event.type !== 'drop' || lineage(acting).includes(actor);
+  // Plain content may be redrawn under the pointer, and is no other control.
+  if (pointing) return !acting.matches(ACTORS) && !CONTROL_ROLES.has(roleOf(acting)) && armed?.reached && lineage(actor).includes(acting);
+  // A key clicks too: Enter the form's button, an arrow the next radio button, and an access key anything at all.
+  const form = formOf(actor);
+  return (form && acting === defaultButton(form)) || [actor, acting].every((el) => el.matches('input[type=radio]'));
+}

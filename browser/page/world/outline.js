@@ -1,0 +1,335 @@
+// The page as lines of a snapshot. Nothing is cut here: Go redacts a line first.
+
+/**
+ * @typedef {object} Link
+ * @property {string} href
+ * @property {string} name
+ * @property {boolean} [form]
+ */
+
+/** Containers that say nothing when they hold one thing. */
+const WRAPPERS = words('cell gridcell listitem paragraph generic');
+/** Roles that are worth a line with no name and no content. */
+const KEPT_EMPTY = words('cell gridcell columnheader rowheader iframe canvas video audio progressbar');
+const CHILDLESS_TAGS = words('input textarea select img iframe frame video audio progress meter');
+const STATEFUL = '[aria-checked],[aria-expanded],[aria-pressed],[aria-selected],[aria-invalid],[aria-disabled],[disabled],fieldset[disabled] *,input,select,textarea,summary';
+
+/** @type {Map<Element, string>} Where each link led, and its name, when Go last heard of it. */
+const toldLinks = new Map();
+
+class Outline {
+  /** @type {number[]} */ depths = [];
+  /** @type {number[]} The id of each line's element, or 0. */ nodes = [];
+  /** @type {string[]} What comes before a line's reference, a tab, and what comes after. */ texts = [];
+  /** @type {[Element, string][]} */ links = [];
+  /** Text that waits for the end of its block. */ run = '';
+  controls = 0;
+  partial = false;
+  hasFrames = false;
+  preformatted = false;
+
+  /**
+   * @param {number} budget how many lines to stop after
+   * @param {boolean} boxes
+   */
+  constructor(budget, boxes) {
+    this.budget = budget;
+    this.boxes = boxes;
+  }
+
+  /**
+   * @param {number} depth
+   * @param {number} node
+   * @param {string} text
+   */
+  add(depth, node, text) {
+    this.depths.push(depth);
+    this.nodes.push(node);
+    this.texts.push(text);
+  }
+
+  /** @param {number} length */
+  truncate(length) {
+    this.depths.length = this.nodes.length = this.texts.length = length;
+  }
+
+  takeRun() {
+    const text = this.run && tidy(this.run);
+    this.run = '';
+    return text;
+  }
+
+  /** @param {number} depth */
+  flush(depth) {
+    const text = this.takeRun();
+    if (text) this.add(depth, 0, `text\t: ${text}`);
+  }
+
+  /**
+   * @param {Element} el
+   * @param {string} tag
+   * @param {number} depth
+   * @param {boolean} visible
+   * @param {boolean} pointer whether el has the cursor of something to click, which its children inherit
+   */
+  children(el, tag, depth, visible, pointer) {
+    const others = substitutes(el, tag);
+    let index = 0;
+    for (let node = others ? others[0] : el.firstChild; node; node = others ? others[++index] : node.nextSibling) {
+      if (this.partial ||= this.texts.length >= this.budget) return;
+      const type = node.nodeType;
+      if (type === 3) {
+        if (visible) this.text(/** @type {Text} */ (node).data, depth);
+      } else if (type !== 8 && node instanceof Element) {
+        this.element(node, depth, pointer);
+      }
+    }
+  }
+
+  /**
+   * @param {string} data
+   * @param {number} depth
+   */
+  text(data, depth) {
+    if (!this.preformatted) {
+      this.run += data;
+      return;
+    }
+    data.split('\n').forEach((line, i) => {
+      if (i) this.flush(depth);
+      this.run += line;
+    });
+  }
+
+  /**
+   * @param {Element} el
+   * @param {number} depth
+   * @param {boolean} inPointer
+   */
+  element(el, depth, inPointer) {
+    const tag = el.localName;
+    if (UNREAD_TAGS.has(tag)) return;
+    const style = getComputedStyle(el);
+    const display = style.display;
+    const attributed = el.hasAttributes();
+    if (display === 'none' || (attributed && el.getAttribute('hidden') === 'until-found')) return;
+    const visible = style.visibility === 'visible';
+    const pointer = style.cursor === 'pointer';
+    const role = visible ? roleOf(el, tag, attributed) : '';
+    const clickable = visible && !CONTROL_ROLES.has(role) && ((pointer && !inPointer) || (attributed && invitesInput(el))) && !labelsAVisibleField(el);
+
+    if (role || clickable) {
+      this.line(el, tag, role || 'generic', depth, pointer, clickable, attributed);
+    } else if (tag === 'br') {
+      this.run += ' ';
+    } else if (isInline(display)) {
+      this.children(el, tag, depth, visible, pointer);
+    } else {
+      this.block(el, tag, depth, visible, pointer);
+    }
+  }
+
+  /**
+   * Reads an element with no role. If it holds only text it gets a reference, since it may have a listener.
+   * @param {Element} el
+   * @param {string} tag
+   * @param {number} depth
+   * @param {boolean} visible
+   * @param {boolean} pointer
+   */
+  block(el, tag, depth, visible, pointer) {
+    this.flush(depth);
+    const start = this.texts.length;
+    const outer = this.preformatted;
+    this.preformatted ||= tag === 'pre';
+    if (!CHILDLESS_TAGS.has(tag)) this.children(el, tag, depth, visible, pointer);
+    this.preformatted = outer;
+    const text = this.texts.length === start && this.takeRun();
+    if (text) this.add(depth, idOf(el), `generic\t${this.box(el)}: ${text}`);
+    this.flush(depth);
+  }
+
+  /**
+   * @param {Element} el
+   * @param {string} tag
+   * @param {string} role
+   * @param {number} depth
+   * @param {boolean} pointer
+   * @param {boolean} clickable
+   * @param {boolean} attributed
+   */
+  line(el, tag, role, depth, pointer, clickable, attributed) {
+    this.flush(depth);
+    const at = this.texts.length;
+    const controls = this.controls;
+    this.add(depth, 0, '');
+    let text = this.content(el, tag, depth + 1, pointer);
+    const nested = this.texts.length - at - 1;
+
+    let name = attributed || tag === 'input' || !TAG_ROLES.has(tag) || el.parentElement?.localName === 'label' || tag === 'fieldset' ? givenName(el) : '';
+    if (LABELLED_BY_CONTENT.has(role) || (role === 'generic' && this.controls === controls)) {
+      if (nested && this.controls === controls) {
+        this.truncate(at + 1);
+        text = textOf(el, true) || textOf(el);
+      }
+      name ||= text || nameOf(el, role === 'generic' ? '' : role);
+    } else if (attributed) {
+      name ||= hintOf(el);
+    }
+    if (text === name && !isEditable(el)) text = '';
+
+    const control = clickable || CONTROL_ROLES.has(role);
+    if (!name && !text && !control) {
+      if (!nested && !KEPT_EMPTY.has(role)) return this.truncate(at);
+      if (nested === 1 && WRAPPERS.has(role)) return this.unwrap(at);
+    }
+    if (control || role === 'iframe') this.controls++;
+    if (role === 'iframe') this.hasFrames = true;
+    const stateful = role === 'heading' || ((attributed || control) && el.matches(STATEFUL));
+    this.nodes[at] = idOf(el);
+    this.texts[at] = `${role}${name ? ` ${JSON.stringify(name)}` : ''}${stateful ? statesOf(el, role) : ''}\t` +
+      `${clickable ? ' [cursor=pointer]' : ''}${control ? this.destination(el, tag, name) : ''}${this.box(el)}${text ? `: ${text}` : ''}`;
+  }
+
+  /**
+   * Adds the lines inside el, or returns its content if that is only text.
+   * @param {Element} el
+   * @param {string} tag
+   * @param {number} depth
+   * @param {boolean} pointer
+   */
+  content(el, tag, depth, pointer) {
+    if (CHILDLESS_TAGS.has(tag)) return this.value(el, depth);
+    const start = this.texts.length;
+    this.children(el, tag, depth, true, pointer);
+    if (this.texts.length === start) return this.takeRun();
+    this.flush(depth);
+    return '';
+  }
+
+  /**
+   * @param {Element} el
+   * @param {number} depth
+   */
+  value(el, depth) {
+    if (el instanceof HTMLSelectElement) {
+      for (const option of el.options) {
+        const states = `${option.selected ? ' [selected]' : ''}${option.disabled ? ' [disabled]' : ''}`;
+        if (!option.hidden || option.selected) this.add(depth, 0, `option ${JSON.stringify(tidy(option.label))}${states}\t`);
+      }
+    }
+    if (el instanceof HTMLInputElement && el.files) return tidy([...el.files].map((file) => file.name).join(', ')) || 'no file chosen';
+    if (el instanceof HTMLProgressElement || el instanceof HTMLMeterElement) return `${el.value} of ${el.max}`;
+    if (!(el instanceof HTMLInputElement || el instanceof HTMLTextAreaElement) || !isEditable(el)) return '';
+    const value = shown(el, el.value);
+    return value === tidy(value) ? value : JSON.stringify(value);
+  }
+
+  /**
+   * Replaces the line at an index by its only child.
+   * @param {number} at
+   */
+  unwrap(at) {
+    this.nodes[at] = this.nodes[at + 1];
+    this.texts[at] = this.texts[at + 1];
+    this.depths.pop();
+    this.nodes.pop();
+    this.texts.pop();
+  }
+
+  /**
+   * Notes where a control leads, and writes it out for a link.
+   * @param {Element} el
+   * @param {string} tag
+   * @param {string} name
+   */
+  destination(el, tag, name) {
+    const href = tag === 'a' ? el.getAttribute('href') : null;
+    if (href === null && !(submits(el) && formOf(el))) return '';
+    const told = `${name} ${href}`;
+    if (toldLinks.get(el) !== told) {
+      toldLinks.set(el, told);
+      this.links.push([el, name]);
+    }
+    return href && href !== '#' && !/^\s*(javascript|data):/i.test(href) ? ` [url=${tidy(href)}]` : '';
+  }
+
+  /** @param {Element} el */
+  box(el) {
+    if (!this.boxes) return '';
+    const { x, y, width, height } = el.getBoundingClientRect();
+    return ` [box=${[x, y, width, height].map(Math.round)}]`;
+  }
+}
+
+/** @param {Element} el */
+function invitesInput(el) {
+  return el.matches('[onclick]:not(html,body),[draggable=true],[tabindex="0"]:not(html,body,[role],iframe)');
+}
+
+/** @param {Element} el */
+function labelsAVisibleField(el) {
+  return el instanceof HTMLLabelElement && el.control?.checkVisibility({ visibilityProperty: true }) === true;
+}
+
+/**
+ * Says where a link or the button of a GET form leads.
+ * @param {Element} el
+ * @param {string} name
+ * @returns {Link[]}
+ */
+function linkOf(el, name) {
+  const form = formOf(el);
+  if (!form) return [{ href: hrefOf(el), name: cut(name, 300) }];
+  const { action, method } = destinationOf(form, el);
+  return method === 'GET' ? [{ href: action, name: cut(name, 300), form: true }] : [];
+}
+
+let lastOutline = new Outline(0, false);
+let lastSerial = 0;
+
+/**
+ * Reads the document. If Go holds the previous reading, the lines that both start and end with are only counted.
+ * @param {{ budget?: number, known?: number, node?: string, boxes?: boolean }} options
+ */
+function read({ budget, known, node, boxes = false }) {
+  const outline = new Outline(budget || Infinity, boxes);
+  const root = node ? elementOf(node) : document.documentElement;
+  if (root) outline.element(root, 0, false);
+  outline.flush(0);
+
+  const { depths, nodes, texts } = outline;
+  const before = known === lastSerial ? lastOutline : new Outline(0, false);
+  /** @type {(i: number, j: number) => boolean} */
+  const same = (i, j) => nodes[i] === before.nodes[j] && depths[i] === before.depths[j] && texts[i] === before.texts[j];
+  const shared = Math.min(texts.length, before.texts.length);
+  let start = 0, end = 0;
+  while (start < shared && same(start, start)) start++;
+  while (start + end < shared && same(texts.length - 1 - end, before.texts.length - 1 - end)) end++;
+  lastOutline = outline;
+
+  if (!node && elements.size > 2 * texts.length + 1000) {
+    forgetDetached();
+    toldLinks.clear();
+  }
+  // Strings cross to Go many times faster than arrays do.
+  return {
+    serial: ++lastSerial, start, end,
+    depths: depths.slice(start, texts.length - end).join(' '),
+    nodes: nodes.slice(start, texts.length - end).join(' '),
+    texts: texts.slice(start, texts.length - end).join('\n'),
+    links: outline.links.flatMap(([el, name]) => linkOf(el, name)),
+    partial: outline.partial, hasFrames: outline.hasFrames,
+    focus: ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
+  };
+}
+
+/**
+ * Lists the links to an address, which may lie in a part of the page that has not been read.
+ * @param {string} address
+ */
+function linksTo(address) {
+  const path = URL.parse(address)?.pathname;
+  const links = [...document.links].filter((link) => link.pathname === path).slice(0, 1000);
+  return { links: links.flatMap((link) => linkOf(link, nameOf(link))), lang: document.documentElement?.lang };
+}

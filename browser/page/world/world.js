@@ -1,0 +1,67 @@
+// What Go calls, as belay.call(name, ...arguments), and what other packages' scripts may use.
+
+const operations = {
+  read, linksTo, aim, lift, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose, table,
+
+  text: () => ({
+    text: document.documentElement ? textOf(document.documentElement) : '',
+    frames: [...elements].filter(([, el]) => frameIDs.has(el) && isVisible(el)).map(([id]) => id),
+  }),
+
+  /** Counts the elements that scripts can see, for comparison with DevTools' count. */
+  count() {
+    for (const host of closedRoots.keys()) if (!host.isConnected) closedRoots.delete(host);
+    return allRoots().reduce((sum, root) => sum + root.querySelectorAll('*').length, 0);
+  },
+
+  /** @param {string} node */
+  isChecked: (node) => isChecked(locate({ node })),
+
+  /**
+   * @param {string} node
+   * @param {boolean} scroll
+   */
+  box(node, scroll) {
+    const el = locate({ node });
+    if (scroll && !isVisible(el)) throw new Problem('is not visible', 'lasting');
+    if (scroll) el.scrollIntoView({ block: 'nearest', inline: 'nearest', behavior: 'instant' });
+    const { left, top, right, bottom } = el.getBoundingClientRect();
+    return [{ x: left, y: top }, { x: right, y: bottom }];
+  },
+};
+
+/**
+ * Runs an operation. The reply is JSON already, which is quicker than DevTools' own encoding.
+ * @param {keyof typeof operations} name
+ * @param {unknown[]} args
+ * @returns {string | Promise<string>}
+ */
+function call(name, args) {
+  /** @param {unknown} value */
+  const encode = (value) => JSON.stringify({ value });
+  labelIndex.clear();
+  try {
+    const value = Reflect.apply(operations[name], undefined, args);
+    return value instanceof Promise ? value.then(encode) : encode(value);
+  } catch (error) {
+    if (error instanceof Problem) return JSON.stringify(error);
+    throw error;
+  }
+}
+
+listen();
+
+Object.assign(globalThis, {
+  belay: {
+    call, secretFields,
+    element: elementOf, node: nodeOf, roots: allRoots, visible: isVisible, role: roleOf, text: textOf,
+    /** @param {Element} el */
+    name: (el) => { labelIndex.clear(); return nameOf(el); },
+    /** @param {ShadowRoot} root */
+    adoptRoot: (root) => !closedRoots.has(root.host) && closedRoots.set(root.host, root).size > 0,
+    /** @param {Element} field */
+    adoptField: (field) => { labelIndex.clear(); return factsOf(field, field, []); },
+    /** @type {(el: Element, frame: string) => number} */
+    adoptFrame: (el, frame) => { frameIDs.set(el, frame); return idOf(el); },
+  },
+});

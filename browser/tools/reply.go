@@ -1,0 +1,180 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"belay/browser/outline"
+	"belay/browser/page"
+)
+
+// Sizes in characters.
+const (
+	replyLimit  = 9000
+	bodyLimit   = 7800 // of the lines of a page, leaving room for its address and the news
+	goneLimit   = 400  // of the lines that have gone
+	lineLimit   = 300  // of an address, a title or a piece of news
+	dialogLimit = 2000
+)
+
+// Report says what has changed since the last reply, or gives the start of a new page.
+func Report(ctx context.Context, b *page.Browser) (Reply, error) { return report(ctx, b, "") }
+
+// report is Report with a first line of its own, in place of "nothing changed".
+func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
+	if b.CurrentTab() == "" {
+		return withNews(ctx, b, "No tab is open."), nil
+	}
+	update, err := b.Update(ctx, bodyLimit)
+	switch {
+	case errors.Is(err, page.ErrDialog):
+		return withNews(ctx, b, lead), nil
+	case err != nil:
+		return Reply{}, err
+	case update.Before == nil:
+		pages := outline.Pages(update.Lines, bodyLimit)
+		text := heading(update.View) + write(b, pages[0], update.Focus)
+		if len(pages) > 1 || update.Partial {
+			text += "The page goes on: call browser_snapshot with page 2, or browser_find to search all of it.\n"
+		}
+		return withNews(ctx, b, lead+text), nil
+	}
+	reply := withNews(ctx, b, lead+changes(b, update))
+	if reply.Text == "" {
+		reply.Text = "Done. Nothing on the page changed."
+	}
+	return reply, nil
+}
+
+func heading(view *page.View) string {
+	text := "Page URL: " + outline.Cut(view.URL, lineLimit) + "\n"
+	if view.Title != "" {
+		text += "Page Title: " + outline.Cut(view.Title, lineLimit/2) + "\n"
+	}
+	switch {
+	case view.Status >= 400:
+		text += fmt.Sprintf("HTTP status: %d\n", view.Status)
+	case view.Failure != "":
+		text += "The page could not be loaded: " + view.Failure + "\n"
+	}
+	return text
+}
+
+func changes(b *page.Browser, update *page.Update) string {
+	var text string
+	if update.URL != update.Before.URL || update.Title != update.Before.Title {
+		text = heading(update.View)
+	}
+	change := update.Change
+	if len(change.New) > 0 {
+		pages := outline.Pages(change.New, bodyLimit-goneLimit)
+		text += "Changed:\n" + write(b, pages[0], update.Focus)
+		if len(pages) > 1 {
+			text += fmt.Sprintf("%d more lines changed: call browser_snapshot or browser_find to read them.\n", len(change.New)-len(pages[0]))
+		}
+	}
+	if len(change.Gone) > 0 {
+		shown := outline.Pages(change.Gone, goneLimit)[0]
+		text += "Gone:\n" + strings.TrimSuffix(outline.Cut(outline.Write(shown, nil), goneLimit), "\n") + "\n"
+		if more := len(change.Gone) - len(shown); more > 0 {
+			text += fmt.Sprintf("and %d more lines.\n", more)
+		}
+	}
+	if at := indexOf(update.Lines, update.Focus); text == "" && at >= 0 && update.Focus != update.Before.Focus {
+		line := update.Lines[at]
+		line.Depth = 0
+		text = "Only the focus changed:\n" + outline.Write([]outline.Line{line}, b.Ref)
+	}
+	return text
+}
+
+func indexOf(lines []outline.Line, node outline.Node) int {
+	return slices.IndexFunc(lines, func(line outline.Line) bool { return line.Node == node && node != 0 })
+}
+
+func write(b *page.Browser, lines []outline.Line, focus outline.Node) string {
+	if at := indexOf(lines, focus); at >= 0 {
+		lines = slices.Clone(lines)
+		lines[at].Head += " [active]"
+	}
+	return outline.Write(lines, b.Ref)
+}
+
+// withNews makes a reply of text and of what has happened outside the page. If both do not fit, the list of
+// tabs is dropped first: no line of a page may be lost between its pages.
+func withNews(ctx context.Context, b *page.Browser, text string) Reply {
+	news := b.News()
+	var lines []string
+	if d := news.Dialog; d != nil {
+		lines = append(lines, fmt.Sprintf("A dialog is open (%s): %s. Answer it with browser_handle_dialog.", d.Type, strconv.Quote(outline.Cut(d.Message, dialogLimit))))
+	}
+	if news.Chooser {
+		lines = append(lines, "A file chooser is open. Answer it with browser_file_upload.")
+	}
+	for _, name := range news.Files {
+		lines = append(lines, "Downloaded to the workspace: "+name)
+	}
+	for _, name := range news.Downloading {
+		lines = append(lines, "Still downloading "+strconv.Quote(outline.Cut(name, lineLimit))+". A later reply says when it is done.")
+	}
+	for _, note := range news.Notes {
+		lines = append(lines, outline.Cut(note, lineLimit))
+	}
+	text = strings.TrimSpace(strings.TrimSuffix(text, "\n") + "\n" + strings.Join(lines, "\n"))
+	if news.TabsChanged {
+		list, _ := tabList(ctx, b) // without it the reply is still true
+		if utf8.RuneCountInString(text+list) > min(replyLimit-1, len(text)+bodyLimit/4) {
+			list = "The open tabs changed: call browser_tabs to list them."
+		}
+		text = strings.TrimSpace(text + "\n" + list)
+	}
+	return Reply{Text: outline.Cut(text, replyLimit), Files: news.Files}
+}
+
+func tabList(ctx context.Context, b *page.Browser) (string, error) {
+	tabs, err := b.Tabs(ctx)
+	if len(tabs) == 0 {
+		return "No tab is open.", err
+	}
+	room := min(lineLimit, bodyLimit/len(tabs)-len("- 99: []()\n")) / 2
+	text := "Open tabs:\n"
+	for i, t := range tabs {
+		var current string
+		if t.Current {
+			current = "(current) "
+		}
+		text += fmt.Sprintf("- %d: %s[%s](%s)\n", i, current, outline.Cut(t.Title, room), outline.Cut(t.URL, room))
+	}
+	return text, nil
+}
+
+// output replies with redacted text of any length: in a file if one is named, else as much as fits.
+func output(ctx context.Context, b *page.Browser, filename, text string) (Reply, error) {
+	if filename != "" {
+		return saved(ctx, b, filename, []byte(text))
+	}
+	return withNews(ctx, b, fitted(text, bodyLimit)), nil
+}
+
+func fitted(text string, limit int) string {
+	if short := outline.Cut(text, limit); short != text {
+		return fmt.Sprintf("%s\nThat is %d of %d characters: pass filename to save them all.", short, limit, utf8.RuneCountInString(text))
+	}
+	return text
+}
+
+func saved(ctx context.Context, b *page.Browser, filename string, content []byte) (Reply, error) {
+	name, err := b.Save(filename, bytes.NewReader(content))
+	if err != nil {
+		return Reply{}, err
+	}
+	reply := withNews(ctx, b, "Saved to the workspace: "+name)
+	reply.Files = append(reply.Files, name)
+	return reply, nil
+}
