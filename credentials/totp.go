@@ -53,3 +53,9 @@ func (s SignIn) Code(at time.Time) (code Secret, until time.Time, err error) {
 	period := int64(g.Period) //nolint:gosec // at most 300
 	return NewSecret(text), time.Unix((at.Unix()/period+1)*period, 0), err
 }
+
+// UsedThisPeriod reports whether the present one-time code may have been used already.
+func (s SignIn) UsedThisPeriod() bool {
+	_, lastUntil, err := s.Code(s.LastUsed())
+	return err == nil && !s.LastUsed().IsZero() && time.Now().Before(lastUntil)
+}

@@ -31,6 +31,8 @@ type Vault struct {
 	loading sync.Mutex // orders loads, so that current never goes back
 	current atomic.Pointer[version]
 	hidden  hidden
+
+	attempts sync.Map // by sign-in, for Reserve
 }
 
 // contents is what the vault's one ciphertext holds. Being one, it opens with one decryption

@@ -1,0 +1,278 @@
+// Package signin knows what signing in looks like: its forms, its requests, and what a browser
+// keeps afterwards. It puts a secret where it is told to, and finds where one has got to.
+// It decides no destination, files no card and opens no vault.
+package signin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"belay/browser/words"
+)
+
+// View is what one frame shows.
+type View struct {
+	Frame    string `json:"-"`
+	URL      string `json:"url"`
+	Title    string `json:"title"`
+	Document string `json:"document"` // differs for each load
+	Status   int    `json:"status"`
+	Text     string `json:"text"`
+	Forms    []Form `json:"forms"`
+	Links    []Link `json:"links"`
+}
+
+// Link is a link or a button. Href is empty unless it is a link that shows.
+type Link struct{ Name, Href string }
+
+// Form is a form, or the fields of a page or dialog that has none.
+type Form struct {
+	Hints, Heading, Text string
+	Covered              bool // by a dialog
+	Fields               []Field
+	Buttons              []Button
+}
+
+// Field is a visible field that takes text.
+type Field struct {
+	Node   string `json:"node"`
+	Origin string `json:"origin"` // of its frame
+	Action string `json:"action"` // of its form; empty without one
+
+	Type, Label, Hints, Autocomplete string
+	Filled, Required, Fixed, Search  bool
+	Box                              bool // it takes one character
+}
+
+// Button is something in a form that can be pressed.
+type Button struct {
+	Node, Name, Action string
+	Submits            bool
+	After              int // how many of the form's fields come before it
+}
+
+// Step is one page of a sign-in. A field that it does not ask for is nil.
+type Step struct {
+	View                     *View
+	Username, Password, Code *Field
+	Button                   *Button // nil if Enter sends it
+	// CodeIsSent says that the code comes by message rather than from an authenticator.
+	CodeIsSent bool
+	// Missing is the label of another field that must be filled first.
+	Missing string
+}
+
+// ErrNoForm means that nothing on the page resembles a sign-in.
+var ErrNoForm = errors.New("this page has no sign-in form")
+
+// OtherForm is the error for a form that takes a password or code, but is not for signing in.
+type OtherForm string
+
+func (e OtherForm) Error() string {
+	return "the form on this page does more than sign in: " + string(e)
+}
+
+// Recognise finds the step of a sign-in that the frames show. following says that belay has just
+// completed the step before, which is evidence for a form that has little to say for itself.
+func Recognise(views []View, following bool) (*Step, error) {
+	var best *Step
+	problem := ErrNoForm
+	for i := range views {
+		for _, form := range views[i].Forms {
+			step, err := recognise(&views[i], form, following)
+			if err == nil && (best == nil || step.rank() > best.rank()) {
+				best = step
+			} else if err != nil && !errors.Is(err, ErrNoForm) {
+				problem = err
+			}
+		}
+	}
+	if best == nil {
+		return nil, problem
+	}
+	return best, nil
+}
+
+// rank prefers the form that is furthest along, and then the one that says what it is.
+func (s *Step) rank() int {
+	rank := 0
+	for i, has := range []bool{s.Button != nil && signingIn.in(s.Button.Name), s.Password != nil, s.Code != nil} {
+		if has {
+			rank += 1 << i
+		}
+	}
+	return rank
+}
+
+// Last returns the last field that the step fills.
+func (s *Step) Last() *Field { return cmp.Or(s.Code, s.Password, s.Username) }
+
+// Target returns the address that the step's form is sent to; empty if it has none.
+func (s *Step) Target() string {
+	if s.Button != nil && s.Button.Action != "" {
+		return s.Button.Action
+	}
+	return s.Last().Action
+}
+
+func recognise(view *View, form Form, following bool) (*Step, error) {
+	step := &Step{View: view}
+	others := step.assign(form)
+	if form.Covered || step.Last() == nil {
+		return nil, ErrNoForm
+	}
+	step.Button = form.button(slices.IndexFunc(form.Fields, func(f Field) bool { return f.Node == step.Last().Node }))
+	doubt := cmp.Or(step.contradiction(form, others), step.wantOfEvidence(form, others, following))
+	switch {
+	case doubt != "" && step.Last() == step.Username:
+		return nil, ErrNoForm
+	case doubt != "":
+		return nil, OtherForm(doubt)
+	}
+	if i := slices.IndexFunc(others, func(f Field) bool { return !f.Filled && (f.Required || captcha.in(f.Label, f.Hints)) }); i >= 0 {
+		step.Missing = cmp.Or(others[i].Label, others[i].Hints, "with no label")
+	}
+	step.CodeIsSent = step.Code != nil && sentCode.in(form.Heading, form.Text) && !authenticatorApp.in(form.Heading, form.Text)
+	return step, nil
+}
+
+// assign gives the step its fields, and returns the form's other ones.
+func (s *Step) assign(form Form) (others []Field) {
+	fields := slices.DeleteFunc(slices.Clone(form.Fields), func(f Field) bool { return f.Search || f.Fixed && !f.Box && (f.Filled || f.Type != "password") })
+	for i, f := range fields {
+		switch lone := len(fields) == 1 && f.Type != "password" && anyCode.in(f.Label, f.Hints) && oneTimeCode.in(form.Heading, form.Text, s.View.Title); {
+		case f.Box && s.Code != nil && s.Code.Box:
+		case s.Code == nil && (f.TakesCode() || lone):
+			s.Code = &fields[i]
+		case s.Password == nil && f.Type == "password":
+			s.Password, s.Username = &fields[i], usernameAmong(others, true)
+		default:
+			others = append(others, f)
+		}
+	}
+	if s.Password == nil && s.Code == nil {
+		s.Username = usernameAmong(others, false)
+	}
+	return slices.DeleteFunc(slices.Clone(others), func(f Field) bool { return s.Username != nil && f.Node == s.Username.Node })
+}
+
+// usernameAmong picks the best of the fields, and the nearer of equals. Beside a password, any text field will do.
+func usernameAmong(fields []Field, besidePassword bool) (best *Field) {
+	bestScore := 1
+	for _, f := range fields {
+		score := 0
+		switch {
+		case !slices.Contains([]string{"text", "email", "tel", "number"}, f.Type):
+		case strings.Contains(f.Autocomplete, "username"):
+			score = 3
+		case f.namesAccount():
+			score = 2
+		case besidePassword && !captcha.in(f.Label, f.Hints):
+			score = 1
+		}
+		if score >= bestScore {
+			best, bestScore = &f, score
+		}
+	}
+	return best
+}
+
+func (f *Field) namesAccount() bool {
+	return f.Type == "email" || accountName.in(f.Autocomplete, f.Label, f.Hints)
+}
+
+// TakesCode reports whether the field says that it is for a one-time code.
+func (f *Field) TakesCode() bool {
+	typed := slices.Contains([]string{"text", "tel", "number", "password"}, f.Type)
+	return typed && !f.Search && (f.Box || f.Autocomplete != "current-password" && oneTimeCode.in(f.Autocomplete, f.Label, f.Hints))
+}
+
+// AcceptsCode is TakesCode for a field that the agent chose, where "Code" alone is enough.
+func (f *Field) AcceptsCode() bool {
+	return f.TakesCode() || !f.Search && (anyCode.is(f.Label) || f.Label == "" && anyCode.is(f.Hints))
+}
+
+// button picks what sends the form, given the place of the last field that is filled.
+func (f Form) button(last int) *Button {
+	follows := func(b Button) bool { return b.After > last }
+	signsIn := func(b Button) bool { return signingIn.in(b.Name) && !otherWay.in(b.Name) }
+	for _, fits := range []func(Button) bool{
+		func(b Button) bool { return b.Submits && signsIn(b) },
+		func(b Button) bool { return b.Submits && goingOn.is(b.Name) },
+		func(b Button) bool { return follows(b) && (signsIn(b) || goingOn.is(b.Name)) },
+		func(b Button) bool { return b.Submits }, // what Enter would press
+	} {
+		if i := slices.IndexFunc(f.Buttons, fits); i >= 0 {
+			return &f.Buttons[i]
+		}
+	}
+	return nil
+}
+
+// contradiction says what shows that the form is for something else.
+func (s *Step) contradiction(form Form, others []Field) string {
+	name := ""
+	if s.Button != nil {
+		name = s.Button.Name
+	}
+	for _, f := range others {
+		switch {
+		case f.Type == "password":
+			return "it has a second password field"
+		case f.Type == "file" || f.Type == "textarea" && f.Filled:
+			return "it also sends a text or a file"
+		}
+	}
+	switch {
+	case otherErrand.in(name) && !strings.Contains(fold(name), " or "), looksFinal(name):
+		return fmt.Sprintf("its button is “%s”", name)
+	case otherErrand.in(pathOf(s.Target())) && !(signingIn.in(name) && s.Target() == s.View.URL):
+		return "it is sent to " + pathOf(s.Target())
+	case signingIn.in(name):
+		return ""
+	case s.Password != nil && (s.Password.Autocomplete == "new-password" && !signingIn.in(form.Heading) || newPassword.in(s.Password.Hints)):
+		return "it asks for a new password"
+	case (otherErrand.in(form.Heading) || words.Label(form.Heading, "", words.Button).Irreversible()) && !signingIn.in(form.Heading):
+		return fmt.Sprintf("it is headed “%s”", form.Heading)
+	}
+	return ""
+}
+
+// wantOfEvidence says why a form that nothing contradicts still cannot be taken for a sign-in.
+func (s *Step) wantOfEvidence(form Form, others []Field, following bool) string {
+	if s.Button != nil && signingIn.in(s.Button.Name) {
+		return ""
+	}
+	if i := slices.IndexFunc(others, func(f Field) bool { return !captcha.in(f.Label, f.Hints) }); i >= 0 {
+		return fmt.Sprintf("it also has the field “%s”", cmp.Or(others[i].Label, others[i].Hints))
+	}
+	address := pathOf(cmp.Or(s.Target(), s.View.URL))
+	place := []string{address, form.Hints, form.Heading, s.View.Title}
+	switch plain := s.Button == nil || s.Button.Name == "" || goingOn.is(s.Button.Name); {
+	case signingIn.in(place...), signInPlace.in(address):
+	case s.Code != nil && oneTimeCode.in(address, form.Heading, s.View.Title) && plain:
+	case following && plain && s.Last() != s.Username:
+	case s.Username != nil && strings.Contains(s.Username.Autocomplete, "username") && (plain || s.Password != nil && s.Password.Autocomplete == "current-password"):
+	case s.Username != nil && s.Username.namesAccount() && s.Password != nil && plain:
+	default:
+		return "nothing in it says that it signs in"
+	}
+	return ""
+}
+
+// looksFinal reports whether a label commands a change. "Submit" and "Confirm" leave that to their form.
+func looksFinal(label string) bool {
+	return words.Label(label, "", words.Button) != words.None && !goingOn.is(label) && !signingIn.is(label)
+}
+
+func pathOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return parsed.Path
+}

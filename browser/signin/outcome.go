@@ -1,0 +1,83 @@
+package signin
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// Sight is a tab at one moment of a sign-in.
+type Sight struct {
+	Views   []View // the main frame first
+	Step    *Step  // nil if it shows none
+	Problem error  // why not
+}
+
+// Result is what became of a step.
+type Result int
+
+// The results of a step.
+const (
+	Unmoved  Result = iota // the same form still stands, and the page says nothing
+	Onward                 // the page shows a later step
+	Through                // the form is gone
+	Declined               // the site said no
+)
+
+// After judges a tab by how it differs from when its step was sent.
+func (s Sight) After(sent Sight) Result {
+	complains := s.count(wrongSecret) > sent.count(wrongSecret) || s.reloaded(sent) && s.count(wrongSecret) > 0
+	switch was, is := sent.Step, s.Step; {
+	case is == nil && (complains || s.Views[0].Status == http.StatusUnauthorized) && !s.OffersSignOut():
+		return Declined
+	case is == nil:
+		return Through
+	case is.stage() > was.stage(), is.Last().Origin != was.Last().Origin && !complains:
+		return Onward
+	case !complains && (s.OffersSignOut() && !sent.OffersSignOut() || !s.reloaded(sent) && s.count(greeting) > sent.count(greeting)):
+		return Through
+	case complains || s.reloaded(sent):
+		return Declined
+	}
+	return Unmoved
+}
+
+func (s *Step) stage() int {
+	switch {
+	case s.Code != nil:
+		return 2
+	case s.Password != nil:
+		return 1
+	}
+	return 0
+}
+
+// reloaded reports whether the document that held the sent form is gone.
+func (s Sight) reloaded(sent Sight) bool {
+	return !slices.ContainsFunc(s.Views, func(v View) bool { return v.Document == sent.Step.View.Document })
+}
+
+func (s Sight) count(v vocabulary) (n int) {
+	for _, view := range s.Views {
+		n += len(v().FindAllStringIndex(fold(view.Text), -1))
+	}
+	return n
+}
+
+// OffersSignOut reports whether the page has a way to sign out, as one does for someone signed in.
+func (s Sight) OffersSignOut() bool {
+	return slices.ContainsFunc(s.Views, func(v View) bool {
+		return slices.ContainsFunc(v.Links, func(l Link) bool { return signingOut.is(l.Name) })
+	})
+}
+
+// Entrance returns the address behind the page's own "Sign in" link, or nothing.
+func (s Sight) Entrance() string {
+	page := s.Views[0]
+	for _, link := range page.Links {
+		if strings.HasPrefix(link.Href, "http") && strings.TrimSuffix(link.Href, "#") != page.URL && signingIn.is(link.Name) {
+			return link.Href
+		}
+	}
+	return ""
+}

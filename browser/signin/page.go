@@ -1,0 +1,106 @@
+package signin
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+)
+
+//go:embed script.js
+var script string
+
+// Page runs this package's script in the frames of a browser. It is given the function that
+// calls JavaScript in a frame's isolated world.
+type Page func(ctx context.Context, frame, function string, result any, args ...any) error
+
+// Look reads a tab, given its frames with the main one first. following is as for Recognise.
+func (p Page) Look(ctx context.Context, frames []string, following bool) (Sight, error) {
+	var sight Sight
+	for i, frame := range frames {
+		view := View{Frame: frame}
+		if err := p(ctx, frame, script, &view, "look"); err == nil {
+			sight.Views = append(sight.Views, view)
+		} else if i == 0 {
+			return sight, err
+		}
+	}
+	if len(sight.Views) == 0 {
+		return sight, errors.New("no page is open")
+	}
+	sight.Step, sight.Problem = Recognise(sight.Views, following)
+	return sight, nil
+}
+
+// Field describes an input element.
+func (p Page) Field(ctx context.Context, frame, node string) (field Field, err error) {
+	err = p(ctx, frame, script, &field, "field", node)
+	return field, err
+}
+
+// Seal keeps whatever a field will hold from being read out or copied.
+func (p Page) Seal(ctx context.Context, frame, node string) error {
+	return p(ctx, frame, script, nil, "seal", node)
+}
+
+// Fill replaces a field's text, unless its origin or its form's target is no longer as in field.
+// A secret's field is sealed. A code is spread over one-digit boxes.
+func (p Page) Fill(ctx context.Context, frame string, field Field, text string, secret bool) error {
+	return p(ctx, frame, script, nil, "fill", field, text, secret)
+}
+
+// Value returns an element's text if it is a field, and whether it is sealed.
+func (p Page) Value(ctx context.Context, frame, node string) (value string, sealed bool, err error) {
+	var reply struct {
+		Value  string
+		Sealed bool
+	}
+	err = p(ctx, frame, script, &reply, "value", node)
+	return reply.Value, reply.Sealed, err
+}
+
+// SealFocused seals the field that has the keyboard, and returns its node if it is in this frame.
+func (p Page) SealFocused(ctx context.Context, frame string) (node string, err error) {
+	err = p(ctx, frame, script, &node, "sealFocused")
+	return node, err
+}
+
+// Typed returns the text of a field, or of the row of boxes that it starts.
+func (p Page) Typed(ctx context.Context, frame, node string) (text string, err error) {
+	err = p(ctx, frame, script, &text, "typed", node)
+	return text, err
+}
+
+// Contents is what a script in a frame could read.
+type Contents struct {
+	Markup string // with the values of fields
+	Stored string // storage and cookies
+	Traces string // addresses, past requests and history
+}
+
+// Contents reads a frame whole.
+func (p Page) Contents(ctx context.Context, frame string) (contents Contents, err error) {
+	err = p(ctx, frame, script, &contents, "contents")
+	return contents, err
+}
+
+// Veil blanks each field and text that is secret until Unveil, and reports whether there was any.
+// The texts come here to be judged, so that no secret goes to a frame that lacks it.
+func (p Page) Veil(ctx context.Context, frame string, secret func(string) bool, sealedToo bool) (veiled bool, err error) {
+	var texts []string
+	if err := p(ctx, frame, script, &texts, "texts"); err != nil {
+		return false, err
+	}
+	indexes := []int{}
+	for i, text := range texts {
+		if secret(text) {
+			indexes = append(indexes, i)
+		}
+	}
+	err = p(ctx, frame, script, &veiled, "veil", indexes, sealedToo)
+	return veiled, err
+}
+
+// Unveil undoes Veil.
+func (p Page) Unveil(ctx context.Context, frame string) error {
+	return p(ctx, frame, script, nil, "unveil")
+}

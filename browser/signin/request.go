@@ -1,0 +1,142 @@
+package signin
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"belay/browser/control"
+	"belay/browser/wire"
+	"belay/credentials/redact"
+)
+
+// largestUnpacked bounds what a compressed body may grow to while it is searched.
+const largestUnpacked = 32 << 20
+
+// Carries reports whether a request holds a secret in its address, headers or body.
+func Carries(r wire.Request, secret *redact.Matcher) bool {
+	if secret.Contains(r.URL) || secret.ContainsBytes(r.Body) {
+		return true
+	}
+	for name, values := range r.Header {
+		if secret.Contains(name) || slices.ContainsFunc(values, secret.Contains) {
+			return true
+		}
+	}
+	// Session recorders compress what they send.
+	packed, err := gzip.NewReader(bytes.NewReader(r.Body))
+	if err != nil {
+		return false
+	}
+	body, _ := io.ReadAll(io.LimitReader(packed, largestUnpacked)) // a damaged end hides nothing before it
+	return secret.ContainsBytes(body)
+}
+
+// Submission is a step of a sign-in that belay is sending.
+type Submission struct {
+	Target   string // the form's, if it has one
+	Username string
+}
+
+// Includes reports whether a request to a known destination is part of the submission, rather
+// than something else that the page sends meanwhile.
+func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret bool) bool {
+	target, _, _ := strings.Cut(s.Target, "#")
+	switch {
+	case r.Method == http.MethodDelete || r.Partial || len(finding.Operations) > 1:
+		return false
+	case finding.Final:
+		return !finding.Irreversible && namesSignIn(r, finding) && strings.Contains(fold(pathOf(r.URL)), "create")
+	case r.Type == "Document" && r.URL == target:
+		return true // Recognise has judged this address
+	case otherErrand.in(operation(r, finding)) && !namesSignIn(r, finding):
+		return false
+	}
+	// Some pages send only a hash of the password, and then the address has to speak for it.
+	return carriesSecret || namesSignIn(r, finding) ||
+		s.Username != "" && slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return f.Value == s.Username }) && firstStep.in(operation(r, finding))
+}
+
+// operation is the words with which a request says what it does.
+func operation(r wire.Request, finding wire.Finding) string {
+	name := pathOf(r.URL)
+	for _, each := range finding.Operations {
+		if parts := strings.SplitN(each, " ", 3); len(parts) == 3 { // method, address, name
+			name += " " + parts[2]
+		}
+	}
+	return name
+}
+
+// namesSignIn reports whether a request's own name is that of signing in, and of nothing more.
+// Creating a session or token is signing in.
+func namesSignIn(r wire.Request, finding wire.Finding) bool {
+	name := strings.ReplaceAll(fold(operation(r, finding)), "create", "")
+	return (signingIn.in(name) || session.in(name) || oneTimeCode.in(name)) && !otherErrand.in(name) && !signingOut.in(name)
+}
+
+// Protocol is a message with which sites sign someone in to each other, or keep them signed in.
+type Protocol int
+
+// The kinds of such message.
+const (
+	NoProtocol Protocol = iota
+	Asks                // a site asks the one that holds the password
+	Answers             // that one vouches for the user
+	MayAnswer           // the same, in fields that ordinary forms have too
+	Renews              // a page trades a code or a refresh token for a token
+)
+
+// protocolFields are all the fields that SAML, OpenID Connect and WS-Federation post between sites.
+var protocolFields = strings.Fields(`samlrequest samlresponse samlart relaystate sigalg signature wa wresult wctx
+	code state session_state iss scope id_token access_token token_type expires_in client_info response`)
+
+// ProtocolOf says which message of a sign-in protocol a request is.
+func ProtocolOf(r wire.Request, finding wire.Finding) Protocol {
+	if r.Method != http.MethodPost || r.Partial || otherErrand.in(operation(r, finding)) || signingOut.in(operation(r, finding)) {
+		return NoProtocol
+	}
+	if r.Type != "Document" {
+		return renewal(r, finding)
+	}
+	form, err := url.ParseQuery(strings.ToLower(string(r.Body)))
+	for name := range form {
+		if !slices.Contains(protocolFields, name) {
+			return NoProtocol
+		}
+	}
+	switch {
+	case err != nil:
+	case form.Has("samlrequest"):
+		return Asks
+	case form.Has("samlresponse"), form.Has("samlart"), form.Has("id_token"), form.Has("wresult"):
+		return Answers
+	case form.Has("code"):
+		return MayAnswer
+	}
+	return NoProtocol
+}
+
+func renewal(r wire.Request, finding wire.Finding) Protocol {
+	name := operation(r, finding)
+	grant := slices.ContainsFunc(finding.Fields, func(f control.Field) bool {
+		return f.Name == "grant_type" && (f.Value == "refresh_token" || f.Value == "authorization_code")
+	}) || strings.Contains(r.URL, "grant_type=refresh_token")
+	token := slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return fold(f.Name) == "refresh token" })
+	if finding.Final || len(finding.Operations) > 1 {
+		return NoProtocol
+	}
+	if grant && session.in(name) || renewing.in(name) && (token || session.in(name)) {
+		return Renews
+	}
+	return NoProtocol
+}
+
+// AnswersChallenge reports whether a request is plainly a person's part of a sign-in: a code or a CAPTCHA.
+func AnswersChallenge(r wire.Request, finding wire.Finding) bool {
+	return r.Method == http.MethodPost && (namesSignIn(r, finding) || captcha.in(operation(r, finding)) && !finding.Final)
+}

@@ -1,0 +1,266 @@
+// What sign-ins need inside a frame's isolated world. It reports facts and fills fields; Go decides.
+
+/**
+ * What the page reader lends to other scripts.
+ * @typedef {{
+ *   secretFields: WeakSet<Element>, given?: WeakSet<Element>, drawn?: (Element | Text)[], veils?: Animation[],
+ *   element(node: string): Element | undefined, node(el: Element): string, roots(): (Document | ShadowRoot)[],
+ *   visible(el: Element): boolean, name(el: Element): string, text(el: Element): string,
+ * }} Reader
+ */
+
+/**
+ * @param {string} operation
+ * @param {unknown[]} args
+ */
+function signIn(operation, ...args) {
+  /** @type {Reader} */
+  const reader = Reflect.get(globalThis, 'belay');
+  const BUTTONS = 'button, input[type=submit], input[type=button], input[type=image], [role=button], a[href="#"], a[href^="javascript:"], a:not([href])';
+  const FIELDS = 'textarea, input:not([type=hidden], [type=submit], [type=button], [type=image], [type=reset], [type=checkbox], [type=radio])';
+  const DIALOGS = 'dialog, [role=dialog], [role=alertdialog], [aria-modal=true]';
+
+  /** @param {Element} el */
+  const above = (el) => {
+    const parent = Reflect.get(Node.prototype, 'parentNode', el); // a form's fields shadow its properties
+    return parent instanceof ShadowRoot ? parent.host : parent instanceof Element ? parent : null;
+  };
+
+  /** @type {(el: Element | null, selector: string) => Element | null} */
+  const closest = (el, selector) => (!el || Element.prototype.matches.call(el, selector) ? el : closest(above(el), selector));
+
+  /**
+   * Lists what matches in the order of the page, through shadow roots.
+   * @param {string} selector
+   */
+  function all(selector) {
+    const roots = reader.roots();
+    if (roots.length === 1) return [...document.querySelectorAll(selector)];
+    const shadows = new Map(roots.map((root) => [root instanceof ShadowRoot ? root.host : null, root]));
+    /** @type {(root: Document | ShadowRoot | undefined) => Element[]} */
+    const inside = (root) => [...root?.querySelectorAll('*') ?? []].flatMap((el) => [...el.matches(selector) ? [el] : [], ...inside(shadows.get(el))]);
+    return inside(document);
+  }
+
+  /**
+   * Leaves out the traps that pages set for robots, and what they park for password managers.
+   * @param {Element} el
+   */
+  function usable(el) {
+    const box = el.getBoundingClientRect();
+    return reader.visible(el) && box.width > 2 && box.height > 2 && box.right + scrollX > 0 && box.bottom + scrollY > 0 &&
+      !closest(el, '[inert]') && !el.matches('[aria-hidden=true][tabindex="-1"]');
+  }
+
+  /** @param {Element} el */
+  const formOf = (el) => /** @type {HTMLFormElement | null} */ (Reflect.get(el, 'form') ?? closest(el, 'form'));
+
+  /** @type {(el: Element | null, ...names: string[]) => string} */
+  const attributes = (el, ...names) => names.map((name) => (el && Element.prototype.getAttribute.call(el, name)) ?? '').join(' ').trim();
+
+  /** @param {Element} el */
+  const actionOf = (el) => {
+    const form = formOf(el);
+    if (el.hasAttribute('formaction')) return String(Reflect.get(el, 'formAction'));
+    return form ? String(Reflect.get(HTMLFormElement.prototype, 'action', form)) : '';
+  };
+
+  /** @param {HTMLInputElement} field */
+  const fieldFacts = (field) => ({
+    node: reader.node(field), type: field.type, label: reader.name(field).slice(0, 200),
+    hints: attributes(field, 'name', 'id', 'placeholder'), autocomplete: attributes(field, 'autocomplete').toLowerCase(),
+    filled: field.value !== '', required: field.required, fixed: field.disabled || field.readOnly, box: field.maxLength === 1,
+    search: field.type === 'search' || closest(field, 'search, [role=search]') !== null,
+    origin: self.origin, action: actionOf(field),
+  });
+
+  /**
+   * @param {Element} scope a form, or the dialog or page around fields that have none
+   * @param {Element[]} controls its fields and buttons, in order
+   */
+  function formFacts(scope, controls) {
+    const fields = /** @type {HTMLInputElement[]} */ (controls.filter((el) => el.matches(FIELDS))).slice(0, 100);
+    const dialog = closest(scope, DIALOGS);
+    const headings = all('h1, h2, h3, h4, h5, legend, [role=heading]').filter((el) => reader.visible(el) &&
+      closest(el, DIALOGS) === dialog && el.compareDocumentPosition(fields[fields.length - 1]) & Node.DOCUMENT_POSITION_FOLLOWING);
+    const box = fields[0].getBoundingClientRect();
+    const onTop = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+    return {
+      hints: scope === document.documentElement ? '' : attributes(scope, 'id', 'name', 'class', 'aria-label'),
+      heading: headings.length ? reader.text(headings[headings.length - 1]).slice(0, 200) : '',
+      text: reader.text(dialog ?? scope).slice(0, 1000),
+      covered: onTop !== null && ![null, dialog].includes(closest(onTop, DIALOGS)),
+      fields: fields.map(fieldFacts),
+      buttons: controls.filter((el) => !el.matches(FIELDS)).slice(0, 100).map((el) => ({
+        node: reader.node(el), name: reader.name(el).slice(0, 200), action: actionOf(el),
+        submits: formOf(el) !== null && /^(submit|image)$/.test(Reflect.get(el, 'type')),
+        after: controls.slice(0, controls.indexOf(el)).filter((other) => other.matches(FIELDS)).length,
+      })),
+    };
+  }
+
+  /** @param {Element} el */
+  const scopeOf = (el) => formOf(el) ?? closest(el, DIALOGS) ?? document.documentElement;
+
+  /** @param {string} node */
+  function input(node) {
+    const el = reader.element(node);
+    if (!(el instanceof HTMLInputElement) || !el.isConnected) throw new Error('the field is gone');
+    return el;
+  }
+
+  /**
+   * Lists a field, or all the one-digit boxes that it is among.
+   * @param {Element} field
+   */
+  const boxesWith = (field) => /** @type {HTMLInputElement[]} */ (field.matches('input[maxlength="1"]')
+    ? all('input[maxlength="1"]').filter((el) => usable(el) && scopeOf(el) === scopeOf(field)) : [field]);
+
+  /**
+   * Keeps a field's value out of what the agent reads, and the page's selection out of the clipboard.
+   * @param {Element} field
+   */
+  function seal(field) {
+    if (!reader.given) for (const type of ['copy', 'cut']) addEventListener(type, (event) => event.preventDefault(), true);
+    (reader.given ??= new WeakSet()).add(field);
+    reader.secretFields.add(field);
+  }
+
+  /** @param {Element} el */
+  const valueOf = (el) => (el instanceof HTMLInputElement || el instanceof HTMLTextAreaElement ? el.value : el.textContent ?? '');
+
+  function focused() {
+    return reader.roots().map((root) => root.activeElement).findLast((el) => el?.matches('input, textarea, [contenteditable]'));
+  }
+
+  /**
+   * Types in one turn of the event loop, so that nothing can move the focus between the check and the text.
+   * @param {HTMLInputElement} field
+   * @param {string} text
+   */
+  function type(field, text) {
+    if (field.maxLength >= 0 && text.length > field.maxLength) throw new Error('the field takes fewer characters than the saved value has');
+    const key = { key: text.length === 1 ? text : 'Unidentified', bubbles: true, composed: true };
+    field.focus();
+    field.select();
+    field.dispatchEvent(new KeyboardEvent('keydown', key));
+    if (focused() !== field || !document.execCommand('insertText', false, text)) throw new Error('the field does not take text');
+    field.dispatchEvent(new KeyboardEvent('keyup', key));
+    field.dispatchEvent(new Event('change', { bubbles: true }));
+  }
+
+  /** Lists each field and run of text that is drawn. */
+  function drawn() {
+    /** @type {(Element | Text)[]} */
+    const parts = all('input, textarea');
+    for (const root of reader.roots()) {
+      const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+      for (let text; (text = walker.nextNode());) {
+        if (text.nodeValue?.trim() && !text.parentElement?.matches('script, style')) parts.push(/** @type {Text} */ (text));
+      }
+    }
+    return parts;
+  }
+
+  /** @param {() => unknown} read */
+  const ifAllowed = (read) => { try { return read(); } catch { return ''; } }; // a sandboxed frame has no storage
+
+  const operations = {
+    look() {
+      /** @type {Map<Element, Element[]>} */
+      const scopes = new Map();
+      for (const el of all(`${FIELDS}, ${BUTTONS}`).filter(usable)) {
+        const scope = scopeOf(el);
+        if (!scopes.get(scope)?.push(el)) scopes.set(scope, [el]);
+      }
+      for (const [scope, own] of scopes) {
+        // A dialog's buttons are often in its footer, outside its form.
+        const dialog = closest(above(scope), DIALOGS);
+        if (dialog) own.push(...scopes.get(dialog)?.filter((el) => !el.matches(FIELDS)) ?? []);
+      }
+      const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType('navigation'));
+      return {
+        url: location.href, title: document.title, document: String(performance.timeOrigin), status: navigation?.responseStatus ?? 0,
+        text: document.body ? reader.text(document.body).slice(0, 4000) : '',
+        forms: [...scopes].filter(([, own]) => own.some((el) => el.matches(FIELDS))).slice(0, 50).map(([scope, own]) => formFacts(scope, own)),
+        links: all('a[href], button').slice(0, 1000).map((el) => ({
+          name: (el.textContent?.trim() || attributes(el, 'aria-label')).slice(0, 60), href: el instanceof HTMLAnchorElement && reader.visible(el) ? el.href : '',
+        })),
+      };
+    },
+
+    /** @param {string} node */
+    field: (node) => fieldFacts(input(node)),
+
+    /** @param {string} node */
+    seal: (node) => boxesWith(input(node)).forEach(seal),
+
+    /**
+     * @param {{ node: string, origin: string, action: string }} checked the field as it was when its destinations were checked
+     * @param {string} text
+     * @param {boolean} secret
+     */
+    fill(checked, text, secret) {
+      const field = input(checked.node);
+      if (self.origin !== checked.origin || actionOf(field) !== checked.action) throw new Error('the form changed where it goes');
+      const boxes = boxesWith(field);
+      if (secret) boxes.forEach(seal);
+      if (boxes.length === 1) return type(field, text);
+      if (boxes.length !== text.length) throw new Error(`the page has ${boxes.length} boxes, which the saved value does not fit`);
+      return boxes.forEach((box, i) => type(box, text[i]));
+    },
+
+    /** @param {string} node */
+    value(node) {
+      const el = reader.element(node);
+      return { sealed: el !== undefined && reader.given?.has(el) === true, value: el?.matches('input, textarea, [contenteditable]') ? valueOf(el) : '' };
+    },
+
+    /** Seals the field that a person is about to type in. */
+    sealFocused() {
+      const field = document.hasFocus() ? focused() : undefined;
+      if (field) boxesWith(field).forEach(seal);
+      return field ? reader.node(boxesWith(field)[0] ?? field) : '';
+    },
+
+    /** @param {string} node */
+    typed(node) {
+      const el = reader.element(node);
+      return el ? boxesWith(el).map(valueOf).join('') : '';
+    },
+
+    contents: () => ({
+      markup: [
+        document.documentElement?.outerHTML, ...reader.roots().map((root) => (root instanceof ShadowRoot ? root.innerHTML : '')),
+        ...all('input, textarea').map(valueOf),
+      ].join('\n'),
+      stored: [() => localStorage, () => sessionStorage, () => document.cookie].map((read) => JSON.stringify(ifAllowed(read))).join('\n'),
+      traces: [
+        location.href, document.referrer, window.name, ifAllowed(() => JSON.stringify(history.state)), ...performance.getEntries().map(({ name }) => name),
+      ].join('\n'),
+    }),
+
+    texts() {
+      reader.drawn = drawn();
+      return reader.drawn.map((part) => (part instanceof Text ? part.data : valueOf(part)));
+    },
+
+    /**
+     * Blanks parts of what texts listed, until unveil. An animation changes nothing in the page's markup.
+     * @param {number[]} indexes
+     * @param {boolean} sealed whether to blank the sealed fields too
+     */
+    veil(indexes, sealed) {
+      const chosen = new Set(indexes);
+      const parts = (reader.drawn ?? []).filter((part, i) => chosen.has(i) || (sealed && part instanceof Element && reader.given?.has(part) && valueOf(part)));
+      const holders = parts.map((part) => (part instanceof Text ? part.parentElement ?? /** @type {ShadowRoot | null} */ (part.parentNode)?.host : part));
+      const blank = { filter: 'opacity(0)', color: 'transparent', webkitTextFillColor: 'transparent' };
+      reader.veils = holders.flatMap((el) => (el ? [(closest(el, 'select') ?? el).animate([blank, blank], { duration: 60_000 })] : []));
+      reader.drawn = undefined;
+      return reader.veils.length > 0;
+    },
+
+    unveil: () => reader.veils?.forEach((veil) => veil.cancel()),
+  };
+  return Reflect.apply(Reflect.get(operations, operation), undefined, args);
+}
