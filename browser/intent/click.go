@@ -86,6 +86,8 @@ func place(c *control.Facts) words.Place {
 	switch {
 	case c.Submits, c.Attrs["data-method"] != "", c.Attrs["data-turbo-method"] != "", c.Attrs["data-confirm"] != "":
 		return words.Button
+	case leadsAway(c) && !within(c, "navigation", "tablist", "banner", "contentinfo") && !leadsToForm(c):
+		return words.BlindLink
 	case leadsAway(c), oneOf(c.Role, "tab", "treeitem", "option", "row", "cell", "gridcell", "listitem", "heading", "columnheader"):
 		return words.Link
 	case c.Tag != "button" && c.Role != "button" && within(c, "navigation", "tree", "tablist") && !within(c, "menu", "toolbar"):
@@ -101,12 +103,24 @@ func leadsAway(c *control.Facts) bool {
 	return strings.HasPrefix(address, "http") && (!marked || address != page || strings.Contains(fragment, "/"))
 }
 
+// leadsToForm reports whether a link's address ends in the name of a form or a tab, as /customers/new does.
+func leadsToForm(c *control.Facts) bool {
+	to, err := url.Parse(c.Href)
+	if err != nil {
+		return false
+	}
+	end := path.Base(to.Path) + " " + to.RawQuery + " " + to.Fragment
+	sense := words.Name(end)
+	return (sense.Act == words.None || sense.Opens || sense.Noun) &&
+		(sense.Opens || mentions(end, "new", "form", "settings", "preferences", "tab", "wizard", "join", "sign", "compose"))
+}
+
 // excuse says why a control with a final-looking label is not the final step.
 func excuse(c *control.Facts, act words.Act, label string) string {
 	switch {
 	case c.Submits:
 		return ""
-	case leadsAway(c) && c.Attrs["onclick"] == "" && place(c) == words.Link:
+	case leadsAway(c) && c.Attrs["onclick"] == "" && place(c) != words.Button:
 		return linkExcuse(c, act, label)
 	case act == words.Changes && opensSomething(c):
 		return "it only opens a menu or a dialog"
@@ -125,8 +139,8 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 	if err != nil {
 		return ""
 	}
-	if act == words.Changes && c.Role == "tab" {
-		return "it only changes what is shown"
+	if act == words.Changes && (c.Role == "tab" || leadsToForm(c) && !strings.Contains(to.RawQuery, "&")) {
+		return "it only leads to a form or another view"
 	}
 	if to.RawQuery != "" || words.Length(label) < 2 {
 		return ""

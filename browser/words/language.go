@@ -25,8 +25,8 @@ type language struct {
 	verbs       []verb
 
 	harmless, looks, negations, fillers, endings, joiners phrases
-	things, pages, views, viewVerbs                       phrases
-	search, agree, proceed                                phrases
+	things, facts, pages, views, viewVerbs                phrases
+	objectMarks, search, agree, sure, proceed             phrases
 }
 
 // A verb is a phrase that makes a label final, under its conditions.
@@ -74,6 +74,7 @@ func parseLanguage(code, file string) (*language, error) {
 		"harmless": &l.harmless, "looks": &l.looks, "not": &l.negations, "fillers": &l.fillers,
 		"endings": &l.endings, "and": &l.joiners, "things": &l.things, "pages": &l.pages, "views": &l.views,
 		"view verbs": &l.viewVerbs, "search": &l.search, "agree": &l.agree, "go": &l.proceed,
+		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure,
 	}
 	for heading, entry := range entries(file) {
 		var err error

@@ -29,12 +29,13 @@ type Place int
 
 // The places of a label.
 const (
-	Button Place = iota
-	Link
+	Button    Place = iota
+	Link            // leads to a page, by all signs
+	BlindLink       // a link whose address does not show where it leads
 )
 
 // Longer than this, a label is a title or a sentence.
-var longestCommand = map[Place]int{Button: 16, Link: 9}
+var longestCommand = map[Place]int{Button: 16, Link: 9, BlindLink: 9}
 
 // Label gives the act that a control's label commands. Every language is tried, because pages often
 // state none or the wrong one; lang settles it where languages disagree.
@@ -42,14 +43,14 @@ func Label(text, lang string, place Place) Act {
 	text = fold(clip(text))
 	if length(text) > longestCommand[place] {
 		text, _, _ = strings.Cut(text, pause) // a command can have an explanation after it
-		if place == Link || length(text) > longestCommand[place] {
+		if place != Button || length(text) > longestCommand[place] {
 			return None
 		}
 	}
 	act, excused := None, false
 	for _, l := range languages() {
 		prepared, ok := l.prepare(text)
-		if !ok {
+		if !ok || l.code == "zh" && japanese(text, lang) {
 			continue
 		}
 		stated := l.statedBy(lang)
@@ -65,12 +66,20 @@ func Label(text, lang string, place Place) Act {
 	return act
 }
 
+// japanese reports whether text is Japanese, in which Chinese verbs such as 確認 have other senses.
+func japanese(text, lang string) bool {
+	return strings.HasPrefix(lang, "ja") || strings.ContainsFunc(text, func(r rune) bool { return unicode.In(r, unicode.Hiragana, unicode.Katakana) })
+}
+
 // label reads a label in one language. It also reports whether the label holds a verb in a harmless sense.
 func (l *language) label(text string, place Place, stated bool) (act Act, harmless bool) {
 	if l.harmless.whole(text) {
 		return None, true
 	}
-	if l.first && l.negations.start(text) && (place == Link || !strings.Contains(text, pause)) {
+	if place == Button && l.sure.within(text) || l.sure.end(text) && l.agree.start(text) {
+		return Changes, false
+	}
+	if l.first && l.negations.start(text) && (place != Button || !strings.Contains(text, pause)) {
 		return None, false // "How to pay and send", but not "No, delete it"
 	}
 	for _, joiner := range l.joiners {
@@ -79,7 +88,7 @@ func (l *language) label(text string, place Place, stated bool) (act Act, harmle
 	for clause := range strings.SplitSeq(text, pause) {
 		found, excused := l.clause(pad(clause), place, stated)
 		act, harmless = max(act, found), harmless || excused
-		if place == Link && !l.last && found == None && !l.leadsOn(pad(clause)) {
+		if place != Button && !l.last && found == None && !l.leadsOn(pad(clause)) {
 			break // "Backup and restore" names a page
 		}
 	}
@@ -101,27 +110,43 @@ func (l *language) clause(whole string, place Place, stated bool) (act Act, harm
 	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) {
 		return None, true
 	}
-	inflected := false
+	stem, inflected := clause, false
 	for _, ending := range l.endings {
-		if clause, inflected = ending.cutEnd(clause); inflected {
+		if stem, inflected = ending.cutEnd(clause); inflected {
 			break
 		}
 	}
 	for _, v := range l.verbs {
 		rest, ok := l.command(v, clause)
+		if !ok && inflected {
+			rest, ok = l.command(v, stem)
+		}
 		if !ok || v.stated && !stated {
 			continue
 		}
-		if l.views.within(rest) && l.viewVerbs.within(clause) {
+		if l.onView(rest) && l.viewVerbs.within(clause) {
 			return None, true
 		}
-		thing := l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1))
-		page := l.pages.end(rest) || l.pages.start(rest)
-		if v.holds(place, blank(rest), thing, page, inflected) {
+		around := surroundings{
+			alone:  blank(rest),
+			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
+			fact:   l.facts.end(rest),
+			page:   l.pages.end(rest) || l.pages.start(rest),
+			verbal: inflected || l.objectMarks.end(rest),
+		}
+		if v.holds(place, around) {
 			return v.act, false
 		}
 	}
 	return None, false
+}
+
+// onView reports whether a verb's object is part of the view, such as a filter.
+func (l *language) onView(object string) bool {
+	if l.unspaced {
+		return l.views.end(l.objectMarks.trim(object)) // the last noun of a compound is what it is about
+	}
+	return l.views.within(object)
 }
 
 // command reports whether v is the main verb of the clause, and gives the other words.
@@ -139,16 +164,25 @@ func (l *language) command(v verb, clause string) (rest string, ok bool) {
 	return "", false
 }
 
-// holds reports whether the verb's conditions are met: whether it stands alone, with a thing that is at
-// stake, with a word that names a page, or with an ending that only a verb takes.
-func (v verb) holds(place Place, alone, thing, page, inflected bool) bool {
+// surroundings say what else is in a verb's clause.
+type surroundings struct {
+	alone  bool // nothing
+	thing  bool // something that is at stake
+	fact   bool // a word such as "date", which names a fact about the act
+	page   bool // a word that names a page when it follows a noun
+	verbal bool // an ending or a particle that only a verb takes
+}
+
+func (v verb) holds(place Place, s surroundings) bool {
 	switch {
-	case v.alone && !alone, v.button && place != Button, v.object && !thing:
+	case v.alone && !s.alone, v.object && !s.thing:
+		return false
+	case v.button && (place == Link || place == BlindLink && (s.alone || s.fact || s.page)):
 		return false
 	case v.noun:
-		return inflected || !page && (place == Button || thing)
+		return s.verbal || !s.fact && !s.page && (place == Button || s.thing)
 	case v.act == Pays || v.act == Sends:
-		return place == Button || !page
+		return s.verbal || !s.fact
 	}
 	return true
 }
@@ -183,7 +217,9 @@ func Searches(text string) bool {
 
 // Agrees reports whether a label only says yes, so that its meaning is the question's.
 func Agrees(text string) bool {
-	return inAny(text, func(l *language, text string) bool { return l.agree.start(text) && (!l.unspaced || l.agree.whole(text)) })
+	return inAny(text, func(l *language, text string) bool {
+		return l.agree.start(text) && (!l.unspaced || l.agree.whole(text))
+	})
 }
 
 // Proceeds reports whether a label is no more than "Go", "Submit" or "Apply", which on a search form runs the search.
