@@ -22,6 +22,7 @@ type language struct {
 	scripts     []*unicode.RangeTable
 	first, last bool // where a command has its verb
 	unspaced    bool // words are matched inside other words
+	nounish     bool // any verb is also a noun
 	verbs       []verb
 
 	harmless, looks, negations, fillers, endings, joiners phrases
@@ -32,8 +33,8 @@ type language struct {
 // A verb is a phrase that makes a label final, under its conditions.
 type verb struct {
 	phrase
-	act                                 Act
-	noun, button, object, alone, stated bool
+	act                                        Act
+	noun, button, thing, object, alone, stated bool
 }
 
 var languages = sync.OnceValue(func() []*language {
@@ -104,6 +105,8 @@ func (l *language) setGrammar(entry string) error {
 		l.first = true
 	case "verb last":
 		l.last = true
+	case "verbs are nouns":
+		l.nounish = true
 	case "no spaces":
 		l.unspaced = true
 	default:
@@ -123,7 +126,7 @@ func (l *language) addVerb(heading, entry string) error {
 		return fmt.Errorf("unknown heading [%s]", heading)
 	}
 	flags := map[string]*bool{
-		"also a noun": &v.noun, "on a button": &v.button, "with a thing": &v.object,
+		"also a noun": &v.noun, "on a button": &v.button, "with a thing": &v.thing, "with an object": &v.object,
 		"alone": &v.alone, "if the page says so": &v.stated, "": new(bool),
 	}
 	for condition := range strings.SplitSeq(conditions, ", ") {

@@ -3,6 +3,7 @@
 package words
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -50,7 +51,7 @@ func Label(text, lang string, place Place) Act {
 	act, excused := None, false
 	for _, l := range languages() {
 		prepared, ok := l.prepare(text)
-		if !ok || l.code == "zh" && japanese(text, lang) {
+		if !ok || l.foreign(text, lang) {
 			continue
 		}
 		stated := l.statedBy(lang)
@@ -66,9 +67,12 @@ func Label(text, lang string, place Place) Act {
 	return act
 }
 
-// japanese reports whether text is Japanese, in which Chinese verbs such as 確認 have other senses.
-func japanese(text, lang string) bool {
-	return strings.HasPrefix(lang, "ja") || strings.ContainsFunc(text, func(r rune) bool { return unicode.In(r, unicode.Hiragana, unicode.Katakana) })
+// foreign reports whether text is plainly in the other of Chinese and Japanese, which share many verbs but not their senses.
+func (l *language) foreign(text, lang string) bool {
+	kana := func() bool {
+		return strings.ContainsFunc(text, func(r rune) bool { return unicode.In(r, unicode.Hiragana, unicode.Katakana) })
+	}
+	return l.code == "zh" && (strings.HasPrefix(lang, "ja") || kana()) || l.code == "ja" && strings.HasPrefix(lang, "zh") && !kana()
 }
 
 // label reads a label in one language. It also reports whether the label holds a verb in a harmless sense.
@@ -79,20 +83,25 @@ func (l *language) label(text string, place Place, stated bool) (act Act, harmle
 	if place == Button && l.sure.within(text) || l.sure.end(text) && l.agree.start(text) {
 		return Changes, false
 	}
-	if l.first && l.negations.start(text) && (place != Button || !strings.Contains(text, pause)) {
+	if l.first && l.negations.start(text) && !l.startsWithVerb(text) && (place != Button || !strings.Contains(text, pause)) {
 		return None, false // "How to pay and send", but not "No, delete it"
 	}
 	for _, joiner := range l.joiners {
 		text = strings.ReplaceAll(text, string(joiner), " "+pause+" ")
 	}
 	for clause := range strings.SplitSeq(text, pause) {
-		found, excused := l.clause(pad(clause), place, stated)
+		found, excused := l.clause(pad(clause), place, stated, strings.Contains(text, pause))
 		act, harmless = max(act, found), harmless || excused
 		if place != Button && !l.last && found == None && !l.leadsOn(pad(clause)) {
 			break // "Backup and restore" names a page
 		}
 	}
 	return act, harmless
+}
+
+// startsWithVerb finds the commands that begin with a negation, such as "Niet meer volgen".
+func (l *language) startsWithVerb(text string) bool {
+	return slices.ContainsFunc(l.verbs, func(v verb) bool { _, ok := v.cutStart(text); return ok })
 }
 
 // leadsOn reports whether a command may follow this clause, as after "Yes" or "Review".
@@ -105,9 +114,9 @@ func (l *language) bare(clause string) string {
 	return l.fillers.trim(pad(strings.TrimFunc(clause, func(r rune) bool { return r == ' ' || unicode.IsDigit(r) })))
 }
 
-func (l *language) clause(whole string, place Place, stated bool) (act Act, harmless bool) {
+func (l *language) clause(whole string, place Place, stated, joined bool) (act Act, harmless bool) {
 	clause := l.bare(whole)
-	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) {
+	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) && !(l.first && l.unspaced) {
 		return None, true
 	}
 	stem, inflected := clause, false
@@ -117,24 +126,25 @@ func (l *language) clause(whole string, place Place, stated bool) (act Act, harm
 		}
 	}
 	for _, v := range l.verbs {
-		rest, ok := l.command(v, clause)
+		rest, ok, cancelled := l.command(v, clause)
 		if !ok && inflected {
-			rest, ok = l.command(v, stem)
+			rest, ok, cancelled = l.command(v, stem)
 		}
 		if !ok || v.stated && !stated {
 			continue
 		}
-		if l.onView(rest) && l.viewVerbs.within(clause) {
+		if cancelled || l.onView(rest) && l.viewVerbs.within(clause) {
 			return None, true
 		}
 		around := surroundings{
 			alone:  blank(rest),
+			joined: joined,
 			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
-			fact:   l.facts.end(rest),
+			fact:   l.facts.end(rest) || l.nounish && l.negations.start(rest),
 			page:   l.pages.end(rest) || l.pages.start(rest),
 			verbal: inflected || l.objectMarks.end(rest),
 		}
-		if v.holds(place, around) {
+		if v.holds(place, around) && (!l.nounish || v.act != Changes || !around.fact || around.thing) {
 			return v.act, false
 		}
 	}
@@ -149,24 +159,26 @@ func (l *language) onView(object string) bool {
 	return l.views.within(object)
 }
 
-// command reports whether v is the main verb of the clause, and gives the other words.
-func (l *language) command(v verb, clause string) (rest string, ok bool) {
+// command reports whether v is where the clause has its verb, and gives the other words.
+// They cancel it if they negate it or hold the real verb.
+func (l *language) command(v verb, clause string) (rest string, ok, cancelled bool) {
 	if l.first {
 		if rest, ok = v.cutStart(clause); ok {
-			return rest, !l.last || !l.looks.end(rest) && !l.negations.whole(rest)
+			return rest, true, l.last && !l.unspaced && (l.looks.end(rest) || l.negations.whole(rest))
 		}
 	}
 	if l.last {
 		if rest, ok = v.cutEnd(clause); ok {
-			return rest, !l.negations.end(rest) && (!l.first || !l.looks.start(rest))
+			return rest, true, l.negations.end(rest) || l.first && l.looks.start(rest)
 		}
 	}
-	return "", false
+	return "", false, false
 }
 
 // surroundings say what else is in a verb's clause.
 type surroundings struct {
 	alone  bool // nothing
+	joined bool // the label has other clauses
 	thing  bool // something that is at stake
 	fact   bool // a word such as "date", which names a fact about the act
 	page   bool // a word that names a page when it follows a noun
@@ -175,9 +187,9 @@ type surroundings struct {
 
 func (v verb) holds(place Place, s surroundings) bool {
 	switch {
-	case v.alone && !s.alone, v.object && !s.thing:
+	case v.alone && !s.alone, v.thing && !s.thing, v.object && (s.alone || !s.thing && (s.fact || s.page)):
 		return false
-	case v.button && (place == Link || place == BlindLink && (s.alone || s.fact || s.page)):
+	case v.button && (place == Link || place == BlindLink && (s.alone && !s.joined || s.page) || s.fact && !s.thing):
 		return false
 	case v.noun:
 		return s.verbal || !s.fact && !s.page && (place == Button || s.thing)
@@ -202,7 +214,7 @@ func Question(text, lang string) (act Act, looks bool) {
 		}
 		for _, v := range l.verbs {
 			if v.act > act && !v.alone && (!v.stated || l.statedBy(lang)) && strings.Contains(prepared, string(v.phrase)) &&
-				(!v.object && !v.noun || l.things.within(strings.Replace(prepared, string(v.phrase), " ", 1))) {
+				(!v.thing && !v.object && !v.noun || l.things.within(strings.Replace(prepared, string(v.phrase), " ", 1))) {
 				act = v.act
 			}
 		}
