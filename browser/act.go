@@ -1,0 +1,147 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"belay/allowlist"
+	"belay/browser/control"
+	"belay/browser/page"
+	"belay/browser/tools"
+	"belay/browser/wire"
+	"belay/guard"
+	"belay/internal/workdir"
+)
+
+// stragglerTime is how long the gate looks out for requests that belong with an approved action or
+// with ones just held. Workers and sockets send without the page's settling showing it. It is spent
+// only where a person takes part, to save them a second card.
+const stragglerTime = 40 * time.Millisecond
+
+// act is one action while it is being carried out, from its input until the page has settled.
+type act struct {
+	call     guard.Call
+	ctx      context.Context
+	control  *control.Facts // what the input went to, if anything
+	input    bool           // the page's requests answer an input, rather than being its own doing
+	search   *control.Form
+	cover    *cover
+	visit    string // the unlisted site whose pages may load meanwhile
+	scripted bool
+
+	// Guarded by gate.mu.
+	held      []*request
+	overruled *guard.Outcome // what became of a request that the action needed
+	passed    []wire.Request // what was let through as a read, but for plain subresources
+}
+
+// carryOut gives an input, puts to the guard what the page tried to send, and reads the result.
+// The caller has the turn.
+func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) error, read func(context.Context) (tools.Reply, error)) guard.Outcome {
+	g.begin(ctx, a)
+	err := do(ctx)
+	g.end(ctx, a)
+	if len(a.passed) > 0 {
+		g.run.Evidence(ctx, Evidence{Requests: a.passed})
+	}
+	g.pictures.schedule()
+	if outcome, asked := g.askAboutHeld(a); asked {
+		return outcome
+	}
+	if a.overruled != nil {
+		return *a.overruled
+	}
+	if err != nil {
+		return g.failure(g.explain(a, err))
+	}
+	reply, err := read(ctx)
+	if err != nil {
+		return g.failure(err)
+	}
+	outcome := guard.Outcome{Status: guard.Done, Text: reply.Text + g.notes.take(g.session.options.Vault.Redact), Value: reply.Value, Files: reply.Files}
+	if reply.Image != nil {
+		outcome.Images = []guard.Image{{MIME: reply.MIME, Data: reply.Image}}
+	}
+	return outcome
+}
+
+func (g *gate) begin(ctx context.Context, a *act) {
+	// A request that was held must reach the guard even if the caller has gone.
+	a.ctx, a.scripted = context.WithoutCancel(ctx), g.session.isScripted()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if a.cover != nil {
+		a.cover.until, a.cover.exact = time.Now().Add(coverTime), a.scripted
+	}
+	if a.visit != "" {
+		g.visits[a.visit] = true
+	}
+	g.act = a
+}
+
+func (g *gate) end(ctx context.Context, a *act) {
+	g.events.drain(g.ctx)
+	g.mu.Lock()
+	holding := len(a.held) > 0
+	g.mu.Unlock()
+	if holding || a.cover != nil {
+		time.Sleep(stragglerTime)
+		if !holding && !a.scripted {
+			g.pages.Settle(ctx)
+		}
+		g.events.drain(g.ctx)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.act = nil
+}
+
+// interrupt makes an outcome the reply of the action under way, unless it has one already.
+func (g *gate) interrupt(a *act, outcome guard.Outcome) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.act == a && a.overruled == nil {
+		a.overruled = &outcome
+	}
+}
+
+// inTurn runs an approved action with the browser to itself. One that needed no card already has it.
+func (g *gate) inTurn(ctx context.Context, approval guard.Approval, run func() guard.Outcome) guard.Outcome {
+	if approval.Card != "" {
+		if err := g.session.turn.takeForPress(ctx); err != nil {
+			return guard.Failure(err)
+		}
+		defer g.session.turn.release()
+		g.pictures.postpone()
+	}
+	return run()
+}
+
+// explain adds what the wall knows to Chromium's bare error for a page that did not load.
+func (g *gate) explain(a *act, err error) error {
+	for _, seen := range a.passed {
+		address, parseErr := allowlist.ParseURL(seen.URL)
+		if parseErr != nil || seen.Type != typeDocument {
+			continue
+		}
+		if why := g.wall.Failure(address); why != "" {
+			return fmt.Errorf("%w: %s", err, why)
+		}
+	}
+	return err
+}
+
+func (g *gate) failure(err error) guard.Outcome {
+	if id := g.navigationCard(); id != "" && errors.Is(err, page.ErrParked) {
+		err = fmt.Errorf("this tab is about to load a page, which waits for a person on card %s. "+
+			"Call approval_wait with that id, or navigate elsewhere to withdraw it", id)
+	}
+	if errors.Is(err, workdir.ErrOutside) {
+		return guard.Refusal("%s", err)
+	}
+	outcome := guard.Failure(err)
+	outcome.Text += g.notes.take(g.session.options.Vault.Redact)
+	return outcome
+}

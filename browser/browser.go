@@ -1,0 +1,28 @@
+// Package browser gives a run its own Chromium behind three layers: the wall, which is the only
+// way out; the wire gate, which judges each request; and the intent gate, which judges an element
+// before input reaches it. It describes actions to the guard and carries them out when told.
+// It decides no card and grants nothing.
+package browser
+
+import (
+	"sync"
+
+	"belay/browser/tools"
+	"belay/guard"
+)
+
+// Tools lists the browser's tools.
+var Tools = sync.OnceValue(func() []guard.Tool {
+	var list []guard.Tool
+	for _, tool := range tools.List() {
+		entry := guard.Tool{
+			Connection: guard.BrowserConnection, Name: tool.Name, Description: tool.Description,
+			Schema: tool.Schema, Effect: guard.Reads,
+		}
+		if !tool.ReadOnly {
+			entry.Effect, entry.AlwaysAsks = guard.Changes, true
+		}
+		list = append(list, entry)
+	}
+	return append(list, signInTool)
+})

@@ -1,0 +1,154 @@
+package browser
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-rod/rod/lib/proto"
+
+	"belay/allowlist"
+	"belay/browser/control"
+	"belay/browser/wire"
+	"belay/guard"
+)
+
+// coverTime is the longest that an approval covers what its page sends.
+const coverTime = 5 * time.Second
+
+// cover lets an approved action send what it takes: one Save can be nine requests.
+// It lasts until the page settles. Its fields are guarded by gate.mu.
+type cover struct {
+	card   string
+	until  time.Time
+	site   allowlist.Address
+	frames map[string]bool
+	sent   map[requestKey]bool
+
+	href    string        // the address on the card
+	form    *control.Form // the form on the card
+	submits bool          // the card said that the form is sent
+	final   bool          // the card was for more than typing or a visit
+	exact   bool          // it covers only the address or the form on the card
+}
+
+func newCover(site allowlist.Address, frames ...string) *cover {
+	c := &cover{site: site, frames: map[string]bool{}, sent: map[requestKey]bool{}}
+	for _, frame := range frames {
+		c.frames[frame] = true
+	}
+	return c
+}
+
+// admit reports whether the cover extends to a request. If not, it may say why, for the next card.
+func (c *cover) admit(r *request) (covered bool, warning string) {
+	if time.Now().After(c.until) {
+		return false, ""
+	}
+	key := r.key()
+	if c.sent[key] {
+		return false, "The page is sending the same request a second time."
+	}
+	if c.form != nil && r.socket == nil {
+		if difference := wire.Differs(c.form, r.Request); difference != "" {
+			return false, "This is not what you approved: " + difference
+		}
+	}
+	if !c.names(r) && !c.follows(r) {
+		return false, ""
+	}
+	c.sent[key], c.frames[r.frame] = true, true
+	return true, ""
+}
+
+// names reports whether the request is the one that the card showed. It may open in another tab.
+func (c *cover) names(r *request) bool {
+	if r.Method == http.MethodGet && r.URL == c.href {
+		return true
+	}
+	if !c.submits || c.form == nil || r.Type != typeDocument || r.Method != c.form.Method {
+		return false
+	}
+	if r.Method == http.MethodGet {
+		return strings.HasPrefix(r.URL, formTarget(withoutFragment(c.form.Action)))
+	}
+	return r.URL == withoutFragment(c.form.Action)
+}
+
+// follows reports whether the request is part of what the approved frame does next.
+func (c *cover) follows(r *request) bool {
+	from := c.frames[r.frame]
+	if r.socket != nil {
+		origin, err := allowlist.ParseURL(r.socket.origin)
+		from = err == nil && origin.Origin() == c.site.Origin()
+	}
+	return !c.exact && from && allowlist.SameSite(c.site, r.address) && (c.final || !r.ruling.finding.Final)
+}
+
+// leave narrows the cover when its frame shows another document, which nobody has seen.
+func (c *cover) leave(frame string) {
+	if c.frames[frame] {
+		c.final, c.submits, c.form, c.href = false, false, nil, ""
+	}
+}
+
+// sendCovered puts a request that an approval covers to the guard, which records it and applies its rules.
+func (g *gate) sendCovered(r *request) bool {
+	g.mu.Lock()
+	a := g.act
+	if a == nil || a.cover == nil {
+		g.mu.Unlock()
+		return false
+	}
+	covered, warning := a.cover.admit(r)
+	g.mu.Unlock()
+	if !covered {
+		r.ruling.warning = warning
+		return false
+	}
+	defer g.pages.Busy()()
+	requests := []*request{r}
+	if !g.keep(r) {
+		return true
+	}
+	action := requestAction(a, requests)
+	action.CoveredBy, action.Operations = a.cover.card, nil
+	action.Run = func(context.Context, guard.Approval) guard.Outcome { return g.release(requests) }
+	outcome := g.submit(a.ctx, &card{requests: requests}, action)
+	if outcome.Status == guard.Held {
+		g.park(r)
+	}
+	if outcome.Status != guard.Done {
+		g.interrupt(a, outcome)
+	}
+	return true
+}
+
+// onDialog lets an approved action's cover outlast the confirm() that it opens.
+func (g *gate) onDialog(params json.RawMessage) {
+	var dialog proto.PageJavascriptDialogOpening
+	err := json.Unmarshal(params, &dialog)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.confirming = nil
+	if err != nil || dialog.Type != proto.PageDialogTypeConfirm || g.act == nil {
+		return
+	}
+	if c := g.act.cover; c != nil && c.final && !c.exact {
+		g.confirming = c
+	}
+}
+
+// takeConfirming returns the cover of the approved action that opened a dialog, once.
+func (g *gate) takeConfirming(dialog *control.Dialog) *cover {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	c := g.confirming
+	g.confirming = nil
+	if c == nil || dialog == nil || !c.frames[dialog.Frame] {
+		return nil
+	}
+	return c
+}

@@ -1,0 +1,56 @@
+package browser
+
+import (
+	"net/http"
+	"slices"
+
+	"belay/browser/control"
+	"belay/browser/wire"
+)
+
+const (
+	maxEvidenceRequests = 50
+	maxEvidenceBody     = 16 << 10
+)
+
+// Evidence is what the gates saw, kept with a receipt so that it can be judged again under another
+// configuration. An action has its own inputs or requests; a call has the requests that passed as reads.
+type Evidence struct {
+	Gestures []control.Gesture `json:"gestures,omitempty"`
+	Requests []wire.Request    `json:"requests,omitempty"`
+}
+
+func evidenceOf(requests ...*request) Evidence {
+	var evidence Evidence
+	for _, r := range requests[:min(len(requests), maxEvidenceRequests)] {
+		kept := r.shown()
+		if len(kept.Body) > maxEvidenceBody {
+			kept.Body, kept.Partial = nil, true
+		}
+		evidence.Requests = append(evidence.Requests, kept)
+	}
+	return evidence
+}
+
+// witness notes a read for the action under way, unless it is a plain subresource.
+func (g *gate) witness(r *request) {
+	if r.Type != typeDocument && r.Method == http.MethodGet {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if a := g.act; a != nil && len(a.passed) < maxEvidenceRequests {
+		a.passed = append(a.passed, evidenceOf(r).Requests...)
+	}
+}
+
+// withoutPasswords copies gestures for a card or a record. The page reader hides those in forms.
+func withoutPasswords(gestures []control.Gesture) []control.Gesture {
+	copied := slices.Clone(gestures)
+	for i, gesture := range copied {
+		if gesture.Verb == control.Type && gesture.Control.Type == "password" && !isPlaceholder(gesture.Text) {
+			copied[i].Text = control.Hidden
+		}
+	}
+	return copied
+}

@@ -1,0 +1,62 @@
+package browser
+
+import (
+	"context"
+	"sync"
+
+	"belay/guard"
+)
+
+// gate is what the gates know about one browser while a run has it.
+type gate struct {
+	*instance
+	session  *Session
+	run      *guard.Run
+	ctx      context.Context // ends when the browser is closed
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+	events   *queue
+	notes    *notes
+	pictures *pictures
+	signIns  signIns
+
+	mu         sync.Mutex
+	act        *act                  // the action under way, if any
+	confirming *cover                // the approved action whose confirm() is still open
+	typed      []string              // what the agent typed, which proves nothing about a request
+	visits     map[string]bool       // unlisted origins of which a person let one page load
+	held       map[*request]struct{} // requests that wait for a person
+	cards      map[*card]struct{}    // pending cards, which the page can make void
+	background backlog
+}
+
+func newGate(s *Session, in *instance) *gate {
+	g := &gate{
+		instance: in, session: s, run: s.run, events: newQueue(), notes: newNotes(),
+		visits: map[string]bool{},
+		held:   map[*request]struct{}{}, cards: map[*card]struct{}{},
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.pictures = newPictures(g)
+	g.background.declined = map[requestKey]bool{}
+	g.workers.Go(func() { g.events.serve(g.ctx) })
+	g.workers.Go(func() {
+		select {
+		case <-in.process.Done():
+			g.withdrawAll("the browser crashed")
+		case <-g.ctx.Done():
+		}
+	})
+	in.gate.Store(g)
+	in.wall.Open(g)
+	return g
+}
+
+func (g *gate) close(why string) {
+	g.withdrawAll(why)
+	g.pictures.finish()
+	g.endSignIns()
+	g.cancel()
+	g.instance.close()
+	g.workers.Wait()
+}

@@ -1,0 +1,230 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"belay/allowlist"
+	"belay/browser/control"
+	"belay/browser/intent"
+	"belay/browser/tools"
+	"belay/browser/wire"
+	"belay/guard"
+)
+
+// maxTyped is how many typed texts are remembered for the wire gate.
+const maxTyped = 256
+
+// perform is the intent gate: it describes a tool's step to the guard, and takes it when told.
+// The caller has the turn.
+func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) guard.Outcome {
+	a := &act{call: call}
+	action, approved := g.describe(a, step.Gestures)
+	if len(step.Gestures) > 0 {
+		action.Evidence = Evidence{Gestures: withoutPasswords(step.Gestures)}
+	}
+	if action.AlwaysAsks != "" && action.CoveredBy == "" && a.input {
+		action.View.Picture = g.pictures.take(ctx, a.control)
+	}
+	unchanged := func(ctx context.Context) error { return lookAgain(ctx, step) }
+	action.Recheck = func(ctx context.Context) error {
+		if err := g.session.turn.takeForPress(ctx); err != nil {
+			return err
+		}
+		defer g.session.turn.release()
+		return unchanged(ctx)
+	}
+	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
+		return g.inTurn(ctx, approval, func() guard.Outcome {
+			if approval.Card != "" {
+				// The agent may have had a turn since the press.
+				if err := unchanged(ctx); err != nil {
+					return guard.Failure(fmt.Errorf("nothing was done: %w", err))
+				}
+			}
+			if a.cover = approved; approved != nil && approval.Card != "" {
+				approved.card = approval.Card
+			}
+			g.rememberTyping(step.Gestures)
+			return g.carryOut(ctx, a, step.Do, step.Reply)
+		})
+	}
+	return g.submit(ctx, &card{frames: framesOf(step.Gestures)}, action)
+}
+
+// describe judges a step. It returns the action, and what an approval of it would cover.
+func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cover) {
+	action := guard.Action{
+		Call: a.call, Kind: guard.KindTool, Effect: guard.Reads, Data: a.call.Args,
+		View: guard.View{Title: "Use " + a.call.Tool, Approve: "Allow"},
+	}
+	if len(gestures) == 0 {
+		return action, nil
+	}
+	last := gestures[len(gestures)-1]
+	if last.Verb == control.Navigate {
+		return g.describeNavigation(a, action, last.Text)
+	}
+	frame, page := g.placeOf(last)
+	site, _ := allowlist.ParseURL(page)
+	findings := g.judgeGestures(gestures)
+	a.control, a.input, a.search = last.Control, true, findings[len(findings)-1].Search
+	action = gestureAction(a.call, page, gestures, findings)
+	if site.Host != "" {
+		action.Account = site.Origin()
+		if !g.run.Sites().Match(site).Allowed {
+			a.visit = site.Rule()
+			markUnlisted(&action, site)
+		}
+	}
+	if last.Verb == control.Accept && action.AlwaysAsks != "" {
+		if opener := g.takeConfirming(last.Dialog); opener != nil {
+			action.CoveredBy = opener.card
+			return action, opener
+		}
+	}
+	if action.Effect == guard.Reads {
+		return action, nil
+	}
+	c := newCover(site, frame)
+	c.final = slices.ContainsFunc(findings, func(f intent.Finding) bool { return f.Final }) ||
+		action.Kind == guard.KindUpload || action.Kind == guard.KindScript
+	if last.Control != nil {
+		c.form, c.submits = last.Control.Form, submits(last)
+		if last.Verb == control.Click || last.Verb == control.Press {
+			c.href = withoutFragment(last.Control.Href)
+		}
+	}
+	return action, c
+}
+
+// describeNavigation asks the wire gate before the tab moves, so that the page stays usable while a card waits.
+func (g *gate) describeNavigation(a *act, free guard.Action, address string) (guard.Action, *cover) {
+	free.View.Title = "Open " + address
+	if address == "about:blank" {
+		return free, nil
+	}
+	r := &request{Request: wire.Request{Method: http.MethodGet, URL: withoutFragment(address), Type: typeDocument, Header: http.Header{}}}
+	r.ruling = g.judge(r)
+	switch r.ruling.route {
+	case forbidden:
+		free.Forbidden = r.ruling.reason
+	case unlistedSite:
+		a.visit = r.address.Rule()
+		return siteAction(a, r), nil
+	case change:
+		c := newCover(r.address)
+		c.href = r.URL
+		return requestAction(a, []*request{r}), c
+	default:
+		free.Account = r.address.Origin()
+	}
+	return free, nil
+}
+
+func (g *gate) judgeGestures(gestures []control.Gesture) []intent.Finding {
+	sites := g.run.Sites()
+	findings := make([]intent.Finding, len(gestures))
+	for i, gesture := range gestures {
+		_, page := g.placeOf(gesture)
+		findings[i] = intent.Judge(gesture, safeOn(page, sites))
+	}
+	return findings
+}
+
+// placeOf returns the frame that gets a gesture, and the address of the page that owns it.
+func (g *gate) placeOf(gesture control.Gesture) (frame, page string) {
+	switch {
+	case gesture.Dialog != nil:
+		frame, page = gesture.Dialog.Frame, gesture.Dialog.Page
+	case gesture.Control != nil:
+		frame, page = gesture.Control.Frame, gesture.Control.Page
+	}
+	if info, known := g.pages.Frame(frame); known && !strings.HasPrefix(page, "http") {
+		page = info.TopURL // about:srcdoc and the like
+	}
+	return frame, page
+}
+
+func submits(gesture control.Gesture) bool {
+	if gesture.Control == nil || gesture.Control.Form == nil {
+		return false
+	}
+	switch gesture.Verb {
+	case control.Click:
+		return gesture.Control.Submits
+	case control.Press:
+		return gesture.Control.Submits || strings.HasSuffix(gesture.Text, "Enter")
+	default:
+		return false
+	}
+}
+
+func framesOf(gestures []control.Gesture) []string {
+	var frames []string
+	for _, gesture := range gestures {
+		if gesture.Control != nil {
+			frames = append(frames, gesture.Control.Frame)
+		}
+		if gesture.Dialog != nil {
+			frames = append(frames, gesture.Dialog.Frame)
+		}
+	}
+	return frames
+}
+
+func (g *gate) rememberTyping(gestures []control.Gesture) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, gesture := range gestures {
+		text := gesture.Text
+		switch {
+		case gesture.Verb == control.Press && len([]rune(text)) == 1 && len(g.typed) > 0:
+			text = g.typed[len(g.typed)-1] + text // a word can be typed key by key
+		case gesture.Verb == control.Press && len([]rune(text)) == 1:
+		case gesture.Verb != control.Type && gesture.Verb != control.Accept && gesture.Verb != control.Drop:
+			continue
+		}
+		if text != "" {
+			g.typed = append(g.typed[max(0, len(g.typed)+1-maxTyped):], text)
+		}
+	}
+}
+
+// lookAgain fails if a step would no longer do what its card shows.
+func lookAgain(ctx context.Context, step *tools.Step) error {
+	if step.Look == nil {
+		return nil
+	}
+	now, err := step.Look(ctx)
+	if err != nil {
+		return fmt.Errorf("the page changed while the card waited: %w", err)
+	}
+	if !slices.EqualFunc(step.Gestures, now, sameGesture) {
+		return errors.New("the control, its form or the amounts beside it changed while the card waited")
+	}
+	return nil
+}
+
+// sameGesture ignores what pages change by themselves to no effect, such as classes.
+func sameGesture(then, now control.Gesture) bool {
+	essence := func(gesture control.Gesture) control.Gesture {
+		if gesture.Control != nil {
+			facts := *gesture.Control
+			facts.Attrs, facts.Within = nil, nil
+			if facts.Form != nil {
+				form := *facts.Form
+				form.Attrs = nil
+				facts.Form = &form
+			}
+			gesture.Control = &facts
+		}
+		return gesture
+	}
+	return reflect.DeepEqual(essence(then), essence(now))
+}

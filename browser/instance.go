@@ -1,0 +1,88 @@
+package browser
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-rod/rod/lib/proto"
+
+	"belay/browser/chromium"
+	"belay/browser/page"
+	"belay/browser/wall"
+)
+
+// instance is one Chromium behind its wall. Until a run takes it, nothing gets out.
+type instance struct {
+	wall    *wall.Wall
+	process *chromium.Process
+	conn    *chromium.Conn
+	pages   *page.Browser
+	gate    atomic.Pointer[gate]
+}
+
+func launch(ctx context.Context, ownPorts func() []int) (_ *instance, err error) {
+	path, err := chromium.Find()
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{}
+	if in.wall, err = wall.New(ownPorts); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			in.close()
+		}
+	}()
+	in.process, err = chromium.Launch(ctx, chromium.Options{
+		Path: path, Proxy: in.wall.Proxy(), SocketProxy: in.wall.SocketProxy(), SPKI: in.wall.SPKI(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	in.conn = in.process.Conn()
+	in.listen()
+	// On the browser target, one interception point covers every tab, frame and worker to come.
+	if err = in.conn.Call(ctx, "", proto.FetchEnable{HandleAuthRequests: true}, nil); err != nil {
+		return nil, fmt.Errorf("intercept the browser's requests: %w", err)
+	}
+	if in.pages, err = page.Attach(ctx, in.process); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+// listen passes the events that the gates need to the run that has the browser.
+// A request that arrives before there is one stays paused.
+func (in *instance) listen() {
+	on := func(method string, browserOnly bool, handle func(*gate, json.RawMessage)) {
+		in.conn.On(method, func(session string, params json.RawMessage) {
+			if g := in.gate.Load(); g != nil && (session == "" || !browserOnly) {
+				g.events.push(func() { handle(g, params) })
+			}
+		})
+	}
+	on("Fetch.requestPaused", true, (*gate).onRequest)
+	on("Fetch.authRequired", true, (*gate).onChallenge)
+	on("Network.loadingFailed", false, (*gate).onAbandoned)
+	on("Page.javascriptDialogOpening", false, (*gate).onDialog)
+}
+
+func (in *instance) alive() bool {
+	select {
+	case <-in.process.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+func (in *instance) close() {
+	// The wall goes first, so that a closing page sends nothing.
+	_ = in.wall.Close()
+	if in.process != nil {
+		in.process.Close()
+	}
+}

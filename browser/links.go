@@ -1,0 +1,103 @@
+package browser
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"belay/allowlist"
+	"belay/browser/control"
+	"belay/browser/intent"
+)
+
+// maxLinks is how many addresses are remembered before the harmless ones are sifted out.
+const maxLinks = 100_000
+
+// links remembers which controls of a run lead to which address. A GET is a change if a
+// final-looking control leads to it, however the agent gets there. Controls are judged only when
+// their address is requested, because a page has thousands and the agent follows one.
+type links struct {
+	mu      sync.Mutex
+	targets map[string][]link // by address; a form's is its action followed by "?"
+	siftAt  int
+}
+
+type link struct {
+	name, page, lang string
+	form             bool
+}
+
+func newLinks() *links { return &links{targets: map[string][]link{}, siftAt: maxLinks} }
+
+func (l *links) add(page, lang string, found []control.Link) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	here := withoutFragment(page)
+	for _, each := range found {
+		target := withoutFragment(each.Href)
+		if target == here || each.Name == "" {
+			continue // such a control works by script, and reloading the page is not using it
+		}
+		if each.Form {
+			target = formTarget(target)
+		}
+		sameName := func(known link) bool { return known.name == each.Name }
+		if !slices.ContainsFunc(l.targets[target], sameName) {
+			l.targets[target] = append(l.targets[target], link{name: each.Name, page: page, lang: lang, form: each.Form})
+		}
+	}
+	if len(l.targets) > l.siftAt {
+		l.sift()
+	}
+}
+
+func (l *links) sift() {
+	for target, known := range l.targets {
+		if !slices.ContainsFunc(known, func(each link) bool { return each.judge(target, nil).Final }) {
+			delete(l.targets, target)
+		}
+	}
+	l.siftAt = len(l.targets) + maxLinks
+}
+
+func formTarget(address string) string {
+	action, _, _ := strings.Cut(address, "?")
+	return action + "?"
+}
+
+// finalControl finds a final-looking control that leads to an address. It passes over the one
+// named clicked, which the intent gate has just judged with more to go on.
+func (l *links) finalControl(address, clicked string, sites *allowlist.List) (intent.Finding, bool) {
+	l.mu.Lock()
+	known := slices.Clone(l.targets[address])
+	if strings.Contains(address, "?") {
+		known = append(known, l.targets[formTarget(address)]...)
+	}
+	l.mu.Unlock()
+	for _, each := range known {
+		if each.name == clicked {
+			continue
+		}
+		if finding := each.judge(address, sites); finding.Final {
+			finding.Button = each.name
+			return finding, true
+		}
+	}
+	return intent.Finding{}, false
+}
+
+func (k link) judge(address string, sites *allowlist.List) intent.Finding {
+	facts := &control.Facts{Page: k.page, Lang: k.lang, Name: k.name, Tag: "a", Role: "link", Href: address}
+	if k.form {
+		facts.Tag, facts.Role, facts.Href = "button", "button", ""
+	}
+	return intent.Judge(control.Gesture{Verb: control.Click, Control: facts}, safeOn(k.page, sites))
+}
+
+// safeOn returns the test for the controls that a person listed as needing no card on a page.
+func safeOn(page string, sites *allowlist.List) func(name string) bool {
+	return func(name string) bool {
+		address, err := allowlist.ParseURL(page)
+		return err == nil && sites != nil && sites.Safe(address, name)
+	}
+}

@@ -1,0 +1,201 @@
+package browser
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/go-rod/rod/lib/proto"
+
+	"belay/allowlist"
+	"belay/browser/wire"
+)
+
+const (
+	typeDocument  = "Document"
+	typeWebSocket = "WebSocket"
+)
+
+// request is one thing that a page is about to send: an HTTP request or a WebSocket message.
+type request struct {
+	wire.Request
+	id, networkID string
+	frame         string
+	redirected    bool
+	socket        *socketMessage // set for a WebSocket
+
+	address allowlist.Address // set by judge
+	ruling  ruling
+	resume  func() // set while it is held
+	card    *card  // set while it is on one
+}
+
+// shown is the request as it may appear on a card or in a record.
+func (r *request) shown() wire.Request {
+	shown := r.Request
+	shown.Header = shownHeaders(r.Header)
+	if hide := r.ruling.hide; hide != nil {
+		shown.URL, shown.Body = hide(r.URL), []byte(hide(string(r.Body)))
+	}
+	return shown
+}
+
+type requestKey [sha256.Size]byte
+
+// key is the same for requests that would do the same.
+func (r *request) key() requestKey {
+	sum := sha256.New()
+	sum.Write([]byte(r.Method + " " + r.URL + "\n"))
+	sum.Write(r.Body)
+	return requestKey(sum.Sum(nil))
+}
+
+// pausedRequest is the part of Fetch.requestPaused that the gate reads.
+type pausedRequest struct {
+	RequestID           string `json:"requestId"`
+	NetworkID           string `json:"networkId"`
+	FrameID             string `json:"frameId"`
+	ResourceType        string `json:"resourceType"`
+	RedirectedRequestID string `json:"redirectedRequestId"`
+	Request             struct {
+		URL             string            `json:"url"`
+		Method          string            `json:"method"`
+		Headers         map[string]string `json:"headers"`
+		HasPostData     bool              `json:"hasPostData"`
+		PostDataEntries []struct {
+			Bytes *[]byte `json:"bytes"` // absent for a file or a stream
+		} `json:"postDataEntries"`
+	} `json:"request"`
+
+	ResponseStatusCode  int                      `json:"responseStatusCode"`
+	ResponseErrorReason string                   `json:"responseErrorReason"`
+	ResponseHeaders     []proto.FetchHeaderEntry `json:"responseHeaders"`
+}
+
+func (g *gate) onRequest(params json.RawMessage) {
+	var paused pausedRequest
+	err := json.Unmarshal(params, &paused)
+	r := paused.request()
+	switch {
+	case err != nil:
+		g.block(r)
+	case paused.ResponseStatusCode != 0 || paused.ResponseErrorReason != "":
+		g.onAssetResponse(r, &paused)
+	default:
+		g.route(r)
+	}
+}
+
+func (p *pausedRequest) request() *request {
+	r := &request{id: p.RequestID, networkID: p.NetworkID, frame: p.FrameID, redirected: p.RedirectedRequestID != ""}
+	r.Method, r.URL, r.Type = p.Request.Method, p.Request.URL, p.ResourceType
+	r.Header = make(http.Header, len(p.Request.Headers))
+	for name, value := range p.Request.Headers {
+		r.Header.Set(name, value)
+	}
+	r.Partial = p.Request.HasPostData && len(p.Request.PostDataEntries) == 0
+	for _, entry := range p.Request.PostDataEntries {
+		if entry.Bytes == nil {
+			r.Partial = true
+			continue
+		}
+		r.Body = append(r.Body, *entry.Bytes...)
+	}
+	return r
+}
+
+// Response is an answer that belay gives in place of a server.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Divert shows answer each request and WebSocket message that the gates let through.
+// If it returns a response, the page gets that and nothing is sent.
+func (s *Session) Divert(answer func(wire.Request) *Response) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.divert = answer
+}
+
+func (s *Session) diverted(r *request) *Response {
+	s.mu.Lock()
+	answer := s.divert
+	s.mu.Unlock()
+	if answer == nil {
+		return nil
+	}
+	return answer(r.Request)
+}
+
+// send lets a request leave.
+func (g *gate) send(r *request) {
+	if next, more := g.depart(r); more {
+		g.conn.Send("", next)
+	}
+}
+
+var errAbandoned = errors.New("the page stopped waiting for its request, so nothing was sent")
+
+// sendApproved lets a request leave, and reports if the page has given up on it meanwhile.
+func (g *gate) sendApproved(r *request) error {
+	if next, more := g.depart(r); more && g.conn.Call(g.ctx, "", next, nil) != nil {
+		return errAbandoned
+	}
+	return nil
+}
+
+// depart returns the command that sends a request on its way, if it takes one.
+func (g *gate) depart(r *request) (next proto.Request, more bool) {
+	response := g.session.diverted(r)
+	switch {
+	case r.socket != nil:
+		r.socket.answer(response == nil)
+		return nil, false
+	case response != nil:
+		return fulfilment(r, response), true
+	}
+	return proto.FetchContinueRequest{RequestID: proto.FetchRequestID(r.id), InterceptResponse: r.ruling.mustDownload}, true
+}
+
+// block fails a request.
+func (g *gate) block(r *request) {
+	if r.socket != nil {
+		r.socket.answer(false)
+		return
+	}
+	reason := proto.NetworkErrorReasonBlockedByClient
+	if r.Type == typeDocument {
+		reason = proto.NetworkErrorReasonAborted // leaves the present page in place of an error page
+	}
+	g.conn.Send("", proto.FetchFailRequest{RequestID: proto.FetchRequestID(r.id), ErrorReason: reason})
+}
+
+// answer gives the page a response, and sends nothing.
+func (g *gate) answer(r *request, response *Response) {
+	if r.socket != nil {
+		r.socket.answer(false)
+		return
+	}
+	g.conn.Send("", fulfilment(r, response))
+}
+
+func fulfilment(r *request, response *Response) proto.FetchFulfillRequest {
+	command := proto.FetchFulfillRequest{
+		RequestID: proto.FetchRequestID(r.id), ResponseCode: response.Status, Body: append([]byte{}, response.Body...),
+	}
+	for name, values := range response.Header {
+		for _, value := range values {
+			command.ResponseHeaders = append(command.ResponseHeaders, &proto.FetchHeaderEntry{Name: name, Value: value})
+		}
+	}
+	return command
+}
+
+func withoutFragment(address string) string {
+	address, _, _ = strings.Cut(address, "#")
+	return address
+}

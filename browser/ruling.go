@@ -1,0 +1,130 @@
+package browser
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"belay/allowlist"
+	"belay/browser/wire"
+)
+
+// route is where the wire gate sends a request. The zero value forbids it.
+type route int
+
+const (
+	forbidden route = iota
+	unlistedAsset
+	unlistedSite
+	upgrade
+	telemetry
+	change
+	credential
+	read
+)
+
+// ruling is the wire gate's view of one request.
+type ruling struct {
+	route        route
+	reason       string
+	warning      string // why an approval did not cover it
+	finding      wire.Finding
+	hide         func(string) string // if set, takes out of its address and body what must not be shown
+	mustDownload bool                // an asset host may answer it with a file, but not with a page
+}
+
+// route judges a request and acts on the ruling.
+func (g *gate) route(r *request) {
+	r.ruling = g.judge(r)
+	switch r.ruling.route {
+	case read:
+		g.witness(r)
+		g.send(r)
+	case change:
+		if !g.sendCovered(r) {
+			g.hold(r)
+		}
+	case unlistedSite, credential:
+		g.hold(r)
+	case telemetry:
+		g.answer(r, &Response{Status: http.StatusNoContent})
+	case upgrade:
+		secure := "https" + r.URL[len("http"):]
+		g.answer(r, &Response{Status: http.StatusTemporaryRedirect, Header: http.Header{"Location": {secure}}})
+	case unlistedAsset:
+		g.reportBlocked(r)
+		g.block(r)
+	case forbidden:
+		g.reportForbidden(r)
+		g.block(r)
+	}
+}
+
+// judge asks first where a request goes, and then what it does.
+func (g *gate) judge(r *request) ruling {
+	var err error
+	if r.address, err = allowlist.ParseURL(r.URL); err != nil {
+		return ruling{reason: err.Error()}
+	}
+	if g.wall.Own(r.address) || r.address.Origin() == g.session.inbox {
+		return ruling{reason: "that address is belay's own"}
+	}
+	destination := g.judgeDestination(r)
+	if destination.route == unlistedSite {
+		return g.judgeSecrets(r, destination)
+	}
+	if destination.route != read {
+		return destination
+	}
+	content := g.judgeSecrets(r, g.judgeContent(r))
+	content.mustDownload = destination.mustDownload
+	return content
+}
+
+func (g *gate) judgeContent(r *request) ruling {
+	sites := g.run.Sites()
+	if r.socket == nil && sites.Reads(r.Method, r.address) {
+		return ruling{route: read}
+	}
+	known, clicked := g.requestContext()
+	var finding wire.Finding
+	if r.socket != nil {
+		finding = wire.JudgeMessage(r.URL, r.socket.binary, r.Body, known)
+	} else {
+		finding = wire.Judge(r.Request, known)
+	}
+	if finding.Class != wire.Telemetry && r.Method == http.MethodGet {
+		if link, final := g.session.links.finalControl(r.URL, clicked, sites); final {
+			finding.Class, finding.Final, finding.Irreversible = wire.Change, true, link.Irreversible
+			finding.Summary, finding.Operations = fmt.Sprintf("Open the address behind “%s”", link.Button), nil
+			finding.Reason = "a final-looking control leads to this address"
+		}
+	}
+	switch {
+	case finding.Class == wire.Read, g.markedAsRead(finding):
+		return ruling{route: read, finding: finding}
+	case finding.Class == wire.Telemetry:
+		return ruling{route: telemetry, finding: finding}
+	}
+	return ruling{route: change, reason: finding.Reason, finding: finding}
+}
+
+func (g *gate) markedAsRead(finding wire.Finding) bool {
+	unmarked := func(operation string) bool { return !g.run.OnlyReads(operation) }
+	return !finding.Final && len(finding.Operations) > 0 && !slices.ContainsFunc(finding.Operations, unmarked)
+}
+
+// requestContext returns what the run has done that bears on a request, and the name of the
+// control that the intent gate has just found harmless.
+func (g *gate) requestContext() (known wire.Context, clicked string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	known.Typed = g.typed
+	if a := g.act; a != nil && !a.scripted {
+		known.Search = a.search
+		if a.cover == nil && a.control != nil {
+			clicked = a.control.Name
+		}
+	}
+	return known, clicked
+}

@@ -1,0 +1,184 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"belay/allowlist"
+	"belay/audit"
+	"belay/browser/page"
+	"belay/browser/tools"
+	"belay/browser/wire"
+	"belay/credentials"
+	"belay/guard"
+	"belay/internal/workdir"
+)
+
+// Options is what a run's browser works with.
+type Options struct {
+	Run       *guard.Run
+	Workspace *workdir.Dir
+	Vault     *credentials.Vault
+	Log       *audit.Log
+	// InboxURL is out of the browser's reach even where a proxy on another machine serves it.
+	InboxURL string
+	// KeepCookies restores the room's cookies and storage, and saves them at the end.
+	KeepCookies bool
+}
+
+// Session is a run's browser. It starts with the first call, and again after a crash or browser_close.
+type Session struct {
+	pool     *Pool
+	options  Options
+	run      *guard.Run
+	turn     *turn
+	links    *links
+	inbox    string // its origin
+	takeOver takeOver
+
+	mu       sync.Mutex
+	gate     *gate
+	closed   bool
+	scripted bool
+	divert   func(wire.Request) *Response
+}
+
+// Open gives a run a browser of its own.
+func (p *Pool) Open(options Options) *Session {
+	s := &Session{pool: p, options: options, run: options.Run, turn: newTurn(), links: newLinks()}
+	if inbox, err := allowlist.ParseURL(options.InboxURL); err == nil {
+		s.inbox = inbox.Origin()
+	}
+	s.run.OnSites(func() {
+		if g := s.current(); g != nil {
+			g.wall.Recheck()
+		}
+	})
+	return s
+}
+
+// Call carries out one of the browser's tools, as far as the guard lets it.
+func (s *Session) Call(ctx context.Context, call guard.Call) guard.Outcome {
+	for {
+		if err := s.takeOver.wait(ctx); err != nil {
+			return guard.Failure(err)
+		}
+		if outcome, yielded := s.callInTurn(ctx, call); !yielded {
+			return outcome
+		}
+	}
+}
+
+func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guard.Outcome, yielded bool) {
+	if err := s.turn.take(ctx); err != nil {
+		return guard.Failure(err), false
+	}
+	defer s.turn.release()
+	if s.takeOver.active() {
+		return guard.Outcome{}, true
+	}
+	if call.Tool == "browser_close" {
+		return s.closeByTool(ctx, call), false
+	}
+	g, err := s.open(ctx)
+	if err != nil {
+		return guard.Failure(err), false
+	}
+	if call.Tool == "browser_wait_for" {
+		var cancel context.CancelFunc
+		ctx, cancel = s.turn.yielding(ctx)
+		defer cancel()
+	}
+	outcome = g.call(ctx, call)
+	return outcome, outcome.Status == guard.Failed && errors.Is(context.Cause(ctx), errYield)
+}
+
+func (g *gate) call(ctx context.Context, call guard.Call) guard.Outcome {
+	g.pictures.postpone()
+	if call.Tool == signInTool.Name {
+		return g.signIn(ctx, call)
+	}
+	step, err := tools.Plan(ctx, g.pages, call.Tool, call.Args)
+	if err != nil {
+		return g.failure(err)
+	}
+	if outcome, handled := g.performWithSecrets(ctx, call, step); handled {
+		return outcome
+	}
+	return g.perform(ctx, call, step)
+}
+
+func (s *Session) current() *gate {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.gate
+}
+
+// open returns the run's browser, starting one if need be. The caller has the turn.
+func (s *Session) open(ctx context.Context) (*gate, error) {
+	previous := s.current()
+	if previous != nil && previous.alive() {
+		return previous, nil
+	}
+	s.closeBrowser("the browser crashed")
+	in, err := s.pool.take()
+	if err != nil {
+		return nil, err
+	}
+	g := newGate(s, in)
+	in.pages.Configure(page.Options{
+		Workspace: s.options.Workspace,
+		Redact:    s.options.Vault.Redact,
+		OnLeave:   func(frame string) { g.events.push(func() { g.onLeave(frame) }) },
+		OnLinks:   s.links.add,
+	})
+	s.mu.Lock()
+	closed := s.closed
+	if !closed {
+		s.gate = g
+	}
+	s.mu.Unlock()
+	if closed {
+		g.close("the run ended")
+		return nil, errors.New("the run has ended")
+	}
+	if previous != nil {
+		g.notes.add("The browser crashed and was restarted, so its tabs are gone. Open the page again.")
+	}
+	if err := g.beginSignIns(ctx); err != nil {
+		s.closeBrowser("the browser could not start")
+		return nil, err
+	}
+	return g, nil
+}
+
+func (s *Session) closeByTool(ctx context.Context, call guard.Call) guard.Outcome {
+	return s.run.Do(ctx, guard.Action{
+		Call: call, Kind: guard.KindTool, Effect: guard.Reads,
+		View: guard.View{Title: "Close the browser", Approve: "Close it"},
+		Run: func(context.Context, guard.Approval) guard.Outcome {
+			s.closeBrowser("the browser was closed")
+			return guard.Success("The browser is closed. The next call opens a new one.")
+		},
+	})
+}
+
+func (s *Session) closeBrowser(why string) {
+	s.mu.Lock()
+	g := s.gate
+	s.gate = nil
+	s.mu.Unlock()
+	if g != nil {
+		g.close(why)
+		s.pool.refill.Reset(0)
+	}
+}
+
+// Close ends the browser and removes its profile.
+func (s *Session) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.closeBrowser("the run ended")
+}
