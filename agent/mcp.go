@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/guard"
+	"belay/internal/version"
+)
+
+const instructions = `belay guards this browser and these accounts. Reading listed sites is free. Anything that may change something waits for a person.
+A reply that starts with "Held for approval" has not run: give the person its link, then call approval_wait. "Rejected", "Expired", "Skipped" and "Refused" are final: do not look for another way to do the same.
+To fill in and send a form, use browser_fill_form with submit, so that the person is asked once.`
+
+// progressEvery is how often a waiting call shows its client that it is alive.
+const progressEvery = 750 * time.Millisecond
+
+// runSource gives the run that an MCP session's calls belong to.
+type runSource func(ctx context.Context, session *mcp.ServerSession) (*Run, error)
+
+type runSourceKey struct{}
+
+func withRunSource(ctx context.Context, source runSource) context.Context {
+	return context.WithValue(ctx, runSourceKey{}, source)
+}
+
+func (r *Run) source(context.Context, *mcp.ServerSession) (*Run, error) { return r, nil }
+
+// Serve speaks MCP for the run on a stream, until the client goes or ctx ends. It then closes the run.
+func (r *Run) Serve(ctx context.Context, stream io.ReadWriteCloser) error {
+	defer r.Close(stateDone)
+	reader := &endWatcher{ReadCloser: stream, ended: func() { r.guard.Close(stateDone) }}
+	session, err := r.door.server(r.guard.Room()).Connect(withRunSource(ctx, r.source), &mcp.IOTransport{Reader: reader, Writer: stream}, nil)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	return session.Wait()
+}
+
+// endWatcher reports the end of a stream at once, even while calls still wait on cards.
+type endWatcher struct {
+	io.ReadCloser
+	ended func()
+}
+
+func (w *endWatcher) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	if err != nil {
+		w.ended()
+	}
+	return n, err
+}
+
+// roomServer is the MCP server that a room's runs share. It holds tools, and nothing of any run.
+type roomServer struct {
+	*mcp.Server
+	door *Door
+	room string
+
+	mu        sync.Mutex
+	connected map[string]guard.Tool // the connections' tools that it offers
+}
+
+func (d *Door) server(room string) *mcp.Server {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.servers[room]
+	if s == nil {
+		s = &roomServer{door: d, room: room}
+		s.Server = mcp.NewServer(&mcp.Implementation{Name: "belay", Version: version.String()},
+			&mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{}})
+		for _, tool := range Tools() {
+			s.offer(tool)
+		}
+		s.AddReceivingMiddleware(s.followConnections)
+		d.servers[room] = s
+	}
+	return s.Server
+}
+
+// followConnections brings the connections' tools up to date when a client lists or wants them.
+// Asking a connection can be slow, so a client that only browses never waits for it.
+func (s *roomServer) followConnections(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		call, isCall := request.(*mcp.CallToolRequest)
+		if method == "tools/list" || isCall && call.Params != nil && !s.offers(call.Params.Name) {
+			s.update(s.door.connectionTools(ctx, s.room))
+		}
+		return next(ctx, method, request)
+	}
+}
+
+func (s *roomServer) offers(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, connected := s.connected[name]
+	return connected || hasTool(Tools(), name)
+}
+
+func (s *roomServer) update(tools []guard.Tool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	gone := s.connected
+	s.connected = map[string]guard.Tool{}
+	for _, tool := range tools {
+		if hasTool(Tools(), tool.Name) {
+			continue
+		}
+		if !reflect.DeepEqual(gone[tool.Name], tool) {
+			s.offer(tool)
+		}
+		s.connected[tool.Name] = tool
+		delete(gone, tool.Name)
+	}
+	s.RemoveTools(slices.Collect(maps.Keys(gone))...)
+}
+
+func (s *roomServer) offer(tool guard.Tool) {
+	defer func() {
+		// The SDK panics on a schema that it dislikes, and an outside server writes its own.
+		if problem := recover(); problem != nil {
+			slog.Warn("a tool is left out", "tool", tool.Name, "error", fmt.Sprint(problem))
+		}
+	}()
+	offered := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
+	if tool.Effect == guard.Reads && tool.Name != "browser_sign_in" {
+		offered.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+	}
+	s.AddTool(offered, callTool)
+}
+
+func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	run, err := ctx.Value(runSourceKey{}).(runSource)(ctx, request.Session)
+	if err != nil {
+		return result(guard.Failure(err)), nil
+	}
+	if token := request.Params.GetProgressToken(); token != nil {
+		defer reportProgress(ctx, request.Session, token)()
+	}
+	return result(run.Call(ctx, request.Params.Name, request.Params.Arguments)), nil
+}
+
+func result(outcome guard.Outcome) *mcp.CallToolResult {
+	content := []mcp.Content{&mcp.TextContent{Text: outcome.Text}}
+	for _, image := range outcome.Images {
+		content = append(content, &mcp.ImageContent{MIMEType: image.MIME, Data: image.Data})
+	}
+	return &mcp.CallToolResult{Content: content, IsError: outcome.IsError()}
+}
+
+func reportProgress(ctx context.Context, session *mcp.ServerSession, token any) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var reporter sync.WaitGroup
+	reporter.Go(func() {
+		ticks := time.NewTicker(progressEvery)
+		defer ticks.Stop()
+		for count := 1.0; ; count++ {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks.C:
+				_ = session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
+					ProgressToken: token, Progress: count, Message: "Waiting for the page or for a person",
+				})
+			}
+		}
+	})
+	return func() { cancel(); reporter.Wait() }
+}

@@ -1,0 +1,124 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+	"time"
+
+	"belay/audit"
+	"belay/internal/store"
+)
+
+// Errors of a person's request about tokens.
+var (
+	ErrNoToken  = errors.New("there is no such agent token")
+	ErrBadToken = errors.New("the agent token cannot be made")
+)
+
+// Token lets an agent use MCP over HTTP in one room. Only its hash is stored.
+type Token struct {
+	Name      string    `json:"name"`
+	Room      string    `json:"room"`
+	CreatedBy string    `json:"created_by"`
+	Created   time.Time `json:"created"`
+	LastUsed  time.Time `json:"last_used,omitzero"`
+}
+
+// Tokens keeps the agents' tokens.
+type Tokens struct {
+	door    *Door
+	clients sync.Map // the *client of each live run that a token started
+}
+
+var tokenName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`) })
+
+func hashOf(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+// Create makes a token, and returns its secret for the only time.
+func (t *Tokens) Create(ctx context.Context, actor, name, room string) (string, error) {
+	if !tokenName().MatchString(name) {
+		return "", fmt.Errorf("%w: its name must be 1 to 64 letters, digits, spaces, dots or dashes", ErrBadToken)
+	}
+	if _, err := t.door.Guard.Config().RoomNamed(room); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrBadToken, err)
+	}
+	secret := "belay_agent_" + rand.Text()
+	taken := fmt.Errorf("%w: %q is taken; revoke that one or choose another name", ErrBadToken, name)
+	err := t.door.Log.Commit(ctx, changeOne(ctx, taken, `INSERT INTO agent_tokens (name, hash, room, created_by, created, used)
+		VALUES ($1, $2, $3, $4, $5, 0) ON CONFLICT DO NOTHING`, name, hashOf(secret), room, actor, time.Now().UnixMilli()),
+		audit.Entry{Event: "token.created", Actor: actor, Room: room, Subject: name})
+	if err != nil {
+		return "", err
+	}
+	return secret, nil
+}
+
+// Revoke removes a token and ends its runs.
+func (t *Tokens) Revoke(ctx context.Context, actor, name string) error {
+	err := t.door.Log.Commit(ctx, changeOne(ctx, ErrNoToken, `DELETE FROM agent_tokens WHERE name = $1`, store.Text(name)),
+		audit.Entry{Event: "token.revoked", Actor: actor, Subject: name})
+	if err != nil {
+		return err
+	}
+	for key := range t.clients.Range {
+		if c := key.(*client); c.token == name {
+			c.close()
+		}
+	}
+	return nil
+}
+
+// changeOne returns a change that fails with otherwise if it touches no row.
+func changeOne(ctx context.Context, otherwise error, query string, args ...any) func(*sql.Tx) error {
+	return func(tx *sql.Tx) error {
+		result, err := tx.ExecContext(ctx, query, args...)
+		if err != nil {
+			return err
+		}
+		if changed, err := result.RowsAffected(); err != nil || changed == 0 {
+			return errors.Join(err, otherwise)
+		}
+		return nil
+	}
+}
+
+const selectTokens = `SELECT name, room, created_by, created, used FROM agent_tokens `
+
+func scanToken(rows *sql.Rows, token *Token) error {
+	var created, used int64
+	err := rows.Scan(&token.Name, &token.Room, &token.CreatedBy, &created, &used)
+	token.Created = time.UnixMilli(created)
+	if used != 0 {
+		token.LastUsed = time.UnixMilli(used)
+	}
+	return err
+}
+
+// List returns the tokens by name.
+func (t *Tokens) List(ctx context.Context) ([]Token, error) {
+	return store.Rows(ctx, t.door.DB, scanToken, selectTokens+`ORDER BY name`)
+}
+
+// lookUp finds the token with a secret. It reads the database each time, so that revoking holds on every daemon.
+func (t *Tokens) lookUp(ctx context.Context, secret string) (Token, error) {
+	found, err := store.Rows(ctx, t.door.DB, scanToken, selectTokens+`WHERE hash = $1`, hashOf(secret))
+	if err != nil {
+		return Token{}, err
+	}
+	if len(found) == 0 {
+		return Token{}, ErrNoToken
+	}
+	if token := found[0]; time.Since(token.LastUsed) > time.Minute {
+		_, err = t.door.DB.Change(ctx, `UPDATE agent_tokens SET used = $1 WHERE name = $2`, time.Now().UnixMilli(), token.Name)
+	}
+	return found[0], err
+}
