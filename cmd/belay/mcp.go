@@ -1,0 +1,33 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"belay/daemon"
+	"belay/internal/home"
+)
+
+func mcpCommand() *cobra.Command {
+	var flags daemon.RunFlags
+	cmd := &cobra.Command{
+		Use: "mcp", Short: "Serve MCP on standard input and output, starting the daemon if need be", Args: cobra.NoArgs,
+		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
+			clientLeft, err := daemon.Bridge(cmd.Context(), dir, flags, cmd.InOrStdin(), cmd.OutOrStdout())
+			if err == nil && !clientLeft {
+				return errors.New("the daemon ended the connection; connect again for a new run")
+			}
+			return err
+		}),
+	}
+	addRunFlags(cmd, &flags)
+	return cmd
+}
+
+func addRunFlags(cmd *cobra.Command, flags *daemon.RunFlags) {
+	cmd.Flags().StringVar(&flags.Room, "room", "", "run in this room")
+	cmd.Flags().BoolVar(&flags.ReadOnly, "read-only", false, "refuse every change")
+	cmd.Flags().StringVar(&flags.Unattended, "unattended", "", "nobody can answer: deny, park or allow")
+	_ = cmd.RegisterFlagCompletionFunc("unattended", cobra.FixedCompletions([]string{"deny", "park", "allow"}, cobra.ShellCompDirectiveNoFileComp))
+}

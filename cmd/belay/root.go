@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"belay/daemon"
+	"belay/internal/home"
+	"belay/internal/version"
+)
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "belay",
+		Short: "A safety sandbox for AI agents that use a browser and outside accounts",
+		Long: "belay lets an agent read the sites that you list, and asks you before it submits, sends, pays or deletes.\n" +
+			"Start with: belay init, then belay setup.",
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
+	}
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand())
+	group("Running agents", mcpCommand())
+	root.AddCommand(versionCommand())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	markRunErrors(root)
+	return root
+}
+
+// runError is an error from a command's own work. Any other comes from how it was called.
+type runError struct{ error }
+
+func (e runError) Unwrap() error { return e.error }
+
+func markRunErrors(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		markRunErrors(command)
+		run := command.RunE
+		if run == nil {
+			// Cobra would answer a misspelt subcommand with help and exit 0.
+			command.Args = cobra.NoArgs
+			run = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+		command.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := run(cmd, args); err != nil {
+				return runError{err}
+			}
+			return nil
+		}
+	}
+}
+
+// inHome makes a command's work out of a function that needs the home.
+func inHome(run func(cmd *cobra.Command, dir home.Dir, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		dir, err := home.Locate()
+		if err != nil {
+			return wrongCall(err)
+		}
+		return run(cmd, dir, args)
+	}
+}
+
+// withStores makes a command's work out of a function that needs the home's database.
+func withStores(run func(cmd *cobra.Command, stores *daemon.Stores, args []string) error) func(*cobra.Command, []string) error {
+	return inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+		stores, err := daemon.Open(cmd.Context(), dir)
+		if err != nil {
+			return err
+		}
+		return errors.Join(run(cmd, stores, args), stores.Close())
+	})
+}
+
+// withJSON gives a command that prints data its --json flag.
+func withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("json", false, "print JSON")
+	return cmd
+}
+
+// show prints data as JSON under --json, and otherwise calls inWords.
+func show(cmd *cobra.Command, data any, inWords func()) error {
+	if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON {
+		inWords()
+		return nil
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(data)
+}
+
+// say prints a line on standard output, where Cobra's own Printf does not.
+func say(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintf(cmd.OutOrStdout(), format+"\n", args...)
+}
+
+func versionCommand() *cobra.Command {
+	return withJSON(&cobra.Command{
+		Use: "version", Short: "Print belay's version", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			data := map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform}
+			return show(cmd, data, func() { say(cmd, "belay %s, %s, %s", version.String(), runtime.Version(), platform) })
+		},
+	})
+}

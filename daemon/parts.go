@@ -1,0 +1,83 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"belay/agent"
+	"belay/browser"
+	"belay/browser/wall"
+	"belay/connectors"
+	"belay/connectors/email"
+	"belay/connectors/quickbooks"
+	"belay/guard"
+	"belay/internal/config"
+)
+
+// ConnectorTypes are the kinds of connection that belay.yaml can name.
+func ConnectorTypes() []connectors.Type { return []connectors.Type{quickbooks.Type, email.Type} }
+
+func configChecks() []config.Check {
+	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...)}
+}
+
+// Core is everything that a run needs: the guard, with the browser and the connections behind it.
+type Core struct {
+	*Stores
+	Guard    *guard.Guard
+	Registry *connectors.Registry
+	Door     *agent.Door
+
+	browsers *browser.Pool
+	ports    []int // of the inbox
+	ready    sync.WaitGroup
+}
+
+// startCore starts the core on open stores. onCard hears of each new card and must not block.
+func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Card)) (*Core, error) {
+	key, err := s.Vault.Key(ctx, "cards")
+	if err != nil {
+		return nil, err
+	}
+	c := &Core{Stores: s, ports: ports}
+	// The guard and the door need each other, so what either calls of the other waits until both are there.
+	c.ready.Add(1)
+	defer c.ready.Done()
+	c.Guard, err = guard.New(ctx, guard.Options{
+		DB: s.DB, Log: s.Log, Recorder: s.Recorder, Key: key, Config: s.Config,
+		Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Describe: c.describe, OnCard: onCard,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.follow(c.Guard.Config)
+	c.browsers = browser.NewPool(c.ownPorts)
+	c.Registry = connectors.NewRegistry(connectors.Env{
+		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home, Settle: c.Guard.Settle,
+		OwnPorts: func() []int { return append(c.ownPorts(), wall.Ports()...) },
+	}, ConnectorTypes()...)
+	c.Door = agent.New(agent.Options{
+		Home: s.Home, DB: s.DB, Log: s.Log, Vault: s.Vault, Guard: c.Guard, Browsers: c.browsers, Registry: c.Registry,
+	})
+	return c, nil
+}
+
+func (c *Core) describe(ctx context.Context, room string, call guard.Call) (guard.Action, error) {
+	c.ready.Wait()
+	return c.Door.Describe(ctx, room, call)
+}
+
+func (c *Core) ownPorts() []int {
+	c.ready.Wait()
+	return slices.Concat(c.ports, c.Door.Ports())
+}
+
+// stop ends the runs before the guard that records their end, and that before the connections
+// on which it may still be finishing an approved action.
+func (c *Core) stop() {
+	c.Door.Close()
+	c.browsers.Close()
+	c.Guard.Close()
+	c.Registry.Close()
+}

@@ -1,0 +1,139 @@
+// Package daemon wires belay's parts together. It holds no rule of its own.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync/atomic"
+
+	"belay/audit"
+	"belay/audit/recording"
+	"belay/credentials"
+	"belay/inbox"
+	"belay/internal/config"
+	"belay/internal/home"
+	"belay/internal/store"
+)
+
+// ErrNotSetUp means that belay init has not been run for a home.
+var ErrNotSetUp = errors.New("is not set up: run belay init")
+
+// LoadConfig reads a home's belay.yaml, with every part's checks.
+func LoadConfig(dir home.Dir) (*config.Config, error) {
+	cfg, err := config.Load(dir.Config(), configChecks()...)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
+	}
+	return cfg, err
+}
+
+// Stores are what a home keeps. A command can open them whether or not the daemon runs.
+type Stores struct {
+	Home     home.Dir
+	Config   *config.Config // as it was loaded
+	DB       *store.DB
+	Vault    *credentials.Vault
+	Log      *audit.Log
+	Recorder *recording.Recorder
+
+	inForce atomic.Pointer[func() *config.Config]
+}
+
+// Open opens the stores of a home that has been set up.
+func Open(ctx context.Context, dir home.Dir) (*Stores, error) {
+	cfg, err := LoadConfig(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(dir.Database()); cfg.Database == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
+	}
+	return open(ctx, dir, cfg)
+}
+
+func open(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores, err error) {
+	s := &Stores{Home: dir, Config: cfg}
+	s.follow(func() *config.Config { return cfg })
+	if s.DB, err = store.Open(ctx, cmp.Or(cfg.Database, dir.Database())); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = s.DB.Close()
+		}
+	}()
+	if s.Vault, err = credentials.Open(ctx, s.DB, dir); err != nil {
+		return nil, err
+	}
+	key, err := s.Vault.Key(ctx, "audit")
+	if err != nil {
+		return nil, err
+	}
+	settings := func() config.Records { return s.config().Records }
+	if s.Log, err = audit.Open(ctx, s.DB, key, audit.Options{Redact: s.Vault.Redact, Settings: settings}); err != nil {
+		return nil, err
+	}
+	s.Recorder = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: settings})
+	return s, nil
+}
+
+func (s *Stores) follow(inForce func() *config.Config) { s.inForce.Store(&inForce) }
+
+func (s *Stores) config() *config.Config { return (*s.inForce.Load())() }
+
+// Close writes what is still on its way to the disk.
+func (s *Stores) Close() error {
+	return errors.Join(s.Recorder.Close(), s.Log.Close(), s.DB.Close())
+}
+
+// Setup says what Init found and did.
+type Setup struct {
+	Home         home.Dir `json:"home"`
+	WroteConfig  bool     `json:"wrote_config"`
+	CreatedOwner bool     `json:"created_owner"`
+	VaultKey     string   `json:"vault_key"` // where it is kept
+	Inbox        string   `json:"inbox"`
+}
+
+// Init sets up a home. It keeps what is there, and calls password only if there is no owner yet.
+func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (setup Setup, err error) {
+	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+		return setup, err
+	}
+	if err := os.Chmod(string(dir), 0o700); err != nil { //nolint:gosec // a folder needs its x bit
+		return setup, err
+	}
+	if _, err := os.Lstat(dir.Config()); errors.Is(err, fs.ErrNotExist) {
+		if err := home.WriteFile(dir.Config(), []byte(config.Starter)); err != nil {
+			return setup, err
+		}
+		setup.WroteConfig = true
+	}
+	cfg, err := LoadConfig(dir)
+	if err != nil {
+		return setup, err
+	}
+	s, err := open(ctx, dir, cfg)
+	if err != nil {
+		return setup, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	status, err := s.Vault.Status(ctx)
+	if err != nil {
+		return setup, err
+	}
+	setup.Home, setup.Inbox, setup.VaultKey = dir, cfg.InboxURL(), status.Where
+	if owned, err := inbox.HasOwner(ctx, s.DB); err != nil || owned {
+		return setup, err
+	}
+	secret, err := password()
+	if err != nil {
+		return setup, err
+	}
+	setup.CreatedOwner, err = inbox.CreateOwner(ctx, s.DB, s.Log, secret)
+	return setup, err
+}
