@@ -35,7 +35,14 @@ func (b *Belay) Agent(flags ...string) *Agent {
 // Connect connects to any MCP server.
 func Connect(t testing.TB, transport mcp.Transport) *Agent {
 	t.Helper()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(context.Background(), transport, nil)
+	return ConnectAt(t, transport, "")
+}
+
+// ConnectAt connects with one version of the protocol.
+func ConnectAt(t testing.TB, transport mcp.Transport, version string) *Agent {
+	t.Helper()
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
+	session, err := client.Connect(context.Background(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	must(t, err)
 	t.Cleanup(func() { _ = session.Close() })
 	return &Agent{ClientSession: session, t: t}
