@@ -96,6 +96,9 @@ func (s *Server) vaultRoutes() {
 		}
 		return s.Vault.Status(r.Context())
 	})
+	api(s, guard.Owner, "POST /api/vault/exports", "Record that an owner reads the key on the daemon's machine", func(r *request, _ none) (none, error) {
+		return none{}, s.audited(r, audit.Entry{Event: "vault.exported"})(r.Context(), nil)
+	})
 	api(s, guard.Member, "GET /api/cookies", "List the rooms that have cookies and storage kept", func(r *request, _ none) (keptReply, error) {
 		rooms, err := s.Vault.KeptRooms(r.Context())
 		return keptReply{rooms}, err

@@ -50,7 +50,7 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 	case r.Method == http.MethodDelete || r.Partial || len(finding.Operations) > 1:
 		return false
 	case finding.Final:
-		return !finding.Irreversible && namesSignIn(r, finding) && strings.Contains(fold(pathOf(r.URL)), "create")
+		return !finding.Irreversible && signInCall.is(finding.Summary)
 	case r.Type == "Document" && r.URL == target:
 		return true // Recognise has judged this address
 	case otherErrand.in(operation(r, finding)) && !namesSignIn(r, finding):
@@ -127,6 +127,9 @@ func renewal(r wire.Request, finding wire.Finding) Protocol {
 		return f.Name == "grant_type" && (f.Value == "refresh_token" || f.Value == "authorization_code")
 	}) || strings.Contains(r.URL, "grant_type=refresh_token")
 	token := slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return fold(f.Name) == "refresh token" })
+	if finding.Final && renewalCall.is(finding.Summary) {
+		return Renews
+	}
 	if finding.Final || len(finding.Operations) > 1 {
 		return NoProtocol
 	}

@@ -119,7 +119,10 @@ var (
 
 // What requests call themselves.
 var (
-	session   = phrases(`sessions?\b|o?auth2?\b|sso\b|token\b|jwt\b|j security check`, "")
-	renewing  = phrases(`refresh|renew`, "")
-	firstStep = phrases(`identif|look ?up|check|start|discover|realm|challenge|user(name)?$|email$|step`, "")
+	session = phrases(`sessions?\b|o?auth2?\b|sso\b|token\b|jwt\b|j security check`, "")
+	// These two are the whole summary of a call that counts as final for its form alone, as each GraphQL mutation does.
+	signInCall  = phrases(`(ask the site to run |create )?((user|customer|access|auth|api|with|email|password) )*(sign ?in|log ?in|authenticate|auth|sessions?|token( auth)?)( (user|customer|with|by|email|password))*$`, "")
+	renewalCall = phrases(`(ask the site to run )?((refresh|renew) ((access|auth) )?(token|session)|token refresh)$`, "")
+	renewing    = phrases(`refresh|renew`, "")
+	firstStep   = phrases(`identif|look ?up|check|start|discover|realm|challenge|user(name)?$|email$|step`, "")
 )

@@ -1,0 +1,184 @@
+package signin
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+
+	"belay/browser/wire"
+	"belay/credentials/redact"
+)
+
+// formOf reads fields written as "type:label" or "type:label:autocomplete". Their nodes are their labels.
+func formOf(action, heading, button string, fields ...string) []View {
+	form := Form{Heading: heading, Text: heading}
+	for _, field := range fields {
+		parts := strings.Split(field+":", ":")
+		form.Fields = append(form.Fields, Field{Node: parts[1], Type: parts[0], Label: parts[1], Autocomplete: parts[2], Action: "https://a.example" + action})
+	}
+	for name := range strings.SplitSeq(button, "|") {
+		form.Buttons = append(form.Buttons, Button{Node: name, Name: name, Submits: true, After: len(fields)})
+	}
+	return []View{{URL: "https://a.example/", Document: "1", Forms: []Form{form}}}
+}
+
+func TestRecognise(t *testing.T) {
+	const user, password = "text:User", "password:Password"
+	for _, c := range []struct {
+		views []View
+		want  string // the fields and the button, "other" or "none"
+	}{
+		{formOf("/", "", "Log In", user, password), "User Password Log In"},
+		{formOf("/", "", "Sign in with Google|Register|Sign in", "email:Mail", password), "Mail Password Sign in"},
+		{formOf("/", "", "ログイン", "text:ID", password), "ID Password ログイン"},
+		{formOf("/", "", "Se connecter", "text:Société", "text:Identifiant", password), "Identifiant Password Se connecter"},
+		{formOf("/login", "", "Ingia", user, password), "User Password Ingia"},
+		{formOf("/", "", "Submit", user, password), "User Password Submit"},
+		{formOf("/", "Sign in or create account", "Continue", "email:Mail"), "Mail Continue"},
+		{formOf("/login/two", "", "Next", password), "Password Next"},
+		{formOf("/2fa", "", "Verify", "text:Code:one-time-code"), "Code Verify"},
+		{formOf("/mfa", "Two-factor authentication", "Confirm", "text:Code"), "Code Confirm"},
+		{formOf("/", "", "Sign in", user, password, "text:OTP"), "User Password OTP Sign in"},
+		{formOf("/", "", "Continue", password), "other"},
+		{formOf("/", "", "Sign up", user, password), "other"},
+		{formOf("/", "", "Log in and pay", user, password), "other"},
+		{formOf("/auth/register", "", "Continue", user, password), "other"},
+		{formOf("/session", "Change your email", "Submit", "email:Mail", password), "other"},
+		{formOf("/login", "", "Confirm", user, "number:Amount", password), "other"},
+		{formOf("/2fa/enable", "", "Verify", "text:Code:one-time-code"), "other"},
+		{formOf("/login/forgot", "", "Submit", "email:Mail"), "none"},
+		{formOf("/", "", "Subscribe", "email:Mail"), "none"},
+		{formOf("/", "Basket", "Apply", "text:Promo code"), "none"},
+	} {
+		step, err := Recognise(c.views, false)
+		got := map[bool]string{true: "none", false: "other"}[errors.Is(err, ErrNoForm)]
+		if err == nil {
+			got = ""
+			for _, field := range []*Field{step.Username, step.Password, step.Code} {
+				if field != nil {
+					got += field.Node + " "
+				}
+			}
+			got += step.Button.Node
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %q (%v), want %q", c.views[0].Forms[0], got, err, c.want)
+		}
+	}
+}
+
+func TestAfter(t *testing.T) {
+	see := func(views []View, document, text string) Sight {
+		views[0].Document, views[0].Text = document, text
+		step, _ := Recognise(views, true)
+		return Sight{Views: views, Step: step}
+	}
+	form := func() []View { return formOf("/", "", "Sign in", "text:User", "password:Password") }
+	sent := see(form(), "1", "Welcome")
+	for want, sights := range map[Result][]Sight{
+		Unmoved:  {see(form(), "1", "Welcome")},
+		Onward:   {see(formOf("/", "", "Verify", "text:OTP"), "2", "")},
+		Through:  {see([]View{{}}, "2", "Bills"), see(form(), "1", "Welcome. You are signed in")},
+		Declined: {see(form(), "2", "Welcome"), see(form(), "1", "Wrong password"), see([]View{{}}, "2", "Login failed"), see([]View{{Status: 401}}, "2", "")},
+	} {
+		for _, sight := range sights {
+			if got := sight.After(sent); got != want {
+				t.Errorf("%+v: got %v, want %v", sight.Views[0], got, want)
+			}
+		}
+	}
+}
+
+func post(kind, path, body string) (wire.Request, wire.Finding) {
+	r := wire.Request{Method: http.MethodPost, Type: kind, URL: "https://a.example" + path, Body: []byte(body), Header: http.Header{}}
+	r.Header.Set("Content-Type", map[bool]string{true: "application/json", false: "application/x-www-form-urlencoded"}[json.Valid(r.Body)])
+	return r, wire.Judge(r, wire.Context{})
+}
+
+func TestSubmissionIncludesOnlyTheSignIn(t *testing.T) {
+	for _, c := range []struct {
+		path, body string
+		want       bool
+	}{
+		{"/api/v1/sessions", `{"user":"kim","proof":"9f86d0"}`, true},
+		{"/api/session/create", `{"password":"SECRET"}`, true},
+		{"/db/", `{"id":1,"method":"common.db.login","params":["kim",{}]}`, true},
+		{"/graphql", `{"query":"mutation { signIn(password: \"SECRET\") { token } }"}`, true},
+		{"/graphql", `{"query":"mutation { customerAccessTokenCreate(p: \"SECRET\") { token } }"}`, true},
+		{"/graphql", `{"query":"mutation { login(p: \"SECRET\") { token } promote { id } }"}`, false},
+		{"/graphql", `{"query":"mutation { setEmail(p: \"SECRET\") { id } }"}`, false},
+		{"/idp/identify", `{"identifier":"kim"}`, true},
+		{"/x", `p=SECRET`, true},
+		{"/profile", `{"name":"kim"}`, false},
+		{"/account/delete", `p=SECRET`, false},
+		{"/auth/change-email", `p=SECRET`, false},
+		{"/session", `{"id":1,"method":"deleteAll","params":["SECRET"]}`, false},
+		{"/rpc", `[{"id":1,"method":"login","params":["SECRET"]},{"id":2,"method":"promote","params":[]}]`, false},
+	} {
+		r, finding := post("Fetch", c.path, c.body)
+		if got := (Submission{Username: "kim"}).Includes(r, finding, strings.Contains(c.body, "SECRET")); got != c.want {
+			t.Errorf("%s %s: %v, with %+v", c.path, c.body, got, finding)
+		}
+	}
+}
+
+func TestProtocolOf(t *testing.T) {
+	for _, c := range []struct {
+		kind, path, body string
+		want             Protocol
+	}{
+		{"Document", "/sso", "SAMLRequest=a&RelayState=b", Asks},
+		{"Document", "/acs", "SAMLResponse=a", Answers},
+		{"Document", "/signin-oidc", "code=a&state=b", MayAnswer},
+		{"Document", "/acs", "SAMLResponse=a&amount=9", NoProtocol},
+		{"Document", "/slo/logout", "SAMLRequest=a", NoProtocol},
+		{"Fetch", "/oauth2/token", "grant_type=refresh_token&refresh_token=a", Renews},
+		{"Fetch", "/api/auth/refresh", "", Renews},
+		{"XHR", "/api/refresh", `{"refreshToken":"a"}`, Renews},
+		{"Fetch", "/graphql", `{"query":"mutation { refreshToken { token } }"}`, Renews},
+		{"Fetch", "/api/feeds/refresh", "", NoProtocol},
+		{"Fetch", "/orders", "grant_type=refresh_token&item=1", NoProtocol},
+	} {
+		if got := ProtocolOf(post(c.kind, c.path, c.body)); got != c.want {
+			t.Errorf("%s %s: %v", c.path, c.body, got)
+		}
+	}
+}
+
+func TestCarriesLooksInsideCompressedBodies(t *testing.T) {
+	var body bytes.Buffer
+	packer := gzip.NewWriter(&body)
+	_, _ = packer.Write([]byte(strings.Repeat(`{"input":"a secret"}`, 50)))
+	_ = packer.Close()
+	if r := (wire.Request{Body: body.Bytes()}); !Carries(r, redact.New("a secret")) || Carries(r, redact.New("another")) {
+		t.Error("only the secret in the body must be found")
+	}
+}
+
+func TestProbes(t *testing.T) {
+	for target, want := range map[string]bool{
+		"e12": false, "#login > .row:nth-child(2) input[name='p']": false, "form button:not([type=button])": false,
+		`[value^="p"]`: true, `[value*=p]`: true, `[value~="p"]`: true, `[value\5e ="p"]`: true, "text=p": true,
+		`p:has-text("p")`: true, `getByText("p")`: true, `role=link[name="p"]`: true, `input:valid`: true,
+	} {
+		if Probes(target) != want {
+			t.Errorf("Probes(%s) is not %v", target, want)
+		}
+	}
+	if got := Targets([]byte(`{"element":"x","fields":[{"target":"a","value":"x"}]}`)); len(got) != 1 || got[0] != "a" {
+		t.Errorf("targets: %v", got)
+	}
+}
+
+func TestOverlappingRunsKeepEachOthersChanges(t *testing.T) {
+	one, two := json.RawMessage("1"), json.RawMessage("2")
+	latest := State{"theirs": two, "mine": one, "gone": one, "new": one}
+	latest.Apply(State{"theirs": one, "mine": one, "gone": one}, State{"theirs": one, "mine": two})
+	if got, _ := json.Marshal(latest); string(got) != `{"mine":2,"new":1,"theirs":2}` {
+		t.Errorf("got %s", got)
+	}
+}
