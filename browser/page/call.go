@@ -91,13 +91,23 @@ func (b *Browser) deadline(c *call) (time.Time, error) {
 		if c.scripted && p.since.After(c.started) {
 			return time.Time{}, ErrParked
 		}
-		if r := b.requests[p.request]; !c.steers && r != nil && r.tab == c.tab && r.Type == "XHR" {
-			if blocked := latest(p.since, c.started).Add(blockedWait); blocked.Before(deadline) {
-				deadline, failure = blocked, ErrParked
-			}
+	}
+	if since := b.mayBlock(c.tab); !since.IsZero() && !c.steers {
+		if blocked := latest(since, c.started).Add(blockedWait); blocked.Before(deadline) {
+			return blocked, ErrParked
 		}
 	}
 	return deadline, failure
+}
+
+// mayBlock says when an XMLHttpRequest of a tab was last parked, if one still is. It may be a synchronous one.
+func (b *Browser) mayBlock(t *tab) (since time.Time) {
+	for p := range b.parked {
+		if r := b.requests[p.request]; r != nil && r.tab == t && r.Type == "XHR" {
+			since = latest(since, p.since)
+		}
+	}
+	return since
 }
 
 // obstacle says what keeps a tab from answering.

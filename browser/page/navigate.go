@@ -74,15 +74,12 @@ func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
 			return err
 		}
 	}
+	b.writeOffIfBlocked(ctx)
 	t, err := b.usableTab(ctx)
 	if err != nil {
 		return err
 	}
 	b.update(func() {
-		// Stopping also frees a page that is blocked in a synchronous request.
-		if _, stalled := b.parkedIn(t); stalled {
-			b.conn.Send(t.session, proto.PageStopLoading{})
-		}
 		maps.DeleteFunc(b.parked, func(p *parking, _ bool) bool { return p.navigation && p.frame == t.id })
 		t.dialogs, t.main.hold = 0, time.Time{}
 	})
@@ -93,6 +90,19 @@ func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
 		}
 		return nil
 	})
+}
+
+// writeOffIfBlocked gives up a tab whose page is inside a parked synchronous request, where it cannot be left.
+func (b *Browser) writeOffIfBlocked(ctx context.Context) {
+	d := locked(b, func() *document {
+		if t := b.current; t != nil && !b.isParked(t.main) && !b.mayBlock(t).IsZero() {
+			return t.main.doc
+		}
+		return nil
+	})
+	if d != nil && errors.Is(b.run(ctx, d, nil, "endInput"), ErrParked) {
+		b.update(func() { d.frame.tab.hung = true })
+	}
 }
 
 // TellLinks passes the current page's links to an address to Options.OnLinks, if not all of it has been read.

@@ -202,10 +202,8 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 			}
 		}
 	}
-	for p := range b.parked {
-		if r := b.requests[p.request]; r != nil && r.Type == "XHR" {
-			limit = blockedSettle
-		}
+	if !b.mayBlock(b.current).IsZero() {
+		limit = blockedSettle
 	}
 	b.mu.Unlock()
 

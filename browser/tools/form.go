@@ -47,9 +47,9 @@ func typeText(ctx context.Context, b *page.Browser, args typeArgs) (*Step, error
 
 func typing(ctx context.Context, field *page.Element, text string, slowly bool) (entry, error) {
 	text, err := field.Fit(ctx, text)
-	give := func(ctx context.Context, step *Step, g control.Gesture) (err error) {
-		if step.Substitute != nil {
-			if g.Text, err = step.Substitute(ctx, g); err != nil {
+	give := func(ctx context.Context, step *Step, g control.Gesture) error {
+		if step.Fill != nil {
+			if handled, err := step.Fill(ctx, g); handled || err != nil {
 				return err
 			}
 		}

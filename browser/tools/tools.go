@@ -30,16 +30,14 @@ type Definition struct {
 type Step struct {
 	// Gestures are the inputs that Do gives, in order. Reads and hovering have none.
 	Gestures []control.Gesture
-	// Targets are the references and selectors as the agent wrote them.
-	Targets []string
 	// Look reads the same elements again. Do then holds them to what Look saw.
 	Look func(context.Context) ([]control.Gesture, error)
 	// Do gives the input and waits for its outcome.
 	Do func(context.Context) error
 	// Reply reads the outcome.
 	Reply func(context.Context) (Reply, error)
-	// Substitute, if set, gives the text that is really typed for a Type gesture, at the last moment.
-	Substitute func(context.Context, control.Gesture) (string, error)
+	// Fill, if set, may type the text of a Type gesture itself, as is done for a secret.
+	Fill func(context.Context, control.Gesture) (handled bool, err error)
 }
 
 // Reply is what the agent gets.
@@ -130,7 +128,7 @@ func Plan(ctx context.Context, b *page.Browser, name string, args json.RawMessag
 	if plan == nil {
 		return nil, fmt.Errorf("there is no browser tool named %q", name)
 	}
-	checked, targets, err := check(name, args)
+	checked, err := check(name, args)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +136,6 @@ func Plan(ctx context.Context, b *page.Browser, name string, args json.RawMessag
 	if err != nil {
 		return nil, err
 	}
-	step.Targets = targets
 	if step.Look == nil {
 		step.Look = func(context.Context) ([]control.Gesture, error) { return step.Gestures, nil }
 	}
@@ -152,10 +149,10 @@ func Plan(ctx context.Context, b *page.Browser, name string, args json.RawMessag
 }
 
 // check validates arguments and returns them as they were validated, with no name given twice.
-func check(name string, args json.RawMessage) (checked json.RawMessage, targets []string, err error) {
+func check(name string, args json.RawMessage) (json.RawMessage, error) {
 	object := map[string]any{}
 	if len(args) > 0 && json.Unmarshal(args, &object) != nil {
-		return nil, nil, fmt.Errorf("the arguments of %s must be a JSON object", name)
+		return nil, fmt.Errorf("the arguments of %s must be a JSON object", name)
 	}
 	if object == nil {
 		object = map[string]any{}
@@ -169,25 +166,9 @@ func check(name string, args json.RawMessage) (checked json.RawMessage, targets 
 	if err := schema.Validate(object); err != nil {
 		why := strings.NewReplacer("validating root: ", "", "validating /properties/", "", "validating ", "", "\n", " ").Replace(err.Error())
 		known := strings.Join(slices.Sorted(maps.Keys(schema.Schema().Properties)), ", ")
-		return nil, nil, fmt.Errorf("wrong arguments for %s: %s. It takes: %s", name, why, known)
+		return nil, fmt.Errorf("wrong arguments for %s: %s. It takes: %s", name, why, known)
 	}
-	checked, err = json.Marshal(object)
-	return checked, targetsIn(object), err
-}
-
-func targetsIn(args map[string]any) (targets []string) {
-	fields, _ := args["fields"].([]any)
-	for _, field := range fields {
-		if field, ok := field.(map[string]any); ok {
-			targets = append(targets, targetsIn(field)...)
-		}
-	}
-	for _, key := range []string{"target", "startTarget", "endTarget", "submit"} {
-		if target, ok := args[key].(string); ok {
-			targets = append(targets, target)
-		}
-	}
-	return targets
+	return json.Marshal(object)
 }
 
 // optional finds a target that may have been left out.

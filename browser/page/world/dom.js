@@ -1,5 +1,6 @@
 // The files of this folder are joined into one function, which runs in an isolated world of every
 // document before the page's own scripts. This one knows elements: their ids and the tree as rendered.
+/// <reference lib="es2024" />
 
 const documentID = Math.random().toString(36).slice(2, 10);
 

@@ -6,6 +6,9 @@ const LONGEST_ANIMATION = 500;
 /** How long to follow a page that keeps changing. */
 const LONGEST_SETTLING = 1200;
 
+/** @typedef {{ navigation: EventTarget, scheduler: { postTask(task: () => void, options: { priority: string }): void } }} NewGlobals */
+const chromiumWindow = /** @type {Window & typeof globalThis & NewGlobals} */ (window);
+
 let timersPending = false;
 let downloadStarted = false;
 /** @type {Set<Animation> | undefined} Those that were under way before the input. */
@@ -23,10 +26,10 @@ function watch() {
   timersPending = downloadStarted = false;
   earlierAnimations = new Set(document.getAnimations());
   performance.dispatchEvent(new Event('belay-input'));
-  navigation.addEventListener('navigate', noteDownload);
+  chromiumWindow.navigation.addEventListener('navigate', noteDownload);
 }
 
-/** @param {NavigateEvent} event */
+/** @param {Event & { downloadRequest?: string | null }} event */
 function noteDownload(event) {
   downloadStarted ||= event.downloadRequest !== null;
 }
@@ -65,7 +68,7 @@ async function settle() {
   while (runsScripts && performance.now() < deadline) {
     await new Promise((resolve) => {
       const timer = setTimeout(resolve, 100);
-      scheduler.postTask(() => { clearTimeout(timer); resolve(undefined); }, { priority: 'background' });
+      chromiumWindow.scheduler.postTask(() => { clearTimeout(timer); resolve(undefined); }, { priority: 'background' });
     });
     const earlier = earlierAnimations;
     const animations = earlier ? endingAnimations(SHOWING, LONGEST_ANIMATION).filter((animation) => !earlier.has(animation)) : [];
