@@ -83,6 +83,7 @@ type Action struct {
 	Forbidden  string        // why it is never allowed, such as belay's own ports; empty otherwise
 	NeedsOwner string        // why an unattended run may not do it, such as mail to others; empty otherwise
 	CoveredBy  string        // the approved card whose action this is part of; it stands in for asking
+	ByPerson   string        // who did it by hand, in a page that they took over; it stands in for asking too
 	Site       string        // the rule that "add-site" would add; empty if that is not offered
 	Operations []string      // what "only-reads" would mark; empty if that is not offered
 	Background bool          // no call waits for it, and skipping it fails no step

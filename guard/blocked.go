@@ -63,7 +63,7 @@ func (r *Run) Blocked(page, asset string) {
 	t.mu.Lock()
 	t.blocked = append(t.blocked, blocked)
 	t.mu.Unlock()
-	r.g.notify()
+	r.g.Changed()
 }
 
 func (g *Guard) flushTallies(ctx context.Context) {
@@ -161,7 +161,7 @@ func (g *Guard) DismissAssets(ctx context.Context, p Person, ids ...string) erro
 	if err := p.may(Member, "dismiss blocked assets"); err != nil {
 		return err
 	}
-	defer g.notify()
+	defer g.Changed()
 	for _, id := range ids {
 		if err := g.exec(ctx, `UPDATE blocked_assets SET dismissed = 1 WHERE id = $1`, store.Text(id)); err != nil {
 			return err

@@ -28,6 +28,7 @@ func (r *Run) Call(ctx context.Context, call Call, do func(ctx context.Context) 
 	}
 	o = r.g.redactOutcome(rec.advised(o))
 	rec.finish(o)
+	r.g.replies[o.Status].Add(1)
 	return o
 }
 
@@ -150,6 +151,9 @@ func (r *Run) Wait(ctx context.Context, cardID string) Outcome {
 func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
 	if o.Status != Held {
 		return o
+	}
+	if r.options.OnWait != nil {
+		defer r.options.OnWait()()
 	}
 	patient := ctx
 	if r.options.Door != doorJob && (r.options.Unattended == "" || r.options.Unattended == unattendedPark) {

@@ -257,7 +257,7 @@ func (g *Guard) commit(ctx context.Context, c *record, m move) error {
 		return m.also(tx)
 	}, append([]audit.Entry{entry}, m.entries...)...)
 	if err == nil {
-		g.notify()
+		g.Changed()
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"belay/internal/store"
 )
@@ -138,12 +139,30 @@ func (g *Guard) Picture(ctx context.Context, cardID string) ([]byte, error) {
 	return jpeg, err
 }
 
+// Waiter is the little of a pending card that a count or a notification needs.
+type Waiter struct {
+	ID         string    `json:"id"`
+	Room       string    `json:"room"`
+	Background bool      `json:"background"`
+	Created    time.Time `json:"created"`
+}
+
+// Pending lists the pending cards, oldest first, without loading them or counting them as shown.
+func (g *Guard) Pending(ctx context.Context) ([]Waiter, error) {
+	return store.Rows(ctx, g.db, func(rows *sql.Rows, w *Waiter) error {
+		var created int64
+		err := rows.Scan(&w.ID, &w.Room, &w.Background, &created)
+		w.Created = fromMillis(created)
+		return err
+	}, `SELECT id, room, background, created FROM cards WHERE state = 'pending' AND expires > $1 ORDER BY id`, g.now().UnixMilli())
+}
+
 // Waiting counts the pending cards of each room.
 func (g *Guard) Waiting(ctx context.Context) (map[string]int, error) {
-	rooms, err := store.Rows(ctx, g.db, scanOne[string], `SELECT room FROM cards WHERE state = 'pending' AND expires > $1`, g.now().UnixMilli())
+	waiters, err := g.Pending(ctx)
 	counts := map[string]int{}
-	for _, room := range rooms {
-		counts[room]++
+	for _, w := range waiters {
+		counts[w.Room]++
 	}
 	return counts, err
 }
@@ -157,7 +176,7 @@ func (g *Guard) Acknowledge(ctx context.Context, p Person, cardID string) error 
 	if err != nil {
 		return err
 	}
-	defer g.notify()
+	defer g.Changed()
 	err = g.log.Commit(ctx, func(tx *sql.Tx) error {
 		return execOne(ctx, tx, `UPDATE cards SET seen = 1 WHERE id = $1 AND state = 'unknown'`, c.ID)
 	}, c.entry("card.acknowledged", p.Name))

@@ -82,14 +82,14 @@ func (g *Guard) publish(ctx context.Context, kind, id string, item any) {
 		logFailure("show a "+kind+" to other daemons", g.exec(ctx, `INSERT INTO daemon_items (id, kind, daemon, body) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (id) DO UPDATE SET body = excluded.body`, id, kind, g.daemon, toJSON(item)))
 	}
-	g.notify()
+	g.Changed()
 }
 
 func (g *Guard) unpublish(id string) {
 	if g.db.Postgres {
 		logFailure("tell other daemons of an end", g.exec(context.Background(), `DELETE FROM daemon_items WHERE id = $1`, id))
 	}
-	g.notify()
+	g.Changed()
 }
 
 // published returns the items of the other daemons.
@@ -238,7 +238,7 @@ func (g *Guard) listen(ctx context.Context, last *peers) error {
 		if err := g.keepCurrent(ctx); err != nil {
 			return err
 		}
-		g.notify()
+		g.Changed()
 	}
 	*last = now
 	return g.runErrands(ctx)

@@ -53,6 +53,9 @@ func (p *passage) through(ctx context.Context) Outcome {
 	p.mu.Lock()
 	facts.Covered = p.approved[p.action.CoveredBy]
 	p.mu.Unlock()
+	if p.action.ByPerson != "" {
+		facts.Covered = Member
+	}
 	var (
 		o   Outcome
 		err = errStale
@@ -106,7 +109,7 @@ func (p *passage) entry(event string) audit.Entry {
 	a := p.action
 	entry := p.Run.entry(event, fmt.Sprintf("row %d: %s", p.verdict.Row, cmp.Or(p.verdict.ground, p.verdict.Reason)))
 	entry.Connection, entry.Tool, entry.Account, entry.Card = a.Connection, a.Tool, a.Account, a.CoveredBy
-	entry.Subject, entry.Data = p.verdict.Grant, a.Data
+	entry.Actor, entry.Subject, entry.Data = cmp.Or(a.ByPerson, entry.Actor), p.verdict.Grant, a.Data
 	return entry
 }
 

@@ -84,7 +84,7 @@ func (pr *press) revise(ctx context.Context, revised *record, action *Action) er
 		pr.action.Drop(withdrawal("a person edited it"))
 	}
 	pr.card, pr.action = revised, action
-	pr.g.notify()
+	pr.g.Changed()
 	return nil
 }
 

@@ -22,7 +22,7 @@ func (p *passage) ask(ctx context.Context) (Outcome, error) {
 	}
 	file := p.hold
 	goesOn := p.verdict.Row == rowOther && p.book.goesOnAlone(p.situation)
-	if p.keepable() && !goesOn && (p.options.Unattended != "" || p.verdict.Row == rowDemanded) {
+	if p.keepable() && (p.options.Unattended != "" && !goesOn || p.verdict.Row == rowDemanded || p.hasTwin(ctx)) {
 		file = p.leave
 	}
 	o, err := file(ctx)
@@ -38,6 +38,13 @@ func (p *passage) ask(ctx context.Context) (Outcome, error) {
 func (p *passage) keepable() bool {
 	a := p.action
 	return a.Durable && p.g.describe != nil && (len(a.Args) == 0 || bytes.Equal(p.g.redactJSON(a.Args), a.Args))
+}
+
+// hasTwin reports whether an earlier run left a card for the same action: two could both be approved.
+func (p *passage) hasTwin(ctx context.Context) bool {
+	digest, _, _ := p.g.digest(p.options.Room, p.action)
+	twin, _ := p.g.twin(ctx, digest) // if the database fails, so does the filing
+	return twin != nil
 }
 
 // lifetime is how long the card can be answered.
@@ -179,10 +186,14 @@ func (p *passage) insert(ctx context.Context, c *record, callKey string) error {
 	ctx = context.WithoutCancel(ctx)
 	entry := p.entry("card.filed")
 	entry.Card, entry.Digest, entry.Data = c.ID, c.Digest, c.Raw
+	background := 0
+	if c.Background {
+		background = 1
+	}
 	return p.g.log.Commit(ctx, func(tx *sql.Tx) error {
-		err := execOne(ctx, tx, `INSERT INTO cards (id, state, daemon, run, room, digest, call_key, expires, signature, terms)
-			VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`,
-			c.ID, c.daemon, c.Run, c.Room, c.Digest, callKey, c.Expires.UnixMilli(), c.signature, c.signed)
+		err := execOne(ctx, tx, `INSERT INTO cards (id, state, daemon, run, room, digest, call_key, background, created, expires, signature, terms)
+			VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
+			c.ID, c.daemon, c.Run, c.Room, c.Digest, callKey, background, c.Created.UnixMilli(), c.Expires.UnixMilli(), c.signature, c.signed)
 		if err != nil || !c.HasPicture {
 			return err
 		}
@@ -192,7 +203,7 @@ func (p *passage) insert(ctx context.Context, c *record, callKey string) error {
 }
 
 func (p *passage) tell(c *record) {
-	p.g.notify()
+	p.g.Changed()
 	p.g.announce(c.Card)
 	if p.options.OnCard != nil {
 		p.options.OnCard(c.Card)

@@ -64,6 +64,7 @@ type Guard struct {
 	own     *Run         // holds the cards about belay.yaml
 	watched atomic.Int64 // Unix milliseconds
 	tallies tallies
+	replies [len(statusNames)]atomic.Uint64
 
 	mu          sync.Mutex
 	waitedFor   bool // Close is waiting for work
@@ -199,7 +200,8 @@ func (g *Guard) Subscribe() (changed <-chan struct{}, cancel func()) {
 	}
 }
 
-func (g *Guard) notify() {
+// Changed signals the subscribers.
+func (g *Guard) Changed() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for signal := range g.subscribers {
@@ -215,6 +217,15 @@ func (g *Guard) Watching() { g.watched.Store(g.now().UnixMilli()) }
 
 func (g *Guard) isWatched() bool {
 	return g.now().Sub(time.UnixMilli(g.watched.Load())).Abs() < watchedFor
+}
+
+// Counts returns how many calls this daemon has answered, by the status of the reply.
+func (g *Guard) Counts() map[string]uint64 {
+	counts := map[string]uint64{}
+	for status, name := range statusNames {
+		counts[name] = g.replies[status].Load()
+	}
+	return counts
 }
 
 // Link returns the address of a card's page.

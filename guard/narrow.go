@@ -3,8 +3,8 @@ package guard
 import (
 	"maps"
 	"slices"
-	"strings"
 
+	"belay/allowlist"
 	"belay/internal/config"
 )
 
@@ -51,14 +51,14 @@ func narrowRoom(was, now config.Room) config.Room {
 func narrowSites(was, now []config.Site) (kept []config.Site) {
 	before := map[string]config.Site{}
 	for _, site := range was {
-		merged := before[siteKey(site.Rule)]
-		before[siteKey(site.Rule)] = config.Site{
+		merged := before[allowlist.Plain(site.Rule)]
+		before[allowlist.Plain(site.Rule)] = config.Site{
 			Assets: union(merged.Assets, site.Assets), Reads: union(merged.Reads, site.Reads), Safe: union(merged.Safe, site.Safe),
 			Private: merged.Private || site.Private,
 		}
 	}
 	for _, site := range now {
-		if old, ok := before[siteKey(site.Rule)]; ok {
+		if old, ok := before[allowlist.Plain(site.Rule)]; ok {
 			kept = append(kept, config.Site{
 				Rule: site.Rule, Line: site.Line, Private: site.Private && old.Private,
 				Assets: common(site.Assets, old.Assets), Reads: common(site.Reads, old.Reads), Safe: common(site.Safe, old.Safe),
@@ -67,8 +67,6 @@ func narrowSites(was, now []config.Site) (kept []config.Site) {
 	}
 	return kept
 }
-
-func siteKey(rule string) string { return strings.ToLower(strings.TrimSpace(rule)) }
 
 func narrowConnection(was, now config.Connection) config.Connection {
 	was.Off, was.Simulate = union(now.Off, was.Off), was.Simulate || now.Simulate

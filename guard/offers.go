@@ -73,7 +73,7 @@ func (g *Guard) AnswerOffer(ctx context.Context, p Person, id string, answer Off
 	default:
 		return problemf(ErrNotOffered, "the answer is accept, not-now or never")
 	}
-	defer g.notify()
+	defer g.Changed()
 	return g.log.Commit(ctx, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `UPDATE offers SET approvals = 0, never = $1 WHERE id = $2`, never, id)
 		return err

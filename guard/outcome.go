@@ -27,12 +27,7 @@ const (
 var statusNames = [...]string{"refused", "done", "failed", "unknown", "held", "rejected", "expired", "withdrawn", "skipped", "simulated"}
 
 // String is the status as a receipt names it.
-func (s Status) String() string {
-	if s < 0 || int(s) >= len(statusNames) {
-		s = Refused
-	}
-	return statusNames[s]
-}
+func (s Status) String() string { return statusNames[s] }
 
 // Outcome is what the agent is told about an action.
 type Outcome struct {

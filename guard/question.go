@@ -47,7 +47,7 @@ func (r *Run) Ask(ctx context.Context, question string, options []string, recomm
 	if err := t.open(wait, func() error { g.publish(ctx, itemQuestion, q.ID, q); return nil }); err != nil {
 		return Refusal("%v.", err)
 	}
-	g.notify()
+	g.Changed()
 	return g.heldQuestion(q)
 }
 

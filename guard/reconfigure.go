@@ -34,7 +34,7 @@ func (g *Guard) Reconfigure(ctx context.Context, next *config.Config, loadErr er
 	f := &g.file
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer g.notify()
+	defer g.Changed()
 	if loadErr != nil {
 		f.broken = g.redact(sentence(loadErr.Error())) + " The last good configuration stays in force."
 		g.log.Note(audit.Entry{Event: "config.broken", Actor: actorBelay})

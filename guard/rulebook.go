@@ -133,7 +133,7 @@ func (r *roomBook) list() *allowlist.List {
 func (r *roomBook) rulesInFile() map[string]bool {
 	rules := map[string]bool{}
 	for _, site := range r.Sites {
-		rules[siteKey(site.Rule)] = true
+		rules[allowlist.Plain(site.Rule)] = true
 	}
 	return rules
 }
@@ -178,7 +178,7 @@ func (g *Guard) replaceBook(next func(old *Rulebook) *Rulebook) {
 	for _, r := range g.liveRuns() {
 		r.sitesChanged()
 	}
-	g.notify()
+	g.Changed()
 }
 
 func (g *Guard) reload(ctx context.Context) error {

@@ -40,6 +40,8 @@ type RunOptions struct {
 	// OnCard is told of each of the run's cards, and OnVerdict of each verdict. Neither may block.
 	OnCard    func(Card)
 	OnVerdict func(Facts, Verdict)
+	// OnWait is called when a call begins to wait for a person, and its result when that wait ends.
+	OnWait func() (done func())
 }
 
 // Run is one piece of agent work.
@@ -269,7 +271,7 @@ func (g *Guard) Runs(ctx context.Context) ([]RunInfo, error) {
 func (g *Guard) Stop(ctx context.Context, p Person, runID string) error {
 	return g.onRun(ctx, errand{Task: taskStop, Person: p, ID: runID}, func(r *Run) error {
 		r.stop(ErrStopped) // first: a failing disk must not keep a run going
-		g.notify()
+		g.Changed()
 		entry := r.entry("run.stopped", "")
 		entry.Actor = p.Name
 		if g.log.Commit(context.WithoutCancel(ctx), nil, entry) != nil {

@@ -7,6 +7,8 @@ CREATE TABLE cards (
   room TEXT NOT NULL,
   digest TEXT NOT NULL,
   call_key TEXT NOT NULL, -- set while the same call, from any run, may collect its result
+  background BIGINT NOT NULL,
+  created BIGINT NOT NULL,
   expires BIGINT NOT NULL,
   signature TEXT NOT NULL,
   decided BIGINT NOT NULL DEFAULT 0,
