@@ -2,6 +2,12 @@ package page
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
 
 	"github.com/go-rod/rod/lib/proto"
 
@@ -10,11 +16,32 @@ import (
 
 // Share leaves the tabs that open from now on to another DevTools client. The Browser only watches them:
 // it follows frames, dialogs and requests, and puts its world in a document when asked about an element there.
-func (b *Browser) Share() {
+// The tabs that are open give way to one blank tab. Calls about different shared tabs may overlap.
+func (b *Browser) Share(ctx context.Context) error {
+	var old []*tab
 	b.update(func() {
-		b.shared = true
+		b.shared, old = true, slices.Clone(b.tabs)
 		b.muted++
 	})
+	for _, t := range old {
+		b.conn.Send("", proto.TargetCloseTarget{TargetID: proto.TargetTargetID(t.id)})
+	}
+	if err := b.conn.Call(ctx, "", raw("Target.createTarget", params{"url": "about:blank"}), nil); err != nil {
+		return err
+	}
+	// A tab that is still closing could be attached to, and read.
+	deadline := time.Now().Add(b.Options().Patience)
+	open := func() bool { return slices.ContainsFunc(old, func(t *tab) bool { return b.sessions[t.session] != nil }) }
+	err := b.until(ctx, func() time.Time {
+		if open() {
+			return deadline
+		}
+		return time.Time{}
+	})
+	if err == nil && locked(b, open) {
+		return errors.New("the browser's earlier tabs did not close")
+	}
+	return err
 }
 
 func (b *Browser) watch(session string) {
@@ -28,25 +55,93 @@ func (b *Browser) watch(session string) {
 	}
 }
 
-// Use makes the tab with an id the current one, for Focused, ControlAt, Dialog and Picture. The page is not told.
-func (b *Browser) Use(tabID string) (err error) {
-	b.update(func() {
-		if f := b.frames[tabID]; f != nil {
-			b.current = f.tab
-		} else {
-			err = errClosed
-		}
-	})
-	return err
+func (b *Browser) tabNamed(id string) (*tab, error) {
+	if f := locked(b, func() *frame { return b.frames[id] }); f != nil {
+		return f.tab, nil
+	}
+	return nil, errClosed
 }
 
-// ControlAt describes what a click at a point of the current tab would act on.
-func (b *Browser) ControlAt(ctx context.Context, x, y float64) (*control.Facts, error) {
-	t, err := b.tab()
+// Use makes a tab the one that Picture shows. The page is not told.
+func (b *Browser) Use(tabID string) {
+	if t, err := b.tabNamed(tabID); err == nil {
+		b.update(func() { b.current = t })
+	}
+}
+
+// ControlAt describes what a click at a point of a tab would act on.
+func (b *Browser) ControlAt(ctx context.Context, tabID string, x, y float64) (*control.Facts, error) {
+	return b.factsIn(ctx, tabID, toMeet, query{At: &point{x, y}})
+}
+
+// FocusedIn describes what a key would go to in a tab.
+func (b *Browser) FocusedIn(ctx context.Context, tabID string) (*control.Facts, error) {
+	return b.factsIn(ctx, tabID, toPress, query{Focus: true})
+}
+
+func (b *Browser) factsIn(ctx context.Context, tabID string, use Use, q query) (*control.Facts, error) {
+	t, err := b.tabNamed(tabID)
 	if err != nil {
 		return nil, err
 	}
-	e := &Element{b: b, want: Want{Use: toMeet}, name: "The element at that point"}
-	err = e.descend(ctx, t.main, query{At: &point{x, y}})
+	e := &Element{b: b, want: Want{Use: use}, name: "The element"}
+	if err = e.descend(ctx, t.main, q); errors.Is(err, errLeft) {
+		err = e.descend(ctx, t.main, q) // the input will go to the next document
+	}
 	return e.Facts, err
+}
+
+// DialogIn returns a tab's open dialog, unredacted, or nil.
+func (b *Browser) DialogIn(tabID string) *control.Dialog {
+	return locked(b, func() *control.Dialog {
+		if f := b.frames[tabID]; f != nil && f.tab.dialog != nil {
+			return new(f.tab.dialog.Dialog)
+		}
+		return nil
+	})
+}
+
+// Ping returns a channel that is closed when a frame's process has answered, and so has sent its earlier events.
+func (b *Browser) Ping(frameID string) <-chan struct{} {
+	answered := make(chan struct{})
+	if session := locked(b, func() string { return b.sessionOf(frameID) }); session == "" {
+		close(answered)
+	} else {
+		b.conn.Go(session, proto.RuntimeEvaluate{Expression: "0"}, func(json.RawMessage, error) { close(answered) })
+	}
+	return answered
+}
+
+func (b *Browser) sessionOf(frameID string) string {
+	if f := b.frames[frameID]; f != nil {
+		return f.session
+	}
+	return ""
+}
+
+// linksWait is how long a navigation waits to hear of the links on the page that it leaves.
+const linksWait = 250 * time.Millisecond
+
+// NoteLinksIn gives OnLinks a tab's links to an address, if it has more than known of them.
+// It counts them first, which spares most documents the world.
+func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known int) {
+	t, err := b.tabNamed(tabID)
+	target, parseErr := url.Parse(address)
+	if err != nil || parseErr != nil || target.Host == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, linksWait)
+	defer cancel()
+	target.Fragment = ""
+	quoted, _ := json.Marshal(target.String())
+	count, counting := 0, fmt.Sprintf("[...document.links].filter((link) => link.href.split('#')[0] === %s).length", quoted)
+	if _, err := b.evaluated(ctx, b.start(t, t.session, proto.RuntimeEvaluate{Expression: counting, Silent: true}), &count); err != nil || count <= known {
+		return
+	}
+	if d, err := b.document(ctx, t.main); err == nil {
+		var reply outlineReply
+		if b.run(ctx, d, &reply, "linksTo", address) == nil {
+			b.tellLinks(d, reply.Lang, reply.Links)
+		}
+	}
 }
