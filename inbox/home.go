@@ -10,7 +10,7 @@ import (
 
 const recentOnHome = 6
 
-type home struct {
+type homeView struct {
 	Problem   string
 	Queue     queue
 	Questions []guard.Question
@@ -24,7 +24,7 @@ type home struct {
 }
 
 // Calm reports whether nothing waits for a person.
-func (h home) Calm() bool { return h.Queue.Count+len(h.Questions)+len(h.Unknown) == 0 }
+func (h homeView) Calm() bool { return h.Queue.Count+len(h.Questions)+len(h.Unknown) == 0 }
 
 type questionsReply struct {
 	Questions []guard.Question `json:"questions"`
@@ -47,7 +47,7 @@ func (s *Server) homeRoutes() {
 
 func (s *Server) homePage(r *request) (view, error) {
 	ctx := r.Context()
-	h := home{Problem: s.Guard.Problem()}
+	h := homeView{Problem: s.Guard.Problem()}
 	var errs [9]error
 	h.Queue, errs[0] = s.loadQueue(r, guard.CardFilter{})
 	h.Questions, errs[1] = s.Guard.Questions(ctx)
