@@ -60,6 +60,9 @@ func (c *cover) admit(r *request) (covered bool, warning string) {
 		return false, ""
 	}
 	c.sent[key], c.frames[r.frame] = true, true
+	if c.exact {
+		c.until = time.Time{} // a multipart form sent twice has two different bodies
+	}
 	return true, ""
 }
 
@@ -98,6 +101,9 @@ func (c *cover) leave(frame string) {
 func (g *gate) sendCovered(r *request) bool {
 	g.mu.Lock()
 	a := g.act
+	if script := g.script.Load(); script != nil && (a == nil || a.cover == nil) {
+		a = script.approved
+	}
 	if a == nil || a.cover == nil {
 		g.mu.Unlock()
 		return false

@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"belay/guard"
 )
@@ -19,6 +20,7 @@ type gate struct {
 	notes    *notes
 	pictures *pictures
 	signIns  signIns
+	script   atomic.Pointer[Script] // set once a DevTools client has the browser
 
 	mu         sync.Mutex
 	act        *act                  // the action under way, if any

@@ -20,6 +20,11 @@ func (g *gate) hold(r *request) {
 	if !g.keep(r) {
 		return
 	}
+	if script := g.script.Load(); script != nil {
+		g.park(r)
+		script.hold(r)
+		return
+	}
 	navigates := r.Type == typeDocument && g.isTab(r)
 	g.mu.Lock()
 	a := g.act
@@ -31,7 +36,7 @@ func (g *gate) hold(r *request) {
 	g.park(r)
 	switch {
 	case caused:
-	case navigates || r.ruling.route != change || g.session.isScripted():
+	case navigates || r.ruling.route != change:
 		g.askAlone(r)
 	default:
 		g.addToBacklog(r)
@@ -136,8 +141,7 @@ func (g *gate) askAboutHeld(a *act) (outcome guard.Outcome, asked bool) {
 
 // askAlone files a card for a request that no call waits for.
 func (g *gate) askAlone(r *request) {
-	scripted := g.session.isScripted()
-	outcome := g.ask(&act{ctx: g.ctx, call: pageCall}, []*request{r}, !scripted)
+	outcome := g.ask(&act{ctx: g.ctx, call: pageCall}, []*request{r}, true)
 	g.notes.add(fmt.Sprintf("By itself, the page asked for %s %s. %s", r.Method, r.URL, outcome.Text))
 }
 

@@ -2,13 +2,38 @@ package browser
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
+	"time"
 
+	"belay/allowlist"
 	"belay/browser/chromium"
 )
 
-// HandOver gives the browser to a DevTools client. From then on the page's markup proves nothing,
-// and an approval covers only the request on its card.
-func (s *Session) HandOver(ctx context.Context) (*chromium.Conn, error) {
+// Script is a browser that a DevTools client drives. The client runs code in its pages, so their
+// markup proves nothing, and an approval covers only the request on its card.
+type Script struct {
+	gate   *gate
+	tell   func(text string)
+	steps  atomic.Int64
+	camera sync.Mutex // held while a tab is the current one for its picture
+
+	// Guarded by gate.mu.
+	approved *act                 // the last approved input, whose card may have shown a form or a link
+	inputs   map[string]lastInput // by tab
+	sequels  map[*sequel]struct{}
+}
+
+// lastInput is what a tab was last given, which its next requests and dialogs are put down to.
+type lastInput struct {
+	act      *act
+	at       time.Time
+	approved bool
+}
+
+// HandOver gives the browser to DevTools clients, with one blank tab: whatever was typed in the others
+// goes with them. tell gets a line for each thing that was not done, and must not block.
+func (s *Session) HandOver(ctx context.Context, tell func(text string)) (*Script, error) {
 	if err := s.turn.take(ctx); err != nil {
 		return nil, err
 	}
@@ -17,15 +42,23 @@ func (s *Session) HandOver(ctx context.Context) (*chromium.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.isScripted() {
-		if err := g.clearSecrets(ctx); err != nil {
-			return nil, err
-		}
+	if script := g.script.Load(); script != nil {
+		return script, nil
+	}
+	if err := g.clearSecrets(ctx); err != nil {
+		return nil, err
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.scripted = true
-	return g.conn, nil
+	s.mu.Unlock()
+	g.withdrawAll("a script took over the browser")
+	if err := g.pages.Share(ctx); err != nil {
+		return nil, err
+	}
+	script := &Script{gate: g, tell: tell, inputs: map[string]lastInput{}, sequels: map[*sequel]struct{}{}}
+	script.listen()
+	g.script.Store(script)
+	return script, nil
 }
 
 func (s *Session) isScripted() bool {
@@ -33,3 +66,35 @@ func (s *Session) isScripted() bool {
 	defer s.mu.Unlock()
 	return s.scripted
 }
+
+// Conn is the browser's connection. A client must get sessions of its own on it.
+func (s *Script) Conn() *chromium.Conn { return s.gate.conn }
+
+// Dir is the browser's private folder.
+func (s *Script) Dir() string { return s.gate.process.Dir() }
+
+// Done is closed when the browser has ended.
+func (s *Script) Done() <-chan struct{} { return s.gate.process.Done() }
+
+// Stage returns private copies of workspace files, for a file input.
+func (s *Script) Stage(paths []string) ([]string, error) {
+	upload, err := s.gate.pages.Stage(paths)
+	if err != nil {
+		return nil, err
+	}
+	return upload.Copies(), nil
+}
+
+// Failure says why an address could not be reached, if the wall knows.
+func (s *Script) Failure(address string) string {
+	a, _ := allowlist.ParseURL(address)
+	return s.gate.wall.Failure(a)
+}
+
+// Abandon withdraws every request that waits, once no client is left to see its answer.
+func (s *Script) Abandon() {
+	s.gate.abandon("the script has gone", func(*request) bool { return true })
+}
+
+// Notes returns what the gates did on the side since it was last called, such as blocking an unlisted host.
+func (s *Script) Notes() string { return s.gate.notes.take(s.gate.session.options.Vault.Redact) }

@@ -20,6 +20,7 @@ func (d *daemon) localRoutes(api http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/api/", api)
 	mux.HandleFunc("POST /mcp", d.serveMCP)
+	mux.HandleFunc("POST /run", d.serveScript)
 	mux.HandleFunc("POST /stop", func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 		_ = http.NewResponseController(w).Flush()

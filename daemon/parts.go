@@ -70,7 +70,7 @@ func (c *Core) describe(ctx context.Context, room string, call guard.Call) (guar
 
 func (c *Core) ownPorts() []int {
 	c.ready.Wait()
-	return slices.Concat(c.ports, c.Door.Ports())
+	return slices.Concat(c.ports, c.Door.Ports(), endpointPorts())
 }
 
 // stop ends the runs before the guard that records their end, and that before the connections

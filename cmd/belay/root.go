@@ -28,8 +28,8 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand())
-	group("Running agents", mcpCommand())
+	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand(), checkCommand(), schemaCommand())
+	group("Running agents", mcpCommand(), runCommand())
 	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

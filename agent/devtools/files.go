@@ -1,0 +1,212 @@
+package devtools
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"belay/browser/chromium"
+	"belay/browser/page"
+)
+
+// Chromium never gets a path from a client. It reads copies and writes downloads in its private
+// folder, and belay moves them through the workspace's root, so that no link or race leads outside.
+
+// upload is DOM.setFileInputFiles.
+func (c *client) upload(cmd *command) error {
+	var paths []string
+	for _, file := range cmd.args.list("files") {
+		path, _ := file.(string)
+		paths = append(paths, path)
+	}
+	copies, err := c.script.Stage(paths)
+	if err != nil {
+		return err
+	}
+	cmd.args["files"] = copies
+	c.forward(cmd)
+	return nil
+}
+
+// wish is where a client wants downloads.
+type wish struct {
+	folder string // in the workspace
+	byGUID bool   // named by their ids, not as the site suggests
+}
+
+// downloads moves finished downloads to where they were wished for. All of a run's clients share it.
+type downloads struct {
+	Options
+
+	mu      sync.Mutex
+	staging map[string]wish      // by the private folder that Chromium fills
+	started map[string]*download // by id
+}
+
+type download struct {
+	name string
+	once sync.Once
+	path string
+	err  error
+}
+
+func newDownloads(options Options) *downloads {
+	return &downloads{Options: options, staging: map[string]wish{}, started: map[string]*download{}}
+}
+
+// stage returns the private folder for a wish.
+func (d *downloads) stage(scratch string, w wish) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for folder, known := range d.staging {
+		if known == w && filepath.Dir(folder) == scratch {
+			return folder
+		}
+	}
+	folder := filepath.Join(scratch, fmt.Sprint("script-downloads-", len(d.staging)))
+	d.staging[folder] = w
+	return folder
+}
+
+func (d *downloads) named(guid, name string) *download {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.started[guid] == nil {
+		d.started[guid] = &download{name: page.FileName(name)}
+	}
+	return d.started[guid]
+}
+
+// land moves a finished download into the workspace, once, and returns its path.
+func (d *downloads) land(guid string) (string, error) {
+	file := d.named(guid, "")
+	file.once.Do(func() {
+		if file.path, file.err = d.move(guid, file.name); file.err != nil {
+			d.Tell(fmt.Sprintf("The download %q was not saved: %v", file.name, file.err))
+		}
+	})
+	return file.path, file.err
+}
+
+func (d *downloads) move(guid, name string) (string, error) {
+	source, w, err := d.find(guid)
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(source.Name())
+	defer source.Close()
+	if w.byGUID {
+		name = guid
+	}
+	target, path, err := d.Workspace.CreateNew(filepath.Join(w.folder, name))
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(target, source)
+	if err = errors.Join(err, target.Close()); err != nil {
+		return "", errors.Join(err, d.Workspace.Root().Remove(path))
+	}
+	return filepath.Join(d.Workspace.Path(), path), nil
+}
+
+func (d *downloads) find(guid string) (*os.File, wish, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for folder, w := range d.staging {
+		if file, err := os.OpenInRoot(folder, guid); err == nil {
+			return file, w, nil
+		}
+	}
+	return nil, wish{}, errors.New("the browser did not keep it")
+}
+
+// downloadByDefault sends a context's downloads to the top of the workspace, until the client says otherwise.
+func (c *client) downloadByDefault(context string) {
+	c.conn.Send(c.root.id, c.downloadBehavior(context, "allowAndName", wish{folder: "."}))
+}
+
+func (c *client) downloadBehavior(context, behavior string, w wish) chromium.Raw {
+	args := object{"behavior": behavior, "downloadPath": c.downloads.stage(c.script.Dir(), w), "eventsEnabled": true}
+	if context != "" {
+		args["browserContextId"] = context
+	}
+	return chromium.Raw{Method: "Browser.setDownloadBehavior", Params: args}
+}
+
+// setDownloads is Browser.setDownloadBehavior and its older twin for a page.
+func (c *client) setDownloads(cmd *command) error {
+	w, err := c.readWish(cmd.args)
+	if err != nil {
+		return err
+	}
+	behavior, context := "allowAndName", cmd.args.text("browserContextId")
+	if cmd.args["behavior"] == "deny" {
+		behavior = "deny"
+	}
+	c.mu.Lock()
+	if cmd.Method == "Page.setDownloadBehavior" && c.contexts[cmd.session.context] {
+		context = cmd.session.context
+	}
+	if cmd.args["eventsEnabled"] == true {
+		cmd.session.wantsDownloads = true
+	}
+	c.mu.Unlock()
+	c.conn.Go(c.root.id, c.downloadBehavior(context, behavior, w), func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+	return nil
+}
+
+func (c *client) readWish(args object) (wish, error) {
+	behavior, path := args.text("behavior"), args.text("downloadPath")
+	if behavior != "allow" && behavior != "allowAndName" {
+		return wish{folder: "."}, nil
+	}
+	folder, err := c.Workspace.Resolve(path)
+	switch {
+	case err != nil && strings.HasPrefix(filepath.Base(path), "playwright-artifacts-"):
+		// Playwright always names a temporary folder, and would fail to connect. This one did not get the run's TMPDIR.
+		return wish{folder: "."}, nil
+	case err == nil && folder != "." && strings.Contains("/"+folder, "/."):
+		return wish{}, errors.New("downloads cannot go to a dot folder")
+	}
+	return wish{folder: folder, byGUID: behavior == "allowAndName"}, err
+}
+
+// onDownload holds back the end of a download until the file is in place.
+func (c *client) onDownload(s *session, method string, params json.RawMessage) {
+	event, _ := decodeObject(params)
+	guid := event.text("guid")
+	if strings.HasSuffix(method, "WillBegin") {
+		c.downloads.named(guid, event.text("suggestedFilename"))
+	}
+	if event["state"] != "completed" {
+		c.announce(s, method, params)
+		return
+	}
+	c.start(func() {
+		path, err := c.downloads.land(guid)
+		if event["filePath"] = path; err != nil {
+			event["state"] = "canceled"
+		}
+		c.announce(s, method, encode(event))
+	})
+}
+
+// announce gives a page's download event to its session, and the browser's to the sessions that asked for them.
+func (c *client) announce(from *session, method string, params json.RawMessage) {
+	if from != c.root {
+		c.emit(from, method, params)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.sessions {
+		if s.wantsDownloads {
+			c.emit(s, method, params)
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package devtools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"belay/browser"
+	"belay/browser/control"
+)
+
+var errNoTab = errors.New("it is for a page's session")
+
+// stroke is what one input command means to the gates.
+type stroke struct {
+	press     *browser.Input // the intent gate judges it first
+	continues bool           // it belongs with the press before it
+	completes bool           // the page acts on it, and may send something
+}
+
+func strokeOf(cmd *command) stroke {
+	args := cmd.args
+	click := func(at object) *browser.Input {
+		return &browser.Input{Verb: control.Click, X: at.number("x"), Y: at.number("y")}
+	}
+	switch args.text("type") {
+	case "mousePressed":
+		if args["button"] != "right" {
+			return stroke{press: click(args), continues: args.number("clickCount") > 1}
+		}
+	case "touchStart":
+		if points := args.list("touchPoints"); len(points) > 0 {
+			return stroke{press: click(asObject(points[0]))}
+		}
+	case "mouseReleased", "touchEnd":
+		return stroke{continues: true, completes: true}
+	case "keyDown", "rawKeyDown":
+		if key := actingKey(args); key != "" {
+			return stroke{press: &browser.Input{Verb: control.Press, Text: key}, completes: key != "Space"}
+		}
+	case "keyUp":
+		return stroke{continues: true, completes: actingKey(args) == "Space"}
+	case "char":
+		return stroke{continues: true}
+	}
+	return stroke{}
+}
+
+// actingKey names a key that can do more than type or move, and is empty for any other.
+func actingKey(args object) string {
+	const controlOrMeta = 2 | 4
+	key, text, code := args.text("key"), args.text("text"), args.number("windowsVirtualKeyCode")
+	switch {
+	case key == "Enter" || text == "\r" || text == "\n" || code == '\r':
+		key = "Enter"
+	case key == " " || text == " " || code == ' ':
+		key = "Space"
+	case key != "Delete" && (int(args.number("modifiers"))&controlOrMeta == 0 || len(key) != 1):
+		return ""
+	}
+	if int(args.number("modifiers"))&controlOrMeta != 0 {
+		return "Control+" + key
+	}
+	return key
+}
+
+// input is each command of the mouse, the keyboard and touch.
+func (c *client) input(cmd *command) error {
+	h, s := cmd.session.hands, strokeOf(cmd)
+	if h == nil {
+		return errNoTab
+	}
+	moment, waiting := h.now()
+	if !s.continues && (waiting || s.press != nil) {
+		moment = h.moveOn()
+	}
+	if cmd.Method == "Input.insertText" {
+		h.ended(nil)
+	}
+	done := func() {}
+	if s.press != nil || s.completes {
+		done = h.wait()
+	}
+	h.inOrder(c.start, s.press == nil, func() {
+		finish := func(result json.RawMessage, err error) {
+			done()
+			c.reply(cmd, result, err)
+		}
+		if s.continues && h.failed == moment { // the rest of a press that did not go through
+			finish(nil, nil)
+			return
+		}
+		deliver := func() { c.deliver(moment, cmd, s.completes, finish) }
+		if s.press == nil {
+			deliver()
+		} else if err := c.script.Admit(moment, cmd.session.tab, *s.press, deliver); err != nil {
+			h.failed = moment
+			h.blame(moment, err)
+			finish(nil, err)
+		}
+	})
+	return nil
+}
+
+// deliver sends a command now. If it is followed, its reply waits for the cards of the requests that it causes.
+func (c *client) deliver(moment context.Context, cmd *command, followed bool, finish func(json.RawMessage, error)) {
+	if !followed {
+		c.conn.Go(cmd.session.id, cmd.request(), finish)
+		return
+	}
+	sequel := c.script.Follow(moment, cmd.session.tab, strings.HasPrefix(cmd.Method, "Page."))
+	c.conn.Go(cmd.session.id, cmd.request(), func(result json.RawMessage, err error) {
+		c.start(func() {
+			refusal := sequel()
+			if cmd.session.hands.blame(moment, refusal); refusal != nil {
+				err = refusal
+			}
+			finish(result, err)
+		})
+	})
+}
+
+// blame keeps a failure for the script's next try, unless the script has moved on.
+func (h *hands) blame(moment context.Context, failure error) {
+	if moment.Err() == nil {
+		h.ended(failure)
+	}
+}
+
+// navigate is Page.navigate, a reload, and a step in the history.
+func (c *client) navigate(cmd *command) error {
+	h, address := cmd.session.hands, cmd.args.text("url")
+	if h == nil {
+		return errNoTab
+	}
+	if err := opensWebPage(cmd.args); err != nil {
+		return err
+	}
+	moment, done := h.moveOn(), h.wait()
+	h.inOrder(c.start, false, func() {
+		finish := func(result json.RawMessage, err error) {
+			done()
+			c.reply(cmd, c.explained(result, address), err)
+		}
+		in := browser.Input{Verb: control.Navigate, Text: address}
+		if err := c.script.Admit(moment, cmd.session.tab, in, func() { c.deliver(moment, cmd, true, finish) }); err != nil {
+			finish(nil, err)
+		}
+	})
+	return nil
+}
+
+// explained adds what the wall knows to Chromium's bare error for a page that did not load.
+func (c *client) explained(result json.RawMessage, address string) json.RawMessage {
+	reply, _ := decodeObject(result)
+	if why := c.script.Failure(address); why != "" && reply.text("errorText") != "" {
+		reply["errorText"] = reply.text("errorText") + ": " + why
+		return encode(reply)
+	}
+	return result
+}
+
+// answerDialog puts the acceptance of a dialog to the intent gate. It does not wait its turn, since the input that opened the dialog waits for it.
+func (c *client) answerDialog(cmd *command) error {
+	h := cmd.session.hands
+	if h == nil || cmd.args["accept"] != true {
+		c.forward(cmd)
+		return nil
+	}
+	moment, _ := h.now()
+	done := h.wait()
+	c.start(func() {
+		defer done()
+		in := browser.Input{Verb: control.Accept, Text: cmd.args.text("promptText")}
+		if err := c.script.Admit(moment, cmd.session.tab, in, func() { c.forward(cmd) }); err != nil {
+			// Clients accept dialogs in event handlers, where an error would end the script. The input that waits gets it.
+			cmd.args["accept"] = false
+			c.forward(cmd)
+		}
+	})
+	return nil
+}
+
+// drag refuses to drop a file, or an address that the browser would open as if a person had typed it.
+func (c *client) drag(cmd *command) error {
+	data := cmd.args.inner("data")
+	if len(data.list("files")) > 0 {
+		return errors.New("files cannot be dropped; give them to a file input")
+	}
+	for _, item := range data.list("items") {
+		if item := asObject(item); strings.EqualFold(item.text("mimeType"), "text/uri-list") && opensWebPage(object{"url": item["data"]}) != nil {
+			return errors.New("only a web address can be dropped")
+		}
+	}
+	return c.input(cmd)
+}

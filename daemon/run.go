@@ -1,0 +1,190 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"belay/agent"
+	"belay/agent/devtools"
+	"belay/browser"
+	"belay/guard"
+	"belay/internal/local"
+	"belay/internal/workdir"
+)
+
+// scriptNews is one line from the daemon to "belay run".
+type scriptNews struct {
+	Text  string   `json:"text,omitempty"`  // for the terminal
+	Error string   `json:"error,omitempty"` // the command must not start
+	Env   []string `json:"env,omitempty"`   // it can, with these variables
+}
+
+// maxUntold is how many lines can wait for a terminal that is not taking them. Further ones are dropped.
+const maxUntold = 256
+
+// scriptRun is the daemon's side of one "belay run".
+type scriptRun struct {
+	*daemon
+	run    *agent.Run
+	news   chan scriptNews
+	script atomic.Pointer[browser.Script]
+}
+
+func (d *daemon) serveScript(w http.ResponseWriter, r *http.Request) {
+	s := &scriptRun{daemon: d, news: make(chan scriptNews, maxUntold)}
+	options := runOptions(r, "script")
+	options.OnCard = func(card guard.Card) {
+		s.tell(fmt.Sprintf("Waiting for approval: %s\n  %s", card.View.Title, d.Guard.Link(card.ID)))
+	}
+	signIns, err := d.signInPages(r.Context(), r.URL.Query()["sign_in"])
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	var ok bool
+	if s.run, ok = d.startRun(w, options); !ok {
+		return
+	}
+	defer s.run.Close("failed")
+	stream, err := local.Accept(w)
+	if err != nil {
+		return
+	}
+	defer stream.Close()
+
+	d.workers.Go(func() {
+		state := "interrupted" // unless the command reports how it ended
+		_ = json.NewDecoder(stream).Decode(&state)
+		s.run.Guard().Close(state)
+	})
+	served := make(chan scriptNews, 1)
+	go func() { served <- s.serve(s.run.Guard().Context(), signIns) }()
+	for out := json.NewEncoder(stream); ; {
+		select {
+		case line := <-s.news:
+			_ = out.Encode(line)
+		case last := <-served:
+			for len(s.news) > 0 {
+				_ = out.Encode(<-s.news)
+			}
+			_ = out.Encode(last)
+			return
+		}
+	}
+}
+
+func (s *scriptRun) tell(text string) {
+	select {
+	case s.news <- scriptNews{Text: s.Vault.Redact(text)}:
+	default:
+	}
+}
+
+// serve keeps the run's addresses open until it ends, and returns the last line for the command.
+func (s *scriptRun) serve(ctx context.Context, signIns []signInPage) scriptNews {
+	for _, page := range signIns {
+		if err := s.signIn(ctx, page); err != nil {
+			return scriptNews{Error: err.Error()}
+		}
+	}
+	if err := s.open(ctx); err != nil {
+		return scriptNews{Error: err.Error()}
+	}
+	if script := s.script.Load(); script != nil {
+		return scriptNews{Text: strings.TrimSpace(script.Notes())}
+	}
+	return scriptNews{}
+}
+
+// scriptPorts are the ports of the DevTools endpoints in this process.
+var scriptPorts sync.Map
+
+func endpointPorts() (ports []int) {
+	for port := range scriptPorts.Range {
+		ports = append(ports, port.(int))
+	}
+	return ports
+}
+
+func (s *scriptRun) open(ctx context.Context) error {
+	workspace, err := workdir.Open(s.Guard.Config().Workspace, string(s.Home))
+	if err != nil {
+		return err
+	}
+	defer workspace.Close()
+	// Playwright and rod download to the temporary folder, and the browser can write only in the workspace.
+	temp := "tmp-" + strings.ToLower(rand.Text()[:6])
+	if err := workspace.Root().Mkdir(temp, 0o700); err != nil {
+		return err
+	}
+	defer workspace.Root().RemoveAll(temp) //nolint:errcheck // only litter is left
+
+	mcp, err := s.run.MCPURL()
+	if err != nil {
+		return err
+	}
+	endpoint, err := devtools.Listen(ctx, devtools.Options{Browser: s.handOver, Workspace: workspace, RedactJSON: s.Vault.RedactJSON, Tell: s.tell})
+	if err != nil {
+		return err
+	}
+	defer endpoint.Close()
+	scriptPorts.Store(endpoint.Port(), nil)
+	defer scriptPorts.Delete(endpoint.Port())
+	s.news <- scriptNews{Env: []string{
+		"BELAY_CDP_URL=" + endpoint.URL(), "BELAY_MCP_URL=" + mcp, "PLAYWRIGHT_MCP_CDP_ENDPOINT=" + endpoint.URL(),
+		"TMPDIR=" + filepath.Join(workspace.Path(), temp),
+	}}
+	<-ctx.Done()
+	return nil
+}
+
+func (s *scriptRun) handOver(ctx context.Context) (*browser.Script, error) {
+	script, err := s.run.Browser().HandOver(ctx, s.tell)
+	if err == nil {
+		s.script.Store(script)
+	}
+	return script, err
+}
+
+// signInPage is a saved sign-in, and the page with its form.
+type signInPage struct{ name, address string }
+
+// signInPages reads each NAME or NAME=URL. Without an address it is the sign-in's first destination.
+func (d *daemon) signInPages(ctx context.Context, flags []string) (pages []signInPage, err error) {
+	for _, flag := range flags {
+		name, address, _ := strings.Cut(flag, "=")
+		saved, err := d.Vault.SignIn(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		origins := append(saved.Origins(), "")
+		if address = cmp.Or(address, origins[0]); address == "" {
+			return nil, fmt.Errorf("the sign-in %q has no destination yet; give its page, as in --sign-in %s=https://example.com/login", name, name)
+		}
+		pages = append(pages, signInPage{name, address})
+	}
+	return pages, nil
+}
+
+func (s *scriptRun) signIn(ctx context.Context, page signInPage) error {
+	for _, step := range [][3]string{{"browser_navigate", "url", page.address}, {"browser_sign_in", "credential", page.name}} {
+		args, _ := json.Marshal(map[string]string{step[1]: step[2]})
+		outcome := s.run.Call(ctx, step[0], args)
+		for outcome.Status == guard.Held && ctx.Err() == nil {
+			outcome = s.run.Guard().Wait(ctx, outcome.Card)
+		}
+		if outcome.Status != guard.Done {
+			first, _, _ := strings.Cut(outcome.Text, "\n")
+			return fmt.Errorf("could not sign in as %s at %s: %s", page.name, page.address, first)
+		}
+	}
+	return nil
+}
