@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"belay/agent"
 	"belay/audit/recording"
 	"belay/guard"
 	"belay/inbox/people"
@@ -41,6 +42,8 @@ var statuses = []struct {
 	{guard.ErrNotOffered, http.StatusUnprocessableEntity},
 	{guard.ErrInvalid, http.StatusUnprocessableEntity},
 	{guard.ErrForbidden, http.StatusForbidden},
+	{agent.ErrNoToken, http.StatusNotFound},
+	{agent.ErrBadToken, http.StatusUnprocessableEntity},
 	{people.ErrNoSession, http.StatusUnauthorized},
 	{people.ErrWrongPassword, http.StatusUnauthorized},
 	{people.ErrNoSuchPerson, http.StatusNotFound},

@@ -1,7 +1,6 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -85,18 +84,22 @@ func (s *Server) sendPulse(ctx context.Context, socket *websocket.Conn, r *reque
 }
 
 func (s *Server) takePulse(ctx context.Context) (pulse, error) {
-	cards, cardsErr := s.Guard.Cards(ctx, guard.CardFilter{State: guard.StatePending})
+	cards, cardsErr := s.Guard.Pending(ctx)
 	questions, questionsErr := s.Guard.Questions(ctx)
-	failed, _, runsErr := s.Recorder.Runs(ctx, recording.RunFilter{State: "failed", Page: recording.Page{Limit: recentOnHome}})
+	jobs, _, runsErr := s.Recorder.Runs(ctx, recording.RunFilter{Door: "job"})
 	p := pulse{Waiting: len(cards), Notices: []notice{}}
 	for _, card := range cards {
-		p.Notices = append(p.Notices, notice{card.ID, "An action waits for your approval" + inRoom(card.Room), "/approvals/" + card.ID})
+		if !card.Background { // no agent waits for those, and a page can raise them at will
+			p.Notices = append(p.Notices, notice{card.ID, "An action waits for your approval" + inRoom(card.Room), "/approvals/" + card.ID})
+		}
 	}
 	for _, question := range questions {
 		p.Notices = append(p.Notices, notice{question.ID, "An agent has a question" + inRoom(question.Room), "/"})
 	}
-	for _, run := range failed {
-		p.Notices = append(p.Notices, notice{run.ID, cmp.Or(run.Job, "A run") + " failed" + inRoom(run.Room), "/runs/" + run.ID})
+	for _, run := range jobs {
+		if run.State == "failed" || run.State == "interrupted" {
+			p.Notices = append(p.Notices, notice{run.ID, "The job " + run.Job + " did not finish", "/runs/" + run.ID})
+		}
 	}
 	return p, errors.Join(cardsErr, questionsErr, runsErr)
 }

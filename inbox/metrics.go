@@ -45,7 +45,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *request) error {
 }
 
 func (s *Server) measureGuard(r *request, out *exposition) error {
-	pending, pendingErr := s.Guard.Cards(r.Context(), guard.CardFilter{State: guard.StatePending})
+	pending, pendingErr := s.Guard.Pending(r.Context())
 	unknown, unknownErr := s.Guard.Cards(r.Context(), guard.CardFilter{State: guard.StateUnknown, Unseen: true})
 	runs, runsErr := s.Guard.Runs(r.Context())
 	waiting, running, longest := map[string]int{}, map[string]int{}, time.Duration(0)
@@ -62,6 +62,11 @@ func (s *Server) measureGuard(r *request, out *exposition) error {
 	out.gauge("belay_card_longest_wait_seconds", "How long the oldest waiting card has waited.", int(longest.Seconds()))
 	out.gauge("belay_cards_unknown", "Actions with an unknown outcome that nobody has checked.", len(unknown))
 	out.gauge("belay_config_problem", "1 while belay.yaml is broken or a change to it waits for an owner.", min(1, len(s.Guard.Problem())))
+	out.declare("belay_calls_total", "counter", "Tool calls that this daemon has answered.")
+	calls := s.Guard.Counts()
+	for _, outcome := range outcomes {
+		out.labelled("belay_calls_total", "outcome", outcome, calls[outcome])
+	}
 	return errors.Join(pendingErr, unknownErr, runsErr)
 }
 

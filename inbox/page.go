@@ -53,8 +53,8 @@ func (s *Server) render(r *request, status int, name string, v view) error {
 	}
 	if !v.Bare {
 		v.Person, v.Menu = r.Person, menuFor(r.Person.Role, r.URL.Path)
-		if waiting, err := s.waiting(r.Context()); err == nil { // an error page must show even without the database
-			v.Waiting = waiting
+		if waiting, err := s.Guard.Pending(r.Context()); err == nil { // an error page must show even without the database
+			v.Waiting = len(waiting)
 		}
 	}
 	var out strings.Builder

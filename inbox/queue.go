@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"belay/guard"
@@ -71,13 +70,4 @@ func shareOut(cards []guard.Card) (open []guard.Card, rest []overflow) {
 	slices.SortFunc(blocking, oldestFirst)
 	slices.SortFunc(background, oldestFirst)
 	return append(blocking, background...), rest
-}
-
-// waiting counts the pending cards of every room.
-func (s *Server) waiting(ctx context.Context) (total int, err error) {
-	byRoom, err := s.Guard.Waiting(ctx)
-	for _, cards := range byRoom {
-		total += cards
-	}
-	return total, err
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"belay/agent"
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
@@ -23,6 +24,7 @@ type Options struct {
 	Recorder *recording.Recorder
 	Guard    *guard.Guard
 	Vault    *credentials.Vault
+	Tokens   *agent.Tokens
 	// Tools lists what a run in a room can call.
 	Tools func(ctx context.Context, room string) []guard.Tool
 
@@ -58,7 +60,7 @@ func New(o Options) (*Server, error) {
 	api(s, guard.Member, "GET /api/openapi.json", "This description", s.describeAPI)
 	for _, declare := range []func(){
 		s.sessionRoutes, s.liveRoutes, s.homeRoutes, s.approvalRoutes, s.grantRoutes, s.roomRoutes, s.toolRoutes, s.ruleRoutes,
-		s.teamRoutes, s.runRoutes, s.receiptRoutes, s.auditRoutes, s.metricsRoutes,
+		s.teamRoutes, s.tokenRoutes, s.runRoutes, s.receiptRoutes, s.auditRoutes, s.metricsRoutes,
 		s.signInRoutes, s.connectionRoutes, s.jobRoutes,
 	} {
 		declare()
