@@ -32,6 +32,9 @@ func Judge(g control.Gesture, safe func(name string) bool) Finding {
 	}
 	switch g.Verb {
 	case control.Click:
+		if g.Text == "right" {
+			return free("a right click only opens a menu")
+		}
 		return j.click(c)
 	case control.Type:
 		return j.typing(c, typingTitle(c, g.Text))

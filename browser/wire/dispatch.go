@@ -145,7 +145,7 @@ func (e *exchange) overridden(content *value) (call, bool) {
 	var c call
 	for _, method := range methods {
 		switch method = strings.ToUpper(strings.TrimSpace(method)); method {
-		case "GET", "HEAD", "OPTIONS", "POST", "PROPFIND", "REPORT", "SEARCH", "QUERY", "":
+		case "GET", "HEAD", "OPTIONS", "POST", "PROPFIND", "REPORT", "SEARCH", "QUERY", socketMethod, "":
 		case "DELETE":
 			return call{reason: "its method is DELETE", sense: words.Sense{Verb: "delete", Act: words.Deletes, Final: true}}, true
 		default:

@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// socketMethod stands where a request has its method.
+	socketMethod = "WS"
 	// Messages with these names keep a connection open or choose what it hears.
 	upkeep set = "ping pong heartbeat hb keepalive ka hello hi handshake connect connectioninit connectionterminate init auth authenticate identify ack " +
 		"subscribe unsubscribe sub unsub listen unlisten phxjoin phxleave"
@@ -27,7 +29,7 @@ func JudgeMessage(address string, binary bool, data []byte, c Context) Finding {
 	if err != nil {
 		return Finding{Reason: "belay cannot read its address", Summary: "Send a message"}
 	}
-	e := &exchange{Request: Request{Method: "SOCKET", URL: address}, Context: c, address: parsed, query: parseQuery(parsed.RawQuery)}
+	e := &exchange{Request: Request{Method: socketMethod, URL: address}, Context: c, address: parsed, query: parseQuery(parsed.RawQuery)}
 	if data == nil {
 		return e.conclude(e.visit(false), e.query)
 	}

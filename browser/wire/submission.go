@@ -29,6 +29,24 @@ func (e *exchange) submission(b body) []call {
 	return calls
 }
 
+// signingIn takes the finality from the verbs that sign-in forms use, as in /session/create or action=submit.
+func (e *exchange) signingIn(calls []call) []call {
+	parts := e.segments()
+	if !slices.ContainsFunc(parts[max(0, len(parts)-2):], func(part string) bool {
+		name := squeeze(part)
+		return set("session auth authenticate sso otp totp mfa 2fa twofactor").has(name) || strings.Contains(name, "login") || strings.Contains(name, "signin")
+	}) {
+		return calls
+	}
+	for i, c := range calls {
+		if oneOf(c.sense.Verb, "submit", "confirm", "create", "post") && len(words.Split(c.name)) == 1 {
+			calls[i].sense = words.Sense{Verb: "login", Act: words.Changes}
+			calls[i].name, calls[i].reason = "login", "it signs in"
+		}
+	}
+	return calls
+}
+
 // addressed gives the changes that the method, the path and the query name.
 func (e *exchange) addressed(b body, outer []dispatcher) []call {
 	var said []call
@@ -59,6 +77,8 @@ func (e *exchange) carried(b body, outer []dispatcher) []call {
 	switch {
 	case b.format == opaque:
 		return []call{unreadable(b.problem)}
+	case len(e.Body) > 0 && slices.Contains(e.Typed, string(e.Body)):
+		return []call{unreadable("its content is text that the agent typed")}
 	case oneOf(e.Method, "PROPFIND", "REPORT", "SEARCH", "QUERY"):
 		return []call{reading("its method only reads")}
 	case b.format == xmlFormat:
@@ -118,7 +138,7 @@ func (e *exchange) plain(v *value, outer []dispatcher) call {
 	names := slices.Concat(outer, inner)
 	searched := e.searched(v)
 	if searched {
-		inner = slices.DeleteFunc(inner, func(n dispatcher) bool { return e.searchedFor(n.key) })
+		inner = slices.DeleteFunc(inner, func(n dispatcher) bool { return e.searchedFor(n.key) || !n.primary && words.Proceeds(n.name) })
 	}
 	c, changes := firstChange(inner, v)
 	if !changes {
@@ -141,7 +161,7 @@ func (e *exchange) unnamed(v *value, names []dispatcher, outer int, searched boo
 		return reading("it submits a search form")
 	case sense.Reads:
 		return reading(quote(name) + " only reads")
-	case v.has("draw") && v.has("start") && v.has("length") && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
+	case v.has("draw") && v.has("start") && v.has("length") && !e.typed("draw", v.one("draw").text) && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
 		return reading("it asks for a page of a table")
 	}
 	return call{reason: "nothing in it shows that it only reads", name: name}
@@ -168,10 +188,17 @@ func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name st
 	sense = methodSense(last)
 	// A page's forms post to its own address, whatever they do, so only a search counts there.
 	ownPage := e.Type == "Document" || !sense.Searches && e.postsToPage()
-	if ownPage && !sense.Searches || e.typed("", last) || ambiguous(last) || e.gateway() || identifies(last) {
+	if ownPage && !sense.Searches || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) {
 		return "", words.Sense{}
 	}
 	return last, sense
+}
+
+// typedPath reports whether the end of the path may be the agent's own text.
+func (e *exchange) typedPath(last string) bool {
+	return e.typed("", last) || slices.ContainsFunc(e.Typed, func(text string) bool {
+		return strings.Contains(text, "/") && strings.HasSuffix(squeeze(e.address.Path), squeeze(text)) && squeeze(text) != ""
+	})
 }
 
 func (e *exchange) postsToPage() bool {

@@ -18,6 +18,8 @@ func (e *exchange) summary(c call, changes int) string {
 	var text string
 	name := meaningful(c.name)
 	switch verb := c.sense.Verb; {
+	case oneOf(verb, "login", "signin"):
+		text = "Sign in"
 	case verb != "" && !c.sense.Noun || verb != "" && len(name) > 1:
 		object := slices.DeleteFunc(name, func(word string) bool { return word == verb })
 		if len(object) == 0 || strings.Contains(object[0], verb) {
@@ -26,7 +28,7 @@ func (e *exchange) summary(c call, changes int) string {
 		text = strings.Join(append([]string{verb}, object...), " ")
 	case c.name != "":
 		text = "Ask the site to run " + quote(c.name)
-	case e.Method == "SOCKET":
+	case e.Method == socketMethod:
 		text = "Send a message over the page's live connection"
 	case e.Method == "GET":
 		text = "Open " + cut(e.address.Path, 60)

@@ -74,7 +74,7 @@ func Judge(r Request, c Context) Finding {
 		return e.conclude(e.visit(true), e.query)
 	}
 	body := parseBody(r)
-	f := e.conclude(e.submission(body), body.value)
+	f := e.conclude(e.signingIn(e.submission(body)), body.value)
 	if f.Class == Change && !f.Final && e.telemetry() {
 		return Finding{Class: Telemetry, Reason: "it reports on the page's use"}
 	}

@@ -65,6 +65,9 @@ func Name(name string) Sense {
 	if len(parts) == 0 {
 		return Sense{}
 	}
+	if i := slices.Index(parts, "sign"); i >= 0 && i+1 < len(parts) && nameWords()["sign"+parts[i+1]] != nil {
+		parts = slices.Replace(parts, i, i+2, "sign"+parts[i+1]) // sign_in is not about signing
+	}
 	leads := under("reads", parts[0]) || under("reads first", parts[0])
 	var sense Sense
 	for i, word := range parts {

@@ -84,7 +84,7 @@ func (l *language) label(text string, place Place, stated bool) (act Act, harmle
 		return Changes, false
 	}
 	if l.first && l.negations.start(text) && !l.startsWithVerb(text) && (place != Button || !strings.Contains(text, pause)) {
-		return None, false // "How to pay and send", but not "No, delete it"
+		return None, stated || length(text) > 2 // "How to pay and send", but not "Never mind, delete it"
 	}
 	for _, joiner := range l.joiners {
 		text = strings.ReplaceAll(text, string(joiner), " "+pause+" ")
@@ -144,7 +144,8 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 			page:   l.pages.end(rest) || l.pages.start(rest),
 			verbal: inflected || l.objectMarks.end(rest),
 		}
-		if v.holds(place, around) && (!l.nounish || v.act != Changes || !around.fact || around.thing) {
+		compound := l.nounish && v.act == Changes && !around.thing && (l.facts.whole(rest) || l.negations.start(rest))
+		if v.holds(place, around) && !compound {
 			return v.act, false
 		}
 	}
