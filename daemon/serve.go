@@ -89,7 +89,7 @@ func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 	defer d.workers.Wait()
 	defer d.end(nil)
 	pages, err := inbox.New(inbox.Options{
-		Guard: d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools,
+		Guard: d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
 	})
 	if err != nil {
 		return err

@@ -30,6 +30,7 @@ func rootCommand() *cobra.Command {
 	}
 	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand(), checkCommand(), schemaCommand())
 	group("Running agents", mcpCommand(), runCommand())
+	group("Deciding", approvalsCommand(), grantsCommand(), rulesCommand(), usersCommand(), tokensCommand())
 	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
