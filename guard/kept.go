@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"time"
 
@@ -80,6 +81,14 @@ func (g *Guard) expire(ctx context.Context, c *record) error {
 		return nil
 	}
 	return g.endKept(ctx, c, move{from: StatePending, to: StateExpired, outcome: expiry(c.View.Title)})
+}
+
+// WithdrawPending withdraws every pending card of a database that no guard is using, such as
+// a restored copy, whose cards may have been carried out since it was made.
+func WithdrawPending(ctx context.Context, tx *sql.Tx, now time.Time, why string) error {
+	_, err := tx.ExecContext(ctx, `UPDATE cards SET state = 'withdrawn', decided = $1, outcome = $2 WHERE state = 'pending'`,
+		now.UnixMilli(), toJSON(withdrawal(why)))
+	return err
 }
 
 // uncollected returns the durable card that the same call raised, in any run, if it is running or was

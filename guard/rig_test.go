@@ -113,9 +113,10 @@ type tester interface {
 type rig struct {
 	*Guard
 	*service
-	t     tester
-	skew  *atomic.Int64
-	close func()
+	t       tester
+	skew    *atomic.Int64
+	close   func()
+	crashed bool
 }
 
 func parse(t tester, text string) *config.Config {
@@ -146,6 +147,9 @@ func openRig(t tester, db *store.DB, cfg *config.Config, s *service) *rig {
 	})
 	r.must(err)
 	r.close = sync.OnceFunc(func() {
+		if r.crashed {
+			r.end()
+		}
 		r.Close()
 		_, _ = recorder.Close(), log.Close()
 	})
@@ -169,6 +173,7 @@ func (r *rig) crash() {
 		run.closed.Do(func() {})
 	}
 	r.presence.leave()
+	r.crashed = true
 }
 
 func (r *rig) must(err error) {

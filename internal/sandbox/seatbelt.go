@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// seatbeltFolders are readable in every sandbox on macOS.
+var seatbeltFolders = []string{
+	"/usr", "/bin", "/sbin", "/opt", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Developer",
+	"/Library/Frameworks", "/Applications/Xcode.app", "/private/etc/ssl", "/private/var/db/timezone", "/private/var/select", "/nix/store",
+}
+
+// The keychain is a Mach service that is not on this list.
+const seatbeltBase = `(version 1)
+(deny default)
+(allow process-exec process-fork file-read-metadata)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
+  (sysctl-name "kern.version" "kern.hostname" "kern.argmax" "kern.maxfilesperproc" "kern.usrstack64"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.trustd.agent"))
+(allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/dev/zero" "/private/etc/localtime" "/private/etc/hosts"))
+(allow file-read* file-write-data (literal "/dev/null") (subpath "/dev/fd"))
+`
+
+// seatbelt returns sandbox-exec's options. Paths go in as parameters, so that none can be read as a rule.
+// It is built on every system so that it can be tested on any. Of two rules that fit, the later wins.
+func seatbelt(spec Spec) (options []string) {
+	var profile strings.Builder
+	profile.WriteString(seatbeltBase)
+	rule := func(action, filter string, paths []string) {
+		for _, path := range paths {
+			name := fmt.Sprint("P", len(options)/2)
+			options = append(options, "-D", name+"="+path)
+			fmt.Fprintf(&profile, "(%s (%s (param %q)))\n", action, filter, name)
+		}
+	}
+	rule("allow file-read* file-map-executable", "subpath", slices.Concat(seatbeltFolders, spec.Read, spec.Write))
+	rule("allow file-write*", "subpath", spec.Write)
+	rule("deny file-write-unlink", "literal", spec.pinned())
+	rule("deny file-read* file-write*", "subpath", spec.Hide)
+	for _, port := range spec.Ports {
+		fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
+	}
+	return append(options, "-p", profile.String())
+}
