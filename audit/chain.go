@@ -5,12 +5,12 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"errors"
-	"fmt"
 
 	"belay/internal/store"
 )
 
-const restoreHint = "bring back the database and its keys with `belay restore`"
+// ErrAltered says that the chain's head is not one that this log's key signed.
+var ErrAltered = errors.New("the audit log was altered or belongs to another key: bring back a backup with `belay restore`")
 
 // begin signs the head of an empty chain, unless there is one, and checks that the head is ours.
 func (l *Log) begin(ctx context.Context) error {
@@ -38,7 +38,7 @@ func (l *Log) trust(signed string) (head, error) {
 	}
 	h, err := openHead(l.publicKey(), signed)
 	if err != nil {
-		return head{}, fmt.Errorf("the audit log was altered or belongs to another key: %s", restoreHint)
+		return head{}, ErrAltered
 	}
 	return h, nil
 }

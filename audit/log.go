@@ -37,6 +37,7 @@ type Log struct {
 	digestKey []byte
 	notes     *background.Queue[pending]
 	stopSweep func()
+	daemon    int64 // 0 unless enlisted
 
 	// The head that this log wrote last, whose signature needs no check. Only for the one who drains notes.
 	ownSigned string
@@ -104,7 +105,11 @@ func (l *Log) Fingerprint() string { return fingerprint(l.publicKey()) }
 // Close writes the notes that still wait.
 func (l *Log) Close() error {
 	l.stopSweep()
-	return l.notes.Close()
+	err := l.notes.Close()
+	if err == nil && l.daemon != 0 {
+		_, err = l.db.Change(context.Background(), `DELETE FROM audit_daemons WHERE daemon = $1`, l.daemon)
+	}
+	return err
 }
 
 func (l *Log) publicKey() ed25519.PublicKey { return ed25519.PublicKey(l.signer[ed25519.SeedSize:]) }

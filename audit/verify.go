@@ -18,6 +18,8 @@ const maxLine = 1 << 20
 
 // Report says what an export holds, as far as it could be checked.
 type Report struct {
+	Valid       bool   `json:"valid"`
+	FirstBad    int64  `json:"first_bad,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Signed      string `json:"signed,omitempty"` // when its last entry was added
 	First       int64  `json:"first"`
@@ -68,7 +70,10 @@ func Verify(export fs.FS, expectedKey string) (Report, error) {
 	defer checkpoints.Close()
 	v := verifier{key: key, head: h, at: h.start, vouched: h.start.seq, checkpoints: bufio.NewScanner(checkpoints)}
 	err = v.walk(entries)
-	report.Gaps = v.gaps
+	report.Valid, report.Gaps = err == nil, v.gaps
+	if bad, ok := errors.AsType[*BadEntry](err); ok {
+		report.FirstBad = bad.Seq
+	}
 	return report, err
 }
 

@@ -19,6 +19,8 @@ import (
 func (d *daemon) localRoutes(api http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/api/", api)
+	mux.Handle("GET /healthz", api)
+	mux.HandleFunc("POST /jobs/{name}/run", d.serveJobRun)
 	mux.HandleFunc("POST /mcp", d.serveMCP)
 	mux.HandleFunc("POST /run", d.serveScript)
 	mux.HandleFunc("POST /stop", func(w http.ResponseWriter, _ *http.Request) {

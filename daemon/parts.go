@@ -13,13 +13,14 @@ import (
 	"belay/connectors/quickbooks"
 	"belay/guard"
 	"belay/internal/config"
+	"belay/jobs"
 )
 
 // ConnectorTypes are the kinds of connection that belay.yaml can name.
 func ConnectorTypes() []connectors.Type { return []connectors.Type{quickbooks.Type, email.Type} }
 
 func configChecks() []config.Check {
-	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...)}
+	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...)}
 }
 
 // Core is everything that a run needs: the guard, with the browser and the connections behind it.

@@ -18,6 +18,7 @@ import (
 	"belay/internal/home"
 	"belay/internal/local"
 	"belay/internal/store"
+	"belay/jobs"
 )
 
 // daemon is a running belay.
@@ -26,6 +27,8 @@ type daemon struct {
 	ctx     context.Context // ends when the daemon is to stop
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
+	jobs    *jobs.Scheduler
+	cards   chan guard.Card // on their way to notifications
 }
 
 // Serve runs a home's daemon until ctx ends or it is told to stop. ready gets the inbox's address.
@@ -44,7 +47,7 @@ func Serve(ctx context.Context, dir home.Dir, ready func(inboxURL string)) error
 		if !errors.Is(err, store.ErrLost) {
 			return err
 		}
-		slog.Error("the database file was removed or replaced; starting again", "error", err)
+		slog.Warn("the database was deleted, replaced, restored or moved; starting again")
 	}
 }
 
@@ -75,21 +78,26 @@ func serveOnce(ctx context.Context, dir home.Dir, inForce **config.Config, ready
 	}
 	defer listener.Close()
 
-	d := &daemon{}
+	d := &daemon{cards: make(chan guard.Card, maxUntoldCards)}
 	d.ctx, d.end = context.WithCancelCause(ctx)
 	defer d.end(nil)
 	if d.Core, err = startCore(d.ctx, stores, inboxPorts(stores.Config, listener), d.onCard); err != nil {
 		return err
 	}
 	defer d.stop()
+	if err := d.Log.Enlist(d.ctx, d.Guard.Daemon(), d.Guard.Dead); err != nil {
+		return err
+	}
 	return d.serve(listener, ready)
 }
 
 func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 	defer d.workers.Wait()
 	defer d.end(nil)
+	defer d.startJobs()()
 	pages, err := inbox.New(inbox.Options{
-		Guard: d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
+		JobOptions: inbox.JobOptions{Jobs: d.jobs},
+		Guard:      d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
 	})
 	if err != nil {
 		return err
@@ -138,8 +146,6 @@ func (d *daemon) serveHTTP(listener net.Listener, handler http.Handler, secure c
 		}
 	})
 }
-
-func (d *daemon) onCard(guard.Card) {}
 
 // inboxPorts lists the ports of this machine at which the inbox answers, by itself or behind a proxy.
 func inboxPorts(cfg *config.Config, listener net.Listener) []int {

@@ -28,9 +28,10 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand(), checkCommand(), schemaCommand())
+	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand(), serviceCommand(), checkCommand(), schemaCommand())
 	group("Running agents", mcpCommand(), runCommand())
 	group("Deciding", approvalsCommand(), grantsCommand(), rulesCommand(), usersCommand(), tokensCommand())
+	group("Jobs and records", jobsCommand(), auditCommand(), backupCommand(), restoreCommand(), databaseCommand())
 	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

@@ -33,6 +33,17 @@ type File struct {
 	Start   []string `json:"start"` // the commands that start it now and at every boot or login
 }
 
+// Inherited returns the variables of this process that a daemon needs too. None is a secret.
+// PATH, by which it finds MCP servers and commands, suits only a service of the same user.
+func Inherited(withPath bool) (env []string) {
+	for _, name := range []string{"BELAY_BROWSER", "BELAY_KEYCHAIN", "PATH"} {
+		if value := os.Getenv(name); value != "" && (withPath || name != "PATH") {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
 // Define returns the file for a daemon.
 func Define(s Spec) (File, error) {
 	s.Env = append([]string{"BELAY_HOME=" + s.Home}, s.Env...)

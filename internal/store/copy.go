@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -32,7 +33,7 @@ func (db *DB) Replace(ctx context.Context, with *DB) error {
 
 // MoveTo copies a SQLite database into an empty Postgres one, and leaves a note that Open follows.
 // Nothing can be written in between.
-func (db *DB) MoveTo(ctx context.Context, url string) error {
+func (db *DB) MoveTo(ctx context.Context, url string, isUsed func(context.Context, *DB) (bool, error)) error {
 	switch {
 	case db.Postgres:
 		return errors.New("this home is on Postgres already")
@@ -48,14 +49,8 @@ func (db *DB) MoveTo(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	for _, table := range tables {
-		var used bool
-		if err := target.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+table+`)`).Scan(&used); err != nil {
-			return err
-		}
-		if used {
-			return fmt.Errorf("that database already holds a belay home (its table %s has rows): give an empty one", table)
-		}
+	if used, err := isUsed(ctx, target); err != nil || used {
+		return cmp.Or(err, errors.New("that database already holds a belay home: give an empty one"))
 	}
 	return db.write(ctx, func(tx *sql.Tx) error {
 		if err := target.fill(ctx, tx, tables); err != nil {

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -47,12 +48,17 @@ func TestReplacingStopsThoseWhoHadItOpen(t *testing.T) {
 	})
 }
 
+func hasPictures(ctx context.Context, db *store.DB) (has bool, err error) {
+	err = db.QueryRowContext(ctx, `SELECT count(*) > 0 FROM recorded_pictures`).Scan(&has)
+	return has, err
+}
+
 func TestAMovedFileLeadsToPostgres(t *testing.T) {
 	t.Parallel()
 	path, url := filepath.Join(t.TempDir(), "belay.db"), storetest.PostgresURL(t)
 	daemon := storetest.OpenSource(t, path)
 	check(t, addPictures(t, daemon, "before", 3))
-	check(t, storetest.OpenSource(t, path).MoveTo(t.Context(), url))
+	check(t, storetest.OpenSource(t, path).MoveTo(t.Context(), url, hasPictures))
 	if err := daemon.Check(t.Context()); !errors.Is(err, store.ErrLost) {
 		t.Errorf("got %v", err)
 	}
@@ -60,5 +66,5 @@ func TestAMovedFileLeadsToPostgres(t *testing.T) {
 	if holdsPictures(t, again, 3); !again.Postgres {
 		t.Error("still on SQLite")
 	}
-	fails(t, storetest.Open(t).MoveTo(t.Context(), url), "already holds a belay home")
+	fails(t, storetest.Open(t).MoveTo(t.Context(), url, hasPictures), "already holds a belay home")
 }

@@ -170,3 +170,13 @@ func (f *file) putBack(rescued string) error {
 	slog.Warn("the database file was deleted and has been written again", "file", f.path)
 	return os.Remove(rescued)
 }
+
+// SetAside renames a SQLite database with its log, which must never meet another database.
+func SetAside(path, to string) error {
+	for _, suffix := range []string{"-wal", "-shm", ""} {
+		if err := os.Rename(path+suffix, to+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}

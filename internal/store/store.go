@@ -74,7 +74,11 @@ func openPostgres(ctx context.Context, source string) (*DB, error) {
 	if settings.ConnectTimeout == 0 {
 		settings.ConnectTimeout = 10 * time.Second
 	}
-	pool := stdlib.OpenDB(*settings)
+	// A daemon whose machine vanishes keeps its locks until Postgres notices, which by default takes two hours.
+	pool := stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3`)
+		return err
+	}))
 	pool.SetMaxOpenConns(12)
 	pool.SetMaxIdleConns(12)
 	db := &DB{DB: pool, Writer: pool, Postgres: true}

@@ -21,12 +21,9 @@ type Schedule struct {
 
 // Of returns a job's schedule, or nil if it runs only on demand. Its errors carry their line.
 func Of(job config.Job) (*Schedule, error) {
-	zone, err := loadZone(job.Timezone.Text)
-	if err != nil {
-		return nil, config.Errorf(job.Timezone.Line, "there is no time zone %q; write a name such as America/New_York or UTC", job.Timezone.Text)
-	}
-	if job.Schedule.Line == 0 {
-		return nil, nil //nolint:nilnil // no schedule
+	zone, err := Zone(job)
+	if err != nil || job.Schedule.Line == 0 {
+		return nil, err
 	}
 	s, err := parse(job.Schedule.Text, zone)
 	if err != nil {
@@ -38,7 +35,9 @@ func Of(job config.Job) (*Schedule, error) {
 // zones spares a thousand jobs in one zone from reading and holding it a thousand times.
 var zones sync.Map
 
-func loadZone(name string) (*time.Location, error) {
+// Zone returns a job's time zone.
+func Zone(job config.Job) (*time.Location, error) {
+	name := job.Timezone.Text
 	if name == "" {
 		return time.Local, nil //nolint:gosmopolitan // the documented default
 	}
@@ -46,10 +45,11 @@ func loadZone(name string) (*time.Location, error) {
 		return known.(*time.Location), nil
 	}
 	zone, err := time.LoadLocation(name)
-	if err == nil {
-		zones.Store(name, zone)
+	if err != nil {
+		return nil, config.Errorf(job.Timezone.Line, "there is no time zone %q; write a name such as America/New_York or UTC", name)
 	}
-	return zone, err
+	zones.Store(name, zone)
+	return zone, nil
 }
 
 func parse(line string, zone *time.Location) (*Schedule, error) {
@@ -67,9 +67,6 @@ func parse(line string, zone *time.Location) (*Schedule, error) {
 	}
 	return &Schedule{parsed, zone}, nil
 }
-
-// Zone is the time zone of the starts.
-func (s *Schedule) Zone() *time.Location { return s.zone }
 
 // Next returns the first start after a moment. Each reading of the wall clock starts a job once:
 // when the clock first shows it, or, if a clock change skips it, when the clock passes it.

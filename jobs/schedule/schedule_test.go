@@ -53,7 +53,7 @@ func TestADailyJobStartsOnceOnEveryDay(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		at := time.Date(rapid.IntRange(2026, 2045).Draw(t, "year"), 1, 1, 0, 0, 0, 0, s.Zone()).Add(-time.Second)
+		at := time.Date(rapid.IntRange(2026, 2045).Draw(t, "year"), 1, 1, 0, 0, 0, 0, s.zone).Add(-time.Second)
 		for day := 1; day <= 365; day++ {
 			if at = s.Next(at); at.YearDay() != day {
 				t.Fatalf("start %d is at %s", day, at)

@@ -14,19 +14,18 @@ import (
 
 // Recorded is one call of a recorded run.
 type Recorded struct {
-	Tool    string
-	Args    json.RawMessage
-	Reply   string
-	Card    string
-	Files   []string
-	Effects bool // it ran, or would have with a person's approval
+	Tool   string
+	Args   json.RawMessage
+	Reply  string
+	Files  []string
+	Repeat bool // it ran, or would have with a person's approval
 }
 
 var (
 	// lookingTools only inform a model, which a steps job does not have.
 	lookingTools = []string{
 		"browser_snapshot", "browser_find", "browser_console_messages", "browser_network_requests", "browser_network_request",
-		"approval_wait", "ask_person", "note_list",
+		"approval_wait", "ask_person", "note_list", "reply_continue",
 	}
 	referencePattern = regexp.MustCompile(`^(f\d+)?e\d+$`)
 	snapshotPattern  = regexp.MustCompile(`- ([a-z]+)(?: ("(?:[^"\\]|\\.)*"))?[^"\n]*?\[ref=(\w+)\]`)
@@ -37,15 +36,13 @@ var (
 func FromRun(name, room string, calls []Recorded) ([]byte, error) {
 	w := rewriter{elements: map[string]element{}, files: map[string]*yaml.Node{}}
 	list := &yaml.Node{Kind: yaml.SequenceNode}
-	cards := map[string]bool{}
 	for _, call := range calls {
-		repeated := call.Card != "" && cards[call.Card] // it joined the card of an earlier call
-		if call.Effects && !repeated && !slices.Contains(lookingTools, call.Tool) {
+		if call.Repeat && !slices.Contains(lookingTools, call.Tool) {
 			step, err := w.step(call)
 			if err != nil {
 				return nil, fmt.Errorf("step %d, %s: %w", len(list.Content)+1, call.Tool, err)
 			}
-			list.Content, cards[call.Card] = append(list.Content, step), true
+			list.Content = append(list.Content, step)
 		}
 		w.learn(call.Reply)
 	}
@@ -116,9 +113,12 @@ func (w *rewriter) step(call Recorded) (*yaml.Node, error) {
 			return nil, err
 		}
 	}
-	switch decoded.(type) {
+	switch decoded := decoded.(type) {
 	case nil:
 	case map[string]any:
+		if call.Tool == "approve" {
+			return mapping(call.Tool, scalar(literally(cellText(decoded["question"])))), nil
+		}
 		if err := args.Encode(withNumbers(decoded)); err != nil {
 			return nil, err
 		}

@@ -198,17 +198,17 @@ func TestMistakesAreFoundAtLoadWithTheirLine(t *testing.T) {
 
 func TestARecordedRunBecomesAJobThatMakesTheSameCalls(t *testing.T) {
 	call := func(tool, args, reply string) Recorded {
-		return Recorded{Tool: tool, Args: json.RawMessage(args), Reply: reply, Effects: true}
+		return Recorded{Tool: tool, Args: json.RawMessage(args), Reply: reply, Repeat: true}
 	}
 	download, pay := call("browser_click", `{"target":"e3","element":"the link"}`, ""), call("books_add", `{"amount":"007","receipt":"bill.pdf","count":1000000}`, "")
-	download.Files, pay.Card = []string{"bill.pdf"}, "card"
+	download.Files = []string{"bill.pdf"}
 	job, err := FromRun("j", "", []Recorded{
 		call("browser_navigate", `{"url":"https://a.example/?a=1,2"}`, `- textbox "Say \"hi\"" [required] [ref=e1]
   - link "Download" [ref=e2]
   - link "Download" [ref=e3]`),
 		call("browser_find", `{"text":"Download"}`, `- link "Download" [ref=e3]`),
 		{Tool: "browser_click", Args: json.RawMessage(`{"target":"e99"}`)},
-		call("browser_type", `{"target":"e1","text":"no"}`, ""), download, pay, pay,
+		call("browser_type", `{"target":"e1","text":"no"}`, ""), download, pay,
 		call("chat_post", `{"text":"cost: ${{ x }}"}`, ""),
 	})
 	if err != nil {

@@ -15,3 +15,8 @@ CREATE TABLE audit_head (
   public_key TEXT NOT NULL,
   signed TEXT NOT NULL
 );
+
+-- The daemons that may hold entries of reads in memory. One that ends properly takes itself out.
+CREATE TABLE audit_daemons (
+  daemon BIGINT PRIMARY KEY
+);

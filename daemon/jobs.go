@@ -1,0 +1,101 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"belay/guard"
+	"belay/internal/home"
+	"belay/internal/local"
+	"belay/jobs"
+)
+
+const maxUntoldCards = 2048
+
+// onCard can be called before the scheduler exists: the guard reports what a crash left as it starts.
+func (d *daemon) onCard(card guard.Card) {
+	select {
+	case d.cards <- card:
+	default:
+	}
+}
+
+func (d *daemon) startJobs() (stop func()) {
+	d.jobs = jobs.New(jobs.Options{Door: d.Door, Recorder: d.Recorder, Types: ConnectorTypes(), Cards: d.cards})
+	return d.jobs.Close
+}
+
+// jobNews is one line of the daemon's answer to "belay jobs run".
+type jobNews struct {
+	Notice string    `json:"notice,omitempty"`
+	Run    *jobs.Run `json:"run,omitempty"` // once it has ended
+}
+
+// serveJobRun queues a run and reports on it until it ends. The run does not end with the request.
+func (d *daemon) serveJobRun(w http.ResponseWriter, r *http.Request) {
+	id, added, err := d.jobs.RunNow(r.Context(), "command line", r.PathValue("name"))
+	if err != nil {
+		status := http.StatusServiceUnavailable
+		if errors.Is(err, guard.ErrNotFound) {
+			status = http.StatusBadRequest
+		}
+		http.Error(w, strings.TrimSpace(err.Error()+"\n"+d.Guard.Problem()), status)
+		return
+	}
+	tell := func(news jobNews) {
+		_ = json.NewEncoder(w).Encode(news) // the command may have left
+		_ = http.NewResponseController(w).Flush()
+	}
+	tell(jobNews{Notice: d.Guard.Problem()})
+	if !added {
+		tell(jobNews{Notice: "The job is already under way. Waiting for that run."})
+	}
+	run, err := d.jobs.Follow(r.Context(), id, func(run jobs.Run) {
+		if run.State == jobs.Parked {
+			tell(jobNews{Notice: "Waiting for a person at " + d.Guard.Config().InboxURL()})
+		}
+	})
+	if err == nil {
+		tell(jobNews{Run: &run})
+	}
+}
+
+// RunJob has a home's daemon run a job, and waits until it ends. notice is told what holds it up.
+func RunJob(ctx context.Context, dir home.Dir, name string, notice func(string)) (jobs.Run, error) {
+	client, err := local.Client(ctx, dir)
+	if err != nil {
+		return jobs.Run{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, local.URL+"/jobs/"+url.PathEscape(name)+"/run", nil)
+	if err != nil {
+		return jobs.Run{}, err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return jobs.Run{}, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(response.Body)
+		return jobs.Run{}, &local.RefusedError{Reason: strings.TrimSpace(string(reason)), WrongCall: response.StatusCode == http.StatusBadRequest}
+	}
+	for lines := json.NewDecoder(response.Body); ; {
+		var news jobNews
+		switch err := lines.Decode(&news); {
+		case ctx.Err() != nil:
+			return jobs.Run{}, fmt.Errorf("no longer waiting, but the run goes on: `belay jobs stop %s` ends it", name)
+		case err != nil:
+			return jobs.Run{}, fmt.Errorf("the daemon ended before the run did: `belay jobs history %s` shows what became of it", name)
+		case news.Run != nil:
+			return *news.Run, nil
+		case news.Notice != "":
+			notice(news.Notice)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package jobs
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"belay/audit/recording"
+	"belay/guard"
+	"belay/internal/workdir"
+	"belay/jobs/prompt"
+)
+
+// An execution is the steps.Caller of its job, and the run that a model works in.
+
+// Call uses a tool, and waits for a person as long as the job may.
+func (e *execution) Call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
+	return e.atDeadline(e.run.Call(ctx, tool, args))
+}
+
+// atDeadline counts a card that was still waiting at the run's time limit as skipped, like any that nobody answered.
+func (e *execution) atDeadline(outcome guard.Outcome) guard.Outcome {
+	waited := outcome.Status == guard.Held || outcome.Status == guard.Withdrawn
+	if waited && errors.Is(context.Cause(e.run.Guard().Context()), context.DeadlineExceeded) {
+		return guard.Outcome{Status: guard.Skipped, Text: "Skipped: nobody answered within the job's time limit."}
+	}
+	return outcome
+}
+
+// Approve files a card that no policy or standing approval answers.
+func (e *execution) Approve(ctx context.Context, question string) guard.Outcome {
+	args, _ := json.Marshal(map[string]string{"question": question}) // cannot fail
+	run, call := e.run.Guard(), guard.Call{Connection: guard.OwnConnection, Tool: "approve", Args: args}
+	return e.atDeadline(run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
+		return run.Do(ctx, guard.Action{
+			Call: call, Kind: guard.KindCheckpoint, Effect: guard.Checkpoint, AlwaysAsks: "the job pauses here for a person", Data: call.Args,
+			View: guard.View{
+				Title: fmt.Sprintf("Let the job “%s” go on?", e.record.Job), Approve: "Go on", Decline: "Don’t go on",
+				Detail: "Its later steps still ask where they would have.", Fields: []guard.Field{{Label: "It asks", Value: question}},
+			},
+			Run: func(context.Context, guard.Approval) guard.Outcome { return guard.Success("Approved.") },
+		})
+	}))
+}
+
+// Save makes a new file in the workspace.
+func (e *execution) Save(name string, content []byte) (string, error) {
+	started := time.Now()
+	workspace, err := workdir.Open(e.s.Guard.Config().Workspace, string(e.s.Home))
+	if err != nil {
+		return "", err
+	}
+	defer workspace.Close()
+	file, name, err := workspace.CreateNew(name)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, workspace.Root().Remove(name))
+	}
+	e.note(recording.Receipt{Tool: "save", Status: guard.Done.String(), Text: "Saved " + name + ".", Files: []string{name}, Started: started})
+	return name, nil
+}
+
+// LeftOut puts a step that did not run in the log.
+func (e *execution) LeftOut(step, why string) {
+	e.note(recording.Receipt{Tool: step, Status: statusLeftOut, Text: why})
+}
+
+const statusLeftOut = "not-run"
+
+// Seen reports whether an earlier run of the job dealt with a row.
+func (e *execution) Seen(ctx context.Context, key string) (seen bool, err error) {
+	err = e.s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM job_rows_done WHERE job = $1 AND digest = $2)`,
+		e.record.Job, rowDigest(key)).Scan(&seen)
+	return seen, err
+}
+
+// Remember notes that a row is dealt with, even if the run is being stopped.
+func (e *execution) Remember(ctx context.Context, key string) error {
+	_, err := e.s.DB.Change(context.WithoutCancel(ctx), `INSERT INTO job_rows_done (job, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		e.record.Job, rowDigest(key))
+	return err
+}
+
+func rowDigest(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
+
+func (e *execution) runPrompt(ctx context.Context) (string, error) {
+	key, err := e.s.useSecret(ctx, e.plan.modelKey, e.record.Recording)
+	if err != nil {
+		return "", err
+	}
+	return e.plan.model.Run(ctx, prompt.Task{
+		Prompt: e.plan.Prompt, Now: e.localTime(), Key: key, Tools: e.run.Tools(), MaxSteps: e.plan.MaxSteps, MaxTokens: e.plan.MaxTokens,
+		Call: func(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
+			outcome := e.Call(ctx, tool, args)
+			e.tally.Count(outcome) // a failed call is the model's to deal with
+			return outcome
+		},
+		Answered: func(text string, started time.Time, usage recording.Usage) {
+			e.record.Usage = e.record.Usage.Plus(usage)
+			e.note(recording.Receipt{Tool: "model", Status: guard.Done.String(), Text: text, Started: started, Usage: usage})
+		},
+	})
+}
