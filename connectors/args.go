@@ -50,17 +50,26 @@ func refine(schema *jsonschema.Schema, goType reflect.Type) {
 	}
 }
 
-// decodeArgs is stricter than encoding/json, which ignores unknown names and their letter case.
-// Its errors name the argument and never quote its value, which may be a secret.
-func decodeArgs(schema *jsonschema.Schema, raw json.RawMessage, into any) error {
+// ParseArgs reads a call's arguments, with their numbers as written. None at all are an empty object.
+func ParseArgs(raw json.RawMessage) (map[string]any, error) {
+	object := map[string]any{}
 	if trimmed := bytes.TrimSpace(raw); len(trimmed) == 0 || string(trimmed) == "null" {
-		raw = json.RawMessage("{}")
+		return object, nil
 	}
-	var object map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	if decoder.Decode(&object) != nil {
-		return errors.New("the arguments must be a JSON object")
+		return nil, errors.New("the arguments must be a JSON object")
+	}
+	return object, nil
+}
+
+// decodeArgs is stricter than encoding/json, which ignores unknown names and their letter case.
+// Its errors name the argument and never quote its value, which may be a secret.
+func decodeArgs(schema *jsonschema.Schema, raw json.RawMessage, into any) error {
+	object, err := ParseArgs(raw)
+	if err != nil {
+		return err
 	}
 	if err := checkObject(schema, object, ""); err != nil {
 		return err

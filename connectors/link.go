@@ -21,8 +21,11 @@ type Env struct {
 	Config   func() *config.Config // the one in force
 	Home     home.Dir
 	OwnPorts func() []int
-	// Settle tells people what became of a card whose outcome was unknown. It may be nil.
-	Settle func(ctx context.Context, cardID string, outcome guard.Outcome) error
+
+	// These three are the guard's methods of the same names. Each may be nil.
+	Settle    func(ctx context.Context, cardID string, outcome guard.Outcome) error
+	Redefined func(ctx context.Context, tools ...guard.Tool)
+	Switched  func(guard.Switch) (on, inFile bool)
 }
 
 // Link is one connection's share of the Env.
@@ -34,6 +37,27 @@ type Link struct {
 // Workspace opens the workspace. The caller closes it.
 func (l Link) Workspace() (*workdir.Dir, error) {
 	return workdir.Open(l.Config().Workspace, string(l.Home))
+}
+
+// Redefine tells the guard what the connection's tools now are, which ends the standing approvals
+// of those that have changed.
+func (l Link) Redefine(ctx context.Context, tools []guard.Tool) {
+	if l.Redefined != nil {
+		l.Redefined(ctx, prefixed(l.Name, tools)...)
+	}
+}
+
+// Is reports whether a setting holds for the connection, or for the tool if one is named. It is for
+// the little that happens outside a run, where the guard does not judge.
+func (l Link) Is(setting guard.Setting, tool string) bool {
+	if l.Switched == nil {
+		return false
+	}
+	if tool != "" {
+		tool = l.Name + "_" + tool
+	}
+	on, _ := l.Switched(guard.Switch{Setting: setting, Connection: l.Name, Tool: tool})
+	return on
 }
 
 // Secrets returns the connection's saved secrets, or ErrNotConnected if one of the needed is missing.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"belay/credentials"
+	"belay/guard"
 )
 
 const checkTimeout = 20 * time.Second
@@ -28,6 +29,8 @@ type Status struct {
 	Title    string        `json:"title"`
 	State    string        `json:"state"`
 	Simulate bool          `json:"simulate"`
+	// Redirect is set if a person connects it by consent at its service, which then sends them there.
+	Redirect string `json:"redirect_url,omitempty"`
 	Secrets  []SavedSecret `json:"secrets"`
 	History  []Event       `json:"history"` // newest first
 }
@@ -64,13 +67,16 @@ func (r *Registry) List(ctx context.Context) ([]Status, error) {
 
 // Status returns one connection's status. It contacts no service.
 func (r *Registry) Status(ctx context.Context, name string) (Status, error) {
-	found, err := r.entry(name)
+	found, connector, err := r.open(name)
 	if err != nil {
 		return Status{}, err
 	}
 	status := Status{
 		Name: name, Type: found.kind.Name, Title: found.kind.Title, State: StateConnected,
-		Simulate: r.env.Config().Connections[name].Simulate,
+		Simulate: found.link.Is(guard.SwitchSimulate, ""),
+	}
+	if authorizer, ok := connector.(Authorizer); ok {
+		status.Redirect = authorizer.Redirect()
 	}
 	if err := found.link.install(ctx, found.kind.Title); err != nil {
 		return Status{}, err
@@ -183,7 +189,7 @@ func (r *Registry) Disconnect(ctx context.Context, actor, name string, force boo
 	if err := found.link.install(ctx, found.kind.Title); err != nil {
 		return err
 	}
-	return found.link.ChangeSecrets(ctx, func(secrets map[string]credentials.Secret) error {
+	err = found.link.ChangeSecrets(ctx, func(secrets map[string]credentials.Secret) error {
 		detail, err := revoke(ctx, found.link, connector, actor, force)
 		if err != nil {
 			return err
@@ -191,6 +197,10 @@ func (r *Registry) Disconnect(ctx context.Context, actor, name string, force boo
 		clear(secrets)
 		return found.link.Record(ctx, Disconnected, actor, detail)
 	})
+	if err == nil {
+		r.reopen(name)
+	}
+	return err
 }
 
 func revoke(ctx context.Context, link Link, connector Connector, actor string, force bool) (detail string, err error) {

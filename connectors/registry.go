@@ -194,6 +194,17 @@ func (r *Registry) replace(next map[string]*entry) {
 	r.entries = next
 }
 
+// reopen closes a connector, and with it any session or process that still holds the old secrets.
+func (r *Registry) reopen(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if old := r.entries[name]; old != nil {
+		next := maps.Clone(r.entries)
+		next[name] = &entry{link: old.link, kind: old.kind, setup: old.setup, settings: old.settings}
+		r.replace(next)
+	}
+}
+
 // Maintain runs until ctx ends. It notes new connections in their history, stops those that left
 // the configuration, and has connectors find out what became of changes that a crash cut off.
 func (r *Registry) Maintain(ctx context.Context) {

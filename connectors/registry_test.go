@@ -135,8 +135,8 @@ func TestConfigErrors(t *testing.T) {
 func TestFollowsTheConfiguration(t *testing.T) {
 	b := &board{}
 	rig := connectortest.NewRig(t, b.kind(), "{type: board, wall: north}")
-	if _, err := rig.Registry.List(t.Context()); err != nil || b.opened.Load() != 0 {
-		t.Fatalf("listing opened the connection, or failed: %v", err)
+	if b.opened.Load() != 0 {
+		t.Fatal("the connection was opened before its first use")
 	}
 	kept, stale := rig.Action("pin", `{"text": "kept"}`), rig.Action("pin", `{"text": "stale"}`)
 

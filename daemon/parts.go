@@ -10,6 +10,7 @@ import (
 	"belay/browser/wall"
 	"belay/connectors"
 	"belay/connectors/email"
+	"belay/connectors/mcpserver"
 	"belay/connectors/quickbooks"
 	"belay/guard"
 	"belay/internal/config"
@@ -17,7 +18,9 @@ import (
 )
 
 // ConnectorTypes are the kinds of connection that belay.yaml can name.
-func ConnectorTypes() []connectors.Type { return []connectors.Type{quickbooks.Type, email.Type} }
+func ConnectorTypes() []connectors.Type {
+	return []connectors.Type{quickbooks.Type, email.Type, mcpserver.Type}
+}
 
 func configChecks() []config.Check {
 	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...)}
@@ -55,7 +58,8 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 	s.follow(c.Guard.Config)
 	c.browsers = browser.NewPool(c.ownPorts)
 	c.Registry = connectors.NewRegistry(connectors.Env{
-		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home, Settle: c.Guard.Settle,
+		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home,
+		Settle: c.Guard.Settle, Redefined: c.Guard.Redefined, Switched: c.Guard.Switched,
 		OwnPorts: func() []int { return append(c.ownPorts(), wall.Ports()...) },
 	}, ConnectorTypes()...)
 	c.Door = agent.New(agent.Options{

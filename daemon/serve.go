@@ -96,8 +96,8 @@ func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 	defer d.end(nil)
 	defer d.startJobs()()
 	pages, err := inbox.New(inbox.Options{
-		JobOptions: inbox.JobOptions{Jobs: d.jobs},
-		Guard:      d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
+		JobOptions: inbox.JobOptions{Jobs: d.jobs}, ConnectionOptions: inbox.ConnectionOptions{Registry: d.Registry},
+		Guard: d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
 	})
 	if err != nil {
 		return err

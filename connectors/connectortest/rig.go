@@ -33,10 +33,10 @@ type Rig struct {
 	// Settled holds what the connector last said of each card whose outcome was unknown.
 	Settled sync.Map
 
-	t        testing.TB
-	kind     connectors.Type
-	settings string
-	config   *atomic.Pointer[config.Config]
+	t      testing.TB
+	kind   connectors.Type
+	config *atomic.Pointer[config.Config]
+	guard  atomic.Pointer[guard.Guard] // nil until Guard is called
 }
 
 // NewRig sets up a connection whose entry in belay.yaml is settings, written on one line.
@@ -68,6 +68,12 @@ func (r *Rig) start() {
 		r.Settled.Store(card, outcome)
 		return nil
 	}
+	r.Env.Redefined = func(ctx context.Context, tools ...guard.Tool) {
+		if g := r.guard.Load(); g != nil {
+			g.Redefined(ctx, tools...)
+		}
+	}
+	r.Env.Switched = func(s guard.Switch) (bool, bool) { return guard.NewDry(r.Env.Config(), guard.Stored{}).Switched(s) }
 	r.Registry = connectors.NewRegistry(r.Env, r.kind)
 	r.t.Cleanup(r.Registry.Close)
 }
@@ -75,7 +81,7 @@ func (r *Rig) start() {
 // Another is a second daemon on the same home, or the first one after a restart.
 func (r *Rig) Another() *Rig {
 	r.t.Helper()
-	other := &Rig{t: r.t, kind: r.kind, settings: r.settings, config: r.config, Env: r.Env, Workspace: r.Workspace}
+	other := &Rig{t: r.t, kind: r.kind, config: r.config, Env: r.Env, Workspace: r.Workspace}
 	var err error
 	other.Env.Vault, err = credentials.Open(r.t.Context(), r.Env.DB, r.Env.Home)
 	r.must(err)
@@ -96,7 +102,6 @@ func (r *Rig) Configure(settings string) {
 	text := fmt.Sprintf("workspace: %q\nconnections:\n  %s: %s\n", r.Workspace, Name, settings)
 	cfg, err := config.Parse([]byte(text), connectors.CheckConfig(r.kind))
 	r.must(err)
-	r.settings = settings
 	r.config.Store(cfg)
 }
 

@@ -42,8 +42,9 @@ func Exercise(t *testing.T, s Subject) {
 	if _, err := s.Describe("no_such_tool", `{}`); err == nil || !strings.Contains(err.Error(), "no_such_tool") {
 		t.Errorf("an unknown tool gives %v, want an error that names it", err)
 	}
+	guarded := s.Guard()
 	for _, call := range s.Calls {
-		t.Run(call.Tool, func(t *testing.T) { s.checkCall(t, call) })
+		s.checkCall(t, guarded, call)
 	}
 }
 
@@ -80,39 +81,54 @@ func (s Subject) unchanged(t *testing.T, before any, cause string) {
 	}
 }
 
-func (s Subject) checkCall(t *testing.T, call Call) {
+func (s Subject) checkCall(t *testing.T, guarded Guarded, call Call) {
+	t.Helper()
 	before := s.State()
 	action, err := s.Describe(call.Tool, call.Args)
 	if err != nil || action.Forbidden != "" {
-		t.Fatalf("Describe: %v%s", err, action.Forbidden)
+		t.Fatalf("describe %s: %v%s", call.Tool, err, action.Forbidden)
 	}
 	s.checkDescription(t, call, action)
-	s.unchanged(t, before, "describing")
+	s.unchanged(t, before, "describing "+call.Tool)
 
-	changes := action.Effect != guard.Reads && action.Effect != guard.KeepsInside
-	outcome := s.Press(action)
-	if outcome.Status != guard.Done || outcome.Text == "" {
-		t.Fatalf("the call ended with status %d: %s", outcome.Status, outcome.Text)
+	try := func(how string, options guard.RunOptions, choice guard.Choice, want ...guard.Status) {
+		t.Helper()
+		if outcome := guarded.Call(options, call.Tool, call.Args, choice); !slices.Contains(want, outcome.Status) || outcome.Text == "" {
+			t.Fatalf("%s, %s, ended as %s: %s", call.Tool, how, outcome.Status, outcome.Text)
+		}
 	}
-	s.holdsNoSecret(t, outcome)
-	if !changes {
-		s.unchanged(t, before, "a read")
+	if action.Effect == guard.Reads || action.Effect == guard.KeepsInside {
+		try("with nobody there", guard.RunOptions{Unattended: "deny"}, guard.Reject, guard.Done)
+		s.unchanged(t, before, call.Tool+", which changes nothing outside,")
+		return
+	}
+	simulate := guard.Switch{Setting: guard.SwitchSimulate, Connection: Name}
+	s.must(guarded.SetSwitch(t.Context(), Owner, simulate, true))
+	try("simulated", guard.RunOptions{}, guard.Once, guard.Simulated)
+	s.must(guarded.SetSwitch(t.Context(), Owner, simulate, false))
+	try("read-only", guard.RunOptions{ReadOnly: true}, guard.Once, guard.Refused)
+	try("with nobody there", guard.RunOptions{Unattended: "deny"}, guard.Once, guard.Skipped, guard.Refused)
+	try("rejected", guard.RunOptions{}, guard.Reject, guard.Rejected)
+	s.unchanged(t, before, call.Tool+", which was never approved,")
+	try("approved", guard.RunOptions{}, guard.Once, guard.Done)
+	if reflect.DeepEqual(before, s.State()) {
+		t.Errorf("Subject.State does not show what %s changed, so it proves nothing", call.Tool)
 	}
 }
 
 func (s Subject) checkDescription(t *testing.T, call Call, action guard.Action) {
 	t.Helper()
 	if action.View.Title == "" || action.Account == "" || action.Run == nil {
-		t.Errorf("the action needs a title, an account and a way to run: %+v", action.View)
+		t.Errorf("%s needs a title, an account and a way to run: %+v", call.Tool, action.View)
 	}
 	if action.Effect != guard.Reads && action.View.Approve == "" {
-		t.Error("a change needs words for its button")
+		t.Errorf("%s needs words for its button", call.Tool)
 	}
 	shown := func(a guard.Action) []any { return []any{a.Effect, a.Account, a.Data, a.View} }
 	first := s.holdsNoSecret(t, shown(action))
 	again, err := s.Describe(call.Tool, call.Args)
 	if second := s.holdsNoSecret(t, shown(again)); err != nil || first != second {
-		t.Errorf("describing it again differs (%v):\n%s\n%s", err, first, second)
+		t.Errorf("describing %s again differs (%v):\n%s\n%s", call.Tool, err, first, second)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -190,8 +189,7 @@ func (m *Mailbox) SendDraft(ctx context.Context, actor, id string, tries int64) 
 	if err != nil {
 		return guard.Outcome{}, err
 	}
-	off := m.link.Config().Connections[m.link.Name].Off
-	if m.simulated() || slices.ContainsFunc(off, func(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, m.link.Name+"_"), "send") }) {
+	if m.link.Is(guard.SwitchSimulate, "") || m.link.Is(guard.SwitchOff, "send") || m.link.Is(guard.SwitchOff, "send_draft") {
 		return guard.Outcome{}, connectors.Invalid("%s is in simulation or has sending switched off, so nothing was sent", m.link.Name)
 	}
 	entry := audit.Entry{Event: "draft.approved", Actor: actor, Connection: m.link.Name, Account: draft.Message.From, Digest: id, Data: draft.Message}

@@ -166,13 +166,11 @@ func Open(registry *connectors.Registry, connection string) (*Mailbox, error) {
 	return nil, connectors.Invalid("%s is not an email connection with an smtp server", connection)
 }
 
-func (m *Mailbox) simulated() bool { return m.link.Config().Connections[m.link.Name].Simulate }
-
 // Notify sends one of belay's own notifications, to the connection's owner if to is empty. It takes
 // no card, so no agent may choose its recipients or text. In simulation it sends nothing.
 func Notify(ctx context.Context, registry *connectors.Registry, connection string, to []string, subject, text string) error {
 	m, err := Open(registry, connection)
-	if err != nil || m.simulated() {
+	if err != nil || m.link.Is(guard.SwitchSimulate, "") {
 		return err
 	}
 	if len(to) == 0 {

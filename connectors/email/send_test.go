@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	mimemail "github.com/emersion/go-message/mail"
 
@@ -130,6 +131,32 @@ func TestOnlyTheOwnerNeedsNobody(t *testing.T) {
 			t.Errorf("%s: NeedsOwner is %q", more, action.NeedsOwner)
 		}
 	}
+}
+
+func TestUnattendedMailToOthersWaitsForOnePress(t *testing.T) {
+	f := setUp(t, "auto_approve: all")
+	guarded, alone := f.Guard(), guard.RunOptions{Unattended: "deny"}
+	toOwner := `, "to": "` + emailtest.Address + `"`
+	f.expect(guarded.Call(alone, "send", letter(toOwner), ""), guard.Done, "Sent")
+	f.expect(guarded.Call(guard.RunOptions{Unattended: "deny", ReadOnly: true}, "send", letter(""), ""), guard.Refused, "read-only")
+
+	outcome := guarded.Call(alone, "send", letter(toOwner+`, "bcc": "a@vendor.example"`), "")
+	drafts := f.drafts()
+	if f.expectSent(1); len(drafts) != 1 {
+		t.Fatalf("there are %d drafts", len(drafts))
+	}
+	f.expect(outcome, guard.Refused, "was not sent", drafts[0].ID)
+	f.expect(guarded.Call(alone, "send_draft", `{"id": "`+drafts[0].ID+`"}`, ""), guard.Refused, "was not sent")
+
+	cards, err := guarded.Cards(t.Context(), guard.CardFilter{State: guard.StatePending})
+	if err != nil || len(cards) == 0 {
+		t.Fatalf("no card waits: %v", err)
+	}
+	guarded.Answer(cards[0].ID, guard.Once)
+	for deadline := time.Now().Add(time.Minute); len(f.drafts()) > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	f.expectSent(2)
 }
 
 func TestADraftIsSentOnce(t *testing.T) {

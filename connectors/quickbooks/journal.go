@@ -23,6 +23,7 @@ type journal struct {
 	Steps    []*step `json:"steps"`   // those that may have been sent
 	Problem  string  `json:"problem,omitempty"`
 	Finished bool    `json:"finished"`
+	Told     string  `json:"told,omitempty"` // what Recover last put on the card
 }
 
 // inDoubt returns the step that may or may not have taken effect, if there is one.

@@ -74,13 +74,14 @@ func (b *books) settle(ctx context.Context, j *journal, late bool) error {
 			j.Problem = "the reply to the request before it came too late"
 		}
 	}
-	if cutOff || doubt != j.inDoubt() {
-		if err := b.save(ctx, j); err != nil {
-			return err
+	if outcome := j.outcome(); outcome.Text != j.Told {
+		if b.link.Settle != nil {
+			if err := b.link.Settle(ctx, j.Card, outcome); err != nil {
+				return err
+			}
 		}
-	}
-	if b.link.Settle != nil {
-		if err := b.link.Settle(ctx, j.Card, j.outcome()); err != nil {
+		j.Told = outcome.Text
+		if err := b.save(ctx, j); err != nil {
 			return err
 		}
 	}

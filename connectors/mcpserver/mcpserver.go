@@ -1,0 +1,112 @@
+// Package mcpserver puts any MCP server behind belay. It trusts nothing that the server says of its
+// own tools: only a person's mark makes one a read. It never repeats a call that may have arrived,
+// and answers none of the server's own requests.
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"belay/connectors"
+	"belay/guard"
+	"belay/internal/config"
+)
+
+// Type is "type: mcp".
+var Type = connectors.Type{Name: "mcp", Title: "MCP server", Parse: func(c config.Connection) (connectors.Setup, error) {
+	var s settings
+	if err := config.Decode(&c.Settings, &s); err != nil {
+		return connectors.Setup{}, err
+	}
+	setup := connectors.Setup{Open: func(link connectors.Link) (connectors.Connector, error) {
+		server := &Server{link: link, settings: s, turn: make(chan struct{}, 1)}
+		server.life, server.end = context.WithCancel(context.Background())
+		return server, nil
+	}}
+	for _, name := range s.Secrets {
+		setup.Secrets = append(setup.Secrets, connectors.Secret{Name: name, Label: name})
+	}
+	return setup, nil
+}}
+
+type settings struct {
+	Command []string          `yaml:"command"`
+	Dir     string            `yaml:"dir" config:"path"`
+	Env     map[string]string `yaml:"env"`
+	URL     string            `yaml:"url"`
+	Headers map[string]string `yaml:"headers"`
+	// Secrets are environment variables for a command, and headers for an address.
+	Secrets []string      `yaml:"secrets"`
+	Timeout time.Duration `yaml:"timeout" default:"5m" config:"positive"`
+}
+
+// Validate checks that the settings are those of one kind of server.
+func (s *settings) Validate() error {
+	for _, name := range slices.Concat(s.Secrets, slices.Sorted(maps.Keys(s.Env)), slices.Sorted(maps.Keys(s.Headers))) {
+		if name == "" || name != plainName(name) {
+			return fmt.Errorf("%.12q… is no name of a variable or header: use letters, digits, - and _", name)
+		}
+	}
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return errors.New("belay.yaml holds no secret: write `secrets: [token]` in place of the Authorization header, then connect")
+		}
+	}
+	switch {
+	case (len(s.Command) == 0) == (s.URL == ""):
+		return errors.New(`an mcp connection needs either "command" or "url"`)
+	case s.URL == "" && len(s.Headers) > 0, s.URL != "" && (len(s.Env) > 0 || s.Dir != ""):
+		return errors.New(`"headers" goes with "url", and "env" and "dir" go with "command"`)
+	case s.URL != "":
+		return connectors.CheckURL("url", s.URL)
+	case len(s.Command) == 1 && strings.Contains(s.Command[0], " ") && !strings.HasPrefix(s.Command[0], "/"):
+		return fmt.Errorf(`"command" is a list of words, with no shell: write [%s]`, strings.Join(strings.Fields(s.Command[0]), ", "))
+	}
+	return nil
+}
+
+// Server is an open connection to one MCP server.
+type Server struct {
+	link     connectors.Link
+	settings settings
+
+	life    context.Context // ends with Close
+	end     context.CancelFunc
+	running sync.WaitGroup // the sessions
+
+	turn     chan struct{} // held while what follows is in use
+	session  *session
+	failure  error // of the last start, if it failed
+	failedAt time.Time
+}
+
+// Tools lists the server's tools, each with the effect that a person has marked.
+func (s *Server) Tools(ctx context.Context) ([]guard.Tool, error) {
+	marked, err := s.Marked(ctx)
+	tools := make([]guard.Tool, len(marked))
+	for i, tool := range marked {
+		tools[i] = tool.Tool
+	}
+	return tools, err
+}
+
+// Check reaches the server, starting it if need be, and lists its tools afresh.
+func (s *Server) Check(ctx context.Context) error {
+	_, _, err := s.current(ctx, 0)
+	return err
+}
+
+// Close stops the server, or leaves its session, and waits for that.
+func (s *Server) Close() error {
+	s.end()
+	s.turn <- struct{}{} // a start that is under way has then been counted
+	<-s.turn
+	s.running.Wait()
+	return nil
+}

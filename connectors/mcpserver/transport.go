@@ -1,0 +1,173 @@
+package mcpserver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	stopGrace  = time.Second
+	tailLength = 1000
+	// bearerSecret is the secret that goes in the Authorization header.
+	bearerSecret = "token"
+)
+
+// inherited are the only variables of belay's own environment that a server sees.
+var inherited = []string{"HOME", "LANG", "PATH", "TMPDIR", "TZ", "USER"}
+
+func (s *Server) environment(saved secrets) []string {
+	env := []string{} // nil would mean all of belay's
+	for _, name := range inherited {
+		if value, set := os.LookupEnv(name); set {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range s.settings.Env {
+		env = append(env, name+"="+value)
+	}
+	for _, name := range s.settings.Secrets {
+		env = append(env, name+"="+saved[name].Reveal())
+	}
+	return env
+}
+
+// launch starts the server's process, in a group that ends with the session.
+func (s *Server) launch(n *session) (mcp.Transport, error) {
+	command := exec.CommandContext(n.life, s.settings.Command[0], s.settings.Command[1:]...)
+	// Not the workspace: launchers such as npx obey the files around them, which an agent can write.
+	command.Dir = cmp.Or(s.settings.Dir, "/")
+	command.Env, command.Stderr, command.WaitDelay = s.environment(n.secrets), &n.stderr, stopGrace
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdin, err := command.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	command.Cancel = func() error {
+		_ = stdin.Close()
+		return syscall.Kill(-command.Process.Pid, syscall.SIGTERM)
+	}
+	stdout, itsStdout, err := os.Pipe() // StdoutPipe would drop a last reply that is still unread at the exit
+	if err != nil {
+		return nil, err
+	}
+	defer itsStdout.Close()
+	command.Stdout = itsStdout
+	if err := command.Start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the server of %s: %w", s.link.Name, err), stdout.Close())
+	}
+	if len(s.settings.Secrets) > 0 {
+		s.link.NoteSecretUse(s.settings.Command[0])
+	}
+	exited := make(chan struct{})
+	n.stderr.complete = exited
+	s.running.Go(func() {
+		_ = command.Wait()
+		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
+		close(exited)
+	})
+	return &mcp.IOTransport{Reader: stdout, Writer: stdin, MaxLineLength: maxMessage}, nil
+}
+
+// tail keeps the end of what a server writes to its standard error.
+type tail struct {
+	complete <-chan struct{} // nil if there is no process
+
+	mu   sync.Mutex
+	last []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.last = append(t.last, data...); len(t.last) > tailLength {
+		// Whole lines only: the redactor would not know the rest of a secret that was cut.
+		_, rest, _ := strings.Cut(string(t.last[len(t.last)-tailLength:]), "\n")
+		t.last = []byte(rest)
+	}
+	return len(data), nil
+}
+
+// String waits for the process to exit.
+func (t *tail) String() string {
+	if t.complete != nil {
+		<-t.complete
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(t.last), ""))
+}
+
+var errDenied = errors.New("access denied")
+
+// address reaches the server over HTTP. It follows no redirect, which would carry its secrets along.
+func (s *Server) address(n *session) (mcp.Transport, error) {
+	header := http.Header{}
+	for name, value := range s.settings.Headers {
+		header.Set(name, value)
+	}
+	for _, name := range s.settings.Secrets {
+		if value := strings.TrimSpace(n.secrets[name].Reveal()); name == bearerSecret {
+			header.Set("Authorization", "Bearer "+strings.TrimPrefix(value, "Bearer "))
+		} else {
+			header.Set(name, value)
+		}
+	}
+	if len(s.settings.Secrets) > 0 {
+		s.link.NoteSecretUse(s.account())
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DialContext = (&net.Dialer{Timeout: listTimeout, Control: s.refuseOwnPorts}).DialContext
+	s.running.Go(func() {
+		<-n.life.Done()
+		transport.CloseIdleConnections()
+	})
+	client := &http.Client{
+		Transport:     signer{transport, header},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return &mcp.StreamableClientTransport{Endpoint: s.settings.URL, HTTPClient: client, MaxEventSize: maxMessage}, nil
+}
+
+func (s *Server) refuseOwnPorts(_, address string, _ syscall.RawConn) error {
+	to, err := netip.ParseAddrPort(address)
+	if local := to.Addr().Unmap().IsLoopback() || to.Addr().IsUnspecified(); err == nil && local && slices.Contains(s.link.OwnPorts(), int(to.Port())) {
+		return errors.New("that is one of belay's own ports")
+	}
+	return err
+}
+
+// signer adds the connection's headers to each request, and bounds each reply that is no stream.
+type signer struct {
+	next   http.RoundTripper
+	header http.Header
+}
+
+func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	for name, values := range s.header {
+		request.Header[name] = values
+	}
+	response, err := s.next.RoundTrip(request)
+	switch {
+	case err != nil:
+		return nil, err
+	case response.StatusCode == http.StatusUnauthorized:
+		return nil, errors.Join(errDenied, response.Body.Close())
+	case response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream"):
+		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
+	}
+	return response, nil
+}
