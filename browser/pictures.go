@@ -33,7 +33,7 @@ func newPictures(g *gate) *pictures {
 func (p *pictures) take(ctx context.Context, outline *control.Facts) []byte {
 	ctx, cancel := context.WithTimeout(ctx, pictureTime)
 	defer cancel()
-	picture, err := p.gate.maskedPicture(ctx, outline)
+	picture, err := p.gate.pages.Picture(ctx, outline)
 	if err != nil {
 		return nil
 	}

@@ -99,14 +99,14 @@ func (g *gate) call(ctx context.Context, call guard.Call) guard.Outcome {
 	if call.Tool == signInTool.Name {
 		return g.signIn(ctx, call)
 	}
+	if err := g.checkTargets(ctx, call); err != nil {
+		return outcomeOf(err)
+	}
 	step, err := tools.Plan(ctx, g.pages, call.Tool, call.Args)
 	if err != nil {
 		return g.failure(err)
 	}
-	if outcome, handled := g.performWithSecrets(ctx, call, step); handled {
-		return outcome
-	}
-	return g.perform(ctx, call, step)
+	return g.performWithSecrets(ctx, call, step)
 }
 
 func (s *Session) current() *gate {
@@ -131,6 +131,7 @@ func (s *Session) open(ctx context.Context) (*gate, error) {
 		Workspace: s.options.Workspace,
 		Redact:    s.options.Vault.Redact,
 		OnLeave:   func(frame string) { g.events.push(func() { g.onLeave(frame) }) },
+		Mask:      g.maskSecrets,
 		OnLinks:   s.links.add,
 	})
 	s.mu.Lock()

@@ -2,78 +2,185 @@ package browser
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/go-rod/rod/lib/proto"
-
-	"belay/browser/control"
-	"belay/browser/tools"
+	"belay/audit"
+	"belay/browser/signin"
+	"belay/credentials"
 	"belay/guard"
 )
 
+// maxSteps is the most pages that one sign-in may have, such as two user names, a password and a code.
+const maxSteps = 6
+
 var signInTool = guard.Tool{
 	Connection: guard.BrowserConnection, Name: "browser_sign_in", Effect: guard.Reads,
-	Description: "Sign in on the current page with a saved sign-in. You never see its password.",
-	Schema:      json.RawMessage(`{"type":"object","properties":{"credential":{"type":"string"}},"required":["credential"]}`),
+	Description: "Sign in on the current page with a saved sign-in, one-time code included. You never see its password.",
+	Schema:      json.RawMessage(`{"type":"object","properties":{"credential":{"type":"string","description":"The sign-in's name"}},"required":["credential"]}`),
 }
 
-var errNoSignIns = errors.New("saved sign-ins are not available")
+// attempt is one call of browser_sign_in, which may outlast cards.
+type attempt struct {
+	call  guard.Call
+	name  string
+	steps int
+	notes string // the gates' notes from earlier steps
 
-// signIns is what one browser has been given from the vault.
-type signIns struct{}
-
-// beginSignIns is called when a run takes a browser, with the turn held.
-func (g *gate) beginSignIns(context.Context) error { return nil }
-
-// endSignIns is called before the browser closes, which may have crashed.
-func (g *gate) endSignIns() {}
+	sentPassword bool
+	codeMayBeOld bool // the sign-in was used while the present code was valid
+}
 
 // signIn is browser_sign_in. The caller has the turn.
-func (g *gate) signIn(context.Context, guard.Call) guard.Outcome { return guard.Failure(errNoSignIns) }
-
-// performWithSecrets sees each step first. It may change the step, or handle it in place of perform.
-func (g *gate) performWithSecrets(context.Context, guard.Call, *tools.Step) (outcome guard.Outcome, handled bool) {
-	return guard.Outcome{}, false
+func (g *gate) signIn(ctx context.Context, call guard.Call) guard.Outcome {
+	var args struct{ Credential string }
+	if json.Unmarshal(call.Args, &args) != nil || args.Credential == "" {
+		return guard.Failure(fmt.Errorf("give the name of a saved sign-in as \"credential\". %s", g.usableNames(ctx)))
+	}
+	saved, err := g.usable(ctx, args.Credential)
+	if err != nil {
+		return outcomeOf(err)
+	}
+	t := &attempt{call: call, name: saved.Name, codeMayBeOld: saved.UsedThisPeriod()}
+	sight, err := g.firstSight(ctx)
+	if err == nil && sight.Step == nil && g.challenged() == nil && !sight.OffersSignOut() && sight.Entrance() != "" {
+		if outcome := g.openEntrance(ctx, t, sight.Entrance()); outcome.Status != guard.Done && g.challenged() == nil {
+			return outcome
+		}
+		sight, err = g.firstSight(ctx)
+	}
+	switch asked := g.challenged(); {
+	case asked != nil:
+		return g.answerChallenge(ctx, t, saved, asked)
+	case err != nil:
+		return g.failure(err)
+	case sight.Step != nil:
+		return g.advance(ctx, t, sight)
+	case sight.OffersSignOut():
+		return guard.Success("Nothing was filled in: this page offers to sign out, so someone is signed in already.")
+	case errors.Is(sight.Problem, signin.ErrNoForm) && g.signedInAt(saved, sight.Views[0].URL):
+		return guard.Success(fmt.Sprintf("Nothing was filled in: this page asks for no sign-in, and %q was used here before.", t.name))
+	case errors.Is(sight.Problem, signin.ErrNoForm):
+		return guard.Failure(fmt.Errorf("%w. Open the site's sign-in page, then call again", sight.Problem))
+	}
+	return guard.Refusal("%v. browser_sign_in sends only sign-ins. To send this form, fill it with {{%s.password}}, which asks a person.", sight.Problem, t.name)
 }
 
-// judgeSecrets has the last word on a request to a place that the run may reach.
-func (g *gate) judgeSecrets(_ *request, found ruling) ruling { return found }
-
-// credentialAction describes a held request whose route is credential.
-func (g *gate) credentialAction(cause *act, r *request) guard.Action {
-	return guard.Action{Call: cause.call, Kind: guard.KindCredential, Data: rawRequestOf(r), Forbidden: errNoSignIns.Error()}
+// advance puts one step of a sign-in to the guard, and goes on to the next when it has been sent.
+func (g *gate) advance(ctx context.Context, t *attempt, sight signin.Sight) guard.Outcome {
+	step := sight.Step
+	saved, err := g.usable(ctx, t.name)
+	if err == nil {
+		err = t.obstacle(saved, step)
+	}
+	if err != nil {
+		return outcomeOf(err)
+	}
+	origins, err := destinationsOf(step.View.Frame, g.pages, step.Last().Origin, step.Target())
+	if err != nil {
+		return outcomeOf(err)
+	}
+	unchanged := func(ctx context.Context) (signin.Sight, error) {
+		now, err := g.look(ctx, t.steps > 0)
+		if err == nil && (now.Step == nil || now.Step.Last().Node != step.Last().Node || now.Step.Target() != step.Target()) {
+			err = errors.New("the sign-in form changed while the card waited")
+		}
+		return now, err
+	}
+	return g.withDestinations(ctx, use{
+		call: t.call, saved: saved, origins: origins, page: step.View.URL, frame: step.View.Frame,
+		recheck: func(ctx context.Context) (err error) { sight, err = unchanged(ctx); return err },
+	}, func(ctx context.Context) guard.Outcome {
+		next, outcome := g.sendStep(ctx, t, sight, origins)
+		if next != nil {
+			return g.advance(ctx, t, *next)
+		}
+		return outcome
+	})
 }
 
-// admitCredential is called when such a request is approved, before it is judged again during a.
-func (g *gate) admitCredential(context.Context, *act, *request, guard.Approval) error {
-	return errNoSignIns
+// obstacle says why belay cannot complete a step by itself.
+func (t *attempt) obstacle(saved credentials.SignIn, step *signin.Step) error {
+	const takeOver = "A person can take over this page from the run's page in the inbox; ask_person reaches them"
+	switch {
+	case t.steps >= maxSteps:
+		return errors.New("the site keeps asking for more. " + takeOver)
+	case step.Code != nil && (step.CodeIsSent || !saved.HasTOTP):
+		return errors.New("the site asks for a code that belay cannot make. " + takeOver)
+	case step.Missing != "":
+		return fmt.Errorf("the field “%s” must be filled first; then call again. For a CAPTCHA: %s", step.Missing, takeOver)
+	case step.Username != nil && saved.Username == "" && !step.Username.Filled:
+		return fmt.Errorf("the form asks for a user name, and %q has none. Type it, then call again", saved.Name)
+	}
+	return nil
 }
 
-// onChallenge answers HTTP authentication.
-func (g *gate) onChallenge(params json.RawMessage) {
-	var challenge proto.FetchAuthRequired
-	if json.Unmarshal(params, &challenge) == nil {
-		g.conn.Send("", proto.FetchContinueWithAuth{
-			RequestID:             challenge.RequestID,
-			AuthChallengeResponse: &proto.FetchAuthChallengeResponse{Response: proto.FetchAuthChallengeResponseResponseCancelAuth},
-		})
+// refusal is an error for what is never allowed.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func outcomeOf(err error) guard.Outcome {
+	if never, ok := errors.AsType[refusal](err); ok {
+		return guard.Refusal("%s.", never)
+	}
+	return guard.Failure(err)
+}
+
+// usable returns a sign-in whose secrets may be put into this browser now.
+func (g *gate) usable(ctx context.Context, name string) (credentials.SignIn, error) {
+	saved, err := g.saved(ctx, name)
+	if err == nil && saved.Refused != nil {
+		err = refusal(fmt.Sprintf("%s turned down the sign-in %q, so belay does not try it again: that could lock the account. "+
+			"A person can change it or allow another try in the inbox, under Sign-ins", saved.Refused.Origin, name))
+	}
+	if err == nil {
+		err = g.unscripted()
+	}
+	return saved, err
+}
+
+func (g *gate) saved(ctx context.Context, name string) (credentials.SignIn, error) {
+	if g.session.isScripted() {
+		return credentials.SignIn{}, refusal("a script has this browser, and could read a saved sign-in. Use belay run --sign-in, which signs in first")
+	}
+	saved, err := g.vault().SignIn(ctx, name)
+	if errors.Is(err, credentials.ErrNotFound) {
+		err = fmt.Errorf("no sign-in is saved as %q. %s", shorten(name, 80), g.usableNames(ctx))
+	}
+	return saved, err
+}
+
+// usableNames names the sign-ins for this run's sites. The agent has no business with the others.
+func (g *gate) usableNames(ctx context.Context) string {
+	const most = 20
+	all, _ := g.vault().SignIns(ctx) // this only adds to an error
+	var names []string
+	for _, saved := range all {
+		if len(names) < most && slices.ContainsFunc(saved.Origins(), g.listed) {
+			names = append(names, saved.Name)
+		}
+	}
+	if names == nil {
+		return "None is saved for this run's sites; a person can add one in the inbox"
+	}
+	return "For this run's sites there are: " + strings.Join(names, ", ")
+}
+
+func (g *gate) vault() *credentials.Vault { return g.session.options.Vault }
+
+func (g *gate) entry(entry audit.Entry) audit.Entry {
+	entry.Room, entry.Run, entry.Connection = g.run.Room(), g.run.ID(), guard.BrowserConnection
+	return entry
+}
+
+// audited stores a change to the vault together with its entry.
+func (g *gate) audited(entry audit.Entry) credentials.Commit {
+	return func(ctx context.Context, change func(*sql.Tx) error) error {
+		return g.session.options.Log.Commit(ctx, change, g.entry(entry))
 	}
 }
-
-// maskedPicture photographs the current tab for a card or the recording. The turn may not be held.
-func (g *gate) maskedPicture(ctx context.Context, outline *control.Facts) ([]byte, error) {
-	return g.pages.Picture(ctx, outline)
-}
-
-func (*signIns) leave(string) {}
-
-func (g *gate) clearSecrets(context.Context) error { return nil }
-
-func isPlaceholder(string) bool { return false }
-
-type takeOver struct{}
-
-func (*takeOver) wait(context.Context) error { return nil }
-
-func (*takeOver) active() bool { return false }

@@ -11,6 +11,7 @@ import (
 
 	"belay/browser/control"
 	"belay/browser/wire"
+	"belay/browser/words"
 	"belay/credentials/redact"
 )
 
@@ -53,7 +54,7 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 		return !finding.Irreversible && signInCall.is(finding.Summary)
 	case r.Type == "Document" && r.URL == target:
 		return true // Recognise has judged this address
-	case otherErrand.in(operation(r, finding)) && !namesSignIn(r, finding):
+	case (otherErrand.in(operation(r, finding)) || words.Name(operation(r, finding)).Act != words.None) && !namesSignIn(r, finding):
 		return false
 	}
 	// Some pages send only a hash of the password, and then the address has to speak for it.
@@ -127,7 +128,7 @@ func renewal(r wire.Request, finding wire.Finding) Protocol {
 		return f.Name == "grant_type" && (f.Value == "refresh_token" || f.Value == "authorization_code")
 	}) || strings.Contains(r.URL, "grant_type=refresh_token")
 	token := slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return fold(f.Name) == "refresh token" })
-	if finding.Final && renewalCall.is(finding.Summary) {
+	if renewalCall.is(finding.Summary) {
 		return Renews
 	}
 	if finding.Final || len(finding.Operations) > 1 {

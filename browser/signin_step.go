@@ -1,0 +1,286 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"belay/audit"
+	"belay/browser/control"
+	"belay/browser/page"
+	"belay/browser/signin"
+	"belay/browser/tools"
+	"belay/credentials"
+	"belay/guard"
+)
+
+// How long a page is given, once it has settled, for what it may still be about to show.
+const (
+	formWait   = 1500 * time.Millisecond // the first form, or the one for a code
+	answerWait = 4 * time.Second         // any sign of what became of a step
+	serverWait = 30 * time.Second        // the answer to a request that is on its way
+	lookEvery  = 40 * time.Millisecond
+)
+
+// submission is a step of a sign-in while belay sends it. Its fields are guarded by gate.mu.
+type submission struct {
+	signin.Submission
+	name string
+	act  *act
+
+	sent    bool
+	waiting map[string]bool // by network id, its requests that have no answer yet
+	trouble string          // why one failed through no fault of the password
+}
+
+func (g *gate) secretsPage() signin.Page { return g.pages.Eval }
+
+func (g *gate) tabFrames() (ids []string) {
+	for _, frame := range g.pages.Frames(g.pages.CurrentTab()) {
+		ids = append(ids, frame.ID)
+	}
+	return ids
+}
+
+func (g *gate) look(ctx context.Context, following bool) (signin.Sight, error) {
+	return g.secretsPage().Look(ctx, g.tabFrames(), following)
+}
+
+// firstSight gives a page a moment to draw its form.
+func (g *gate) firstSight(ctx context.Context) (signin.Sight, error) {
+	for began, read := time.Now(), false; ; read = true {
+		sight, err := g.look(ctx, false)
+		if err != nil || sight.Step != nil || g.challenged() != nil || time.Since(began) > formWait {
+			return sight, err
+		}
+		if !read {
+			_, _ = g.pages.Read(ctx, page.ReadOptions{}) // finds closed shadow roots; the next look reports any error
+		} else if sight.OffersSignOut() || sight.Entrance() != "" || !errors.Is(sight.Problem, signin.ErrNoForm) || !pause(ctx, lookEvery) {
+			return sight, nil
+		}
+	}
+}
+
+// openEntrance follows a page's own link to its sign-in, as the agent could.
+func (g *gate) openEntrance(ctx context.Context, t *attempt, address string) guard.Outcome {
+	return g.perform(ctx, t.call, &tools.Step{
+		Gestures: []control.Gesture{{Verb: control.Navigate, Text: address}},
+		Do:       func(ctx context.Context) error { return g.pages.Navigate(ctx, address) },
+		Reply:    noReply,
+	})
+}
+
+func noReply(context.Context) (tools.Reply, error) { return tools.Reply{}, nil }
+
+// sendStep fills a step and sends it. It returns the next step, or else how the sign-in ended.
+func (g *gate) sendStep(ctx context.Context, t *attempt, sight signin.Sight, origins []string) (*signin.Sight, guard.Outcome) {
+	release, err := g.vault().Reserve(ctx, t.name)
+	if err != nil {
+		return nil, guard.Failure(err)
+	}
+	defer release()
+	saved, err := g.usable(ctx, t.name)
+	if err != nil {
+		return nil, outcomeOf(err)
+	}
+	step := sight.Step
+	s := &submission{
+		Submission: signin.Submission{Target: step.Target(), Username: saved.Username},
+		name:       saved.Name, act: &act{call: t.call, input: true}, waiting: map[string]bool{},
+	}
+	s.act.control = &control.Facts{Frame: step.View.Frame, Page: step.View.URL, Role: "sign-in", Name: saved.Name}
+	defer g.submitting(s)()
+	var after signin.Sight
+	outcome := g.carryOut(ctx, s.act, func(ctx context.Context) (err error) {
+		if err = g.pages.Act(ctx, func(ctx context.Context) error { return g.fillAndPress(ctx, saved, step, origins) }); err == nil {
+			after, err = g.awaitAnswer(ctx, s, sight, saved.HasTOTP)
+		}
+		return err
+	}, noReply)
+	if outcome.Status != guard.Done {
+		return nil, outcome
+	}
+	t.steps, t.notes, t.sentPassword = t.steps+1, t.notes+outcome.Text, t.sentPassword || step.Password != nil
+	return g.conclude(ctx, t, saved, s, sight, after)
+}
+
+func (g *gate) fillAndPress(ctx context.Context, saved credentials.SignIn, step *signin.Step, origins []string) error {
+	frame := step.View.Frame
+	for _, each := range []struct {
+		part  signin.Part
+		field *signin.Field
+	}{{signin.Username, step.Username}, {signin.Password, step.Password}, {signin.Code, step.Code}} {
+		if each.field != nil && (each.part != signin.Username || saved.Username != "") {
+			if err := g.fill(ctx, saved, each.part, frame, *each.field, origins); err != nil {
+				return err
+			}
+		}
+	}
+	if step.Code != nil && step.Password == nil && g.sendsItself(ctx, step) {
+		return nil
+	}
+	if step.Button == nil {
+		return g.pressEnter(ctx)
+	}
+	button, err := g.pages.Node(ctx, frame, step.Button.Node, page.Want{Use: page.ToClick})
+	if err != nil {
+		return err
+	}
+	return button.Click(ctx, "left", 1, 0)
+}
+
+// sendsItself reports whether a page sent its code as soon as the last digit was in, as many do.
+func (g *gate) sendsItself(ctx context.Context, step *signin.Step) bool {
+	g.pages.Settle(ctx)
+	_, gone := g.secretsPage().Field(ctx, step.View.Frame, step.Code.Node)
+	g.events.drain(ctx)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return gone != nil || g.signIns.submission.sent || len(g.act.held) > 0
+}
+
+func (g *gate) pressEnter(ctx context.Context) error {
+	enter, err := page.ParseKey("Enter")
+	if err != nil {
+		return err
+	}
+	field, err := g.pages.Focused(ctx)
+	if err != nil {
+		return err
+	}
+	return field.Press(ctx, enter)
+}
+
+// fill puts one part of a sign-in into a field.
+func (g *gate) fill(ctx context.Context, saved credentials.SignIn, part signin.Part, frame string, field signin.Field, origins []string) error {
+	if part == signin.Username {
+		return g.secretsPage().Fill(ctx, frame, field, saved.Username, false)
+	}
+	if err := g.recordUse(ctx, saved, string(part), origins...); err != nil {
+		return err
+	}
+	secret := saved.Password
+	if part == signin.Code {
+		var err error
+		if secret, err = freshCode(ctx, saved); err != nil {
+			return err
+		}
+	}
+	g.signIns.give(g.vault(), saved.Name, secret, part == signin.Code, origins...)
+	g.signIns.hold(frame)
+	return g.secretsPage().Fill(ctx, frame, field, secret.Reveal(), true)
+}
+
+// freshCode returns a code that will still be valid when it arrives.
+func freshCode(ctx context.Context, saved credentials.SignIn) (credentials.Secret, error) {
+	const travelTime = 2 * time.Second
+	code, until, err := saved.Code(time.Now())
+	if err == nil && time.Until(until) < travelTime && pause(ctx, time.Until(until)) {
+		code, _, err = saved.Code(until)
+	}
+	return code, err
+}
+
+// awaitAnswer looks at the tab until it shows what became of a step, or a request needs a person.
+func (g *gate) awaitAnswer(ctx context.Context, s *submission, sent signin.Sight, hasCodes bool) (now signin.Sight, err error) {
+	for began, quiet := time.Now(), time.Now(); ; {
+		g.events.drain(ctx)
+		g.mu.Lock()
+		held, waiting, failed := len(s.act.held) > 0, len(s.waiting) > 0, s.trouble != ""
+		g.mu.Unlock()
+		if held {
+			return now, nil
+		}
+		if waiting && time.Since(began) < serverWait {
+			quiet = time.Now()
+		} else if now, err = g.look(ctx, true); err == nil {
+			if failed || time.Since(quiet) >= patience(sent, now, hasCodes) {
+				return now, nil
+			}
+		} else if time.Since(quiet) > answerWait || errors.Is(err, page.ErrDialog) {
+			return now, err
+		}
+		if !pause(ctx, lookEvery) {
+			return now, context.Cause(ctx)
+		}
+	}
+}
+
+// patience is how long a tab that looks as it does now may yet show something else.
+func patience(sent, now signin.Sight, hasCodes bool) time.Duration {
+	switch result := now.After(sent); {
+	case result == signin.Unmoved:
+		return answerWait
+	case result != signin.Through || now.OffersSignOut() || sent.Step.Code != nil:
+		return 0
+	case sent.Step.Password == nil:
+		return answerWait
+	case hasCodes:
+		return formWait
+	}
+	return 0
+}
+
+// conclude says what a step came to.
+func (g *gate) conclude(ctx context.Context, t *attempt, saved credentials.SignIn, s *submission, sent, now signin.Sight) (*signin.Sight, guard.Outcome) {
+	g.mu.Lock()
+	wasSent, trouble, unanswered := s.sent, s.trouble, len(s.waiting) > 0
+	g.mu.Unlock()
+	step, result := sent.Step, now.After(sent)
+	switch secret := step.Password != nil || step.Code != nil; {
+	case trouble != "":
+		return nil, g.report(ctx, t, guard.Failed, "The sign-in did not get through: "+trouble+". Try again later.")
+	case unanswered:
+		return nil, g.report(ctx, t, guard.Failed, "The site has not answered the sign-in.")
+	case result == signin.Onward:
+		return &now, guard.Outcome{}
+	case result == signin.Through && secret:
+		g.keepNow(ctx)
+		return nil, g.report(ctx, t, guard.Done, fmt.Sprintf("Signed in with %q.", t.name))
+	case result == signin.Through:
+		return nil, g.report(ctx, t, guard.Done, "The user name was sent, and the site asked for no password. If it asks later, call again.")
+	case !secret:
+		return nil, g.report(ctx, t, guard.Failed, "The site did not go on after the user name. No password was sent.")
+	case !wasSent:
+		return nil, g.report(ctx, t, guard.Failed, "The form was filled in, but the page sent nothing. For a CAPTCHA, a person can take over from the run's page in the inbox.")
+	case step.Code != nil && t.codeMayBeOld && now.Step != nil:
+		// Sites take each code once.
+		t.codeMayBeOld = false
+		if _, until, _ := saved.Code(time.Now()); pause(ctx, time.Until(until)) {
+			return &now, guard.Outcome{}
+		}
+		return nil, guard.Failure(context.Cause(ctx))
+	}
+	return nil, g.turnedDown(ctx, t, saved, step.Last().Origin)
+}
+
+func (g *gate) turnedDown(ctx context.Context, t *attempt, saved credentials.SignIn, origin string) guard.Outcome {
+	entry := audit.Entry{Event: "credential.refused", Subject: saved.Name, Account: origin}
+	if err := g.vault().Refuse(context.WithoutCancel(ctx), g.audited(entry), saved, origin); err != nil {
+		return guard.Failure(err)
+	}
+	return g.report(ctx, t, guard.Failed, fmt.Sprintf("%s refused the sign-in %q. belay will not try it again until a person "+
+		"changes it or allows another try, so that the account is not locked.", origin, saved.Name))
+}
+
+// report ends a sign-in with a verdict and the page as it is.
+func (g *gate) report(ctx context.Context, t *attempt, status guard.Status, verdict string) guard.Outcome {
+	if status == guard.Failed {
+		verdict = "Error: " + verdict
+	}
+	if reply, err := tools.Report(ctx, g.pages); err == nil {
+		verdict += "\n" + reply.Text
+	}
+	return guard.Outcome{Status: status, Text: shorten(verdict+t.notes, 10_000)}
+}
+
+// pause waits, and reports whether ctx lasted.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,105 @@
+// Shows a run's page and passes a person's pointer and keys to it, in order.
+import { call } from './api.js';
+
+/** @param {string} id */
+const byID = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {HTMLElement} remote */
+function control(remote) {
+  const api = remote.dataset.api ?? '';
+  const picture = /** @type {HTMLImageElement} */ (byID('remote-picture'));
+  /** @type {object[]} */
+  const waiting = [];
+  let sending = false;
+  let problemUntil = 0;
+
+  /** @param {string} text */
+  function report(text) {
+    if (!text && Date.now() < problemUntil) return;
+    problemUntil = text ? Date.now() + 5000 : 0;
+    Object.assign(byID('remote-problem'), { textContent: text.charAt(0).toUpperCase() + text.slice(1), hidden: !text });
+  }
+
+  /** @param {object} input */
+  async function send(input) {
+    waiting.push(input);
+    if (sending) return;
+    sending = true;
+    while (waiting.length) await call('POST', `${api}/input`, { inputs: waiting.splice(0, 100) }).catch((error) => report(error.message));
+    sending = false;
+  }
+
+  /** @param {MouseEvent} event */
+  function pointOf({ clientX, clientY }) {
+    const box = picture.getBoundingClientRect();
+    const scale = picture.naturalWidth / box.width;
+    return { x: (clientX - box.left) * scale, y: (clientY - box.top) * scale };
+  }
+
+  // A finger scrolls this page, so only its taps are passed on. A mouse can drag.
+  picture.addEventListener('pointerdown', (event) => {
+    if (event.pointerType === 'touch' || event.button) return;
+    picture.setPointerCapture(event.pointerId);
+    send({ kind: 'down', ...pointOf(event) });
+  });
+  picture.addEventListener('pointermove', (event) => {
+    if (event.pointerType !== 'touch' && event.buttons === 1) send({ kind: 'drag', ...pointOf(event) });
+  });
+  picture.addEventListener('pointerup', (event) => {
+    if (event.button) return;
+    if (event.pointerType === 'touch') send({ kind: 'down', ...pointOf(event) });
+    send({ kind: 'up', ...pointOf(event) });
+  });
+  picture.addEventListener('wheel', (event) => {
+    event.preventDefault();
+    send({ kind: 'scroll', ...pointOf(event), by: event.deltaY });
+  });
+  picture.addEventListener('keydown', (event) => {
+    if (event.key === 'Escape') return byID('remote-zoom').focus();
+    const typed = [...event.key].length === 1;
+    if ((event.ctrlKey && !event.altKey) || event.metaKey || !(typed || /^(Enter|Tab|Backspace|Delete|Home|End|Arrow\w+)$/.test(event.key))) return;
+    event.preventDefault();
+    event.stopPropagation();
+    send(typed ? { kind: 'text', text: event.key } : { kind: 'key', text: event.key });
+  });
+  addEventListener('paste', (event) => {
+    if (document.activeElement === picture) send({ kind: 'text', text: event.clipboardData?.getData('text') ?? '' });
+  });
+  byID('remote-text').addEventListener('submit', (event) => {
+    event.preventDefault();
+    const field = /** @type {HTMLInputElement} */ (remote.querySelector('[name=text]'));
+    send({ kind: 'text', text: field.value });
+    field.value = '';
+  });
+  remote.addEventListener('click', (event) => {
+    const button = /** @type {HTMLElement} */ (event.target);
+    const { key, scroll, input } = button.dataset;
+    if (key) send({ kind: 'key', text: key });
+    if (input) send({ kind: input });
+    if (scroll) send({ kind: 'scroll', x: picture.naturalWidth / 2, y: picture.naturalHeight / 2, by: Number(scroll) });
+    if (button.id === 'remote-zoom') button.ariaPressed = String(button.ariaPressed !== 'true');
+  });
+
+  /** @param {string} jpeg in base64 */
+  function show(jpeg) {
+    URL.revokeObjectURL(picture.src);
+    picture.src = URL.createObjectURL(new Blob([Uint8Array.from(atob(jpeg), (byte) => byte.charCodeAt(0))], { type: 'image/jpeg' }));
+  }
+
+  async function watch() {
+    let pause = document.hidden ? 2000 : 120;
+    try {
+      const screen = await call('POST', `${api}/screen`);
+      if (screen.picture) show(screen.picture);
+      byID('remote-address').textContent = screen.address;
+      report(screen.problem ?? '');
+    } catch (error) {
+      report(/** @type {Error} */ (error).message);
+      pause = 2000;
+    }
+    setTimeout(watch, pause);
+  }
+  watch();
+}
+
+if (document.getElementById('remote')) control(byID('remote'));
