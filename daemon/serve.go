@@ -97,7 +97,8 @@ func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 	defer d.startJobs()()
 	pages, err := inbox.New(inbox.Options{
 		JobOptions: inbox.JobOptions{Jobs: d.jobs}, ConnectionOptions: inbox.ConnectionOptions{Registry: d.Registry},
-		Guard: d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
+		SignInOptions: inbox.SignInOptions{Door: d.Door},
+		Guard:         d.Guard, Log: d.Log, Recorder: d.Recorder, DB: d.DB, Vault: d.Vault, Tools: d.Door.Tools, Tokens: d.Door.Tokens,
 	})
 	if err != nil {
 		return err
