@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 
+	"belay/browser/wall"
 	"belay/guard"
 	"belay/internal/home"
 	"belay/internal/local"
@@ -27,7 +28,10 @@ func (d *daemon) onCard(card guard.Card) {
 }
 
 func (d *daemon) startJobs() (stop func()) {
-	d.jobs = jobs.New(jobs.Options{Door: d.Door, Recorder: d.Recorder, Types: ConnectorTypes(), Cards: d.cards})
+	d.jobs = jobs.New(jobs.Options{
+		Door: d.Door, Recorder: d.Recorder, Types: ConnectorTypes(), Cards: d.cards,
+		OwnPorts: func() []int { return append(d.ownPorts(), wall.Ports()...) },
+	})
 	return d.jobs.Close
 }
 

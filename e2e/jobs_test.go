@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -214,6 +215,41 @@ func TestAPromptJobDrivesAModel(t *testing.T) {
 	if run.Usage.Tokens() != 3300 || run.Usage.Cost.String() != "0.009" || strings.Count(string(log), `"cost":"0.003"`) != 3 ||
 		strings.Contains(run.Summary+string(log), key) || !strings.Contains(run.Summary, "Not paid.") || len(site.Changes()) != 0 {
 		t.Errorf("%+v\n%s", run, log)
+	}
+}
+
+func TestACommandJobReachesItsRunAndNotTheHome(t *testing.T) {
+	t.Parallel()
+	const key = "a-key-for-the-agent-51"
+	site := rig.NewSite(t)
+	site.Page("/", jobPayPage)
+	b := rig.Init(t, "", "OTHER=from the daemon")
+	node, err := exec.LookPath("node")
+	if err == nil {
+		node, err = filepath.EvalSymlinks(node)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.Configure(fmt.Sprintf(`sites: [%[1]s]
+jobs:
+  agent: {command: [%[2]q, %[3]q], env: {SITE: "%[1]s", BESIDE: %[4]q}, secrets: KEY, read: [%[5]q, %[6]q, %[7]q]}
+  failing: {command: "echo no luck; exit 7"}
+  slow: {command: "sleep 600", timeout: 1s}
+`, site.URL, node, filepath.Join(rig.Root(), "e2e/testdata/job-agent.mjs"), b.Home, filepath.Dir(b.Home), filepath.Dir(node), filepath.Join(rig.Root(), "e2e/testdata")))
+	b.Serve()
+	if run := runJob(t, b, "agent", 1); !strings.Contains(run.Summary, "belay jobs secret jobs.agent.KEY") {
+		t.Errorf("without its secret: %+v", run)
+	}
+	apiAccepts(t, b, "PUT", "/api/job-secrets/jobs.agent.KEY", rig.Args{"value": key})
+	summary := runJob(t, b, "agent", 3).Summary
+	for _, want := range []string{"1 done, 1 skipped", "home: hidden", "site: unreachable", "other: undefined", "key: 22"} {
+		if !strings.Contains(summary, want) || strings.Contains(summary, key) || len(site.Changes()) != 0 {
+			t.Errorf("want %q in %s", want, summary)
+		}
+	}
+	if summary := runJob(t, b, "failing", 1).Summary + runJob(t, b, "slow", 1).Summary; !strings.Contains(summary, "status 7\nno luck") || !strings.Contains(summary, "time limit of 1s") {
+		t.Error(summary)
 	}
 }
 

@@ -113,8 +113,8 @@ func (p *planner) plan(job config.Job) (*plan, error) {
 		err = config.Errorf(job.Line, `a job needs exactly one of "steps", "prompt" and "command"`)
 	case kinds[0] != kindPrompt && job.Model.Line != 0:
 		err = config.Errorf(job.Model.Line, `"model" goes only with "prompt"`)
-	case kinds[0] != kindCommand && (job.Network || len(job.Env)+len(job.Secrets)+len(job.Read) > 0):
-		err = config.Errorf(job.Line, `"env", "secrets", "network" and "read" go only with "command"`)
+	case kinds[0] != kindCommand && (job.Network || len(job.Env)+len(job.Secrets)+len(job.Read)+len(job.Ports) > 0):
+		err = config.Errorf(job.Line, `"env", "secrets", "network", "ports" and "read" go only with "command"`)
 	case kinds[0] == kindSteps:
 		planned.program, err = steps.Compile(job.Steps, p.catalog(job.Room.Text, room))
 	case kinds[0] == kindPrompt:

@@ -31,10 +31,8 @@ func FromRun(ctx context.Context, recorder *recording.Recorder, id, name string)
 		if step.Connection == connectionJob || step.Tool == "" {
 			continue
 		}
-		trace := guard.ParseTrace(step.Actions)
-		background := len(trace.Actions) > 0 && trace.Actions[0].Facts.Background
 		calls = append(calls, steps.Recorded{
-			Tool: step.Tool, Args: step.Args, Reply: step.Text, Files: step.Files, Repeat: slices.Contains(wanted, step.Status) && !background,
+			Tool: step.Tool, Args: step.Args, Reply: step.Text, Files: step.Files, Repeat: slices.Contains(wanted, step.Status) && !isBackground(step.Receipt),
 		})
 	}
 	return steps.FromRun(name, run.Room, calls)

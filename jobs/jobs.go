@@ -28,6 +28,7 @@ type Options struct {
 	*agent.Door
 	Recorder *recording.Recorder
 	Types    []connectors.Type
+	OwnPorts func() []int
 	Cards    <-chan guard.Card // each that people should hear of
 	Now      func() time.Time  // may be left out
 }

@@ -81,3 +81,14 @@ func completion(finish string, message map[string]any) http.HandlerFunc {
 		})
 	}
 }
+
+// After holds a reply back until release is closed.
+func After(release <-chan struct{}, reply http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-release:
+			reply(w, r)
+		case <-r.Context().Done():
+		}
+	}
+}
