@@ -24,13 +24,13 @@ const (
 
 // Status is what people are shown about a connection. It holds no secret.
 type Status struct {
-	Name     string        `json:"name"`
-	Type     string        `json:"type"`
-	Title    string        `json:"title"`
-	State    string        `json:"state"`
-	Simulate bool          `json:"simulate"`
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Title    string `json:"title"`
+	State    string `json:"state"`
+	Simulate bool   `json:"simulate"`
 	// Redirect is set if a person connects it by consent at its service, which then sends them there.
-	Redirect string `json:"redirect_url,omitempty"`
+	Redirect string        `json:"redirect_url,omitempty"`
 	Secrets  []SavedSecret `json:"secrets"`
 	History  []Event       `json:"history"` // newest first
 }

@@ -19,6 +19,8 @@ import (
 const (
 	followEvery  = 2 * time.Second
 	recoverEvery = 30 * time.Second
+	// toolsWait keeps one slow server from holding up an agent's whole list of tools.
+	toolsWait = 15 * time.Second
 )
 
 // Registry holds the connections of the configuration in force, and opens each on first use.
@@ -53,6 +55,8 @@ func (r *Registry) Tools(ctx context.Context, connection string) ([]guard.Tool, 
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, toolsWait)
+	defer cancel()
 	tools, err := connector.Tools(ctx)
 	return prefixed(connection, tools), err
 }

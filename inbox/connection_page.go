@@ -3,7 +3,6 @@ package inbox
 import (
 	"context"
 	"errors"
-	"time"
 
 	"belay/audit/recording"
 	"belay/connectors"
@@ -11,11 +10,7 @@ import (
 	"belay/connectors/mcpserver"
 )
 
-const (
-	callsOnConnection = 10
-	// actionsWait is how long a page waits for a server's list of tools.
-	actionsWait = 10 * time.Second
-)
+const callsOnConnection = 10
 
 // ConnectionAction is one action of a connection, and how a run without a room fares with it.
 type ConnectionAction struct {
@@ -34,8 +29,6 @@ type actionsReply struct {
 }
 
 func (s *Server) actionsOf(ctx context.Context, name string) ([]ConnectionAction, error) {
-	ctx, cancel := context.WithTimeout(ctx, actionsWait)
-	defer cancel()
 	tools, err := s.Registry.Tools(ctx, name)
 	if err != nil {
 		return nil, err

@@ -80,10 +80,11 @@ type Server struct {
 	end     context.CancelFunc
 	running sync.WaitGroup // the sessions
 
-	turn     chan struct{} // held while what follows is in use
-	session  *session
-	failure  error // of the last start, if it failed
-	failedAt time.Time
+	turn    chan struct{} // held while what follows is in use
+	session *session
+	started secrets // what the last start was given
+	failure error   // of the last start, if it failed
+	retryAt time.Time
 }
 
 // Tools lists the server's tools, each with the effect that a person has marked.

@@ -71,8 +71,8 @@ func (s *Server) renew(ctx context.Context, maxAge time.Duration) error {
 		return fmt.Errorf("the settings of %s have changed, or belay is stopping", s.link.Name)
 	}
 	saved, err := s.link.Secrets(ctx, s.settings.Secrets...)
+	same := maps.EqualFunc(saved, s.started, func(a, b credentials.Secret) bool { return a.Reveal() == b.Reveal() })
 	if old := s.session; old != nil {
-		same := maps.EqualFunc(saved, old.secrets, func(a, b credentials.Secret) bool { return a.Reveal() == b.Reveal() })
 		if same && old.life.Err() == nil {
 			// Other calls may be under way, so a slow or refused list does not end the session.
 			if err := s.list(ctx, old, maxAge); err == nil || old.life.Err() == nil && !isGone(err) {
@@ -85,11 +85,13 @@ func (s *Server) renew(ctx context.Context, maxAge time.Duration) error {
 	if err != nil {
 		return err
 	}
-	if time.Since(s.failedAt) < restartPause {
+	began := time.Now()
+	if same && began.Before(s.retryAt) {
 		return s.failure
 	}
+	s.started, s.retryAt = saved, time.Time{}
 	if s.session, s.failure = s.start(ctx, saved); s.failure != nil {
-		s.failedAt = time.Now()
+		s.retryAt = time.Now().Add(max(restartPause, time.Since(began))) // one that hangs must not hold up every call
 		return s.failure
 	}
 	return s.list(ctx, s.session, 0)

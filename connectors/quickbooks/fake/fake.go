@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -52,6 +53,8 @@ type Server struct {
 	http *http.Server
 	done chan struct{} // closed by Close
 	late sync.WaitGroup
+
+	latency atomic.Int64 // a time.Duration
 
 	mu       sync.Mutex
 	switches Switches
@@ -111,6 +114,9 @@ func (s *Server) Set(switches Switches) {
 	defer s.mu.Unlock()
 	s.switches = switches
 }
+
+// SetLatency makes each answer take that long.
+func (s *Server) SetLatency(latency time.Duration) { s.latency.Store(int64(latency)) }
 
 // Advance moves the server's clock, by which tokens expire.
 func (s *Server) Advance(by time.Duration) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 )
 
 const maxRequest = 100 << 20
@@ -16,6 +17,7 @@ const maxRequest = 100 << 20
 // Mishap is something that goes wrong with the next requests to a route.
 type Mishap struct {
 	Route     string // such as "POST bill"
+	After     int    // how many requests go well first
 	Times     int    // 0 means once
 	Committed bool   // the request takes effect first
 	// Until, if set, keeps the request in flight after Reply, and commits it when closed.
@@ -120,6 +122,7 @@ func (s *Server) route(name string, handle handler) http.HandlerFunc {
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
 			return
 		}
+		time.Sleep(time.Duration(s.latency.Load()))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		w.Header().Set("Content-Type", "application/json")
 		mishap := s.receive(w, r, r.Method+" "+cmp.Or(name, r.PathValue("entity")), body)
@@ -154,6 +157,9 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, route string, b
 		return nil
 	}
 	mishap := s.mishaps[at]
+	if mishap.After--; mishap.After >= 0 {
+		return nil
+	}
 	if mishap.Times--; mishap.Times <= 0 {
 		s.mishaps = slices.Delete(s.mishaps, at, at+1)
 	}
