@@ -18,23 +18,14 @@ import (
 
 // Call uses a tool, and waits for a person as long as the job may.
 func (e *execution) Call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
-	return e.atDeadline(e.run.Call(ctx, tool, args))
-}
-
-// atDeadline counts a card that was still waiting at the run's time limit as skipped, like any that nobody answered.
-func (e *execution) atDeadline(outcome guard.Outcome) guard.Outcome {
-	waited := outcome.Status == guard.Held || outcome.Status == guard.Withdrawn
-	if waited && errors.Is(context.Cause(e.run.Guard().Context()), context.DeadlineExceeded) {
-		return guard.Outcome{Status: guard.Skipped, Text: "Skipped: nobody answered within the job's time limit."}
-	}
-	return outcome
+	return e.run.Call(ctx, tool, args)
 }
 
 // Approve files a card that no policy or standing approval answers.
 func (e *execution) Approve(ctx context.Context, question string) guard.Outcome {
 	args, _ := json.Marshal(map[string]string{"question": question}) // cannot fail
 	run, call := e.run.Guard(), guard.Call{Connection: guard.OwnConnection, Tool: "approve", Args: args}
-	return e.atDeadline(run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
+	return run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
 		return run.Do(ctx, guard.Action{
 			Call: call, Kind: guard.KindCheckpoint, Effect: guard.Checkpoint, AlwaysAsks: "the job pauses here for a person", Data: call.Args,
 			View: guard.View{
@@ -43,7 +34,7 @@ func (e *execution) Approve(ctx context.Context, question string) guard.Outcome 
 			},
 			Run: func(context.Context, guard.Approval) guard.Outcome { return guard.Success("Approved.") },
 		})
-	}))
+	})
 }
 
 // Save makes a new file in the workspace.
