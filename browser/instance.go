@@ -65,7 +65,7 @@ func (in *instance) listen() {
 		})
 	}
 	on("Fetch.requestPaused", true, (*gate).onRequest)
-	on("Fetch.authRequired", true, (*gate).onChallenge)
+	on("Fetch.authRequired", true, (*gate).offerChallenge)
 	on("Network.loadingFailed", false, (*gate).onAbandoned)
 	on("Page.javascriptDialogOpening", false, (*gate).onDialog)
 }

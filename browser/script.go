@@ -2,6 +2,8 @@ package browser
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +24,7 @@ type Script struct {
 	approved *act                 // the last approved input, whose card may have shown a form or a link
 	inputs   map[string]lastInput // by tab
 	sequels  map[*sequel]struct{}
+	askers   []*func(tab string, challenge json.RawMessage) bool
 }
 
 // lastInput is what a tab was last given, which its next requests and dialogs are put down to.
@@ -98,3 +101,32 @@ func (s *Script) Abandon() {
 
 // Notes returns what the gates did on the side since it was last called, such as blocking an unlisted host.
 func (s *Script) Notes() string { return s.gate.notes.take(s.gate.session.options.Vault.Redact) }
+
+// OnChallenge offers take each Fetch.authRequired until ctx ends: Chromium tells only the gate's session of them.
+// If take returns true, it answers the challenge on that session, with the script's own credentials.
+func (s *Script) OnChallenge(ctx context.Context, take func(tab string, challenge json.RawMessage) bool) {
+	s.gate.mu.Lock()
+	defer s.gate.mu.Unlock()
+	s.askers = append(s.askers, &take)
+	context.AfterFunc(ctx, func() {
+		s.gate.mu.Lock()
+		defer s.gate.mu.Unlock()
+		s.askers = slices.DeleteFunc(slices.Clone(s.askers), func(other *func(string, json.RawMessage) bool) bool { return other == &take })
+	})
+}
+
+func (g *gate) offerChallenge(params json.RawMessage) {
+	var event struct{ FrameID string }
+	if s := g.script.Load(); s != nil && json.Unmarshal(params, &event) == nil {
+		g.mu.Lock()
+		askers := s.askers
+		g.mu.Unlock()
+		frame, _ := g.pages.Frame(event.FrameID)
+		for _, take := range askers {
+			if (*take)(frame.Tab, params) {
+				return
+			}
+		}
+	}
+	g.onChallenge(params)
+}

@@ -175,13 +175,14 @@ func (d *daemon) signInPages(ctx context.Context, flags []string) (pages []signI
 }
 
 func (s *scriptRun) signIn(ctx context.Context, page signInPage) error {
-	for _, step := range [][3]string{{"browser_navigate", "url", page.address}, {"browser_sign_in", "credential", page.name}} {
+	for i, step := range [][3]string{{"browser_navigate", "url", page.address}, {"browser_sign_in", "credential", page.name}} {
 		args, _ := json.Marshal(map[string]string{step[1]: step[2]})
 		outcome := s.run.Call(ctx, step[0], args)
 		for outcome.Status == guard.Held && ctx.Err() == nil {
 			outcome = s.run.Guard().Wait(ctx, outcome.Card)
 		}
-		if outcome.Status != guard.Done {
+		// A page that asks for HTTP authentication fails to open, and can be signed in to all the same.
+		if outcome.Status != guard.Done && (outcome.Status != guard.Failed || i > 0) {
 			first, _, _ := strings.Cut(outcome.Text, "\n")
 			return fmt.Errorf("could not sign in as %s at %s: %s", page.name, page.address, first)
 		}

@@ -34,10 +34,11 @@ type client struct {
 	outbox outbox
 	root   *session
 
-	mu       sync.Mutex
-	tasks    sync.WaitGroup
-	sessions map[string]*session // by the client's id for them
-	contexts map[string]bool     // the browser contexts that it made
+	mu         sync.Mutex
+	tasks      sync.WaitGroup
+	sessions   map[string]*session // by the client's id for them
+	challenges map[string]bool     // the gate's requests whose HTTP authentication it was asked to answer
+	contexts   map[string]bool     // the browser contexts that it made
 }
 
 // command is a client's call. Its params are passed on unread unless its method has a check.
@@ -59,13 +60,14 @@ func newClient(ctx context.Context, e *Endpoint, script *browser.Script) (*clien
 	}
 	c := &client{
 		Endpoint: e, script: script, conn: script.Conn(), outbox: outbox{wake: make(chan struct{}, 1)},
-		sessions: map[string]*session{}, contexts: map[string]bool{},
+		sessions: map[string]*session{}, contexts: map[string]bool{}, challenges: map[string]bool{},
 	}
 	c.ctx, c.hangUp = context.WithCancel(ctx)
 	c.root = &session{id: string(attached.SessionID), kind: kindBrowser}
 	c.connected.Add(1)
 	c.adopt(c.root)
 	c.downloadByDefault("")
+	script.OnChallenge(c.ctx, c.challenge)
 	return c, nil
 }
 
@@ -92,6 +94,7 @@ func (c *client) serve(s *socket) {
 			return
 		case code == ws.OpClose:
 			c.sendFrame(ws.NewCloseFrame(data))
+			c.put(outgoing{})
 		case code == ws.OpPing:
 			c.sendFrame(ws.NewPongFrame(data))
 		case code.IsData():

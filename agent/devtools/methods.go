@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gobwas/ws"
-
 	"belay/allowlist"
 )
 
@@ -66,7 +64,7 @@ var methods = sync.OnceValue(func() map[string]handler {
 		"Fetch.disable":                       (*client).route,
 		"Fetch.continueRequest":               (*client).answerPaused,
 		"Fetch.continueResponse":              (*client).answerPaused,
-		"Fetch.continueWithAuth":              (*client).answerPaused,
+		"Fetch.continueWithAuth":              (*client).answerChallenge,
 		"Fetch.failRequest":                   (*client).answerPaused,
 		"Fetch.fulfillRequest":                (*client).answerPaused,
 		"Fetch.getResponseBody":               (*client).answerPaused,
@@ -131,7 +129,7 @@ func (c *client) ignore(cmd *command) error {
 // leave ends the connection. The browser is the run's, and ends with it.
 func (c *client) leave(cmd *command) error {
 	c.reply(cmd, nil, nil)
-	c.sendFrame(ws.NewCloseFrame(ws.NewCloseFrameBody(ws.StatusNormalClosure, "")))
+	c.put(outgoing{}) // with no closing frame, as in Chromium: rod panics on one
 	return nil
 }
 

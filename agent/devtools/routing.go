@@ -29,6 +29,9 @@ type routing struct {
 
 // route is Fetch.enable and Fetch.disable.
 func (c *client) route(cmd *command) error {
+	c.mu.Lock()
+	cmd.session.answersAuth = cmd.args["handleAuthRequests"] == true
+	c.mu.Unlock()
 	if cmd.session.kind != kindBrowser {
 		c.forward(cmd)
 		return nil
@@ -167,6 +170,35 @@ func restore(args object, key string, withheld []any) {
 			args[key] = append(args.list(key), entry)
 		}
 	}
+}
+
+// challenge passes HTTP authentication to a session that asked to answer it, and reports whether there is one.
+func (c *client) challenge(tab string, params json.RawMessage) bool {
+	event, _ := decodeObject(params)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.sessions {
+		if s.answersAuth && (s.kind == kindBrowser || s.kind == kindPage && s.tab == tab) {
+			c.challenges[event.text("requestId")] = true
+			c.emit(s, "Fetch.authRequired", params)
+			return true
+		}
+	}
+	return false
+}
+
+// answerChallenge is the one command of a client that goes to the gate's session. It cannot change the request.
+func (c *client) answerChallenge(cmd *command) error {
+	id := cmd.args.text("requestId")
+	c.mu.Lock()
+	asked := c.challenges[id]
+	delete(c.challenges, id)
+	c.mu.Unlock()
+	if !asked {
+		return c.answerPaused(cmd)
+	}
+	c.conn.Go("", cmd.request(), func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+	return nil
 }
 
 var leadingScheme = regexp.MustCompile(`^[^/?#]*:`)

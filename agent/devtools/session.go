@@ -28,6 +28,7 @@ type session struct {
 
 	// Guarded by client.mu.
 	wantsDownloads bool
+	answersAuth    bool
 	routing        *routing
 	withheld       map[string][]any // by paused request, the headers that the client was not shown
 }

@@ -53,7 +53,8 @@ func (s *socket) read() (ws.OpCode, []byte, error) {
 
 var errTooLarge = fmt.Errorf("a DevTools command was larger than %d MB", maxCommand>>20)
 
-// outgoing is a message for a client. What takes time is left to render, which is not called on Chromium's reader.
+// outgoing is a message for a client. What takes time is left to render, which is not called on
+// Chromium's reader. The zero value ends the connection.
 type outgoing struct {
 	size   int
 	render func() ws.Frame
@@ -96,8 +97,7 @@ func (o *outbox) send(ctx context.Context, s *socket) {
 		o.waiting, o.size = nil, 0
 		o.mu.Unlock()
 		for _, message := range batch {
-			frame := message.render()
-			if ws.WriteFrame(s.out, frame) != nil || frame.Header.OpCode == ws.OpClose {
+			if message.render == nil || ws.WriteFrame(s.out, message.render()) != nil {
 				_ = s.out.Flush()
 				return
 			}

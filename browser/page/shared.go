@@ -120,14 +120,14 @@ func (b *Browser) sessionOf(frameID string) string {
 }
 
 // linksWait is how long a navigation waits to hear of the links on the page that it leaves.
-const linksWait = 250 * time.Millisecond
+const linksWait = 3 * time.Second
 
 // NoteLinksIn gives OnLinks a tab's links to an address, if it has more than known of them.
 // It counts them first, which spares most documents the world.
 func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known int) {
 	t, err := b.tabNamed(tabID)
 	target, parseErr := url.Parse(address)
-	if err != nil || parseErr != nil || target.Host == "" {
+	if err != nil || parseErr != nil || target.Host == "" || locked(b, func() bool { return t.main.next != "" }) { // a page on its way out does not answer
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, linksWait)
