@@ -15,7 +15,7 @@ import (
 )
 
 // Share leaves the tabs that open from now on to another DevTools client. The Browser only watches them:
-// it follows frames, dialogs and requests, and puts its world in a document when asked about an element there.
+// it follows frames, dialogs and requests, and its world lies idle until it is asked about an element.
 // The tabs that are open give way to one blank tab. Calls about different shared tabs may overlap.
 func (b *Browser) Share(ctx context.Context) error {
 	var old []*tab
@@ -48,6 +48,7 @@ func (b *Browser) watch(session string) {
 	for _, request := range []proto.Request{
 		raw("Page.enable", nil),
 		raw("Network.enable", params{"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
+		proto.PageAddScriptToEvaluateOnNewDocument{Source: worldScript(), WorldName: worldName},
 		autoAttach("iframe"),
 		proto.RuntimeRunIfWaitingForDebugger{},
 	} {
@@ -123,7 +124,6 @@ func (b *Browser) sessionOf(frameID string) string {
 const linksWait = 3 * time.Second
 
 // NoteLinksIn gives OnLinks a tab's links to an address, if it has more than known of them.
-// It counts them first, which spares most documents the world.
 func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known int) {
 	t, err := b.tabNamed(tabID)
 	target, parseErr := url.Parse(address)
