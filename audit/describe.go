@@ -67,6 +67,10 @@ func redacted(value any, redact func(string) string) any {
 }
 
 func (d *description) addFields(place string, value any) {
+	if len(place) > maxField { // past any real nesting, where names would grow with the square of the depth
+		d.Omitted++
+		return
+	}
 	kind := "null"
 	switch value := value.(type) {
 	case map[string]any:
@@ -94,7 +98,7 @@ func (d *description) addFields(place string, value any) {
 		d.Omitted++
 		return
 	}
-	d.Fields[clip(place)] = kind
+	d.Fields[place] = kind
 }
 
 // isFieldName tells a programmer's name for a field from a value used as a key, such as an

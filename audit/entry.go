@@ -36,6 +36,7 @@ type pending struct {
 	entry Entry
 	data  []byte
 	at    time.Time
+	body  []byte // in place of the others, for one that would take too much room while it waits
 }
 
 func (l *Log) capture(entry Entry) pending {
@@ -47,11 +48,14 @@ func (l *Log) capture(entry Entry) pending {
 		}
 		p.entry.Data = nil
 	}
+	if p.size() > maxValues {
+		return pending{at: p.at, body: l.encodeOne(p)}
+	}
 	return p
 }
 
 func (p *pending) size() int {
-	size := 256 + len(p.data)
+	size := 256 + len(p.data) + len(p.body)
 	for _, text := range p.entry.texts() {
 		size += len(*text)
 	}
@@ -69,27 +73,30 @@ type body struct {
 	description
 }
 
-func (l *Log) encode(entries []pending) ([][]byte, error) {
-	values := l.options.Settings().AuditValues
+func (l *Log) encode(entries []pending) [][]byte {
 	bodies := make([][]byte, len(entries))
 	for i, p := range entries {
-		b := body{Time: stamp(p.at), Entry: p.entry, description: describe(p.data, l.options.Redact, values)}
-		for _, text := range b.texts() {
-			if *text != "" {
-				*text = clip(l.options.Redact(*text))
-			}
-		}
-		if b.Digest != "" {
-			mac := hmac.New(sha256.New, l.digestKey)
-			mac.Write([]byte(b.Digest))
-			b.Digest = hex.EncodeToString(mac.Sum(nil))
-		}
-		var err error
-		if bodies[i], err = json.Marshal(b); err != nil {
-			return nil, err
+		if bodies[i] = p.body; p.body == nil {
+			bodies[i] = l.encodeOne(p)
 		}
 	}
-	return bodies, nil
+	return bodies
+}
+
+func (l *Log) encodeOne(p pending) []byte {
+	b := body{Time: stamp(p.at), Entry: p.entry, description: describe(p.data, l.options.Redact, l.options.Settings().AuditValues)}
+	for _, text := range b.texts() {
+		if *text != "" {
+			*text = clip(l.options.Redact(*text))
+		}
+	}
+	if b.Digest != "" {
+		mac := hmac.New(sha256.New, l.digestKey)
+		mac.Write([]byte(b.Digest))
+		b.Digest = hex.EncodeToString(mac.Sum(nil))
+	}
+	data, _ := json.Marshal(b) // strings, and values that came from JSON
+	return data
 }
 
 func clip(text string) string {

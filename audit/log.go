@@ -125,10 +125,7 @@ func (l *Log) withGap(notes []pending, lost background.Loss) []pending {
 }
 
 func (l *Log) write(ctx context.Context, change func(tx *sql.Tx) error, entries []pending) error {
-	bodies, err := l.encode(entries)
-	if err != nil {
-		return err
-	}
+	bodies := l.encode(entries)
 	return l.db.Write(ctx, func(tx *sql.Tx) error {
 		if change != nil {
 			if err := change(tx); err != nil {

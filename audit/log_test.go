@@ -125,14 +125,15 @@ func TestNotesThatCannotBeWrittenLeaveAGap(t *testing.T) {
 	db := storetest.Open(t)
 	log := open(t, db, Options{})
 	execute(t, db, `ALTER TABLE audit_entries RENAME TO away`)
-	for range 20 {
-		log.Note(Entry{Event: "read", Data: strings.Repeat("x", maxWaiting/16)})
+	log.Note(Entry{Event: "huge, yet kept", Data: strings.Repeat("x", maxWaiting)})
+	for range 260 {
+		log.Note(Entry{Event: "read", Data: strings.Repeat("x", maxWaiting/256-262)})
 	}
 	execute(t, db, `ALTER TABLE away RENAME TO audit_entries`)
 	check(t, log.Commit(t.Context(), nil, Entry{Event: "approved"}))
 	dir, lines := exported(t, db)
 	report, err := Verify(os.DirFS(dir), log.Fingerprint())
-	if err != nil || report.Gaps != 1 || len(lines) != 17 || !strings.Contains(lines[15], "5 entries of reads") {
+	if err != nil || report.Gaps != 1 || len(lines) != 258 || !strings.Contains(lines[0], "huge") || !strings.Contains(lines[256], "5 entries of reads") {
 		t.Errorf("%+v, %v, %q", report, err, lines[len(lines)-2:])
 	}
 }

@@ -54,12 +54,8 @@ func (l *Log) pruneBatch(ctx context.Context, tx *sql.Tx, cutoff time.Time, entr
 			return 0, err
 		}
 	}
-	bodies, err := l.encode(entries)
-	if err != nil {
-		return 0, err
-	}
 	h.start = start
-	return removed, l.extend(ctx, tx, h, bodies)
+	return removed, l.extend(ctx, tx, h, l.encode(entries))
 }
 
 // lastBefore finds the place of the last entry, in the next batch after start, that is older than cutoff.

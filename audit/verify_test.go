@@ -153,11 +153,10 @@ func BenchmarkVerify(b *testing.B) {
 func millionEntries(b *testing.B) string {
 	dir, key := b.TempDir(), ed25519.NewKeyFromSeed(testKey)
 	log := &Log{options: Options{}.orDefaults(), digestKey: testKey}
-	bodies, err := log.encode([]pending{log.capture(Entry{
+	bodies := log.encode([]pending{log.capture(Entry{
 		Event: "action.allowed", Run: "run_0mxk3f2a1qh7d2m4wz5", Connection: "browser", Tool: "browser_navigate",
 		Account: "https://vendor.example", Digest: "1", Reason: "it only reads", Data: map[string]string{"url": "https://vendor.example/bills"},
 	})})
-	check(b, err)
 	file, err := os.Create(filepath.Join(dir, entriesFile))
 	check(b, err)
 	entries, checkpoints, end := bufio.NewWriter(file), []string{}, origin()

@@ -59,10 +59,8 @@ func (e *execution) Save(name string, content []byte) (string, error) {
 
 // LeftOut puts a step that did not run in the log.
 func (e *execution) LeftOut(step, why string) {
-	e.note(recording.Receipt{Tool: step, Status: statusLeftOut, Text: why})
+	e.note(recording.Receipt{Tool: step, Status: "not run", Text: why})
 }
-
-const statusLeftOut = "not-run"
 
 // Seen reports whether an earlier run of the job dealt with a row.
 func (e *execution) Seen(ctx context.Context, key string) (seen bool, err error) {
@@ -71,10 +69,13 @@ func (e *execution) Seen(ctx context.Context, key string) (seen bool, err error)
 	return seen, err
 }
 
-// Remember notes that a row is dealt with, even if the run is being stopped.
-func (e *execution) Remember(ctx context.Context, key string) error {
-	_, err := e.s.DB.Change(context.WithoutCancel(ctx), `INSERT INTO job_rows_done (job, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
-		e.record.Job, rowDigest(key))
+// SetSeen notes whether a row is dealt with, even if the run is being stopped.
+func (e *execution) SetSeen(ctx context.Context, key string, seen bool) error {
+	query := `DELETE FROM job_rows_done WHERE job = $1 AND digest = $2`
+	if seen {
+		query = `INSERT INTO job_rows_done (job, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`
+	}
+	_, err := e.s.DB.Change(context.WithoutCancel(ctx), query, e.record.Job, rowDigest(key))
 	return err
 }
 

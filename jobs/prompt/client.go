@@ -142,8 +142,8 @@ func errorDetail(reply []byte) string {
 	if json.Unmarshal(reply, &body) == nil && body.Error.Message != "" {
 		return body.Error.Message
 	}
-	if len(reply) > 1000 {
-		return "a long page" // cutting it could leave half a key, which would not be redacted
+	if len(reply) > 1000 || bytes.HasPrefix(reply, []byte("<")) {
+		return `a web page, so "url" may be wrong` // not a part of it: half a key would not be redacted
 	}
 	return string(reply)
 }

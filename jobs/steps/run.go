@@ -5,14 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"belay/guard"
 )
-
-// maxRows is the most that one loop goes over.
-const maxRows = 20_000
 
 // Caller is the run in which steps take place.
 type Caller interface {
@@ -23,9 +19,9 @@ type Caller interface {
 	Save(name string, content []byte) (string, error)
 	// LeftOut records that a step did not run because it depends on one that did not.
 	LeftOut(step, why string)
-	// Seen and Remember keep the keys of once_per from one run to the next.
+	// Seen and SetSeen keep the keys of once_per from one run to the next.
 	Seen(ctx context.Context, key string) (bool, error)
-	Remember(ctx context.Context, key string) error
+	SetSeen(ctx context.Context, key string, seen bool) error
 }
 
 // Tally counts how a run's steps ended.
@@ -77,6 +73,7 @@ type runner struct {
 type frame struct {
 	results    map[string]any
 	missing    map[string]*step // for each name without a result, why; nil if only its "if" was false
+	row        *keyedRow        // of the innermost loop with once_per
 	unapproved *step
 	undone     *step // in the browser: a change in an account must not record what never took place
 }
@@ -154,10 +151,14 @@ func (r *runner) blocker(s *step, f *frame) *step {
 		return f.unapproved
 	case s.inBrowser() && s.label != "browser_navigate":
 		return r.pageOff
-	case s.question != nil || s.args != nil && !s.inBrowser() && s.tool.Effect != guard.Reads && s.tool.Effect != guard.KeepsInside:
+	case s.question != nil || s.changesAccount():
 		return f.undone
 	}
 	return nil
+}
+
+func (s *step) changesAccount() bool {
+	return s.args != nil && !s.inBrowser() && s.tool.Effect != guard.Reads && s.tool.Effect != guard.KeepsInside
 }
 
 func (s *step) inBrowser() bool { return s.tool.Connection == guard.BrowserConnection }
@@ -214,7 +215,7 @@ func (r *runner) perform(ctx context.Context, s *step, f *frame) (guard.Outcome,
 	if err != nil {
 		return guard.Outcome{}, err
 	}
-	return r.caller.Call(ctx, s.tool.Name, data), nil
+	return r.callOnce(ctx, s, data, f.row)
 }
 
 // keep saves a step's result, and gives it its name.
@@ -242,56 +243,4 @@ func (r *runner) keep(ctx context.Context, s *step, outcome guard.Outcome, f *fr
 	}
 	f.results[s.as] = result.variable()
 	return nil
-}
-
-func (r *runner) loop(ctx context.Context, s *step, f *frame) error {
-	result, err := s.rows(ctx, f.results)
-	rows, isList := result.([]any)
-	switch {
-	case err != nil:
-		return err
-	case !isList:
-		return fmt.Errorf(`"for_each" gives %s, not a list; a table's rows are NAME.rows`, kindOf(result))
-	case len(rows) > maxRows:
-		return fmt.Errorf("%d rows are more than the %d that one loop takes: filter them", len(rows), maxRows)
-	}
-	start := *f
-	if s.ownNeeds {
-		start.unapproved, start.undone = nil, nil
-	}
-	for _, row := range rows {
-		// One row's trouble is not the next one's, but it is that of the steps after the loop.
-		inner := start
-		inner.results, inner.missing = maps.Clone(f.results), maps.Clone(f.missing)
-		inner.results[s.as] = row
-		if err := r.row(ctx, s, &inner); err != nil {
-			return err
-		}
-		if inner.undone != nil {
-			f.undone = inner.undone
-		}
-	}
-	return nil
-}
-
-func (r *runner) row(ctx context.Context, s *step, f *frame) error {
-	if s.rowKey == nil {
-		return r.list(ctx, s.inner, f)
-	}
-	key, err := evalText(ctx, s.rowKey, f.results)
-	if err != nil {
-		return err
-	}
-	if key == "" {
-		return errors.New(`"once_per" is empty for a row, which could not be told from the next such row`)
-	}
-	key = s.as + ":" + key
-	if seen, err := r.caller.Seen(ctx, key); err != nil || seen {
-		return err
-	}
-	before := r.tally.unfinished()
-	if err := r.list(ctx, s.inner, f); err != nil || r.tally.unfinished() > before {
-		return err
-	}
-	return r.caller.Remember(ctx, key)
 }

@@ -83,7 +83,10 @@ func (s *script) Save(name string, content []byte) (string, error) {
 }
 func (s *script) LeftOut(step, _ string)                           { s.calls = append(s.calls, "not "+step) }
 func (s *script) Seen(_ context.Context, key string) (bool, error) { return s.seen[key], nil }
-func (s *script) Remember(_ context.Context, key string) error     { s.seen[key] = true; return nil }
+func (s *script) SetSeen(_ context.Context, key string, seen bool) error {
+	s.seen[key] = seen
+	return nil
+}
 
 func (s *script) run(t *testing.T, steps string) string {
 	t.Helper()
@@ -155,6 +158,16 @@ func TestOncePerTriesAgainOnlyWhatIsUnfinished(t *testing.T) {
 	s.run(t, steps)
 	if got := s.run(t, steps); got != "books_add map[amount:skip]" {
 		t.Errorf("second run: %s", got)
+	}
+}
+
+func TestOncePerNeverRepeatsARowsChange(t *testing.T) {
+	const steps = `{for_each: "['a', 'fail']", once_per: row, steps: [{books_add: {amount: "${{ row }}"}}, {browser_click: {target: fail}}]}`
+	s := newScript()
+	for _, want := range []string{"books_add map[amount:a]; browser_click", "books_add map[amount:fail]", "books_add map[amount:fail]"} {
+		if got := s.run(t, steps); !strings.HasPrefix(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
