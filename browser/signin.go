@@ -31,7 +31,6 @@ type attempt struct {
 	steps int
 	notes string // the gates' notes from earlier steps
 
-	sentPassword bool
 	codeMayBeOld bool // the sign-in was used while the present code was valid
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"belay/audit"
@@ -95,13 +96,14 @@ func (g *gate) sendStep(ctx context.Context, t *attempt, sight signin.Sight, ori
 	outcome := g.carryOut(ctx, s.act, func(ctx context.Context) (err error) {
 		if err = g.pages.Act(ctx, func(ctx context.Context) error { return g.fillAndPress(ctx, saved, step, origins) }); err == nil {
 			after, err = g.awaitAnswer(ctx, s, sight, saved.HasTOTP)
+			g.setAside(s)
 		}
 		return err
 	}, noReply)
 	if outcome.Status != guard.Done {
 		return nil, outcome
 	}
-	t.steps, t.notes, t.sentPassword = t.steps+1, t.notes+outcome.Text, t.sentPassword || step.Password != nil
+	t.steps, t.notes = t.steps+1, t.notes+outcome.Text
 	return g.conclude(ctx, t, saved, s, sight, after)
 }
 
@@ -185,12 +187,18 @@ func freshCode(ctx context.Context, saved credentials.SignIn) (credentials.Secre
 // awaitAnswer looks at the tab until it shows what became of a step, or a request needs a person.
 func (g *gate) awaitAnswer(ctx context.Context, s *submission, sent signin.Sight, hasCodes bool) (now signin.Sight, err error) {
 	for began, quiet := time.Now(), time.Now(); ; {
-		g.events.drain(ctx)
+		g.setAside(s)
 		g.mu.Lock()
 		held, waiting, failed := len(s.act.held) > 0, len(s.waiting) > 0, s.trouble != ""
 		g.mu.Unlock()
 		if held {
 			return now, nil
+		}
+		if dialog := g.pages.Dialog(); dialog != nil {
+			if now = (signin.Sight{Views: []signin.View{{Text: dialog.Message}}}); now.After(sent) == signin.Declined {
+				return now, nil
+			}
+			return now, fmt.Errorf("the page opened a dialog: %q. Answer it with browser_handle_dialog", shorten(g.vault().Redact(dialog.Message), 200))
 		}
 		if waiting && time.Since(began) < serverWait {
 			quiet = time.Now()
@@ -198,13 +206,36 @@ func (g *gate) awaitAnswer(ctx context.Context, s *submission, sent signin.Sight
 			if failed || time.Since(quiet) >= patience(sent, now, hasCodes) {
 				return now, nil
 			}
-		} else if time.Since(quiet) > answerWait || errors.Is(err, page.ErrDialog) {
+		} else if time.Since(quiet) > answerWait {
 			return now, err
 		}
 		if !pause(ctx, lookEvery) {
 			return now, context.Cause(ctx)
 		}
 	}
+}
+
+// setAside makes the changes that a page sent beside a sign-in its own doing, for which no call
+// waits. Otherwise one of them would keep belay from seeing that the password was refused.
+func (g *gate) setAside(s *submission) {
+	g.events.push(func() {
+		var aside []*request
+		g.mu.Lock()
+		if s.sent {
+			s.act.held = slices.DeleteFunc(s.act.held, func(r *request) bool {
+				beside := r.ruling.route == change && r.Type != typeDocument
+				if beside {
+					aside = append(aside, r)
+				}
+				return beside
+			})
+		}
+		g.mu.Unlock()
+		for _, r := range g.stillHeld(aside) {
+			g.addToBacklog(r)
+		}
+	})
+	g.events.drain(g.ctx)
 }
 
 // patience is how long a tab that looks as it does now may yet show something else.

@@ -36,11 +36,7 @@ function leak(value) {
 func (r *bankRig) approving() (agent *rig.Agent, call func(tool string, args rig.Args) rig.Reply, stop func() []rig.Card) {
 	agent = r.Agent()
 	return agent, func(tool string, args rig.Args) rig.Reply {
-		reply := agent.Call(tool, args)
-		for strings.HasPrefix(reply.Text, "Held") {
-			reply = agent.Call("approval_wait", rig.Args{"id": regexp.MustCompile(`card_\w+`).FindString(reply.Text)})
-		}
-		return reply
+		return collect(agent, agent.Call(tool, args))
 	}, r.Attend(rig.Always("once"))
 }
 
@@ -72,7 +68,7 @@ func TestSecretIsInNoReplyOrFile(t *testing.T) {
 		{"browser_hover", "^Refused", rig.Args{"target": `[value^="p@"]`}},
 		{"browser_hover", "^Refused", rig.Args{"target": `[value^="x@"]`}},
 		{"browser_hover", "^Refused", rig.Args{"target": "text=p@s"}},
-		{"browser_find", "(?i)no match|nothing", rig.Args{"text": "p@ss"}},
+		{"browser_find", "lines: 0", rig.Args{"text": "p@ss"}},
 		{"browser_wait_for", "", rig.Args{"textGone": "p@ss"}},
 		{"browser_click", "", rig.Args{"target": "#q"}},
 		{"browser_press_key", "^Refused", rig.Args{"key": "ControlOrMeta+v"}},

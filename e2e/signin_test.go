@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -76,6 +77,14 @@ func (r *bankRig) signIn(agent *rig.Agent, pattern string) rig.Reply {
 	r.t.Helper()
 	agent.Go(r.bank.URL)
 	return agent.Expect(pattern, "browser_sign_in", rig.Args{"credential": "bank"})
+}
+
+// collect waits for what becomes of a held call.
+func collect(agent *rig.Agent, reply rig.Reply) rig.Reply {
+	for strings.HasPrefix(reply.Text, "Held") {
+		reply = agent.Call("approval_wait", rig.Args{"id": regexp.MustCompile(`card_\w+`).FindString(reply.Text)})
+	}
+	return reply
 }
 
 // encodingsOf are the standard library's, so that the search does not depend on belay's redactor.
@@ -234,7 +243,7 @@ func TestSignInCoversSingleSignOn(t *testing.T) {
 		if arrived := slices.ContainsFunc(r.other.Hits(), func(hit rig.Hit) bool { return hit.URL == "/acs" }); arrived != covered {
 			t.Errorf("%s: arrived %v: %s", fields, arrived, reply.Text)
 		} else if covered {
-			agent.Expect("Renewed", "browser_wait_for", rig.Args{"text": "Renewed"})
+			agent.Expect("wait is over", "browser_wait_for", rig.Args{"text": "Renewed"})
 		}
 	}
 }
@@ -267,12 +276,16 @@ func TestRefusedPasswordIsNotTriedAgain(t *testing.T) {
 	const old = "an old password"
 	agent := r.Agent("--unattended", "deny")
 	scripted := `<script>onsubmit = (e) => { e.preventDefault(); fetch('/session', {method: 'POST', body: p.value}).then(() => document.body.append('Wrong password')) }</script>`
-	for _, page := range []string{signInForm("/session"), signInForm("/session") + scripted, signInForm("/bare")} {
+	for _, page := range []string{
+		signInForm("/session"), signInForm("/session") + scripted, signInForm("/bare"),
+		signInForm("/session") + strings.NewReplacer("document.body.append", "alert", "e.preventDefault();", "e.preventDefault(); fetch('/store/note', {method: 'POST'});").Replace(scripted),
+	} {
 		r.reset(old)
 		r.bank.Page("/", page)
 		r.bank.Page("/bare", "Invalid username or password.")
 		r.bank.Handle("/session", checks(bankWelcome))
 		r.signIn(agent, "refused the sign-in")
+		agent.Call("browser_handle_dialog", rig.Args{"accept": true})
 		r.signIn(agent, "^Refused")
 		agent.Expect("^Refused", "browser_type", rig.Args{"target": "#p", "text": "{{bank.password}}"})
 		if times := timesGot(r.bank, old); times != 1 {
@@ -296,7 +309,7 @@ func TestNewDestinationAlwaysAsks(t *testing.T) {
 		"frame":    `<iframe src="` + other + `/in"></iframe>`,
 		"target":   signInForm(other + "/session"),
 		"redirect": signInForm("/moved"),
-		"address":  onInput(`new Image().src = '` + other + `/pixel?' + encodeURIComponent(p.value)`),
+		"address":  onInput(`new Image().src = '` + other + `/logo.png?' + encodeURIComponent(p.value)`),
 		"header":   onInput(`fetch('` + other + `/x', {mode: 'no-cors', headers: {'Accept': btoa('x' + unescape(encodeURIComponent(p.value)))}})`),
 		"socket":   onInput(`const s = new WebSocket('ws` + other[4:] + `/live'); s.onopen = () => s.send(JSON.stringify({get: p.value}))`),
 	} {
@@ -313,7 +326,7 @@ func TestNewDestinationAlwaysAsks(t *testing.T) {
 		}
 		r.Decide(card, "once")
 		rig.Eventually(t, route+": the approved destination gets it", func() bool { return timesGot(r.other, bankPassword) == 1 })
-		agent.Call("approval_wait", rig.Args{"id": card.ID})
+		collect(agent, agent.Call("approval_wait", rig.Args{"id": card.ID}))
 	}
 	var listed struct{ Credentials []json.RawMessage }
 	if r.API("GET", "/api/credentials", nil, &listed); !bytes.Contains(listed.Credentials[0], []byte(other+`","last_used"`)) {
@@ -330,7 +343,7 @@ func TestRoomStaysSignedIn(t *testing.T) {
 	const database = `const open = indexedDB.open('app', 3); open.onupgradeneeded = () => open.result.createObjectStore('kv');
 		open.onsuccess = () => { const kv = open.result.transaction('kv', 'readwrite').objectStore('kv'); `
 	r.bank.Page("/", signInForm("/session"))
-	r.bank.Handle("/session", checks(bankWelcome+`<script>localStorage.token = 'token-in-storage';`+database+`kv.put({at: new Date(5)}, 'user') }</script>`))
+	r.bank.Handle("/session", checks(bankWelcome+`<script>localStorage.token = 'token-in-x7Kq2Zp';`+database+`kv.put({at: new Date(5)}, 'user') }</script>`))
 	r.bank.Handle("/state", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><body><script>%s kv.get('user').onsuccess = (e) =>
 			document.body.append(['Has', %d, localStorage.token?.length, e.target.result?.at.getTime()].join('/')) }</script>`, database, len(req.Cookies()))
@@ -347,7 +360,7 @@ func TestRoomStaysSignedIn(t *testing.T) {
 	r.signIn(agent, "^Signed in")
 	before := len(r.bank.Hits())
 	_ = agent.Close()
-	r.searchFiles("session-of-kim", "token-in-storage")
+	r.searchFiles("session-of-kim", "token-in-x7Kq2Zp")
 	r.Serve()
 	has("payables", "Has/1/16/5")
 	if extra := slices.DeleteFunc(r.bank.Hits()[before:], func(hit rig.Hit) bool { return hit.URL != "/" }); len(extra) > 0 {

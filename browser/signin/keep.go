@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -196,7 +197,7 @@ func (k *Keeper) exchange(ctx context.Context, origins map[string]*stored) (map[
 	}
 	for origin, write := range origins {
 		var items stored
-		err := k.conn.Call(ctx, tab.Session, proto.PageNavigate{URL: origin + "/"}, nil)
+		err := k.show(ctx, tab, origin+"/")
 		if err == nil {
 			err = k.pages.Eval(ctx, tab.ID, storageScript, &items, origin, write, maxDatabases)
 		}
@@ -206,4 +207,17 @@ func (k *Keeper) exchange(ctx context.Context, origins map[string]*stored) (map[
 		found[origin] = items
 	}
 	return found, nil
+}
+
+// show returns once the page reader has heard that a tab shows an address.
+func (k *Keeper) show(ctx context.Context, tab page.FrameInfo, address string) error {
+	var loaded proto.PageNavigateResult
+	if err := k.conn.Call(ctx, tab.Session, proto.PageNavigate{URL: address}, &loaded); err != nil {
+		return err
+	}
+	if loaded.ErrorText != "" {
+		return errors.New(loaded.ErrorText)
+	}
+	// The page answers only after its events, which are handled in order.
+	return k.conn.Call(ctx, tab.Session, proto.PageGetFrameTree{}, nil)
 }

@@ -58,12 +58,22 @@ func spellings(secret string) []string {
 	misread, _ := charmap.Windows1252.NewDecoder().String(secret) // every byte decodes
 	all := []string{
 		secret, strings.Join(words, " "), strings.Join(words, "\u00a0"),
-		legacy(secret), misread, norm.NFC.String(secret), norm.NFD.String(secret),
+		legacy(secret), misread, fileName(secret), norm.NFC.String(secret), norm.NFD.String(secret),
 	}
 	if utf8.RuneCountInString(secret) > distinctive {
 		all = append(all, strings.ToUpper(secret), strings.ToLower(secret))
 	}
 	return distinct(all...)
+}
+
+// fileName is the secret as Chromium writes it in a download's name.
+func fileName(secret string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(`"*/:<>?\|~`, r) {
+			return '_'
+		}
+		return r
+	}, strings.Trim(secret, ". "))
 }
 
 // legacy is the secret as a form sends it from a page that declares no character set, and as

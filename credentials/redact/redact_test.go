@@ -38,6 +38,7 @@ func TestReplace(t *testing.T) {
 		"p@ss…":                                             "p@ss…",
 		`a\&quot;b\\c\/&lt;d&gt;`:                           "#",
 		`a\\\"b\\\\c/\\u003cd\\u003e`:                       "#",
+		"a_b_c__d_.pdf":                                     "#.pdf",
 		"over-lap-over and over-lap":                        "# and #",
 		"[two spaces]":                                      "[#]",
 		`key\ud83d\ude00face\u20ac`:                         "#",
