@@ -36,7 +36,7 @@ function leak(value) {
 func (r *bankRig) approving() (agent *rig.Agent, call func(tool string, args rig.Args) rig.Reply, stop func() []rig.Card) {
 	agent = r.Agent()
 	return agent, func(tool string, args rig.Args) rig.Reply {
-		return collect(agent, agent.Call(tool, args))
+		return outcomeOf(agent, agent.Call(tool, args))
 	}, r.Attend(rig.Always("once"))
 }
 

@@ -79,8 +79,8 @@ func (r *bankRig) signIn(agent *rig.Agent, pattern string) rig.Reply {
 	return agent.Expect(pattern, "browser_sign_in", rig.Args{"credential": "bank"})
 }
 
-// collect waits for what becomes of a held call.
-func collect(agent *rig.Agent, reply rig.Reply) rig.Reply {
+// outcomeOf waits for what becomes of a held call.
+func outcomeOf(agent *rig.Agent, reply rig.Reply) rig.Reply {
 	for strings.HasPrefix(reply.Text, "Held") {
 		reply = agent.Call("approval_wait", rig.Args{"id": regexp.MustCompile(`card_\w+`).FindString(reply.Text)})
 	}
@@ -326,7 +326,7 @@ func TestNewDestinationAlwaysAsks(t *testing.T) {
 		}
 		r.Decide(card, "once")
 		rig.Eventually(t, route+": the approved destination gets it", func() bool { return timesGot(r.other, bankPassword) == 1 })
-		collect(agent, agent.Call("approval_wait", rig.Args{"id": card.ID}))
+		outcomeOf(agent, agent.Call("approval_wait", rig.Args{"id": card.ID}))
 	}
 	var listed struct{ Credentials []json.RawMessage }
 	if r.API("GET", "/api/credentials", nil, &listed); !bytes.Contains(listed.Credentials[0], []byte(other+`","last_used"`)) {
