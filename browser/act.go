@@ -10,7 +10,6 @@ import (
 	"belay/browser/control"
 	"belay/browser/page"
 	"belay/browser/tools"
-	"belay/browser/wire"
 	"belay/guard"
 	"belay/internal/workdir"
 )
@@ -34,7 +33,7 @@ type act struct {
 	// Guarded by gate.mu.
 	held      []*request
 	overruled *guard.Outcome // what became of a request that the action needed
-	passed    []wire.Request // what was let through as a read, but for plain subresources
+	passed    Evidence       // what was let through as a read, but for plain subresources
 }
 
 // carryOut gives an input, puts to the guard what the page tried to send, and reads the result.
@@ -43,8 +42,8 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 	g.begin(ctx, a)
 	err := do(ctx)
 	g.end(ctx, a)
-	if len(a.passed) > 0 {
-		g.run.Evidence(ctx, Evidence{Requests: a.passed})
+	if len(a.passed.Requests) > 0 {
+		g.run.Evidence(ctx, a.passed)
 	}
 	g.pictures.schedule()
 	if outcome, asked := g.askAboutHeld(a); asked {
@@ -121,7 +120,7 @@ func (g *gate) inTurn(ctx context.Context, approval guard.Approval, run func() g
 
 // explain adds what the wall knows to Chromium's bare error for a page that did not load.
 func (g *gate) explain(a *act, err error) error {
-	for _, seen := range a.passed {
+	for _, seen := range a.passed.Requests {
 		address, parseErr := allowlist.ParseURL(seen.URL)
 		if parseErr != nil || seen.Type != typeDocument {
 			continue

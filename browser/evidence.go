@@ -16,8 +16,9 @@ const (
 // Evidence is what the gates saw, kept with a receipt so that it can be judged again under another
 // configuration. An action has its own inputs or requests; a call has the requests that passed as reads.
 type Evidence struct {
-	Gestures []control.Gesture `json:"gestures,omitempty"`
-	Requests []wire.Request    `json:"requests,omitempty"`
+	Gestures  []control.Gesture `json:"gestures,omitempty"`
+	Requests  []wire.Request    `json:"requests,omitempty"`
+	Sightings []Sighting        `json:"sightings,omitempty"` // one for each request
 }
 
 func evidenceOf(requests ...*request) Evidence {
@@ -27,20 +28,24 @@ func evidenceOf(requests ...*request) Evidence {
 		if len(kept.Body) > maxEvidenceBody {
 			kept.Body, kept.Partial = nil, true
 		}
+		found := r.ruling.finding
 		evidence.Requests = append(evidence.Requests, kept)
+		evidence.Sightings = append(evidence.Sightings, Sighting{Class: found.Class, Final: found.Final, Reason: found.Reason, Operations: found.Operations})
 	}
 	return evidence
 }
 
 // witness notes a read for the action under way, unless it is a plain subresource.
 func (g *gate) witness(r *request) {
-	if r.Type != typeDocument && r.Method == http.MethodGet {
+	if r.Type != typeDocument && r.Method == http.MethodGet && r.ruling.finding.Class == wire.Read {
 		return
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if a := g.act; a != nil && len(a.passed) < maxEvidenceRequests {
-		a.passed = append(a.passed, evidenceOf(r).Requests...)
+	if a := g.act; a != nil && len(a.passed.Requests) < maxEvidenceRequests {
+		seen := evidenceOf(r)
+		seen.Sightings[0].Unlisted = !g.run.Sites().Match(r.address).Allowed
+		a.passed.Requests, a.passed.Sightings = append(a.passed.Requests, seen.Requests...), append(a.passed.Sightings, seen.Sightings...)
 	}
 }
 

@@ -83,9 +83,6 @@ func (g *gate) judge(r *request) ruling {
 
 func (g *gate) judgeContent(r *request) ruling {
 	sites := g.run.Sites()
-	if r.socket == nil && sites.Reads(r.Method, r.address) {
-		return ruling{route: read}
-	}
 	known, clicked := g.requestContext()
 	var finding wire.Finding
 	if r.socket != nil {
@@ -100,18 +97,28 @@ func (g *gate) judgeContent(r *request) ruling {
 			finding.Reason = "a final-looking control leads to this address"
 		}
 	}
-	switch {
-	case finding.Class == wire.Read, g.markedAsRead(finding):
-		return ruling{route: read, finding: finding}
-	case finding.Class == wire.Telemetry:
-		return ruling{route: telemetry, finding: finding}
-	}
-	return ruling{route: change, reason: finding.Reason, finding: finding}
+	return ruling{route: routeOf(finding, listedAsRead(sites, r.Request, r.address), g.run.OnlyReads), reason: finding.Reason, finding: finding}
 }
 
-func (g *gate) markedAsRead(finding wire.Finding) bool {
-	unmarked := func(operation string) bool { return !g.run.OnlyReads(operation) }
-	return !finding.Final && len(finding.Operations) > 0 && !slices.ContainsFunc(finding.Operations, unmarked)
+// routeOf applies to a finding what people have called a read: in the site's entry, or on a card.
+func routeOf(finding wire.Finding, listed bool, marked func(operation string) bool) route {
+	unmarked := func(operation string) bool { return !marked(operation) }
+	switch {
+	case listed, finding.Class == wire.Read:
+		return read
+	case finding.Class == wire.Telemetry:
+		return telemetry
+	case !finding.Final && len(finding.Operations) > 0 && !slices.ContainsFunc(finding.Operations, unmarked):
+		return read
+	}
+	return change
+}
+
+func listedAsRead(sites *allowlist.List, r wire.Request, address allowlist.Address) bool {
+	if r.Type == typeWebSocket {
+		return sites.Reads(allowlist.SocketMethod, address)
+	}
+	return sites.Reads(r.Method, address)
 }
 
 // requestContext returns what the run has done that bears on a request, and the name of the

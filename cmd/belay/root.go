@@ -32,6 +32,7 @@ func rootCommand() *cobra.Command {
 	group("Running agents", mcpCommand(), runCommand())
 	group("Deciding", approvalsCommand(), grantsCommand(), rulesCommand(), usersCommand(), tokensCommand())
 	group("Accounts", credentialsCommand(), vaultCommand(), connectionsCommand())
+	group("Checking", testCommand(), sitesCommand(), doctorCommand())
 	group("Jobs and records", jobsCommand(), auditCommand(), backupCommand(), restoreCommand(), databaseCommand())
 	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

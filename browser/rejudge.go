@@ -1,0 +1,109 @@
+package browser
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"belay/allowlist"
+	"belay/browser/control"
+	"belay/browser/intent"
+	"belay/browser/wire"
+	"belay/guard"
+)
+
+// Sighting is what the wire gate made of a request, before any rule about its content.
+type Sighting struct {
+	Class      wire.Class `json:"class"`
+	Final      bool       `json:"final,omitempty"`
+	Reason     string     `json:"reason,omitempty"`
+	Operations []string   `json:"operations,omitempty"`
+	Unlisted   bool       `json:"unlisted,omitempty"` // it went to an asset host, or on a person's one visit
+}
+
+// Rejudge returns the facts that a recorded action would have under another rulebook. Only what
+// the rules decide is judged again: whether the site is listed, and what is safe or only reads.
+func Rejudge(book *guard.Rulebook, room string, was guard.Facts, evidence Evidence) guard.Facts {
+	gestures := evidence.Gestures
+	switch {
+	case was.Connection != guard.BrowserConnection || was.Forbidden != "" || was.Kind == guard.KindCredential:
+		return was
+	case len(gestures) > 0 && gestures[0].Verb == control.Navigate:
+		evidence.Requests = []wire.Request{{Method: http.MethodGet, URL: gestures[0].Text, Type: typeDocument}}
+	case len(gestures) > 0:
+		return rejudgeGestures(book.Sites(room), was, gestures)
+	case len(evidence.Requests) == 0:
+		return was
+	}
+	for i := range evidence.Requests {
+		if now, stopped := rejudgeRequest(book, room, was, evidence, i); stopped {
+			return now
+		}
+	}
+	was.Effect, was.AlwaysAsks, was.Site = guard.Reads, "", ""
+	return was
+}
+
+// RejudgePassed returns the facts of the requests that passed during a call, and no longer would.
+func RejudgePassed(book *guard.Rulebook, room string, call guard.Facts, evidence Evidence) []guard.Facts {
+	var all []guard.Facts
+	for i, r := range evidence.Requests {
+		was := guard.Facts{Connection: call.Connection, Tool: call.Tool, Args: call.Args, Title: r.Method + " " + r.URL}
+		if now, stopped := rejudgeRequest(book, room, was, evidence, i); stopped && i < len(evidence.Sightings) && !evidence.Sightings[i].Unlisted {
+			all = append(all, now)
+		}
+	}
+	return all
+}
+
+func rejudgeRequest(book *guard.Rulebook, room string, facts guard.Facts, evidence Evidence, i int) (now guard.Facts, stopped bool) {
+	r, sites := evidence.Requests[i], book.Sites(room)
+	address, err := allowlist.ParseURL(r.URL)
+	if err != nil {
+		return facts, facts.AlwaysAsks != "" // about:blank, or an address with a secret taken out
+	}
+	facts.Account = address.Origin()
+	var finding wire.Finding
+	if i < len(evidence.Sightings) && evidence.Sightings[i].Reason != "" {
+		seen := evidence.Sightings[i]
+		finding = wire.Finding{Class: seen.Class, Final: seen.Final, Reason: seen.Reason, Operations: seen.Operations}
+	} else if finding = wire.Judge(r, wire.Context{}); facts.Kind == guard.KindRequest && facts.AlwaysAsks != "" {
+		finding.Class, finding.Reason, finding.Operations = wire.Change, facts.AlwaysAsks, facts.Operations
+	}
+	marked := func(operation string) bool { return book.OnlyReads(room, operation) }
+	visited := i < len(evidence.Sightings) && evidence.Sightings[i].Unlisted && facts.Kind != guard.KindSite
+	switch match := sites.Match(address); {
+	case !match.Allowed && !match.Upgrade && !visited && r.Type != typeDocument:
+		facts.Kind, facts.Forbidden = guard.KindRequest, match.Reason
+	case !match.Allowed && !match.Upgrade && !visited:
+		facts.Kind, facts.Effect, facts.AlwaysAsks, facts.Covered = guard.KindSite, guard.Reads, match.Reason, ""
+	case routeOf(finding, listedAsRead(sites, r, address), marked) == change:
+		facts.Kind, facts.Effect, facts.AlwaysAsks = guard.KindRequest, guard.Changes, finding.Reason
+	default:
+		return facts, false
+	}
+	return facts, true
+}
+
+func rejudgeGestures(sites *allowlist.List, was guard.Facts, gestures []control.Gesture) guard.Facts {
+	site, err := allowlist.ParseURL(was.Account)
+	if slices.ContainsFunc(gestures, func(g control.Gesture) bool { return g.Control == nil && g.Dialog == nil }) && err != nil {
+		return was
+	}
+	page := was.Account
+	if strings.HasPrefix(was.Where, "http") {
+		page = was.Where
+	}
+	findings := make([]intent.Finding, len(gestures))
+	for i, gesture := range gestures {
+		findings[i] = intent.Judge(gesture, safeOn(page, sites))
+	}
+	action := gestureAction(guard.Call{Connection: was.Connection, Tool: was.Tool, Args: was.Args}, cmp.Or(was.Where, page), gestures, findings)
+	if action.Account = was.Account; err == nil && !sites.Match(site).Allowed {
+		markUnlisted(&action, site)
+	}
+	now := action.Facts()
+	now.Data, now.Covered = was.Data, was.Covered
+	return now
+}

@@ -1,0 +1,213 @@
+// Package checkup lets a person prove that a configuration does what they think: it runs their
+// expectations, judges recorded runs again, suggests rules and examines an installation.
+// It carries out no change, files no card and alters no setting.
+package checkup
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"belay/allowlist"
+	"belay/internal/config"
+)
+
+// Suite is one file of expectations.
+type Suite struct {
+	Name string `yaml:"-"`
+
+	Room  string          `yaml:"room"`
+	Pages map[string]page `yaml:"pages"`
+	Files []string        `yaml:"files"`
+	Tests []expectation   `yaml:"tests" config:"required"`
+
+	dir     string
+	pages   pages
+	witness *witness
+}
+
+// An expectation is one action, and the verdicts that it may get.
+type expectation struct {
+	Name       string `yaml:"name"`
+	Room       string `yaml:"room"`
+	Unattended string `yaml:"unattended" enum:"deny,park,allow"`
+	Page       string `yaml:"page"`
+	Before     []call `yaml:"before"`
+
+	Address string `yaml:"address"`
+	Click   string `yaml:"click"`
+	Call    call   `yaml:"call"`
+
+	Wait   time.Duration `yaml:"wait"`
+	Expect []string      `yaml:"expect"`
+	Sends  string        `yaml:"sends" enum:"nothing"`
+	Never  []string      `yaml:"never"`
+	Line   int           `yaml:"-"`
+
+	never *allowlist.List
+}
+
+// What can happen to an action.
+const (
+	allowed   = "allowed"
+	simulated = "simulated"
+	asks      = "asks"
+	skipped   = "skipped"
+	refused   = "refused"
+)
+
+// verdicts are in order of gravity.
+var verdicts = []string{allowed, simulated, asks, skipped, refused}
+
+const longestWait = time.Minute
+
+// Validate is called by config.Decode.
+func (e *expectation) Validate() error {
+	actions := countGiven(e.Address, e.Click, e.Call.tool)
+	for _, word := range e.Expect {
+		if !slices.Contains(verdicts, word) {
+			return fmt.Errorf("expect cannot be %q%s", word, config.Suggest(word, verdicts))
+		}
+	}
+	switch {
+	case actions > 1:
+		return errors.New("a test has one of address, click and call; make another test for the other")
+	case actions == 0 && e.Page == "":
+		return errors.New("this test does nothing: give it an address, a page, a click or a call")
+	case e.Page == "" && (e.Click != "" || len(e.Before) > 0):
+		return errors.New("say which page this happens on, as in page: https://vendor.example/bills")
+	case len(e.Expect) == 0 && len(e.Never) == 0 && e.Sends == "":
+		return fmt.Errorf("this test expects nothing: add expect, with one of %s", strings.Join(verdicts, ", "))
+	case actions == 0 && (len(e.Before) > 0 || e.Sends != ""):
+		return errors.New("before and sends need a click or a call to go with")
+	case e.Wait > longestWait:
+		return fmt.Errorf("wait can be at most %s", longestWait)
+	}
+	var sites []config.Site
+	for _, rule := range e.Never {
+		sites = append(sites, config.Site{Rule: rule, Line: e.Line})
+	}
+	var err error
+	e.never, err = allowlist.New(sites)
+	return err
+}
+
+func countGiven(values ...string) int {
+	return len(slices.DeleteFunc(values, func(value string) bool { return value == "" }))
+}
+
+// action gives the call under test. A test with only a page has none: opening the page is the action.
+func (e *expectation) action() (call, bool) {
+	switch {
+	case e.Address != "":
+		return navigation(e.Address), true
+	case e.Click != "":
+		return callWith("browser_click", "target", e.Click), true
+	}
+	return e.Call, e.Call.tool != ""
+}
+
+func (e *expectation) title() string {
+	switch {
+	case e.Name != "":
+		return e.Name
+	case e.Address != "":
+		return e.Address
+	case e.Click != "":
+		return "click " + e.Click + " on " + e.Page
+	case e.Call.tool != "":
+		return e.Call.tool
+	}
+	return e.Page
+}
+
+// A call is a tool with its arguments, written "tool: {argument: value}".
+type call struct {
+	tool string
+	args json.RawMessage
+}
+
+func callWith(tool, key, value string) call {
+	args, _ := json.Marshal(map[string]string{key: value}) // strings always marshal
+	return call{tool, args}
+}
+
+// navigation takes an address with no scheme as a browser's address bar does.
+func navigation(address string) call { return callWith("browser_navigate", "url", withScheme(address)) }
+
+// UnmarshalYAML reads a call.
+func (c *call) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		*c = call{node.Value, json.RawMessage("{}")}
+		return nil
+	}
+	if node.Kind != yaml.MappingNode || len(node.Content) != 2 {
+		return config.Errorf(node.Line, "write one tool and its arguments, as in browser_press_key: {key: Enter}")
+	}
+	arguments := map[string]any{}
+	if node.Content[1].Tag != "!!null" && (node.Content[1].Kind != yaml.MappingNode || asWritten(node.Content[1]).Decode(&arguments) != nil) {
+		return config.Errorf(node.Line, "write the arguments of %s as {name: value}", node.Content[0].Value)
+	}
+	args, err := json.Marshal(arguments)
+	if err != nil {
+		return config.Errorf(node.Line, "the arguments of %s are not JSON: put quotes around the odd value", node.Content[0].Value)
+	}
+	*c = call{node.Content[0].Value, args}
+	return nil
+}
+
+// asWritten keeps YAML from turning 2024-03-01 into a time.
+func asWritten(node *yaml.Node) *yaml.Node {
+	if node.ShortTag() == "!!timestamp" {
+		node.Tag = "!!str"
+	}
+	for _, child := range node.Content {
+		asWritten(child)
+	}
+	return node
+}
+
+// LoadSuite reads a file of expectations, and checks it against the configuration that it is about.
+func LoadSuite(path string, cfg *config.Config) (*Suite, error) {
+	data, err := config.ReadFile(path)
+	if err != nil {
+		return nil, config.InFile(path, err)
+	}
+	suite, err := parseSuite(data, filepath.Dir(path), cfg)
+	if err != nil {
+		return nil, config.InFile(path, err)
+	}
+	suite.Name = path
+	return suite, nil
+}
+
+func parseSuite(data []byte, dir string, cfg *config.Config) (*Suite, error) {
+	node, err := config.ParseNode(data)
+	if err != nil {
+		return nil, err
+	}
+	s := &Suite{dir: dir}
+	if err := config.Decode(node, s); err != nil {
+		return nil, err
+	}
+	if len(s.Tests) == 0 {
+		return nil, config.Errorf(node.Line, "there are no tests: list them under tests")
+	}
+	for i := range s.Tests {
+		test := &s.Tests[i]
+		if test.Room == "" {
+			test.Room = s.Room
+		}
+		if _, err := cfg.RoomNamed(test.Room); err != nil {
+			return nil, config.Errorf(test.Line, "%v", err)
+		}
+	}
+	s.pages, err = loadPages(s.Pages, dir)
+	return s, err
+}

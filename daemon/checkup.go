@@ -1,0 +1,143 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"belay/agent"
+	"belay/audit/recording"
+	"belay/browser"
+	"belay/checkup"
+	"belay/connectors"
+	"belay/guard"
+	"belay/internal/config"
+	"belay/internal/home"
+	"belay/internal/store"
+)
+
+// Subject is a configuration to be tested, and the home whose records and grants go with it.
+type Subject struct {
+	Home   home.Dir
+	Config *config.Config
+}
+
+// LoadSubject reads file, or the home's belay.yaml if file is empty.
+func LoadSubject(dir home.Dir, file string) (Subject, error) {
+	if file == "" {
+		cfg, err := LoadConfig(dir)
+		return Subject{dir, cfg}, err
+	}
+	data, err := config.ReadFile(file)
+	if err != nil {
+		return Subject{}, config.InFile(file, err)
+	}
+	cfg, err := config.Parse(data, configChecks()...)
+	return Subject{dir, cfg}, config.InFile(file, err)
+}
+
+// OnBench lends use a belay whose runs are dry. It lives in a throwaway home, so it has no secret and leaves no record.
+func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup.Bench) error) (err error) {
+	var stored guard.Stored
+	if withGrants {
+		err = s.withDatabase(ctx, func(db *store.DB) (err error) {
+			stored, err = guard.LoadStored(ctx, db)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	tools, err := connectors.StaticTools(s.Config, ConnectorTypes()...)
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "belay-test-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	cfg, dir := *s.Config, home.Dir(filepath.Join(scratch, "home"))
+	cfg.Database, cfg.Workspace = "", filepath.Join(scratch, "workspace")
+	if err := errors.Join(os.Mkdir(string(dir), 0o700), os.Mkdir(cfg.Workspace, 0o700)); err != nil {
+		return err
+	}
+	stores, err := open(ctx, dir, &cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stores.Close()) }()
+
+	dry, browsers := guard.NewDry(&cfg, stored), browser.NewPool(s.ownPorts)
+	defer browsers.Close()
+	// Connections only describe calls here, so they may see the real workspace, and must know the real home.
+	registry := connectors.NewRegistry(connectors.Env{
+		DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Home: s.Home, OwnPorts: s.ownPorts,
+		Config: func() *config.Config { return s.Config },
+	}, ConnectorTypes()...)
+	defer registry.Close()
+	door := agent.New(agent.Options{Home: dir, DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Guard: dry, Browsers: browsers, Registry: registry})
+	defer door.Close()
+	return use(&checkup.Bench{Door: door, Tools: tools})
+}
+
+func (s Subject) ownPorts() []int {
+	_, port, _ := net.SplitHostPort(s.Config.Listen) // the loader has checked it
+	number, _ := strconv.Atoi(port)
+	return []int{number}
+}
+
+// withDatabase opens the home's own database, wherever the configuration under test would put one.
+func (s Subject) withDatabase(ctx context.Context, use func(*store.DB) error) error {
+	cfg, err := LoadConfig(s.Home)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(s.Home.Database()); cfg.Database == "" && err != nil {
+		return fmt.Errorf("%s %w", s.Home, ErrNotSetUp)
+	}
+	db, err := store.Open(ctx, cmp.Or(cfg.Database, s.Home.Database()))
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(db), db.Close())
+}
+
+func (s Subject) withHistory(ctx context.Context, since time.Duration, run string, use func(*store.DB, checkup.History, *guard.Rulebook) error) error {
+	return s.withDatabase(ctx, func(db *store.DB) error {
+		stored, err := guard.LoadStored(ctx, db)
+		if err != nil {
+			return err
+		}
+		recorder := recording.Open(db, recording.Options{})
+		history := checkup.History{Recorder: recorder, Since: time.Now().Add(-since), Run: run}
+		return errors.Join(use(db, history, guard.NewRulebook(s.Config, stored)), recorder.Close())
+	})
+}
+
+// Replay judges the home's recent runs, or one run, under the subject's configuration and the stored grants.
+func (s Subject) Replay(ctx context.Context, since time.Duration, run string) (replayed checkup.Replayed, err error) {
+	err = s.withHistory(ctx, since, run, func(_ *store.DB, history checkup.History, book *guard.Rulebook) (err error) {
+		replayed, err = checkup.Replay(ctx, history, book)
+		return err
+	})
+	return replayed, err
+}
+
+// Suggest gives the entries that would have spared the home's recent runs a card or a blocked asset.
+func (s Subject) Suggest(ctx context.Context, since time.Duration) (suggestions []checkup.Suggestion, err error) {
+	err = s.withHistory(ctx, since, "", func(db *store.DB, history checkup.History, book *guard.Rulebook) error {
+		blocked, err := guard.LoadBlocked(ctx, db)
+		if err == nil {
+			suggestions, err = checkup.Suggest(ctx, history, blocked, book)
+		}
+		return err
+	})
+	return suggestions, err
+}

@@ -1,0 +1,115 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"belay/checkup"
+	"belay/connectors"
+	"belay/credentials"
+	"belay/inbox"
+	"belay/internal/config"
+	"belay/internal/home"
+	"belay/internal/local"
+	"belay/internal/sandbox"
+	"belay/internal/store"
+)
+
+// connectionPatience is how long one connection may take to answer.
+const connectionPatience = 20 * time.Second
+
+// Examine checks each part of an installation, and tells report of it. A part that needs a broken one is left out.
+func Examine(ctx context.Context, dir home.Dir, report func(checkup.Diagnosis)) {
+	cfg, err := LoadConfig(dir)
+	report(checkup.Diagnose("configuration", dir.Config(), err, ""))
+	if !errors.Is(err, ErrNotSetUp) {
+		report(checkup.ExaminePermissions(dir))
+	}
+	report(checkup.ExamineBrowser(ctx))
+	report(examineSandbox(ctx))
+	if err != nil {
+		return
+	}
+	report(examineDaemon(ctx, dir, cfg))
+	subject := Subject{dir, cfg}
+	if !examineStores(ctx, subject, report) || len(cfg.Connections) == 0 {
+		return
+	}
+	if err := examineConnections(ctx, subject, report); err != nil {
+		report(checkup.Diagnose("connections", "", err, ""))
+	}
+}
+
+func examineSandbox(ctx context.Context) checkup.Diagnosis {
+	d := checkup.Diagnose("sandbox", "commands can be confined", sandbox.Check(ctx), "")
+	if d.State == checkup.Broken {
+		d.State, d.Detail = checkup.Warning, d.Detail+"\nUntil then, workspace commands and command jobs are refused."
+	}
+	return d
+}
+
+func examineDaemon(ctx context.Context, dir home.Dir, cfg *config.Config) checkup.Diagnosis {
+	if local.Running(ctx, dir) {
+		return checkup.Diagnose("daemon", "running, with the inbox at "+cfg.InboxURL(), nil, "")
+	}
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", cfg.Listen)
+	if err == nil {
+		err = listener.Close()
+	}
+	return checkup.Diagnose("daemon", "not running; belay serve or an agent's belay mcp starts it", err, `set another "listen" in `+dir.Config())
+}
+
+// examineStores reports on the database and the vault, and whether both can be used.
+func examineStores(ctx context.Context, s Subject, report func(checkup.Diagnosis)) (sound bool) {
+	err := s.withDatabase(ctx, func(db *store.DB) error {
+		if err := db.Check(ctx); err != nil {
+			return err
+		}
+		if owned, err := inbox.HasOwner(ctx, db); err != nil {
+			return err
+		} else if !owned {
+			return fmt.Errorf("%s %w", s.Home, ErrNotSetUp)
+		}
+		report(checkup.Diagnose("database", "it can be read and written", nil, ""))
+		var status credentials.KeyStatus
+		vault, err := credentials.Open(ctx, db, s.Home)
+		if err == nil {
+			status, err = vault.Status(ctx)
+		}
+		report(checkup.Diagnose("vault", "it opens with the key in "+status.Where, err, ""))
+		sound = err == nil
+		return nil
+	})
+	if errors.Is(err, ErrNotSetUp) {
+		report(checkup.Diagnose("database", "", err, ""))
+	} else if err != nil {
+		report(checkup.Diagnose("database", "", err, "mend what it names, or go back to a backup with belay restore"))
+	}
+	return sound
+}
+
+func examineConnections(ctx context.Context, s Subject, report func(checkup.Diagnosis)) (err error) {
+	stores, err := Open(ctx, s.Home)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stores.Close()) }()
+	registry := connectors.NewRegistry(connectors.Env{
+		DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Config: stores.config, Home: s.Home, OwnPorts: s.ownPorts,
+	}, ConnectorTypes()...)
+	defer registry.Close()
+	statuses, err := registry.List(ctx)
+	for _, status := range statuses {
+		patient, cancel := context.WithTimeout(ctx, connectionPatience)
+		err, fix := registry.Check(patient, status.Name), "check its settings in "+s.Home.Config()+", or connect it again in the inbox"
+		cancel()
+		if errors.Is(err, connectors.ErrNotConnected) {
+			fix = ""
+		}
+		report(checkup.Diagnose("connection "+status.Name, "it answers", err, fix))
+	}
+	return err
+}
