@@ -59,6 +59,9 @@ func (c *cover) admit(r *request) (covered bool, warning string) {
 	if !c.names(r) && !c.follows(r) {
 		return false, ""
 	}
+	if c.exact && !c.isExactly(r) {
+		return false, "This is not exactly what you approved."
+	}
 	c.sent[key], c.frames[r.frame] = true, true
 	if c.exact {
 		c.until = time.Time{} // a multipart form sent twice has two different bodies

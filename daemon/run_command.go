@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,7 +37,9 @@ func RunScript(ctx context.Context, dir home.Dir, flags RunFlags, signIns []stri
 		return 0, errors.Join(context.Cause(ctx), err)
 	}
 	isOwnSecret := func(variable string) bool { return strings.HasPrefix(variable, "BELAY_VAULT_KEY=") }
-	command.Env = append(slices.DeleteFunc(os.Environ(), isOwnSecret), env...)
+	// Playwright puts socket files in TMPDIR, whose path in the workspace may be too long for one.
+	sockets := fmt.Sprint("PWTEST_SOCKETS_DIR=", filepath.Join(os.TempDir(), "playwright-"), os.Getuid())
+	command.Env = slices.Concat([]string{sockets}, slices.DeleteFunc(os.Environ(), isOwnSecret), env)
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
