@@ -18,14 +18,24 @@ import (
 
 // Call uses a tool, and waits for a person as long as the job may.
 func (e *execution) Call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
-	return e.run.Call(ctx, tool, args)
+	return e.withLiveCard(e.run.Call(ctx, tool, args))
+}
+
+// withLiveCard lets an outcome that did not run name a card only if that card outlives the run.
+func (e *execution) withLiveCard(outcome guard.Outcome) guard.Outcome {
+	if outcome.Card != "" && (outcome.Status == guard.Skipped || outcome.Status == guard.Refused) {
+		if card, err := e.s.Guard.Card(context.WithoutCancel(e.ctx), outcome.Card); err == nil && !card.Durable {
+			outcome.Card = ""
+		}
+	}
+	return outcome
 }
 
 // Approve files a card that no policy or standing approval answers.
 func (e *execution) Approve(ctx context.Context, question string) guard.Outcome {
 	args, _ := json.Marshal(map[string]string{"question": question}) // cannot fail
 	run, call := e.run.Guard(), guard.Call{Connection: guard.OwnConnection, Tool: "approve", Args: args}
-	return run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
+	return e.withLiveCard(run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
 		return run.Do(ctx, guard.Action{
 			Call: call, Kind: guard.KindCheckpoint, Effect: guard.Checkpoint, AlwaysAsks: "the job pauses here for a person", Data: call.Args,
 			View: guard.View{
@@ -34,7 +44,7 @@ func (e *execution) Approve(ctx context.Context, question string) guard.Outcome 
 			},
 			Run: func(context.Context, guard.Approval) guard.Outcome { return guard.Success("Approved.") },
 		})
-	})
+	}))
 }
 
 // Save makes a new file in the workspace.

@@ -88,7 +88,7 @@ func (e *execution) countCalls(ctx context.Context) error {
 		}
 		for status := guard.Refused; status <= guard.Simulated; status++ {
 			if status.String() == step.Status {
-				e.tally.Count(guard.Outcome{Status: status, Card: step.Card})
+				e.tally.Count(e.withLiveCard(guard.Outcome{Status: status, Card: step.Card}))
 			}
 		}
 	}

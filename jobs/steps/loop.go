@@ -90,13 +90,14 @@ func (r *runner) callOnce(ctx context.Context, s *step, args json.RawMessage, ro
 	outcome := r.caller.Call(ctx, s.tool.Name, args)
 	ran := outcome.Status == guard.Done || outcome.Status == guard.Unknown
 	// Most clicks only read. One that changes something has had a card, as it would have again after a crash.
-	row.changed = ran && (marked || outcome.Card != "") || marked && leftCard(outcome)
+	row.changed = ran && (marked || outcome.Card != "") || marked && (leftCard(outcome) || outcome.Status == guard.Held)
 	if row.changed == marked {
 		return outcome, nil
 	}
 	return outcome, r.caller.SetSeen(ctx, row.key, row.changed)
 }
 
+// leftCard reports whether a person can still have it done. Mail to others is refused, and yet leaves a card.
 func leftCard(outcome guard.Outcome) bool {
-	return outcome.Card != "" && (outcome.Status == guard.Skipped || outcome.Status == guard.Held)
+	return outcome.Card != "" && (outcome.Status == guard.Skipped || outcome.Status == guard.Refused)
 }

@@ -35,6 +35,11 @@ type Tally struct {
 
 // Count adds a call's outcome, and reports whether it was one of the ways to end without failing.
 func (t *Tally) Count(outcome guard.Outcome) bool {
+	if leftCard(outcome) {
+		t.Skipped++
+		t.Waiting++
+		return true
+	}
 	switch outcome.Status {
 	case guard.Done:
 		t.Done++
@@ -43,9 +48,7 @@ func (t *Tally) Count(outcome guard.Outcome) bool {
 	case guard.Rejected:
 		t.Rejected++
 	case guard.Skipped, guard.Expired:
-		if t.Skipped++; outcome.Status == guard.Skipped && outcome.Card != "" {
-			t.Waiting++
-		}
+		t.Skipped++
 	default:
 		return false
 	}
