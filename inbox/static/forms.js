@@ -127,6 +127,11 @@ addEventListener('submit', async (event) => {
   form.ariaBusy = null;
 });
 
+// Enter in a field would press the form's first button, and a decision must be a press on its own button.
+addEventListener('keydown', (event) => {
+  if (event.key === 'Enter' && /** @type {Element} */ (event.target).matches('form[data-steady] input')) event.preventDefault();
+});
+
 addEventListener('input', (event) => {
   const field = /** @type {Field} */ (event.target);
   if ('edit' in field.dataset) field.toggleAttribute('data-edited', isEdited(field));
