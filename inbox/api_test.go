@@ -92,7 +92,7 @@ func TestLookAlikeHostsAreCalledOut(t *testing.T) {
 	if page := f.expect(http.StatusOK, f.owner, "GET /approvals/"+f.ask(run, visit("api.bank.example")).ID, nil).body; strings.Contains(page, "notice warn") {
 		t.Error("a listed site's own subdomain gets a warning")
 	}
-	if p, _ := splitPlace("https://bank.example@other.test/"); p != (place{Host: "other.test"}) {
+	if p, _ := splitPlace("https://bank.example@other.test/"); p != (place{Host: "other.test", IsSite: true}) {
 		t.Errorf("a user name passes for the host: %+v", p)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"belay/guard"
 	"belay/internal/config"
@@ -19,12 +20,18 @@ const (
 	textOnOwnPage = 8 << 20
 )
 
+const (
+	unfoldedFields = 8
+	fieldsInList   = 100
+)
+
 // shownCard is a card laid out for a person.
 type shownCard struct {
 	guard.Card
 	Place    place
 	Warnings []string
-	Fields   []guard.Field // those that the page shows come first
+	Fields   []shownField // those that the page shows come first
+	Folded   []shownField // hidden ones that would push the buttons out of sight
 	Editable []guard.Field
 	Parts    []guard.Part
 	Diff     []diffLine
@@ -37,7 +44,20 @@ type shownCard struct {
 }
 
 // place is where an action happens, split so that the host can stand out.
-type place struct{ Before, Host, After string }
+type place struct {
+	Before, Host, After string
+	IsSite              bool
+}
+
+type shownField struct{ guard.Field }
+
+// Long reports whether the value needs a box of its own to scroll in.
+func (f shownField) Long() bool { return len(f.Value) > 500 || strings.Count(f.Value, "\n") > 8 }
+
+// Extent says how much there is to scroll through, so that blank lines cannot hide the end.
+func (f shownField) Extent() string {
+	return count(strings.Count(f.Value, "\n")+1, "line") + ", " + count(utf8.RuneCountInString(f.Value), "character")
+}
 
 type diffLine struct{ Class, Text string }
 
@@ -79,9 +99,17 @@ func showCard(card guard.Card, reader guard.Person, knownHosts []string, textLim
 }
 
 func (c *shownCard) addField(field guard.Field) {
+	if c.InList && len(c.Fields)+len(c.Folded) >= fieldsInList {
+		c.Shortened = true
+		return
+	}
 	whole := field.Value
 	field.Value = c.shorten(whole)
-	c.Fields = append(c.Fields, field)
+	if field.Hidden && len(c.Fields) >= unfoldedFields {
+		c.Folded = append(c.Folded, shownField{field})
+	} else {
+		c.Fields = append(c.Fields, shownField{field})
+	}
 	if field.Arg != "" && field.Value == whole {
 		c.Editable = append(c.Editable, field)
 	}
@@ -99,10 +127,7 @@ func splitPlace(where string) (p place, host string) {
 	if err != nil || address.Host == "" {
 		return place{Host: where}, ""
 	}
-	p.Host = plain.Host(address.Hostname())
-	if port := address.Port(); port != "" {
-		p.Host += ":" + port
-	}
+	p.Host, p.IsSite = strings.Replace(address.Host, address.Hostname(), plain.Host(address.Hostname()), 1), true
 	if address.Scheme != "https" {
 		p.Before = address.Scheme + "://"
 	}

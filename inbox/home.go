@@ -59,6 +59,9 @@ func (s *Server) homePage(r *request) (view, error) {
 	h.Decided, errs[7] = s.Guard.Cards(ctx, guard.CardFilter{Limit: recentOnHome + min(h.Queue.Count, openCards)})
 	h.Ran, _, errs[8] = s.Recorder.Runs(ctx, recording.RunFilter{Page: recording.Page{Limit: recentOnHome + len(h.Running)}})
 
+	h.Attention = slices.DeleteFunc(h.Attention, func(receipt recording.Receipt) bool {
+		return slices.ContainsFunc(h.Unknown, func(card guard.Card) bool { return card.ID == receipt.Card })
+	})
 	h.Decided = slices.DeleteFunc(h.Decided, func(c guard.Card) bool { return c.State == guard.StatePending })
 	h.Ran = slices.DeleteFunc(h.Ran, func(run recording.Run) bool { return run.State == recording.Running })
 	h.Decided, h.Ran = firstOf(h.Decided, recentOnHome), firstOf(h.Ran, recentOnHome)

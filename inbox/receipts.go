@@ -58,8 +58,13 @@ func (s *Server) receiptRoutes() {
 	api(s, guard.Member, "GET /api/receipts/{id}", "Get one receipt", func(r *request, _ none) (recording.Receipt, error) {
 		return s.Recorder.Receipt(r.Context(), r.PathValue("id"))
 	})
-	api(s, guard.Member, "POST /api/receipts/{id}/dismiss", "Say that a receipt needs no more attention", func(r *request, _ none) (none, error) {
-		return none{}, s.Recorder.Dismiss(r.Context(), r.PathValue("id"))
+	api(s, guard.Member, "POST /api/receipts/dismiss", "Say that receipts need no more attention", func(r *request, in idsBody) (none, error) {
+		for _, id := range in.IDs {
+			if err := s.Recorder.Dismiss(r.Context(), id); err != nil {
+				return none{}, err
+			}
+		}
+		return none{}, nil
 	})
 	api(s, guard.Member, "POST /api/receipts/{id}/only-reads", "Mark a receipt's skipped requests as reads", func(r *request, _ none) (none, error) {
 		return none{}, s.Guard.MarkReads(r.Context(), r.Person, r.PathValue("id"))

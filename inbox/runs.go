@@ -35,6 +35,7 @@ type onBody struct {
 }
 
 type runsView struct {
+	runQuery
 	runsReply
 	Running []guard.RunInfo
 	Older   string
@@ -110,7 +111,10 @@ func (s *Server) runsPage(r *request) (view, error) {
 	page, listErr := s.listRuns(r, query)
 	running, err := s.Guard.Runs(r.Context())
 	page.Runs = slices.DeleteFunc(page.Runs, func(run recording.Run) bool { return findRun(running, run.ID) != nil })
-	return view{Title: "Runs", Live: true, Data: runsView{page, running, r.linkAfter(page.Next)}}, errors.Join(listErr, err)
+	running = slices.DeleteFunc(running, func(run guard.RunInfo) bool {
+		return query.Job != "" && run.Job != query.Job || query.Room != "" && run.Room != roomName(query.Room)
+	})
+	return view{Title: "Runs", Live: true, Data: runsView{query, page, running, r.linkAfter(page.Next)}}, errors.Join(listErr, err)
 }
 
 func findRun(running []guard.RunInfo, id string) *guard.RunInfo {

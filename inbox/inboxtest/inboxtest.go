@@ -110,6 +110,9 @@ func (p *Person) Inspect(name, path string) {
 	p.Must(err)
 	_, err = p.Evaluate(string(axe))
 	p.Must(err)
+	if title, _ := p.Title(); strings.Contains(title, "Error") || strings.Contains(title, "Not Found") && name != "error" {
+		p.t.Errorf("%s is an error page: %s", name, title)
+	}
 	for _, look := range []struct {
 		width  int
 		scheme *playwright.ColorScheme

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -43,6 +44,21 @@ func Visible(s string) string {
 // Line is Visible for text that must stay on one line, such as a table's cell or a mail's subject.
 func Line(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(Visible(s), "\n", "⏎"), "\t", " ")
+}
+
+// JSON writes the hidden characters of a JSON text as escapes. Its value stays the same.
+func JSON(data []byte) []byte {
+	out := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r <= '~' || !hidden(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
 }
 
 func spell(before string, r rune, size int, after string) (spelling string, changed bool) {

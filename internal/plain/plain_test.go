@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"unicode"
@@ -34,6 +35,17 @@ func TestLineLeavesNothingThatActsOnATerminal(t *testing.T) {
 		got := Line(text)
 		if strings.ContainsFunc(got, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) }) {
 			t.Fatalf("Line(%q) = %q", text, got)
+		}
+	})
+}
+
+func TestJSONKeepsTheValueAndHidesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.String().Draw(t, "text") + "\u202E\u009B\x7f\U000E0041"
+		data, _ := json.Marshal(text)
+		var read string
+		if escaped := JSON(data); json.Unmarshal(escaped, &read) != nil || read != text || Visible(string(escaped)) != string(escaped) {
+			t.Fatalf("JSON(%q) = %q", data, escaped)
 		}
 	})
 }
