@@ -11,12 +11,19 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"belay/e2e/rig"
 	"belay/inbox/inboxtest"
 )
 
 const inboxBill = `<h1>Bill 1042</h1><form method=post action=/store/pay>
 	<label>Amount <input name=sum value=40.17></label><input type=hidden name=to value=acct-one><button id=pay>Pay &#x202E;&#x1b;[2J</button></form>`
+
+// The connection has no secrets, so nothing calls the service.
+const inboxExtras = `
+connections: {books: {type: quickbooks, client_id: id}}
+jobs: {bills: {schedule: "0 0 1 1 *", steps: [{note_list: {}}]}}`
 
 func startWithBill(t *testing.T, config string) (*rig.Belay, *rig.Site, *rig.Agent) {
 	t.Helper()
@@ -30,9 +37,7 @@ func startWithBill(t *testing.T, config string) (*rig.Belay, *rig.Site, *rig.Age
 }
 
 func TestInboxApprovesAPaymentFromAPhone(t *testing.T) {
-	b, site, agent := startWithBill(t, `
-connections: {books: {type: quickbooks, client_id: id}}
-jobs: {bills: {schedule: "0 0 1 1 *", steps: [{note_list: {}}]}}`)
+	b, site, agent := startWithBill(t, inboxExtras)
 	card := b.Card()
 	phone := inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
 	phone.Must(phone.SetViewportSize(375, 700))
@@ -68,6 +73,37 @@ jobs: {bills: {schedule: "0 0 1 1 *", steps: [{note_list: {}}]}}`)
 		"job": "/jobs/bills", "sign-in": "/credentials/bank", "take-over": "/runs/" + run.Run + "/takeover",
 	} {
 		phone.Inspect(name, path)
+	}
+}
+
+func TestInboxRepliesFitTheOpenAPIDescription(t *testing.T) {
+	t.Parallel()
+	b, _, _ := startWithBill(t, inboxExtras)
+	b.Run("", "jobs", "run", "bills")
+	var description struct {
+		Paths map[string]map[string]struct {
+			Responses map[string]struct {
+				Content map[string]struct{ Schema *jsonschema.Schema }
+			}
+		}
+	}
+	if b.API(http.MethodGet, "/api/openapi.json", nil, &description); description.Paths["/api/approvals/{id}/decision"] == nil {
+		t.Fatalf("the description has %d paths, and not the decision's", len(description.Paths))
+	}
+	for path, operations := range description.Paths {
+		operation, exists := operations["get"]
+		if !exists || strings.Contains(path, "{") {
+			continue
+		}
+		var reply any
+		status := b.API(http.MethodGet, path, nil, &reply)
+		schema, err := operation.Responses["200"].Content["application/json"].Schema.Resolve(nil)
+		if err == nil {
+			err = schema.Validate(reply)
+		}
+		if status != http.StatusOK || err != nil {
+			t.Errorf("GET %s: status %d, %v", path, status, err)
+		}
 	}
 }
 

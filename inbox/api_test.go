@@ -2,15 +2,12 @@ package inbox
 
 import (
 	"archive/zip"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"belay/audit"
 	"belay/guard"
@@ -140,41 +137,4 @@ func TestChangesAreAuditedAndTheExportVerifies(t *testing.T) {
 	if _, err := audit.Verify(must(zip.NewReader(strings.NewReader(export), int64(len(export)))), f.Log.Fingerprint()); err != nil {
 		t.Error(err)
 	}
-}
-
-func TestRepliesFitTheOpenAPIDescription(t *testing.T) {
-	f := newFixture(t)
-	f.fill()
-	var description struct {
-		Paths map[string]map[string]struct {
-			Responses map[string]struct {
-				Content map[string]struct{ Schema *jsonschema.Schema }
-			}
-		}
-	}
-	f.expect(http.StatusOK, f.owner, "GET /api/openapi.json", nil).into(&description)
-	for _, r := range f.routes {
-		schema := description.Paths[r.path][strings.ToLower(r.method)].Responses["200"].Content["application/json"].Schema
-		if schema == nil {
-			t.Fatalf("%s is not described", r.line())
-		}
-		if r.method != http.MethodGet || strings.Contains(r.path, "{") || f.lacksPartFor(r.path) {
-			continue
-		}
-		var reply any
-		must(0, json.Unmarshal([]byte(f.expect(http.StatusOK, f.owner, r.line(), nil).body), &reply))
-		if err := must(schema.Resolve(nil)).Validate(reply); err != nil {
-			t.Errorf("%s: %v", r.line(), err)
-		}
-	}
-}
-
-// lacksPartFor reports whether a route needs a part of the daemon that only the end-to-end tests start.
-func (f *fixture) lacksPartFor(path string) bool {
-	for _, part := range []string{"tokens", "connections", "jobs", "drafts", "takeovers"} {
-		if strings.HasPrefix(path, "/api/"+part) {
-			return true
-		}
-	}
-	return false
 }

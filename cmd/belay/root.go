@@ -10,6 +10,7 @@ import (
 
 	"belay/daemon"
 	"belay/internal/home"
+	"belay/internal/plain"
 	"belay/internal/version"
 )
 
@@ -99,9 +100,12 @@ func show(cmd *cobra.Command, data any, inWords func()) error {
 		inWords()
 		return nil
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(data)
+	text, err := json.MarshalIndent(data, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = cmd.OutOrStdout().Write(append(plain.JSON(text), '\n'))
+	return err
 }
 
 // say prints a line on standard output, where Cobra's own Printf does not.
