@@ -12,6 +12,7 @@ import (
 	"belay/connectors/email"
 	"belay/connectors/mcpserver"
 	"belay/connectors/quickbooks"
+	"belay/connectors/workspace"
 	"belay/guard"
 	"belay/internal/config"
 	"belay/jobs"
@@ -19,7 +20,7 @@ import (
 
 // ConnectorTypes are the kinds of connection that belay.yaml can name.
 func ConnectorTypes() []connectors.Type {
-	return []connectors.Type{quickbooks.Type, email.Type, mcpserver.Type}
+	return []connectors.Type{quickbooks.Type, email.Type, mcpserver.Type, workspace.Type}
 }
 
 func configChecks() []config.Check {
