@@ -17,6 +17,7 @@ const checkTimeout = 20 * time.Second
 
 // The states of a connection, as far as belay can tell without contacting its service.
 const (
+	StateReady        = "ready" // it takes no secrets
 	StateConnected    = "connected"
 	StateNotConnected = "not connected"
 	StateRevoked      = "revoked"
@@ -72,7 +73,7 @@ func (r *Registry) Status(ctx context.Context, name string) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Name: name, Type: found.kind.Name, Title: found.kind.Title, State: StateConnected,
+		Name: name, Type: found.kind.Name, Title: found.kind.Title, State: StateNotConnected,
 		Simulate: found.link.Is(guard.SwitchSimulate, ""),
 	}
 	if authorizer, ok := connector.(Authorizer); ok {
@@ -87,11 +88,13 @@ func (r *Registry) Status(ctx context.Context, name string) (Status, error) {
 	if status.Secrets, err = found.savedSecrets(ctx); err != nil {
 		return Status{}, err
 	}
-	if slices.ContainsFunc(status.Secrets, func(s SavedSecret) bool { return !s.Saved }) {
-		status.State = StateNotConnected
-		if status.History[0].Event == Revoked {
-			status.State = StateRevoked
-		}
+	switch {
+	case len(status.Secrets) == 0:
+		status.State = StateReady
+	case !slices.ContainsFunc(status.Secrets, func(s SavedSecret) bool { return !s.Saved }):
+		status.State = StateConnected
+	case status.History[0].Event == Revoked:
+		status.State = StateRevoked
 	}
 	return status, nil
 }

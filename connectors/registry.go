@@ -2,15 +2,17 @@ package connectors
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 
 	"belay/guard"
 	"belay/internal/config"
@@ -40,7 +42,7 @@ type entry struct {
 	link      Link
 	kind      Type
 	setup     Setup
-	settings  string    // without lines and comments, to tell when they change
+	settings  string    // flattened, to tell when they change
 	connector Connector // nil until first used; guarded by Registry.mu
 }
 
@@ -141,7 +143,7 @@ func (r *Registry) lookUp(name string) (*entry, error) {
 	}
 	found := r.entries[name]
 	if found == nil {
-		return nil, fmt.Errorf("%w as %q in belay.yaml%s", ErrUnknownConnection, name, choices(name, slices.Sorted(maps.Keys(r.entries))))
+		return nil, fmt.Errorf("belay.yaml has %w as %q%s", ErrUnknownConnection, name, choices(name, slices.Sorted(maps.Keys(r.entries))))
 	}
 	return found, nil
 }
@@ -157,10 +159,7 @@ func (r *Registry) follow() error {
 	}
 	next := make(map[string]*entry, len(cfg.Connections))
 	for name, connection := range cfg.Connections {
-		settings, err := fingerprint(cfg, connection)
-		if err != nil {
-			return err
-		}
+		settings := fmt.Sprintf("%q %q %s", connection.Type, cfg.Workspace, flatten(&connection.Settings))
 		if old := r.entries[name]; old != nil && old.settings == settings {
 			next[name] = old
 			continue
@@ -176,13 +175,13 @@ func (r *Registry) follow() error {
 	return nil
 }
 
-func fingerprint(cfg *config.Config, connection config.Connection) (string, error) {
-	var settings map[string]any
-	if err := connection.Settings.Decode(&settings); err != nil {
-		return "", err
+// flatten writes out a node's values, without its lines and comments.
+func flatten(node *yaml.Node) string {
+	parts := []string{strconv.Quote(node.Value)}
+	for _, child := range node.Content {
+		parts = append(parts, flatten(child))
 	}
-	text, err := json.Marshal([]any{connection.Type, cfg.Workspace, settings})
-	return string(text), err
+	return "(" + strings.Join(parts, " ") + ")"
 }
 
 func (r *Registry) replace(next map[string]*entry) {

@@ -87,7 +87,7 @@ func TestConnectingQuickBooksFromTheCommandLine(t *testing.T) {
 	})
 	manageConnections(t, b, "", "revoked", "show", "books")
 	manageConnections(t, b, "", "exit 2", "mark", "books", "pay_bill", "read")
-	manageConnections(t, b, "", `did you mean "books"`, "check", "book")
+	manageConnections(t, b, "", "use books", "check", "book")
 
 	_ = filepath.WalkDir(b.Home, func(path string, _ fs.DirEntry, _ error) error {
 		content, _ := os.ReadFile(path)
@@ -158,25 +158,36 @@ func TestMailAndAnMCPServerFromTheCommandLine(t *testing.T) {
 }
 
 // BenchmarkConnectorRead compares a read by an agent over "belay mcp" with the same request made
-// directly, to a service that answers in 10 ms.
+// directly, to a service that answers in 10 ms. It reports the ratio of the medians.
 func BenchmarkConnectorRead(b *testing.B) {
 	company := startQuickBooks(b)
 	belay := rig.Start(b, "connections:\n  books: "+company.Settings())
 	connectBooks(b, belay, company)
 	direct, agent := directReader(b, company), belay.Agent()
-	through := func() { agent.Expect("Office Supplies", "books_accounts", nil) }
-	direct()
-	through()
+	agent.Expect("Office Supplies", "books_accounts", nil)
 	company.SetLatency(10 * time.Millisecond)
-	var took [2]time.Duration
-	for b.Loop() {
-		for i, read := range []func(){direct, through} {
-			start := time.Now()
-			read()
-			took[i] += time.Since(start)
+	for _, rows := range []int{5, 100} {
+		for i := len(company.Records("Account")); i < rows; i++ {
+			company.Add("Account", fmt.Sprintf(`{"Name": "Account %d", "AccountType": "Expense"}`, i))
 		}
+		b.Run(fmt.Sprint(rows, "rows"), func(b *testing.B) {
+			var took [2][]time.Duration
+			through := func() {
+				if reply := agent.Call("books_accounts", nil); reply.IsError {
+					b.Fatal(reply.Text)
+				}
+			}
+			for b.Loop() {
+				for i, read := range []func(){direct, through} {
+					start := time.Now()
+					read()
+					took[i] = append(took[i], time.Since(start))
+				}
+			}
+			median := func(all []time.Duration) float64 { return float64(slices.Sorted(slices.Values(all))[len(all)/2]) }
+			b.ReportMetric(median(took[1])/median(took[0]), "x-direct")
+		})
 	}
-	b.ReportMetric(float64(took[1])/float64(took[0]), "x-direct")
 }
 
 func directReader(t testing.TB, company *fake.Server) func() {
@@ -198,7 +209,7 @@ func directReader(t testing.TB, company *fake.Server) func() {
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	do(request, &tokens)
 	return func() {
-		address := company.URL + "/v3/company/" + fake.Realm + "/query?minorversion=75&query=SELECT+*+FROM+Account"
+		address := company.URL + "/v3/company/" + fake.Realm + "/query?minorversion=75&query=SELECT+*+FROM+Account+ORDERBY+Id"
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 		request.Header.Set("Authorization", fmt.Sprint("Bearer ", tokens["access_token"]))
 		do(request, new(any))

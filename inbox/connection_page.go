@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"context"
-	"errors"
 
 	"belay/audit/recording"
 	"belay/connectors"
@@ -70,9 +69,7 @@ func (s *Server) connectionPage(r *request) (view, error) {
 		return view{}, connectionError(err)
 	}
 	v := connectionView{Status: status, Marks: mcpserver.Marks}
-	if v.Actions, err = s.actionsOf(ctx, name); errors.Is(err, connectors.ErrNotConnected) && status.State != connectors.StateConnected {
-		v.Problem = "its actions are listed once it is connected"
-	} else if err != nil {
+	if v.Actions, err = s.actionsOf(ctx, name); err != nil {
 		v.Problem = s.Vault.Redact(err.Error())
 	}
 	if mailbox, err := email.Open(s.Registry, name); err == nil {

@@ -69,11 +69,11 @@ func (all *parts) add(structure imap.BodyStructure, path []int) {
 // name is the part's file name. Servers pass the form of RFC 2231 on as it is.
 func (p part) name() string {
 	if disposition := p.Disposition(); disposition != nil && disposition.Params["filename"] == "" {
-		header := "attachment"
+		header := []string{"attachment"}
 		for key, value := range disposition.Params {
-			header += fmt.Sprintf("; %s=%q", key, value)
+			header = append(header, fmt.Sprintf("%s=%q", key, value))
 		}
-		if _, params, _ := mime.ParseMediaType(header); params["filename"] != "" {
+		if _, params, _ := mime.ParseMediaType(strings.Join(header, "; ")); params["filename"] != "" {
 			return params["filename"]
 		}
 	}

@@ -45,6 +45,9 @@ type draftArgs struct {
 
 func (m *Mailbox) sendDraft(ctx context.Context, args draftArgs) (guard.Action, error) {
 	draft, err := m.waitingDraft(ctx, args.ID)
+	if err == nil {
+		err = m.unchanged(ctx, draft.Message, draft.Tries)
+	}
 	if err != nil {
 		return guard.Action{}, err
 	}
@@ -87,7 +90,7 @@ func (m *Mailbox) isNotOwner(address string) bool {
 func (m *Mailbox) unchanged(ctx context.Context, message Message, tries int64) error {
 	for _, file := range message.Attachments {
 		if now, err := m.link.HoldFile(file.Path, maxAttached); err != nil || now != file {
-			return fmt.Errorf("%q changed while the card waited", file.Path)
+			return fmt.Errorf("%q has changed since it was attached", file.Path)
 		}
 	}
 	now, err := m.draft(ctx, message.id())

@@ -198,7 +198,7 @@ func TestFailures(t *testing.T) {
 	}
 	swapped := f.Action("send", letter(`, "attachments": ["out/März.pdf"]`))
 	f.WriteFile("out/März.pdf", "%PDF-1.4 secret")
-	f.expect(f.Press(swapped), guard.Withdrawn, "changed while")
+	f.expect(f.Press(swapped), guard.Withdrawn, "has changed since")
 	f.expect(swapped.Run(t.Context(), guard.Approval{}), guard.Failed, "changed after")
 	f.expectSent(0)
 

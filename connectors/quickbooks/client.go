@@ -2,6 +2,7 @@ package quickbooks
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +29,9 @@ const (
 	longestBackoff = 20 * time.Second
 )
 
+// connected stands for the company that is connected now. A change names its own, so that it cannot reach another.
+const connected = ""
+
 // apiCall is one request to a company.
 type apiCall struct {
 	realm       string
@@ -34,11 +39,6 @@ type apiCall struct {
 	query       url.Values
 	contentType string // of body; empty for a GET
 	body        []byte
-}
-
-func (b *books) realm(ctx context.Context) (string, error) {
-	secrets, err := b.link.Secrets(ctx, clientSecret, refreshToken, realmID)
-	return secrets[realmID].Reveal(), err
 }
 
 // get reads the value under key in a reply, and tries again a few times if that may help.
@@ -78,7 +78,7 @@ func (b *books) send(ctx context.Context, call apiCall) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if secrets[realmID].Reveal() != call.realm {
+	if call.realm = cmp.Or(call.realm, secrets[realmID].Reveal()); call.realm != secrets[realmID].Reveal() {
 		return nil, fmt.Errorf("%s has been connected to another company meanwhile", b.link.Name)
 	}
 	token := secrets[accessToken]
@@ -101,15 +101,15 @@ func (b *books) exchange(ctx context.Context, call apiCall, token credentials.Se
 	defer b.slots.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, b.pace.request)
 	defer cancel()
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	var reached atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { reached.Store(true) }})
 	request, err := b.newRequest(ctx, call, token)
 	if err != nil {
 		return nil, err
 	}
 	response, err := b.http.Do(request)
 	switch {
-	case err != nil && connected.Load():
+	case err != nil && reached.Load():
 		return nil, fmt.Errorf("%w: %w", errLost, errors.Unwrap(err))
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", errUnsent, errors.Unwrap(err))
@@ -130,7 +130,7 @@ func (b *books) newRequest(ctx context.Context, call apiCall, token credentials.
 		method = http.MethodPost
 	}
 	if len(call.query) > 0 {
-		address += "&" + call.query.Encode()
+		address += "&" + strings.ReplaceAll(call.query.Encode(), "+", "%20") // a + means a space only to some servers
 	}
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(call.body))
 	if err != nil {

@@ -1,6 +1,7 @@
 package quickbooks
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"encoding/xml"
@@ -96,6 +97,10 @@ type faultHolder struct {
 
 // inspect finds what is wrong with a reply. A fault can come in five shapes, and under status 200.
 func inspect(response *http.Response, body []byte) error {
+	mentions := func(word string) bool { return bytes.Contains(body, []byte(word)) }
+	if response.StatusCode == http.StatusOK && !mentions(`"Fault"`) && !mentions(`"fault"`) && !mentions("<Fault") {
+		return nil // whoever reads the record finds out if there is none
+	}
 	var reply struct {
 		faultHolder
 		QueryResponse      faultHolder

@@ -33,10 +33,11 @@ type preferences struct {
 }
 
 func (b *books) company(ctx context.Context) (company, error) {
-	realm, err := b.realm(ctx)
+	saved, err := b.link.Secrets(ctx, clientSecret, refreshToken, realmID)
 	if err != nil {
 		return company{}, err
 	}
+	realm := saved[realmID].Reveal()
 	info, err := fetch[struct{ CompanyName, Country string }](ctx, b, realm, "CompanyInfo", realm)
 	if err != nil {
 		return company{}, err

@@ -19,11 +19,11 @@ import (
 func (f fixture) expectState(state, lastEvents string) {
 	f.t.Helper()
 	status, err := f.Registry.Status(f.t.Context(), connectortest.Name)
-	var events string
+	var events []string
 	for _, event := range status.History {
-		events += event.Event + " "
+		events = append(events, event.Event)
 	}
-	if err != nil || status.State != state || !strings.HasPrefix(events, lastEvents) {
+	if err != nil || status.State != state || !strings.HasPrefix(strings.Join(events, " "), lastEvents) {
 		f.t.Fatalf("the connection is %q after %q (%v), want %q after %q", status.State, events, err, state, lastEvents)
 	}
 }
@@ -126,6 +126,18 @@ func TestADeadRefreshTokenStopsEverything(t *testing.T) {
 	sent := len(f.server.Requests(""))
 	if f.expect(f.Call("vendors", ""), guard.Failed, "not connected"); len(f.server.Requests("")) != sent {
 		t.Error("the dead token was tried again")
+	}
+}
+
+func TestACardNeverReachesAnotherCompany(t *testing.T) {
+	f := setUp(t)
+	action := f.Action("import_expense", expense+"}")
+	f.server.Inject(fake.Mishap{Route: "POST purchase", Reply: func(w http.ResponseWriter, r *http.Request) {
+		f.Connect(map[string]string{realmID: "77"})
+		fake.Disconnect(w, r)
+	}})
+	if f.expect(f.Press(action), guard.Unknown, "connected to another company"); len(f.server.Requests("POST purchase")) != 1 {
+		t.Error("it was sent again")
 	}
 }
 

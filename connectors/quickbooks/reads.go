@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -19,15 +18,11 @@ import (
 const defaultPage = 100
 
 // read makes a tool whose description contacts nobody, so that a read costs one request.
-func read[A any](name, description string, do func(*books, context.Context, string, A) (guard.Outcome, error)) connectors.Tool[*books] {
+func read[A any](name, description string, do func(*books, context.Context, A) (guard.Outcome, error)) connectors.Tool[*books] {
 	tool := guard.Tool{Name: name, Description: description, Effect: guard.Reads}
 	return connectors.NewTool(tool, func(b *books, _ context.Context, args A) (guard.Action, error) {
 		return connectors.Simple("Read QuickBooks: "+name, func(ctx context.Context) (guard.Outcome, error) {
-			realm, err := b.realm(ctx)
-			if err != nil {
-				return guard.Outcome{}, err
-			}
-			return do(b, ctx, realm, args)
+			return do(b, ctx, args)
 		}), nil
 	})
 }
@@ -50,28 +45,46 @@ type period struct {
 	paging
 }
 
-// row is a record as the agent sees it. Empty values are left out.
-type row map[string]string
+// row is a record as the agent sees it.
+type row struct {
+	ID       string `json:"id"`
+	Name     string `json:"name,omitempty"`
+	Type     string `json:"type,omitempty"`
+	Email    string `json:"email,omitempty"`
+	Date     string `json:"date,omitempty"`
+	DueDate  string `json:"due_date,omitempty"`
+	Vendor   string `json:"vendor,omitempty"`
+	Amount   string `json:"amount,omitempty"`
+	Balance  string `json:"balance,omitempty"`
+	Currency string `json:"currency,omitempty"`
+	Number   string `json:"number,omitempty"`
+	Category string `json:"category,omitempty"`
+	PaidFrom string `json:"paid_from,omitempty"`
+	Bills    string `json:"bills,omitempty"`
+	Payments string `json:"payments,omitempty"`
+	Memo     string `json:"memo,omitempty"`
+	Refund   bool   `json:"refund,omitempty"`
+	Inactive bool   `json:"inactive,omitempty"`
+}
 
-func (b *books) list(ctx context.Context, realm, statement string, p paging, show func(record) row) (guard.Outcome, error) {
+func (b *books) list(ctx context.Context, statement string, p paging, show func(record) row) (guard.Outcome, error) {
 	start, limit, err := p.bounds()
 	if err != nil {
 		return guard.Outcome{}, err
 	}
-	records, _, err := page[record](ctx, b, realm, statement, start, limit)
+	records, _, err := page[record](ctx, b, connected, statement, start, limit)
 	if err != nil {
 		return guard.Outcome{}, err
 	}
 	rows := make([]row, len(records))
 	for i, r := range records {
 		rows[i] = show(r)
-		rows[i]["id"], rows[i]["currency"] = r.ID, r.CurrencyRef.Value
-		maps.DeleteFunc(rows[i], func(_, value string) bool { return value == "" })
+		rows[i].ID, rows[i].Currency = r.ID, r.CurrencyRef.Value
 	}
 	return connectors.Page(rows, start, len(rows) >= limit)
 }
 
-func (b *books) listTransactions(ctx context.Context, realm, entity string, p period, conditions []string, show func(record) row) (guard.Outcome, error) {
+func (b *books) listTransactions(ctx context.Context, entity string, p period, conditions []string, show func(record) row) (guard.Outcome, error) {
 	for _, end := range []struct{ arg, text, operator string }{{"from", p.From, ">="}, {"to", p.To, "<="}} {
 		if end.text == "" {
 			continue
@@ -82,14 +95,15 @@ func (b *books) listTransactions(ctx context.Context, realm, entity string, p pe
 		}
 		conditions = append(conditions, "TxnDate "+end.operator+" "+quote(date))
 	}
-	return b.list(ctx, realm, selectFrom(entity, conditions)+" ORDERBY Id DESC", p.paging, func(r record) row {
+	return b.list(ctx, selectFrom(entity, conditions)+" ORDERBY Id DESC", p.paging, func(r record) row {
 		shown := show(r)
-		maps.Copy(shown, row{"date": r.TxnDate, "vendor": r.party().Name, "amount": r.total().digits(), "number": r.DocNumber, "memo": r.PrivateNote})
+		shown.Date, shown.Vendor, shown.Amount = r.TxnDate, r.party().Name, r.total().digits()
+		shown.Number, shown.Memo, shown.Category, shown.PaidFrom = r.DocNumber, r.PrivateNote, r.categories(), r.paidFrom().Name
 		return shown
 	})
 }
 
-func (b *books) readCompany(ctx context.Context, _ string, _ struct{}) (guard.Outcome, error) {
+func (b *books) readCompany(ctx context.Context, _ struct{}) (guard.Outcome, error) {
 	c, err := b.company(ctx)
 	if err != nil {
 		return guard.Outcome{}, err
@@ -98,9 +112,9 @@ func (b *books) readCompany(ctx context.Context, _ string, _ struct{}) (guard.Ou
 	return connectors.Result(string(text), c), err
 }
 
-func (b *books) readAccounts(ctx context.Context, realm string, args paging) (guard.Outcome, error) {
-	return b.list(ctx, realm, "SELECT * FROM Account ORDERBY Id", args, func(r record) row {
-		return row{"name": r.accountName(), "type": r.AccountType, "balance": money{r.CurrentBalance, r.CurrencyRef.Value}.digits()}
+func (b *books) readAccounts(ctx context.Context, args paging) (guard.Outcome, error) {
+	return b.list(ctx, "SELECT * FROM Account ORDERBY Id", args, func(r record) row {
+		return row{Name: r.accountName(), Type: r.AccountType, Balance: money{r.CurrentBalance, r.CurrencyRef.Value}.digits()}
 	})
 }
 
@@ -110,7 +124,7 @@ type vendorsArgs struct {
 	paging
 }
 
-func (b *books) readVendors(ctx context.Context, realm string, args vendorsArgs) (guard.Outcome, error) {
+func (b *books) readVendors(ctx context.Context, args vendorsArgs) (guard.Outcome, error) {
 	var conditions []string
 	if !filterable(args.Name) {
 		return guard.Outcome{}, errors.New(`QuickBooks cannot search for % or \: give another part of the name`)
@@ -121,19 +135,9 @@ func (b *books) readVendors(ctx context.Context, realm string, args vendorsArgs)
 	if args.Inactive {
 		conditions = append(conditions, withInactive)
 	}
-	return b.list(ctx, realm, selectFrom("Vendor", conditions)+" ORDERBY DisplayName", args.paging, func(r record) row {
-		return row{
-			"name": r.DisplayName, "email": r.PrimaryEmailAddr.Address,
-			"balance": money{r.Balance, r.CurrencyRef.Value}.digits(), "inactive": yesIf(!r.active()),
-		}
+	return b.list(ctx, selectFrom("Vendor", conditions)+" ORDERBY DisplayName", args.paging, func(r record) row {
+		return row{Name: r.DisplayName, Email: r.PrimaryEmailAddr.Address, Balance: r.balance().digits(), Inactive: !r.active()}
 	})
-}
-
-func yesIf(condition bool) string {
-	if condition {
-		return "yes"
-	}
-	return ""
 }
 
 type billsArgs struct {
@@ -142,10 +146,10 @@ type billsArgs struct {
 	period
 }
 
-func (b *books) readBills(ctx context.Context, realm string, args billsArgs) (guard.Outcome, error) {
+func (b *books) readBills(ctx context.Context, args billsArgs) (guard.Outcome, error) {
 	var conditions []string
 	if args.Vendor != "" {
-		vendor, err := b.vendor(ctx, realm, args.Vendor)
+		vendor, err := b.vendor(ctx, connected, args.Vendor)
 		if err != nil {
 			return guard.Outcome{}, err
 		}
@@ -154,24 +158,17 @@ func (b *books) readBills(ctx context.Context, realm string, args billsArgs) (gu
 	if args.Unpaid {
 		conditions = append(conditions, "Balance > '0'")
 	}
-	return b.listTransactions(ctx, realm, "Bill", args.period, conditions, func(r record) row {
-		return row{
-			"due_date": r.DueDate, "balance": money{r.Balance, r.CurrencyRef.Value}.digits(),
-			"category": r.categories(), "payments": r.linked("BillPayment"),
-		}
+	return b.listTransactions(ctx, "Bill", args.period, conditions, func(r record) row {
+		return row{DueDate: r.DueDate, Balance: r.balance().digits(), Payments: r.linked("BillPayment")}
 	})
 }
 
-func (b *books) readExpenses(ctx context.Context, realm string, args period) (guard.Outcome, error) {
-	return b.listTransactions(ctx, realm, "Purchase", args, nil, func(r record) row {
-		return row{"paid_from": r.paidFrom().Name, "category": r.categories(), "refund": yesIf(r.Credit)}
-	})
+func (b *books) readExpenses(ctx context.Context, args period) (guard.Outcome, error) {
+	return b.listTransactions(ctx, "Purchase", args, nil, func(r record) row { return row{Refund: r.Credit} })
 }
 
-func (b *books) readPayments(ctx context.Context, realm string, args period) (guard.Outcome, error) {
-	return b.listTransactions(ctx, realm, "BillPayment", args, nil, func(r record) row {
-		return row{"paid_from": r.paidFrom().Name, "bills": r.linked("Bill")}
-	})
+func (b *books) readPayments(ctx context.Context, args period) (guard.Outcome, error) {
+	return b.listTransactions(ctx, "BillPayment", args, nil, func(r record) row { return row{Bills: r.linked("Bill")} })
 }
 
 type queryArgs struct {
@@ -179,7 +176,7 @@ type queryArgs struct {
 	paging
 }
 
-func (b *books) readQuery(ctx context.Context, realm string, args queryArgs) (guard.Outcome, error) {
+func (b *books) readQuery(ctx context.Context, args queryArgs) (guard.Outcome, error) {
 	statement := strings.TrimRight(args.Query, "; \t\r\n")
 	words, err := keywords(statement)
 	if err != nil {
@@ -190,11 +187,11 @@ func (b *books) readQuery(ctx context.Context, realm string, args queryArgs) (gu
 		return guard.Outcome{}, err
 	}
 	if words[1] == "COUNT" {
-		_, count, err := page[json.RawMessage](ctx, b, realm, statement, 0, 0)
+		_, count, err := page[json.RawMessage](ctx, b, connected, statement, 0, 0)
 		count = cmp.Or(count, "0")
 		return connectors.Result("Count: "+count.String(), map[string]any{"count": count}), err
 	}
-	records, _, err := page[json.RawMessage](ctx, b, realm, statement, start, limit)
+	records, _, err := page[json.RawMessage](ctx, b, connected, statement, start, limit)
 	if err != nil {
 		return guard.Outcome{}, err
 	}
@@ -237,8 +234,6 @@ func decodeExact(raw json.RawMessage) (value any) {
 // mapLeaves copies a tree of objects and lists, changing each value of type T.
 func mapLeaves[T any](value any, change func(T) any) any {
 	switch value := value.(type) {
-	case T:
-		return change(value)
 	case object:
 		copied := make(object, len(value))
 		for key, item := range value {
@@ -251,6 +246,8 @@ func mapLeaves[T any](value any, change func(T) any) any {
 			copied[i] = mapLeaves(item, change)
 		}
 		return copied
+	case T:
+		return change(value)
 	}
 	return value
 }

@@ -42,12 +42,12 @@ func TestReads(t *testing.T) {
 	f.addBill()
 	f.server.Add("Vendor", `{"DisplayName": "Jo's Cafe", "Active": false}`)
 	for _, c := range []struct{ tool, args, want string }{
-		{"bills", `{"unpaid": true, "vendor": "Larch Paper", "to": "Jan 10, 2026"}`, `{"amount":"18.40","balance":"18.40","category":"Office Supplies",` +
-			`"currency":"USD","date":"2026-01-10","id":"201","number":"INV-7","vendor":"Larch Paper"}` + "\nRows 1 to 1. There are no more."},
+		{"bills", `{"unpaid": true, "vendor": "Larch Paper", "to": "Jan 10, 2026"}`, `{"id":"201","date":"2026-01-10","vendor":"Larch Paper",` +
+			`"amount":"18.40","balance":"18.40","currency":"USD","number":"INV-7","category":"Office Supplies"}` + "\nRows 1 to 1. There are no more."},
 		{"bills", `{"from": "2026-01-11"}`, "No rows."},
 		{"vendors", `{"name": "Jo's"}`, "No rows."},
-		{"vendors", `{"name": "Jo's", "inactive": true}`, `"inactive":"yes"`},
-		{"accounts", `{"limit": 1}`, `"balance":"5200.50","id":"11","name":"Checking","type":"Bank"}` + "\nRows 1 to 1. For more, call again with start=2."},
+		{"vendors", `{"name": "Jo's", "inactive": true}`, `"inactive":true`},
+		{"accounts", `{"limit": 1}`, `{"id":"11","name":"Checking","type":"Bank","balance":"5200.50"}` + "\nRows 1 to 1. For more, call again with start=2."},
 		{"accounts", `{"limit": 1001}`, "limit from 1 to 1000"},
 		{"query", `{"query": "select count(*) from Account;"}`, "Count: 5"},
 		{"query", `{"query": "SELECT * FROM Bill"}`, `"TotalAmt":"18.4"`},

@@ -81,6 +81,8 @@ func (r record) accountName() string { return cmp.Or(r.FullyQualifiedName, r.Nam
 
 func (r record) total() money { return money{r.TotalAmt, r.CurrencyRef.Value} }
 
+func (r record) balance() money { return money{r.Balance, r.CurrencyRef.Value} }
+
 func (r record) voided() bool {
 	return r.TotalAmt.IsZero() && strings.HasPrefix(r.PrivateNote, "Voided")
 }

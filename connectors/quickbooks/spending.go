@@ -65,7 +65,7 @@ func (b *books) importExpense(ctx context.Context, p *plan, args expenseArgs) er
 		return err
 	}
 	p.show("Paid from", source.accountName(), "paid_from")
-	p.view.Title = fmt.Sprintf("Record a %s %s", total, noun)
+	p.view.Title = fmt.Sprintf("Record the %s of %s", noun, total)
 	if vendor.ID != "" {
 		p.view.Title += " with " + vendor.DisplayName
 	}
@@ -101,7 +101,7 @@ func (b *books) createBill(ctx context.Context, p *plan, args billArgs) error {
 		body["DueDate"] = due
 		p.show("Due", due, "due_date")
 	}
-	p.view.Title, p.view.Approve = fmt.Sprintf("Record a %s bill from %s", total, vendor.DisplayName), "Record bill"
+	p.view.Title, p.view.Approve = fmt.Sprintf("Record the bill of %s from %s", total, vendor.DisplayName), "Record bill"
 	return b.planExtras(p, args.spending)
 }
 

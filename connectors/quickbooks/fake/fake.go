@@ -5,6 +5,7 @@ package fake
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -156,9 +157,7 @@ func (s *Server) Edit(entity, id, fields string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record := s.books.find(entity, id)
-	for key, value := range parseRecord([]byte(fields)) {
-		record[key] = value
-	}
+	maps.Copy(record, parseRecord([]byte(fields)))
 	record.touch()
 }
 
