@@ -69,6 +69,9 @@ func formTarget(address string) string {
 // named clicked, which the intent gate has just judged with more to go on.
 func (l *links) finalControl(address, clicked string, sites *allowlist.List) (intent.Finding, bool) {
 	l.mu.Lock()
+	if same := func(each link) bool { return each.name == clicked }; slices.ContainsFunc(l.targets[address], same) {
+		l.targets[address] = slices.DeleteFunc(l.targets[address], same) // so that its page can be loaded again
+	}
 	known := slices.Clone(l.targets[address])
 	if strings.Contains(address, "?") {
 		known = append(known, l.targets[formTarget(address)]...)

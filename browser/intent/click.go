@@ -115,11 +115,32 @@ func leadsToForm(c *control.Facts) bool {
 		(sense.Opens || mentions(end, "new", "form", "settings", "preferences", "tab", "wizard", "join", "sign", "compose"))
 }
 
+// leadsToView reports whether a link's address says that it shows something, as /mail/view/7 and ?action=show do.
+func leadsToView(c *control.Facts) bool {
+	to, err := url.Parse(c.Href)
+	if err != nil || words.Name(to.Path).Final && !words.Name(to.Path).Noun {
+		return false
+	}
+	shows := func(name string) bool { return oneOf(strings.ToLower(name), "show", "view", "display", "details") }
+	actions := 0
+	for key, values := range to.Query() {
+		if mentions(key, "action", "do", "op", "cmd") {
+			if actions++; len(values) > 1 || !shows(values[0]) {
+				return false
+			}
+		}
+	}
+	folder, last := path.Split(strings.TrimSuffix(to.Path, "/"))
+	return actions > 0 || shows(last) || shows(path.Base(folder))
+}
+
 // excuse says why a control with a final-looking label is not the final step.
 func excuse(c *control.Facts, act words.Act, label string) string {
 	switch {
 	case c.Submits:
 		return ""
+	case leadsAway(c) && place(c) != words.Button && words.Length(label) > 1 && leadsToView(c):
+		return "it is the title of the page that it shows"
 	case leadsAway(c) && c.Attrs["onclick"] == "" && place(c) != words.Button:
 		return linkExcuse(c, act, label)
 	case act == words.Changes && opensSomething(c):
@@ -153,10 +174,15 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 	titled := within(c, "heading") || mentions(c.Attrs["class"], "title", "subject", "headline")
 	spelled := len(words.Split(last)) > 3 && slices.Equal(words.Split(last), words.Split(label))
 	if spelled || titled && words.Name(last).Act == words.None ||
-		numbered && strings.HasSuffix(folder, "s/") && words.Length(label) > 3 {
+		numbered && strings.HasSuffix(folder, "s/") && words.Length(label) > 2 && !namesRecord(label, path.Base(folder)) {
 		return "it is the title of the page that it leads to"
 	}
 	return ""
+}
+
+// namesRecord reports whether a label is about the record that it leads to, as "Delete this bill" is about /bills/7.
+func namesRecord(label, collection string) bool {
+	return mentions(label, "this", "now", "selected", collection, strings.TrimSuffix(collection, "s"))
 }
 
 func oneOf(value string, options ...string) bool { return slices.Contains(options, value) }

@@ -86,6 +86,8 @@ func TestJudge(t *testing.T) {
 		"title of a record":         {click(with(link("Delete old drafts", "/issues/3"), func(c *facts) { c.Attrs["class"] = "issue-title" })), "free"},
 		"title that is its address": {click(link("Send better invoices today", "/send-better-invoices-today")), "free"},
 		"title class on a command":  {click(with(link("Delete old drafts", "/drafts/delete"), func(c *facts) { c.Attrs["class"] = "title" })), "irreversible"},
+		"subject that is shown":     {click(with(link("Send me the figures", "/?_action=show&uid=5"), func(c *facts) { c.Attrs["onclick"] = "open()" })), "free"},
+		"command on its record":     {click(link("Delete this bill", "/bills/7")), "irreversible"},
 		"link to a form":            {click(link("Add customer", "/customers/add/")), "free"},
 		"link that is a form":       {click(with(link("Archive", "/bills/7"), func(c *facts) { c.Attrs["data-method"] = "post" })), "final"},
 		"link that goes nowhere":    {click(link("Archive", "/#")), "final"},

@@ -80,7 +80,8 @@ func (e *exchange) visit(tokens bool) []call {
 func (e *exchange) visitedChange(names []dispatcher) (call, bool) {
 	for _, n := range names {
 		sense := n.sense()
-		if sense.Act != words.None && (!sense.Opens || addsTo(n.name)) && (!sense.Noun || n.primary && len(e.query.items) > 1 && !n.route) {
+		if sense.Act != words.None && (!sense.Opens || addsTo(n.name)) && (!sense.Noun || n.primary && len(e.query.items) > 1) {
+			sense.Final = sense.Final && !sense.Noun // action=order may only show one, and a person can say so
 			return naming(n.name, sense), true
 		}
 	}

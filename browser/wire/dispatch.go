@@ -11,11 +11,11 @@ import (
 
 const (
 	// Servers choose what to do by the value of these keys.
-	primaryKeys set = "action act do op operation cmd command method func function fn call task ajaxaction subaction methodname procedure rpc verb intent eventtarget"
+	primaryKeys set = "action act do op operation cmd command method func function fn call ajaxaction subaction methodname procedure rpc verb intent eventtarget"
 	// These sometimes choose and are often data, so they can show a change and never a read.
 	secondaryKeys set = "type mode event kind step submit button btn commit a handler operationname eventargument requesttype"
-	// These hold a path, for servers that have one script.
-	routeKeys set = "route r controller"
+	// These name the module, or hold a path, for servers that have one script.
+	routeKeys set = "route r controller task module"
 	// A body of nothing but these describes what to list, and has nothing to store.
 	listingKeys set = "q query search term keyword keywords filter filters sort sortby order orderby dir page pagesize perpage limit offset start count size cursor id ids from to fields"
 )
@@ -34,7 +34,7 @@ func dispatchers(v *value) []dispatcher {
 	}
 	for _, member := range v.items {
 		key, inner, bracketed := strings.Cut(member.key, "[") // do[save]=Save
-		d := dispatcher{key: key, name: member.text, route: routeKeys.has(key)}
+		d := dispatcher{key: key, name: member.text, route: routeKeys.has(squeeze(key))}
 		d.primary = primaryKeys.has(strings.TrimRight(squeeze(key), "0123456789"))
 		if inner = strings.TrimSuffix(inner, "]"); bracketed && inner != "" {
 			d.name = inner

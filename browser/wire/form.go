@@ -70,7 +70,7 @@ func Differs(form *control.Form, r Request) string {
 		}
 	}
 	// The browser sends a form as a navigation. A script may send it too, in its own shape and to its own address.
-	native := r.Type == "Document" && (!fetches || form.Method == "GET" && shared > 0)
+	native := r.Type == "Document" && (!fetches || form.Method == "GET") && (shared > 0 || !fetches && (len(known) == 0 || sameAddress(form, to)))
 	switch {
 	case !native && (fetches || shared == 0 || 2*shared < min(len(known), len(given))):
 		return ""

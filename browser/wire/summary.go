@@ -53,7 +53,7 @@ func meaningful(name string) []string {
 func (e *exchange) subject(verb string) []string {
 	parts := slices.DeleteFunc(e.segments(), func(part string) bool {
 		part = squeeze(part)
-		return filler.has(part) || gateways.has(part) || strings.Contains(part, verb) || len(part) == 2 && part[0] == 'v'
+		return filler.has(part) || gateways.has(part) || strings.Contains(part, verb) || words.Name(part).Opens && !words.Name(part).Noun || len(part) == 2 && part[0] == 'v'
 	})
 	if len(parts) == 0 {
 		return []string{"something"}
