@@ -50,6 +50,8 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 	switch {
 	case r.Method == http.MethodDelete || r.Partial || len(finding.Operations) > 1:
 		return false
+	case deviceCall.is(finding.Summary):
+		return true
 	case finding.Final:
 		return !finding.Irreversible && signInCall.is(finding.Summary)
 	case r.Type == "Document" && r.URL == target:

@@ -111,6 +111,8 @@ func TestSubmissionIncludesOnlyTheSignIn(t *testing.T) {
 		{"/graphql", `{"query":"mutation { customerAccessTokenCreate(p: \"SECRET\") { token } }"}`, true},
 		{"/graphql", `{"query":"mutation { login(p: \"SECRET\") { token } promote { id } }"}`, false},
 		{"/graphql", `{"query":"mutation { setEmail(p: \"SECRET\") { id } }"}`, false},
+		{"/rpc", `{"id":2,"method":"user.device.renew","params":[]}`, true},
+		{"/subscription/renew", "", false},
 		{"/idp/identify", `{"identifier":"kim"}`, true},
 		{"/x", `p=SECRET`, true},
 		{"/profile", `{"name":"kim"}`, false},

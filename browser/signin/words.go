@@ -123,6 +123,8 @@ var (
 	// These two are the whole summary of a call that counts as final for its form alone, as each GraphQL mutation does.
 	signInCall  = phrases(`(ask the site to run |create )?((user|customer|access|auth|api|with|email|password) )*(sign ?in|log ?in|authenticate|auth|sessions?|token( auth)?)( (user|customer|with|by|email|password))*$`, "")
 	renewalCall = phrases(`(ask the site to run )?((refresh|renew) ((access|auth) )?(token|session)|token refresh)$`, "")
-	renewing    = phrases(`refresh|renew`, "")
-	firstStep   = phrases(`identif|look ?up|check|start|discover|realm|challenge|user(name)?$|email$|step`, "")
+	// deviceCall has a site remember the browser that has just signed in.
+	deviceCall = phrases(`(renew|refresh|remember) (\pL+ ){0,3}device$`, "")
+	renewing   = phrases(`refresh|renew`, "")
+	firstStep  = phrases(`identif|look ?up|check|start|discover|realm|challenge|user(name)?$|email$|step`, "")
 )
