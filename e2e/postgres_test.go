@@ -41,11 +41,11 @@ func TestThreeDaemonsTrial(t *testing.T) {
 		case <-r.Context().Done():
 		}
 	}))
-	config := "sites: [" + site.URL + "]\njobs:\n"
+	config := []byte("sites: [" + site.URL + "]\njobs:\n")
 	for i := range count {
-		config += fmt.Sprintf("  j%d: {steps: [browser_navigate: {url: \"%s/start?%d\"}]}\n", i, site.URL, i)
+		config = fmt.Appendf(config, "  j%d: {steps: [browser_navigate: {url: \"%s/start?%d\"}]}\n", i, site.URL, i)
 	}
-	daemons := startCluster(t, 3, config)
+	daemons := startCluster(t, 3, string(config))
 	starts := func() map[string]int {
 		counts := map[string]int{}
 		for _, hit := range site.Hits() {
@@ -108,5 +108,20 @@ func TestDaemonsShareSchedulesCardsAndStops(t *testing.T) {
 			t.Errorf("two runs for one start: %+v", tick.Runs)
 		}
 		seconds[run.Queued.Unix()] = true
+	}
+}
+
+func TestADaemonRecoversFromLosingPostgres(t *testing.T) {
+	t.Parallel()
+	url := storetest.PostgresURL(t)
+	b := rig.Start(t, fmt.Sprintf("database: %q\njobs: {notes: {steps: [note_save: {text: kept}]}}", url))
+	runJob(t, b, "notes", 0)
+	if _, err := storetest.OpenSource(t, url).ExecContext(t.Context(),
+		`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`); err != nil {
+		t.Fatal(err)
+	}
+	rig.Eventually(t, "a job runs again", func() bool { return b.Run("", "jobs", "run", "notes").Status == 0 })
+	if log := exportedLog(t, b); strings.Count(log, `"job.done"`) < 2 {
+		t.Error(log)
 	}
 }

@@ -28,13 +28,14 @@ func exportedLog(t testing.TB, b *rig.Belay) string {
 	return string(log)
 }
 
-func signInNames(b *rig.Belay) (names string) {
+func signInNames(b *rig.Belay) string {
+	var names []string
 	var reply struct{ Credentials []struct{ Name string } }
 	b.API("GET", "/api/credentials", nil, &reply)
 	for _, signIn := range reply.Credentials {
-		names += signIn.Name
+		names = append(names, signIn.Name)
 	}
-	return names
+	return strings.Join(names, "")
 }
 
 func addSignIn(t testing.TB, b *rig.Belay, name string) {

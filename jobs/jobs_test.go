@@ -102,6 +102,14 @@ func (b *bench) await(state State, count int) {
 	eventually(b.t, fmt.Sprint(count, " runs are ", state), func() bool { return b.states()[state] == count })
 }
 
+func numberedJobs(count int, format string) string {
+	settings := []byte("jobs:\n")
+	for i := range count {
+		settings = fmt.Appendf(settings, format, i)
+	}
+	return string(settings)
+}
+
 func TestTheScheduleFollowsTheClock(t *testing.T) {
 	t.Parallel()
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
@@ -159,10 +167,7 @@ func TestEightRunAtOnceBesideThoseParked(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
 	model := prompttest.Start(t, prompttest.After(release, prompttest.Says("Done.")))
-	settings := "models: {m: {url: " + model.URL + ", model: m}}\njobs:\n"
-	for i := range 10 {
-		settings += fmt.Sprintf("  parks%d: {steps: [approve: Go on]}\n  works%[1]d: {prompt: Work.}\n", i)
-	}
+	settings := "models: {m: {url: " + model.URL + ", model: m}}\n" + numberedJobs(10, "  parks%d: {steps: [approve: Go on]}\n  works%[1]d: {prompt: Work.}\n")
 	b := start(t, storetest.Open(t), "2027-03-01 07:00:00", settings)
 	for _, kind := range []string{"parks", "works"} {
 		for i := range 10 {
@@ -277,10 +282,7 @@ func BenchmarkIdleSchedules(b *testing.B) {
 	}
 	for _, count := range []int{0, 1000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			settings := "jobs:\n"
-			for i := range count {
-				settings += fmt.Sprintf("  j%d: {schedule: \"%d 9 * * *\", timezone: UTC, steps: [note_list: ]}\n", i, i%60)
-			}
+			settings := numberedJobs(count, "  j%d: {schedule: 30 9 * * *, timezone: UTC, steps: [note_list: ]}\n")
 			start(b, storetest.Open(b), "2027-03-01 07:00:00", settings)
 			time.Sleep(3 * time.Second)
 			before := cpu()

@@ -92,7 +92,10 @@ func (s *Scheduler) queueNotices() {
 		case card := <-s.Cards:
 			s.reportCard(card)
 		case n := <-s.notices:
-			for !s.queueNotice(n) && s.pause() {
+			for s.queueNotice(n) != nil {
+				if !s.pause() {
+					return
+				}
 			}
 		case <-s.ctx.Done():
 			return
@@ -100,17 +103,20 @@ func (s *Scheduler) queueNotices() {
 	}
 }
 
-func (s *Scheduler) queueNotice(n notice) bool {
+func (s *Scheduler) queueNotice(n notice) error {
 	client, err := s.river()
 	if err == nil {
 		_, err = client.Insert(context.WithoutCancel(s.ctx), n, nil)
 	}
-	return err == nil
+	return err
 }
 
 // queueLastNotices stores what is left at shutdown, such as the news of the runs that it interrupted.
 func (s *Scheduler) queueLastNotices() {
-	for len(s.notices) > 0 && s.queueNotice(<-s.notices) {
+	for len(s.notices) > 0 {
+		if s.queueNotice(<-s.notices) != nil {
+			return
+		}
 	}
 }
 

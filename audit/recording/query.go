@@ -38,7 +38,7 @@ type ReceiptFilter struct {
 	Page
 }
 
-// NoRoom, as a filter's Room, matches what ran outside every room.
+// NoRoom is the Room of a filter for what ran outside every room.
 const NoRoom = "-"
 
 // Step is a receipt within its run.
