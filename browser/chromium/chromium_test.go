@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -174,5 +175,19 @@ func TestWhatAPageHoldsStaysOffTheDisk(t *testing.T) {
 	<-done
 	if found, _ := exec.Command("grep", "-rl", secret, p.Dir()).Output(); len(found) > 0 {
 		t.Errorf("written to %s", found)
+	}
+}
+
+func TestParseAgreesWithJSON(t *testing.T) {
+	for _, text := range []string{
+		`{"id":7,"result":{}}`, `{"id":7,"result":{"a":{},"sessionId":"X"}}`, `{"id":7,"result":{"sessionId":"X"},"sessionId":"Y"}`,
+		`{"id":7,"error":{"code":1,"message":"a,b"},"sessionId":"Y"}`, `{"method":"A.b"}`, `{"method":"A.b","sessionId":"Y"}`,
+		`{"method":"A.b","params":{"text":"},\"sessionId\":\"Z"},"sessionId":"Y"}`, `{"sessionId":"Y","method":"A.b","params":{}}`,
+	} {
+		var want message
+		_ = json.Unmarshal([]byte(text), &want)
+		if got, ok := parse([]byte(text)); !ok || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gave %+v", text, got)
+		}
 	}
 }

@@ -58,15 +58,6 @@ type pendingCall struct {
 	reply   func(json.RawMessage, error)
 }
 
-type message struct {
-	ID      int             `json:"id"`
-	Session string          `json:"sessionId"`
-	Method  string          `json:"method"`
-	Params  json.RawMessage `json:"params"`
-	Result  json.RawMessage `json:"result"`
-	Error   *Error          `json:"error"`
-}
-
 // newConn speaks NUL-separated JSON until in ends.
 func newConn(in io.Reader, out io.Writer) *Conn {
 	c := &Conn{
@@ -187,8 +178,7 @@ func (c *Conn) read(in io.Reader) {
 		if err != nil {
 			break
 		}
-		var m message
-		if json.Unmarshal(data[:len(data)-1], &m) == nil {
+		if m, ok := parse(data[:len(data)-1]); ok {
 			c.deliver(m)
 		}
 	}

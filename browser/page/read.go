@@ -24,7 +24,8 @@ type reading struct {
 	serial  int
 	lines   []outline.Line
 	partial bool
-	unseen  int // elements that DevTools counts and that no closed shadow root accounts for
+	census  string // changes whenever a closed shadow root can have come
+	unseen  int    // elements that DevTools counts and that no closed shadow root accounts for
 }
 
 // ReadOptions narrow a reading.
@@ -63,7 +64,7 @@ func (b *Browser) read(ctx context.Context, o ReadOptions) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{b: b, options: o, redact: b.Options().Redact, view: &View{tab: t}}
+	r := reader{b: b, options: o, redact: b.Options().Redact, view: &View{tab: t}, searched: map[string]bool{}}
 	top := t.main
 	if o.Root != nil {
 		top = o.Root.doc.frame
@@ -83,10 +84,11 @@ func (b *Browser) read(ctx context.Context, o ReadOptions) (*View, error) {
 }
 
 type reader struct {
-	b       *Browser
-	options ReadOptions
-	redact  func(string) string
-	view    *View
+	b        *Browser
+	options  ReadOptions
+	redact   func(string) string
+	view     *View
+	searched map[string]bool // sessions, for closed shadow roots
 }
 
 // outlineReply is what read in outline.js returns.
@@ -96,7 +98,7 @@ type outlineReply struct {
 	Links                []control.Link
 	Partial, HasFrames   bool
 	Focus                int
-	Title, Lang          string
+	Title, Lang, Census  string
 }
 
 func (r *reader) frame(ctx context.Context, f *frame, depth int, limit time.Duration) error {
@@ -151,8 +153,8 @@ func (r *reader) child(ctx context.Context, f *frame, depth int) {
 	}
 }
 
-// outline brings a document's reading up to date. The search for closed shadow roots goes out with the
-// first try, so that the many pages without one pay no second round trip.
+// outline brings a document's reading up to date, and looks for closed shadow roots if there can be new ones.
+// In a new document that search goes out with the reading, to save a round trip.
 func (r *reader) outline(ctx context.Context, d *document, top bool, limit time.Duration) (*outlineReply, error) {
 	request := params{"budget": r.options.Lines, "boxes": r.options.Boxes}
 	if top && r.options.Root != nil {
@@ -162,9 +164,9 @@ func (r *reader) outline(ctx context.Context, d *document, top bool, limit time.
 		request["known"] = d.serial
 		c := r.b.start(d.frame.tab, d.session, d.operation("read", request))
 		c.limit = limit
-		var census *census
-		if first && (top || locked(r.b, func() bool { return d.frame.parent.session != d.session })) {
-			census = r.b.startCensus(d)
+		var search *census
+		if d.census == "" && top {
+			search = r.b.startCensus(d)
 		}
 		reply := &outlineReply{}
 		if err := r.b.collect(ctx, c, reply); err != nil {
@@ -172,10 +174,15 @@ func (r *reader) outline(ctx context.Context, d *document, top bool, limit time.
 		}
 		d.apply(reply)
 		r.b.tellLinks(d, reply.Lang, reply.Links)
-		if census == nil {
+		unchanged := d.census == reply.Census
+		d.census = reply.Census
+		if !first || unchanged || r.searched[d.session] {
 			return reply, nil
 		}
-		if found, err := census.finish(ctx); err != nil || !found {
+		if r.searched[d.session] = true; search == nil {
+			search = r.b.startCensus(d)
+		}
+		if found, err := search.finish(ctx); err != nil || !found {
 			return reply, err
 		}
 	}

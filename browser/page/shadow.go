@@ -33,10 +33,24 @@ func (b *Browser) startCensus(d *document) *census {
 	b.conn.Send(d.session, raw("DOM.enable", nil))
 	c.search = b.start(t, d.session, proto.DOMPerformSearch{Query: "<"}) // the start of any tag
 	b.conn.Send(d.session, proto.DOMDisable{})
-	for _, other := range c.documents {
-		c.counts = append(c.counts, b.start(t, d.session, other.operation("count")))
-	}
+	c.startCounts(false)
 	return c
+}
+
+func (c *census) startCounts(thorough bool) {
+	c.counts = nil
+	for _, d := range c.documents {
+		c.counts = append(c.counts, c.b.start(d.frame.tab, d.session, d.operation("count", thorough)))
+	}
+}
+
+func (c *census) count(ctx context.Context) (sum int) {
+	for _, count := range c.counts {
+		var n int
+		_ = c.b.collect(ctx, count, &n) // a frame that has gone holds nothing
+		sum += n
+	}
+	return sum
 }
 
 // finish hands the closed roots to their worlds if there are new ones, and reports whether there were.
@@ -45,12 +59,10 @@ func (c *census) finish(ctx context.Context) (bool, error) {
 	if err := c.b.await(ctx, c.search, &search); err != nil {
 		return false, leftOr(err)
 	}
-	unseen := search.ResultCount
-	for _, count := range c.counts {
-		var n int
-		if err := c.b.collect(ctx, count, &n); err == nil {
-			unseen -= n
-		}
+	unseen := search.ResultCount - c.count(ctx)
+	if unseen != 0 && unseen != c.top.unseen {
+		c.startCounts(true)
+		unseen = search.ResultCount - c.count(ctx)
 	}
 	if unseen == 0 || unseen == c.top.unseen {
 		return false, nil

@@ -31,7 +31,9 @@ func (b *Browser) Share(ctx context.Context) error {
 	}
 	// A tab that is still closing could be attached to, and read.
 	deadline := time.Now().Add(b.Options().Patience)
-	open := func() bool { return slices.ContainsFunc(old, func(t *tab) bool { return b.sessions[t.session] != nil }) }
+	open := func() bool {
+		return slices.ContainsFunc(old, func(t *tab) bool { return b.sessions[t.session] != nil })
+	}
 	err := b.until(ctx, func() time.Time {
 		if open() {
 			return deadline

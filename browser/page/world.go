@@ -120,7 +120,7 @@ func (p *problem) Error() string { return p.Text }
 
 type evaluation struct {
 	Result struct {
-		Value    json.RawMessage
+		Value    any // decoded into what it points at
 		ObjectID string
 	}
 	ExceptionDetails *exception
@@ -181,16 +181,14 @@ func (b *Browser) collect(ctx context.Context, c *call, result any) error {
 // evaluated waits for a script's value, or its handle, and turns what it throws into an error.
 func (b *Browser) evaluated(ctx context.Context, c *call, value any) (objectID string, err error) {
 	var reply evaluation
+	reply.Result.Value = value
 	switch err := b.await(ctx, c, &reply); {
+	case reply.ExceptionDetails != nil: // first, since what was thrown need not fit value
+		return "", fmt.Errorf("the script failed: %s", b.Options().Redact(reply.ExceptionDetails.String()))
 	case err != nil:
 		return "", leftOr(err)
-	case reply.ExceptionDetails != nil:
-		return "", fmt.Errorf("the script failed: %s", b.Options().Redact(reply.ExceptionDetails.String()))
 	}
-	if value != nil && reply.Result.Value != nil {
-		err = json.Unmarshal(reply.Result.Value, value)
-	}
-	return reply.Result.ObjectID, err
+	return reply.Result.ObjectID, nil
 }
 
 // leftOr turns the ways in which Chromium says that a document has gone into errLeft. Its refusals

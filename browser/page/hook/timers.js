@@ -1,6 +1,6 @@
-// Runs in the page's own world, the only place from which its timers can be seen, and tells the
-// isolated world while one that an input started is pending. A page that forges these events can only
-// change how long a reply waits.
+// Runs in the page's own world, the only place from which its timers can be seen. It tells the isolated
+// world while one that an input started is pending, and when a closed shadow root is made. A page that
+// forges or hides these events changes only what a reply waits for and shows, never what a click is judged on.
 (() => {
   /** The longest delay followed when an input, or a timer that it started, sets it. */
   const LONGEST = 500;
@@ -18,6 +18,9 @@
 
   channel.addEventListener('belay-input', () => { pending.clear(); strays = STRAYS; inputLasts = true; });
   channel.addEventListener('belay-input-end', () => { inputLasts = false; });
+
+  /** @type {(owner: object, name: string, trap: ProxyHandler<Function>['apply']) => void} */
+  const wrap = (owner, name, trap) => { Reflect.set(owner, name, new Proxy(Reflect.get(owner, name), { apply: trap })); };
 
   /** @param {number} id */
   function release(id) {
@@ -41,10 +44,8 @@
    * @param {number} sign
    */
   function follow(start, stop, sign) {
-    /** @type {(name: string, trap: ProxyHandler<Function>['apply']) => void} */
-    const wrap = (name, trap) => { Reflect.set(window, name, new Proxy(Reflect.get(window, name), { apply: trap })); };
-    wrap(stop, (native, self, args) => { release(sign * args[0]); return apply(native, self, args); });
-    wrap(start, (native, self, args) => {
+    wrap(window, stop, (native, self, args) => { release(sign * args[0]); return apply(native, self, args); });
+    wrap(window, start, (native, self, args) => {
       const [callback, delay] = args;
       if (typeof callback !== 'function' || !isFollowed(callback, Number(delay) || 0)) return apply(native, self, args);
       const level = depth || inputLasts ? depth + 1 : 0;
@@ -65,6 +66,11 @@
     });
   }
 
+  wrap(Element.prototype, 'attachShadow', (native, self, args) => {
+    const root = apply(native, self, args);
+    if (root.mode === 'closed') dispatch(new Signal('belay-closed-root'));
+    return root;
+  });
   follow('setTimeout', 'clearTimeout', 1);
   follow('setInterval', 'clearInterval', 1);
   follow('requestAnimationFrame', 'cancelAnimationFrame', -1);

@@ -12,6 +12,10 @@ let lastID = 0;
 
 /** @type {Map<Element, ShadowRoot>} The closed shadow roots that DevTools has handed over, by host. */
 const closedRoots = new Map();
+/** @type {Set<ShadowRoot>} */
+const metRoots = new Set();
+let closedRootsMade = 0;
+performance.addEventListener('belay-closed-root', () => { closedRootsMade++; });
 /** @type {WeakMap<Element, string>} The DevTools id of the frame in each frame element. */
 const frameIDs = new WeakMap();
 /** @type {WeakSet<Element>} Fields whose value is never read out, whatever their type becomes. */
@@ -53,7 +57,19 @@ function forgetDetached() {
 
 /** @param {Element} el */
 function shadowOf(el) {
-  return el.shadowRoot ?? (closedRoots.size ? closedRoots.get(el) : undefined);
+  const root = el.shadowRoot ?? (closedRoots.size ? closedRoots.get(el) : undefined);
+  if (root) metRoots.add(root);
+  return root;
+}
+
+/** Counts the elements of the document and of the shadow roots that have been met, without visiting each. */
+function knownCount() {
+  let count = document.getElementsByTagName('*').length;
+  for (const root of metRoots) {
+    if (root.isConnected) count += root.querySelectorAll('*').length;
+    else metRoots.delete(root);
+  }
+  return count;
 }
 
 /** Lists the document and every known shadow root in it. */

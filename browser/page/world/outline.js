@@ -12,7 +12,11 @@ const WRAPPERS = words('cell gridcell listitem paragraph generic');
 /** Roles that are worth a line with no name and no content. */
 const KEPT_EMPTY = words('cell gridcell columnheader rowheader iframe canvas video audio progressbar');
 const CHILDLESS_TAGS = words('input textarea select img iframe frame video audio progress meter');
-const STATEFUL = '[aria-checked],[aria-expanded],[aria-pressed],[aria-selected],[aria-invalid],[aria-disabled],[disabled],fieldset[disabled] *,input,select,textarea,summary';
+/** With the aria-* ones, the attributes that can give an element a role, a name or a state. */
+const TELLING_ATTRIBUTES = words('role title placeholder onclick tabindex draggable contenteditable hidden disabled');
+/** Tags that can have a name or a state without any of those. */
+const TELLING_TAGS = words('input select textarea meter progress output img svg area fieldset summary');
+const SEEN = { visibilityProperty: true };
 
 /** @type {Map<Element, string>} Where each link led, and its name, when Go last heard of it. */
 const toldLinks = new Map();
@@ -70,18 +74,18 @@ class Outline {
    * @param {string} tag
    * @param {number} depth
    * @param {boolean} visible
-   * @param {boolean} pointer whether el has the cursor of something to click, which its children inherit
    */
-  children(el, tag, depth, visible, pointer) {
+  children(el, tag, depth, visible) {
     const others = substitutes(el, tag);
+    if (!others && !el.firstElementChild) return visible ? this.text(el.textContent ?? '', depth) : undefined;
     let index = 0;
     for (let node = others ? others[0] : el.firstChild; node; node = others ? others[++index] : node.nextSibling) {
       if (this.partial ||= this.texts.length >= this.budget) return;
       const type = node.nodeType;
       if (type === 3) {
         if (visible) this.text(/** @type {Text} */ (node).data, depth);
-      } else if (type !== 8 && node instanceof Element) {
-        this.element(node, depth, pointer);
+      } else if (type === 1 || (type !== 8 && node instanceof Element)) {
+        this.element(/** @type {Element} */ (node), depth);
       }
     }
   }
@@ -104,28 +108,31 @@ class Outline {
   /**
    * @param {Element} el
    * @param {number} depth
-   * @param {boolean} inPointer
    */
-  element(el, depth, inPointer) {
+  element(el, depth) {
     const tag = el.localName;
     if (UNREAD_TAGS.has(tag)) return;
+    const attributed = el.hasAttributes() && el.getAttributeNames().some((name) => TELLING_ATTRIBUTES.has(name) || name.startsWith('aria-'));
+    if (attributed && el.getAttribute('hidden') === 'until-found') return;
+    let role = roleOf(el, tag, attributed);
+    // Styles are the dearest thing to read, and controls and cells, which fill long pages, need none.
+    if ((role === 'cell' || CONTROL_ROLES.has(role)) && el.checkVisibility(SEEN)) return this.line(el, tag, role, depth, false, attributed);
+
     const style = getComputedStyle(el);
     const display = style.display;
-    const attributed = el.hasAttributes();
-    if (display === 'none' || (attributed && el.getAttribute('hidden') === 'until-found')) return;
+    if (display === 'none') return;
     const visible = style.visibility === 'visible';
-    const pointer = style.cursor === 'pointer';
-    const role = visible ? roleOf(el, tag, attributed) : '';
-    const clickable = visible && !CONTROL_ROLES.has(role) && ((pointer && !inPointer) || (attributed && invitesInput(el))) && !labelsAVisibleField(el);
-
+    if (!visible) role = '';
+    const clickable = visible && !CONTROL_ROLES.has(role) &&
+      ((style.cursor === 'pointer' && !inheritsPointer(el)) || (attributed && invitesInput(el))) && !labelsAVisibleField(el);
     if (role || clickable) {
-      this.line(el, tag, role || 'generic', depth, pointer, clickable, attributed);
+      this.line(el, tag, role || 'generic', depth, clickable, attributed);
     } else if (tag === 'br') {
       this.run += ' ';
     } else if (isInline(display)) {
-      this.children(el, tag, depth, visible, pointer);
+      this.children(el, tag, depth, visible);
     } else {
-      this.block(el, tag, depth, visible, pointer);
+      this.block(el, tag, depth, visible);
     }
   }
 
@@ -135,14 +142,13 @@ class Outline {
    * @param {string} tag
    * @param {number} depth
    * @param {boolean} visible
-   * @param {boolean} pointer
    */
-  block(el, tag, depth, visible, pointer) {
+  block(el, tag, depth, visible) {
     this.flush(depth);
     const start = this.texts.length;
     const outer = this.preformatted;
     this.preformatted ||= tag === 'pre';
-    if (!CHILDLESS_TAGS.has(tag)) this.children(el, tag, depth, visible, pointer);
+    if (!CHILDLESS_TAGS.has(tag)) this.children(el, tag, depth, visible);
     this.preformatted = outer;
     const text = this.texts.length === start && this.takeRun();
     if (text) this.add(depth, idOf(el), `generic\t${this.box(el)}: ${text}`);
@@ -154,19 +160,19 @@ class Outline {
    * @param {string} tag
    * @param {string} role
    * @param {number} depth
-   * @param {boolean} pointer
    * @param {boolean} clickable
    * @param {boolean} attributed
    */
-  line(el, tag, role, depth, pointer, clickable, attributed) {
+  line(el, tag, role, depth, clickable, attributed) {
     this.flush(depth);
     const at = this.texts.length;
     const controls = this.controls;
     this.add(depth, 0, '');
-    let text = this.content(el, tag, depth + 1, pointer);
+    let text = this.content(el, tag, depth + 1);
     const nested = this.texts.length - at - 1;
 
-    let name = attributed || tag === 'input' || !TAG_ROLES.has(tag) || el.parentElement?.localName === 'label' || tag === 'fieldset' ? givenName(el) : '';
+    const telling = attributed || TELLING_TAGS.has(tag);
+    let name = telling ? givenName(el) : '';
     if (LABELLED_BY_CONTENT.has(role) || (role === 'generic' && this.controls === controls)) {
       if (nested && this.controls === controls) {
         this.truncate(at + 1);
@@ -185,7 +191,7 @@ class Outline {
     }
     if (control || role === 'iframe') this.controls++;
     if (role === 'iframe') this.hasFrames = true;
-    const stateful = role === 'heading' || ((attributed || control) && el.matches(STATEFUL));
+    const stateful = telling || role === 'heading' || (tag === 'button' && el.matches(':disabled'));
     this.nodes[at] = idOf(el);
     this.texts[at] = `${role}${name ? ` ${JSON.stringify(name)}` : ''}${stateful ? statesOf(el, role) : ''}\t` +
       `${clickable ? ' [cursor=pointer]' : ''}${control ? this.destination(el, tag, name) : ''}${this.box(el)}${text ? `: ${text}` : ''}`;
@@ -196,12 +202,11 @@ class Outline {
    * @param {Element} el
    * @param {string} tag
    * @param {number} depth
-   * @param {boolean} pointer
    */
-  content(el, tag, depth, pointer) {
+  content(el, tag, depth) {
     if (CHILDLESS_TAGS.has(tag)) return this.value(el, depth);
     const start = this.texts.length;
-    this.children(el, tag, depth, true, pointer);
+    this.children(el, tag, depth, true);
     if (this.texts.length === start) return this.takeRun();
     this.flush(depth);
     return '';
@@ -245,7 +250,7 @@ class Outline {
    */
   destination(el, tag, name) {
     const href = tag === 'a' ? el.getAttribute('href') : null;
-    if (href === null && !(submits(el) && formOf(el))) return '';
+    if (href === null && !(formOf(el) && submits(el))) return '';
     const told = `${name} ${href}`;
     if (toldLinks.get(el) !== told) {
       toldLinks.set(el, told);
@@ -260,6 +265,12 @@ class Outline {
     const { x, y, width, height } = el.getBoundingClientRect();
     return ` [box=${[x, y, width, height].map(Math.round)}]`;
   }
+}
+
+/** @param {Element} el */
+function inheritsPointer(el) {
+  const parent = parentOf(el);
+  return parent !== null && getComputedStyle(parent).cursor === 'pointer';
 }
 
 /** @param {Element} el */
@@ -295,7 +306,7 @@ let lastSerial = 0;
 function read({ budget, known, node, boxes = false }) {
   const outline = new Outline(budget || Infinity, boxes);
   const root = node ? elementOf(node) : document.documentElement;
-  if (root) outline.element(root, 0, false);
+  if (root) outline.element(root, 0);
   outline.flush(0);
 
   const { depths, nodes, texts } = outline;
@@ -320,7 +331,7 @@ function read({ budget, known, node, boxes = false }) {
     texts: texts.slice(start, texts.length - end).join('\n'),
     links: outline.links.flatMap(([el, name]) => linkOf(el, name)),
     partial: outline.partial, hasFrames: outline.hasFrames,
-    focus: ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
+    census: `${knownCount()} ${closedRootsMade}`, focus: ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
   };
 }
 

@@ -8,10 +8,14 @@ const operations = {
     frames: [...elements].filter(([, el]) => frameIDs.has(el) && isVisible(el)).map(([id]) => id),
   }),
 
-  /** Counts the elements that scripts can see, for comparison with DevTools' count. */
-  count() {
+  /**
+   * Counts the elements that scripts can see, for comparison with DevTools' count.
+   * @param {boolean} thorough whether to look for open shadow roots that have not been met yet
+   */
+  count(thorough) {
     for (const host of closedRoots.keys()) if (!host.isConnected) closedRoots.delete(host);
-    return allRoots().reduce((sum, root) => sum + root.querySelectorAll('*').length, 0);
+    if (thorough) allRoots();
+    return knownCount();
   },
 
   /** @param {string} node */
