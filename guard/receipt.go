@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"belay/audit/recording"
 	"belay/internal/ident"
+	"belay/internal/store"
 )
 
 // StatusJoined is the status of a receipt whose call only waited for, or collected, another call's card.
@@ -46,6 +48,15 @@ func (t Trace) Readable() (operations []string) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(operations)))
+}
+
+// ReceiptOf returns the id of the receipt of the call that raised a card. It may be called beside a running daemon.
+func ReceiptOf(ctx context.Context, db *store.DB, cardID string) (string, error) {
+	found, err := queryJSON[terms](ctx, db, `SELECT terms FROM cards WHERE id = $1`, store.Text(cardID))
+	if len(found) == 0 {
+		return "", cmp.Or(err, problemf(ErrNotFound, "there is no such card"))
+	}
+	return found[0].Receipt, nil
 }
 
 // MarkReads gives "only-reads" for the requests of a receipt.

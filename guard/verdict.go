@@ -57,6 +57,17 @@ type Verdict struct {
 	ground string // stands in for Reason in the audit log, where Reason may quote a value
 }
 
+var rowNames = [...]string{"", "refused", "simulation", "a rule demands", "always asks", "checkpoint", "reads", "standing approval", "anything else"}
+
+// String gives the verdict in a line.
+func (v Verdict) String() string {
+	text := fmt.Sprintf("%s, by row %d (%s): %s", v.Ruling, v.Row, rowNames[min(max(v.Row, 0), rowOther)], v.Reason)
+	if v.Grant != "" {
+		text += " (" + v.Grant + ")"
+	}
+	return text
+}
+
 // Facts are all that a verdict may know of an action.
 type Facts struct {
 	Connection string          `json:"connection"`
@@ -87,6 +98,15 @@ func (a *Action) Facts() Facts {
 		AlwaysAsks: a.AlwaysAsks, Forbidden: a.Forbidden, NeedsOwner: a.NeedsOwner,
 		Site: a.Site, Operations: a.Operations, Background: a.Background,
 	}
+}
+
+// Facts returns the facts of a usual call of the tool.
+func (t Tool) Facts() Facts {
+	facts := Facts{Connection: t.Connection, Tool: t.Name, Kind: KindTool, Effect: t.Effect, Version: t.Version}
+	if t.AlwaysAsks {
+		facts.AlwaysAsks = "no policy or standing approval lifts it"
+	}
+	return facts
 }
 
 // pageLoad is something that a page fetched to show itself, which belongs to no tool's list.
@@ -292,18 +312,21 @@ type Treatment struct {
 	Reason string `json:"reason"`
 }
 
-// Treatment says how an attended run in a room fares with a tool. Rules are left out: they need a call.
-func (b *Rulebook) Treatment(room string, tool Tool) Treatment {
-	facts := Facts{Connection: tool.Connection, Tool: tool.Name, Kind: KindTool, Effect: tool.Effect, Version: tool.Version}
-	if tool.AlwaysAsks {
-		facts.AlwaysAsks = "no policy or standing approval lifts it"
-	}
+// Usual returns the verdict on a usual call of a tool, on whichever account a grant names.
+// Rules are left out: they need a call.
+func (b *Rulebook) Usual(s Situation, tool Tool) Verdict {
+	facts := tool.Facts()
 	for _, grant := range b.stored.Grants {
-		if grant.Room == room && grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version == tool.Version {
+		if grant.Room == s.Room && grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version == tool.Version {
 			facts.Account = grant.Account
 		}
 	}
-	v := b.judge(Situation{Room: room}, facts, nil)
+	return b.judge(s, facts, nil)
+}
+
+// Treatment says how an attended run in a room usually fares with a tool.
+func (b *Rulebook) Treatment(room string, tool Tool) Treatment {
+	v := b.Usual(Situation{Room: room}, tool)
 	labels := map[int]string{
 		rowRefused: "off", rowSimulated: "simulated", rowAlwaysAsks: "asks every time", rowCheckpoint: "asks every time",
 		rowRead: "no approval", rowStanding: "always allowed", rowOther: "asks first",

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -78,11 +79,7 @@ func (w *workspace) withMirror(ctx context.Context, repository string, use func(
 func (w *workspace) mirrorDir(ctx context.Context, repository string) (dir string, err error) {
 	all := &w.mirrors
 	if all.home == "" {
-		parent := filepath.Join(string(w.Home), "mirrors", w.Name)
-		if err := errors.Join(os.RemoveAll(parent), os.MkdirAll(parent, 0o700)); err != nil { // what a killed daemon left
-			return "", err
-		}
-		if all.home, err = os.MkdirTemp(parent, ""); err != nil {
+		if all.home, err = newMirrorHome(filepath.Join(string(w.Home), "mirrors", w.Name)); err != nil {
 			return "", err
 		}
 		all.dirs = map[string]string{}
@@ -97,6 +94,21 @@ func (w *workspace) mirrorDir(ctx context.Context, repository string) (dir strin
 		all.dirs[repository] = dir
 	}
 	return all.dirs[repository], nil
+}
+
+// newMirrorHome names its folder after this process, and clears away those that killed ones left.
+func newMirrorHome(parent string) (string, error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	left, _ := os.ReadDir(parent)
+	for _, folder := range left {
+		owner, _, _ := strings.Cut(folder.Name(), "-")
+		if pid, _ := strconv.Atoi(owner); pid == os.Getpid() || syscall.Kill(pid, 0) != nil {
+			_ = os.RemoveAll(filepath.Join(parent, folder.Name()))
+		}
+	}
+	return os.MkdirTemp(parent, fmt.Sprint(os.Getpid(), "-"))
 }
 
 // gitEnvironment keeps git from the user's settings, and gives it these. Each is "key=value".
