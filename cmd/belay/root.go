@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 	}
 	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand(), serviceCommand(), checkCommand(), schemaCommand())
 	group("Running agents", mcpCommand(), runCommand())
-	group("Deciding", approvalsCommand(), grantsCommand(), rulesCommand(), usersCommand(), tokensCommand())
+	group("Deciding", approvalsCommand(), explainCommand(), grantsCommand(), rulesCommand(), usersCommand(), tokensCommand())
 	group("Accounts", credentialsCommand(), vaultCommand(), connectionsCommand())
 	group("Checking", testCommand(), sitesCommand(), doctorCommand())
 	group("Jobs and records", jobsCommand(), auditCommand(), backupCommand(), restoreCommand(), databaseCommand())
