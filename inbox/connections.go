@@ -3,6 +3,7 @@ package inbox
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"belay/connectors"
 	"belay/connectors/email"
@@ -115,7 +116,7 @@ func (s *Server) connectionRoutes() {
 		func(r *request, name string, in map[string]string) (none, error) {
 			values := map[string]credentials.Secret{}
 			for key, value := range in {
-				values[key] = credentials.NewSecret(value)
+				values[key] = credentials.NewSecret(strings.Trim(value, "\r\n")) // as it comes from a file
 			}
 			return none{}, s.Registry.SetSecrets(r.Context(), r.Person.Name, name, values)
 		})

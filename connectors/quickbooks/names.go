@@ -147,7 +147,7 @@ func choose(what, nameOrID string, candidates []record, remedy string) (record, 
 		return record{}, fmt.Errorf("%s %q is inactive: a person can make it active in QuickBooks", what, nameOrID)
 	}
 	if nearest := config.Nearest(nameOrID, names); nearest != "" {
-		remedy = fmt.Sprintf("the nearest is %q; or %s", nearest, remedy)
+		remedy = fmt.Sprintf("the nearest is %q. If that is not it, %s", nearest, remedy)
 	}
 	return record{}, fmt.Errorf("there is no %s %.80q: %s", what, nameOrID, remedy)
 }

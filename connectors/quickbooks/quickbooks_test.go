@@ -211,6 +211,7 @@ func TestWarnsOfDuplicates(t *testing.T) {
 		{"import_expense", spent("", "18.40", "2026-01-10", ""), "bill 201"},
 		{"import_expense", spent("Larch Paper", "99", "2026-06-01", "inv-7"), "bill 201"},
 		{"import_expense", spent("Larch Paper", "18.40", "2026-01-17", ""), ""},
+		{"import_expense", spent("Larch Paper", "18.40", "2026-01-10", "INV-8"), ""},
 		{"import_expense", spent("Larch Paper", "18.41", "2026-01-10", ""), ""},
 		{"import_expense", spent("Oak Ink", "18.40", "2026-01-10", "INV-7"), ""},
 		{"create_vendor", `{"name": "The Larch Paper Co."}`, "vendor 8 (Larch Paper)"},

@@ -189,8 +189,11 @@ func (b *books) warnOfDuplicates(ctx context.Context, p *plan, like record) erro
 
 func resembles(a, b record) bool {
 	sameParty := a.party().Value == b.party().Value || a.party().Value == "" || b.party().Value == ""
-	sameNumber := a.DocNumber != "" && strings.EqualFold(a.DocNumber, b.DocNumber)
-	return sameParty && a.Credit == b.Credit && (sameNumber || a.TotalAmt.Equal(b.TotalAmt))
+	sameCharge := a.TotalAmt.Equal(b.TotalAmt)
+	if a.DocNumber != "" && b.DocNumber != "" { // two invoices may well be for the same amount
+		sameCharge = strings.EqualFold(a.DocNumber, b.DocNumber)
+	}
+	return sameParty && sameCharge && a.Credit == b.Credit
 }
 
 func (c company) totalOf(r record) money {

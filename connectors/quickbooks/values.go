@@ -81,7 +81,7 @@ func parseAmount(text, code string) (money, error) {
 // plainNumber removes a number's grouping and gives it a decimal point.
 func plainNumber(number string) (string, error) {
 	if amountPatterns().ambiguous.MatchString(number) {
-		return "", fmt.Errorf("is ambiguous, since its %q may group thousands or start the cents: write it like 1240.00", number[len(number)-4:][:1])
+		return "", fmt.Errorf("is ambiguous, since its %q may group thousands or start a fraction: write it with no grouping and two decimals", number[len(number)-4:][:1])
 	}
 	whole, cents := number, "0"
 	if at := strings.LastIndexAny(number, ".,"); at >= 0 && strings.Count(number, number[at:at+1]) == 1 {
