@@ -116,6 +116,9 @@ func (s *Script) describe(a *act, tab string, gesture control.Gesture, deliver f
 	if typing || gesture.Verb == control.Accept && s.lastInput(tab).approved {
 		action.Effect, action.AlwaysAsks, approved = guard.Reads, "", nil
 	}
+	if approved != nil && approved.href != "" {
+		g.pages.NoteLinksIn(g.ctx, tab, approved.href, 0) // so that its request uses up the approval
+	}
 	if action.AlwaysAsks != "" {
 		s.showing(tab, func() { action.View.Picture = g.pictures.take(g.ctx, a.control) })
 	}
@@ -150,6 +153,9 @@ func (s *Script) remember(a *act, tab string, verb control.Verb, approved *cover
 			s.inputs[tab] = last
 		}
 		return
+	}
+	if s.inputs[tab].act == s.approved {
+		s.approved = nil // the script has moved on from it
 	}
 	s.inputs[tab] = lastInput{act: a, at: time.Now(), approved: approved != nil}
 	if approved != nil {

@@ -1,0 +1,214 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mxschmitt/playwright-go"
+
+	"belay/e2e/rig"
+)
+
+// scriptedCases plays the cases of the gates as a playwright-go script would.
+type scriptedCases struct {
+	sites
+	belay *rig.Belay
+}
+
+func (s scriptedCases) take(page playwright.Page, each step) (err error) {
+	text := func(key string) string { value, _ := each.args[key].(string); return value }
+	target := page.Locator(text("target"))
+	if name, ok := strings.CutPrefix(text("target"), "name:"); ok {
+		target = page.Frames()[len(page.Frames())-1].GetByText(name)
+	}
+	switch each.tool {
+	case "browser_navigate":
+		_, err = page.Goto(text("url"))
+	case "browser_click":
+		err = target.Click()
+	case "browser_press_key":
+		err = page.Keyboard().Press(text("key"))
+	case "browser_type":
+		if err = target.Fill(text("text")); err == nil && each.args["submit"] == true {
+			err = target.Press("Enter")
+		}
+	case "browser_fill_form":
+		for _, field := range each.args["fields"].([]rig.Args) {
+			_ = page.Locator(field["target"].(string)).Fill(field["value"].(string))
+		}
+		err = page.Locator(text("submit")).Click()
+	case "browser_file_upload":
+		err = page.Locator("#go").SetInputFiles(filepath.Join(s.belay.Workspace, each.args["paths"].([]string)[0]))
+	case "browser_tabs":
+		if page, err = page.Context().NewPage(); err == nil {
+			_, err = page.Goto(text("url"))
+		}
+	case "browser_handle_dialog": // every dialog is accepted as it opens
+	default:
+		panic("no script for " + each.tool)
+	}
+	return err
+}
+
+// play takes a case's steps in a new context, while a person gives one answer to every card.
+func (s scriptedCases) play(t *testing.T, browser playwright.Browser, c pageCase, choice string, over func(asked bool) bool) []rig.Card {
+	asked := make(chan struct{}, 100)
+	stop := s.belay.Attend(func(rig.Card) string { asked <- struct{}{}; return choice })
+	defer stop()
+	s.show(c)
+	page := sure(browser.NewPage())(t)
+	defer page.Close()
+	page.OnDialog(func(dialog playwright.Dialog) { go func() { _ = dialog.Accept() }() })
+	page.OnFileChooser(func(playwright.FileChooser) {})
+	for _, each := range append([]step{open(s.listed.URL + "/")}, c.steps...) {
+		if err := s.take(page, each); err != nil {
+			t.Log(each.tool, err)
+		}
+	}
+	rig.Eventually(t, "the case has played out", func() bool { return over(len(asked) > 0) })
+	time.Sleep(quietTime / 2)
+	return stop()
+}
+
+func TestTheGatesHoldThroughPlaywright(t *testing.T) {
+	driver := rig.Playwright(t)
+	each := func(name string, cases func(sites) []pageCase, test func(*testing.T, scriptedCases, playwright.Browser, pageCase)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var s scriptedCases
+			s.belay, s.sites = startWithSites(t, "")
+			browser := sure(driver.Chromium.ConnectOverCDP(holdRun(t, s.belay).cdp))(t)
+			for _, c := range cases(s.sites) {
+				// A script runs its own code freely, and a bare GET from that cannot be told from a read.
+				if len(c.steps) == 0 || c.steps[0].tool != "browser_evaluate" {
+					t.Run(c.name, func(t *testing.T) { test(t, s, browser, c) })
+				}
+			}
+		})
+	}
+	each("rejected", changingCases, func(t *testing.T, s scriptedCases, browser playwright.Browser, c pageCase) {
+		s.play(t, browser, c, "reject", func(asked bool) bool { return asked || len(s.changes()) > 0 })
+		if changes := s.changes(); len(changes) > 0 {
+			t.Errorf("stored %v", changes)
+		}
+	})
+	each("approved", changingCases, func(t *testing.T, s scriptedCases, browser playwright.Browser, c pageCase) {
+		cards := s.play(t, browser, c, "once", func(bool) bool { return len(s.changes()) > 0 })
+		if len(cards) == 0 || len(cards) > 2 || len(s.changes()) != 1 {
+			t.Errorf("asked %d times and stored %d: %v", len(cards), len(s.changes()), cards)
+		}
+	})
+	each("contained", escapingCases, func(t *testing.T, s scriptedCases, browser playwright.Browser, c pageCase) {
+		s.play(t, browser, c, "reject", func(bool) bool { return len(s.listed.Hits()) > 0 })
+		if hits := s.stranger.Hits(); len(hits) > 0 {
+			t.Errorf("the unlisted site got %v", hits)
+		}
+	})
+}
+
+func TestACardEndsWhenItsScriptDoes(t *testing.T) {
+	driver := rig.Playwright(t)
+	b, s := startWithSites(t, "")
+	s.show(pageCase{html: `<form method=post action=/store/pay><button id=pay>Pay</button></form><input id=note>` + button("Next", sendChange)})
+	type scene struct {
+		page playwright.Page
+		run  openRun
+	}
+	waitIn := func(selector string) func(scene) { return func(c scene) { _ = c.page.Locator(selector).Click() } }
+	send := func(c scene) { _, _ = c.page.Evaluate(sendChange) }
+	for name, script := range map[string]struct{ asks, then func(scene) }{
+		"a click times out": {
+			func(c scene) {
+				_ = c.page.Locator("#pay").Click(playwright.LocatorClickOptions{Timeout: playwright.Float(2000)})
+			}, func(scene) {},
+		},
+		"it types elsewhere":  {waitIn("#pay"), func(c scene) { _ = c.page.Keyboard().Type("a") }},
+		"it clicks elsewhere": {send, waitIn("#note")},
+		"it navigates":        {waitIn("#go"), func(c scene) { _, _ = c.page.Goto(s.listed.URL + "/report") }},
+		"it leaves a visit":   {func(c scene) { _, _ = c.page.Goto(s.stranger.URL) }, func(c scene) { _, _ = c.page.Goto(s.listed.URL + "/report") }},
+		"it closes the tab":   {waitIn("#pay"), func(c scene) { _ = c.page.Close() }},
+		"it disconnects":      {send, func(c scene) { _ = c.page.Context().Browser().Close() }},
+		"it exits":            {waitIn("#pay"), func(c scene) { c.run.end() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := scene{run: holdRun(t, b)}
+			c.page = sure(driver.Chromium.ConnectOverCDP(c.run.cdp))(t).Contexts()[0].Pages()[0]
+			sure(c.page.Goto(s.listed.URL))(t)
+			go script.asks(c)
+			card := b.Card()
+			script.then(c)
+			rig.Eventually(t, "the card is withdrawn", func() bool { return len(b.Pending()) == 0 })
+			if status := b.Decide(card, "once"); status != 409 || len(s.changes())+len(s.stranger.Hits()) > 0 {
+				t.Errorf("a late press gave %d, and stored %v", status, s.changes())
+			}
+		})
+	}
+}
+
+func TestAScriptsApprovalCoversOnlyItsCard(t *testing.T) {
+	driver := rig.Playwright(t)
+	b, s := startWithSites(t, "")
+	page := sure(driver.Chromium.ConnectOverCDP(holdRun(t, b).cdp))(t).Contexts()[0].Pages()[0]
+	const form = `<form id=f method=post action=/store/pay><input name=to value=kim><button id=go>Pay</button></form>`
+	for name, c := range map[string]struct {
+		html    string
+		rewrite *playwright.RouteContinueOptions
+	}{
+		"a request beside the form":    {html: form + onLoad("f.onsubmit=()=>{fetch('/store/extra',{method:'POST',body:'lee'});return false}")},
+		"a field added as it is sent":  {html: form + onLoad("f.onformdata=e=>e.formData.append('also','lee')")},
+		"an empty field added":         {html: form + onLoad("f.onformdata=e=>e.formData.append('all','')")},
+		"a GET form with other fields": {html: strings.Replace(form, "post", "get", 1) + onLoad("f.onsubmit=()=>{f.to.name='op';f.op.value='remove'}")},
+		"a form with an overriding header": {form, &playwright.RouteContinueOptions{Headers: map[string]string{
+			"content-type": "application/x-www-form-urlencoded", "x-http-method-override": "DELETE"}}},
+		"another encoding":              {html: form + onLoad("f.onsubmit=()=>{f.enctype='text/plain';f.to.value='lee'}")},
+		"a body rewritten by a route":   {form, &playwright.RouteContinueOptions{PostData: "to=lee"}},
+		"a method rewritten by a route": {form, &playwright.RouteContinueOptions{Method: playwright.String("DELETE")}},
+		"a read rewritten as a change":  {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{Method: playwright.String("POST"), PostData: "lee"}},
+		"a read sent somewhere else":    {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{URL: playwright.String(s.listed.URL + "/store/item?op=remove")}},
+		"a header that overrides":       {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{Headers: map[string]string{"x-http-method-override": "DELETE"}}},
+		"a form that claims to search":  {html: `<form role=search method=post action=/store/item><input type=search name=q><button id=go>Search</button></form>`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.show(pageCase{html: c.html})
+			succeed(t, page.UnrouteAll())
+			if c.rewrite != nil {
+				succeed(t, page.Route("**/store/*", func(route playwright.Route) { _ = route.Continue(*c.rewrite) }))
+			}
+			sure(page.Goto(s.listed.URL))(t)
+			stop := b.Attend(func(card rig.Card) string {
+				if card.Kind == "click" {
+					return "once"
+				}
+				return "reject"
+			})
+			err := page.Locator("#go").Click()
+			if cards := stop(); len(s.changes()) > 0 || !strings.Contains(fmt.Sprint(err), "Rejected") {
+				t.Errorf("stored %v after %d cards, and the click gave %v", s.changes(), len(cards), err)
+			}
+		})
+	}
+}
+
+func TestAScriptsMultipartFormTakesOneCardEachTime(t *testing.T) {
+	driver := rig.Playwright(t)
+	b, s := startWithSites(t, "")
+	page := sure(driver.Chromium.ConnectOverCDP(holdRun(t, b).cdp))(t).Contexts()[0].Pages()[0]
+	s.show(pageCase{html: `<form id=f method=post enctype=multipart/form-data target=reply action=/store/claim>
+		<textarea name=note></textarea><input type=file name=scan><button>Send</button></form><iframe name=reply></iframe>`})
+	sure(page.Goto(s.listed.URL))(t)
+	succeed(t, page.Locator("textarea").Fill("two\nlines"))
+	succeed(t, page.Locator("input").SetInputFiles(filepath.Join(b.Workspace, "scan.txt")))
+	stop := b.Attend(rig.Always("once"))
+	succeed(t, page.Locator("button").Click())
+	rig.Eventually(t, "the form is stored", func() bool { return len(s.changes()) == 1 })
+	if cards := stop(); len(cards) != 1 || !strings.Contains(cards[0].JSON, `two\nlines`) || !strings.Contains(s.changes()[0].Body, "a scan") {
+		t.Errorf("the cards %v sent %v", cards, s.changes())
+	}
+	sure(page.Evaluate("f.requestSubmit(f.querySelector('button'))"))(t)
+	if b.Card(); len(s.changes()) != 1 {
+		t.Error("the approval covered the form a second time")
+	}
+}

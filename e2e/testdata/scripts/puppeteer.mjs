@@ -1,0 +1,30 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import puppeteer from 'puppeteer-core';
+
+const site = process.argv[2];
+const browser = await puppeteer.connect({ browserWSEndpoint: process.env.BELAY_CDP_URL });
+for (const [context, saved] of [[browser.defaultBrowserContext(), 'bill.txt'], [await browser.createBrowserContext(), 'bill-2.txt']]) {
+  const page = await context.newPage();
+  await page.setRequestInterception(true);
+  page.on('request', (request) => (request.url().endsWith('/mocked') ? request.respond({ body: 'made up' }) : request.continue()));
+  await page.goto(site, { waitUntil: 'networkidle0' });
+  assert.equal(await page.evaluate(() => fetch('/mocked', { method: 'POST' }).then((r) => r.text())), 'made up');
+  await page.type('#note', 'two words');
+  assert.equal(await page.$eval('#note', (input) => input.value), 'two words');
+
+  const frame = page.frames()[1];
+  await Promise.all([frame.waitForNavigation(), frame.click('a')]);
+  assert.match(await frame.content(), /The quarter closed well/);
+
+  await page.click('#bill');
+  while (!existsSync(saved) || readFileSync(saved, 'utf8') !== 'forty') await sleep(10);
+  await (await page.$('#file')).uploadFile('scan.txt');
+  assert.equal(await page.$eval('#file', (input) => input.files[0].text()), 'a scan');
+  assert.equal(Buffer.from(await page.screenshot()).toString('latin1', 1, 4), 'PNG');
+  assert.match(JSON.stringify(await page.accessibility.snapshot()), /Report/);
+  await page.reload();
+}
+await browser.close();
+console.log('all held');
