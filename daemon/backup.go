@@ -173,7 +173,10 @@ func (r *restoration) authorise(ctx context.Context) error {
 	if owned {
 		r.password, err = current.confirmOwner(ctx, r.operator)
 	}
-	return errors.Join(err, current.Close())
+	if err = errors.Join(err, current.Close()); store.IsDamaged(err) {
+		return nil
+	}
+	return err
 }
 
 // prepare checks that the backup opens here, and ends in it whatever may have happened since it was made.
@@ -239,25 +242,30 @@ func (r *restoration) replace(ctx context.Context) error {
 		return err
 	}
 	source, stamp := cmp.Or(cfg.Database, r.dir.Database()), time.Now().Format("20060102-150405.000")
-	db, err := store.Open(ctx, source)
-	if store.IsDamaged(err) {
-		r.Before = source + ".damaged-" + stamp
-		if err = store.SetAside(source, r.Before); err == nil {
-			db, err = store.Open(ctx, source)
-		}
+	if err = r.replaceIn(ctx, source, stamp); cfg.Database != "" || !store.IsDamaged(err) {
+		return err
 	}
+	r.Before = source + ".damaged-" + stamp
+	if err := store.SetAside(source, r.Before); err != nil {
+		return err
+	}
+	return r.replaceIn(ctx, source, stamp)
+}
+
+func (r *restoration) replaceIn(ctx context.Context, source, stamp string) error {
+	db, err := store.Open(ctx, source)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	if used, err := people.HasOwner(ctx, db); err != nil {
-		return err
-	} else if used {
+	used, err := people.HasOwner(ctx, db)
+	if used {
 		r.operator.Tell("Saving what the home holds now…")
 		r.Before = filepath.Join(string(r.dir), "before-restore-"+stamp+".zip")
-		if err := backup.Write(ctx, r.dir, db, nil, r.Before); err != nil {
-			return fmt.Errorf("save what the home holds now: %w; to restore without that, move belay.db away", err)
-		}
+		err = backup.Write(ctx, r.dir, db, nil, r.Before)
+	}
+	if err != nil {
+		return fmt.Errorf("save what the home holds now: %w", err)
 	}
 	r.operator.Tell("Restoring…")
 	return db.Replace(ctx, r.saved.DB)

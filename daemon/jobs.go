@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -52,15 +51,17 @@ func (d *daemon) serveJobRun(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, strings.TrimSpace(err.Error()+"\n"+d.Guard.Problem()), status)
 		return
 	}
-	tell := func(news jobNews) {
-		_ = json.NewEncoder(w).Encode(news) // the command may have left
-		_ = http.NewResponseController(w).Flush()
+	stream, err := local.Accept(w)
+	if err != nil {
+		return
 	}
+	defer stream.Close()
+	tell := func(news jobNews) { _ = json.NewEncoder(stream).Encode(news) } // the command may have left
 	tell(jobNews{Notice: d.Guard.Problem()})
 	if !added {
 		tell(jobNews{Notice: "The job is already under way. Waiting for that run."})
 	}
-	run, err := d.jobs.Follow(r.Context(), id, func(run jobs.Run) {
+	run, err := d.jobs.Follow(d.ctx, id, func(run jobs.Run) {
 		if run.State == jobs.Parked {
 			tell(jobNews{Notice: "Waiting for a person at " + d.Guard.Config().InboxURL()})
 		}
@@ -72,24 +73,13 @@ func (d *daemon) serveJobRun(w http.ResponseWriter, r *http.Request) {
 
 // RunJob has a home's daemon run a job, and waits until it ends. notice is told what holds it up.
 func RunJob(ctx context.Context, dir home.Dir, name string, notice func(string)) (jobs.Run, error) {
-	client, err := local.Client(ctx, dir)
+	stream, err := local.Stream(ctx, dir, "/jobs/"+url.PathEscape(name)+"/run")
 	if err != nil {
 		return jobs.Run{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, local.URL+"/jobs/"+url.PathEscape(name)+"/run", nil)
-	if err != nil {
-		return jobs.Run{}, err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return jobs.Run{}, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		reason, _ := io.ReadAll(response.Body)
-		return jobs.Run{}, &local.RefusedError{Reason: strings.TrimSpace(string(reason)), WrongCall: response.StatusCode == http.StatusBadRequest}
-	}
-	for lines := json.NewDecoder(response.Body); ; {
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	for lines := json.NewDecoder(stream); ; {
 		var news jobNews
 		switch err := lines.Decode(&news); {
 		case ctx.Err() != nil:
