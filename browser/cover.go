@@ -3,8 +3,10 @@ package browser
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -122,14 +124,22 @@ func (g *gate) sendCovered(r *request) bool {
 	if !g.keep(r) {
 		return true
 	}
+	// A page that leaves gives up its last requests, such as a draft's, which does not undo what it did send.
+	var abandoned atomic.Bool
 	action := requestAction(a, requests)
 	action.CoveredBy, action.Operations = a.cover.card, nil
-	action.Run = func(context.Context, guard.Approval) guard.Outcome { return g.release(requests) }
+	action.Run = func(context.Context, guard.Approval) guard.Outcome {
+		outcome := g.release(requests)
+		abandoned.Store(outcome.Status != guard.Done)
+		return outcome
+	}
 	outcome := g.submit(a.ctx, &card{requests: requests}, action)
 	if outcome.Status == guard.Held {
 		g.park(r)
 	}
-	if outcome.Status != guard.Done {
+	if abandoned.Load() {
+		g.notes.add(fmt.Sprintf("The page gave up on %s %s before it was sent.", r.Method, r.shown().URL))
+	} else if outcome.Status != guard.Done {
 		g.interrupt(a, outcome)
 	}
 	return true

@@ -101,11 +101,16 @@ func commandKey(v *value) (string, words.Sense) {
 		sense := words.Name(strings.Join(parts, " "))
 		leads := strings.HasPrefix(parts[0], sense.Verb)
 		modifies := len(parts) > 1 && set("date time at by from to after before since type status state count mode url").has(parts[len(parts)-1])
-		if (sense.Final && !sense.Noun && sense.Verb != "submit" || addsTo(member.key)) && leads && !modifies {
+		if (sense.Final && !sense.Noun && sense.Verb != "submit" || addsTo(member.key)) && leads && !modifies && (sense.Act.Irreversible() || pressed(member.text)) {
 			return member.key, sense
 		}
 	}
 	return "", words.Sense{}
+}
+
+// pressed reports whether a value is what a command's key holds: nothing, a record's number, a flag or the button's label.
+func pressed(text string) bool {
+	return strings.Trim(text, "0123456789abcdef,-") == "" || !identifies(text) && len(text) < 60
 }
 
 var changingSQL = regexp.MustCompile(`(?is)\b(insert\s+(\w+\s+){0,2}into|replace\s+into|merge\s+into|delete\s+from|update\s+\S+\s+set|truncate\s+\S|grant\s.+\sto|(drop|alter|create)\s+(\w+\s+){0,2}(table|database|schema|user|role|index|view))`)

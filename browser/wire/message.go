@@ -151,6 +151,11 @@ func (e *exchange) event(key, name string, content *value) call {
 		return keepsAlive
 	}
 	c := e.method(key, name, content)
+	if last := len(parts) - 1; last > 0 && parts[last] == "request" && c.sense.Act == words.None && !e.typed(key, name) {
+		if asked := e.method(key, strings.Join(parts[:last], "_"), content); asked.reads { // the reply's name ends in "reply"
+			c = asked
+		}
+	}
 	if c.reads && ambiguous(name) {
 		c = call{reason: quote(name) + " may change something", name: name, id: c.id}
 	}

@@ -11,7 +11,7 @@ var messages = map[string][]string{
 		`{"type":"auth","token":"t"}`, `{"jsonrpc":"2.0","method":"bills.list"}`, `{"msg":"sub","name":"bills"}`, `{"msg":"method","method":"getBills"}`,
 		"{\"protocol\":\"json\",\"version\":1}\x1e", "{\"type\":6}\x1e", "{\"type\":1,\"target\":\"GetBills\",\"arguments\":[]}\x1e",
 		`{"command":"subscribe","identifier":"{\"channel\":\"Bills\"}"}`, `["1","1","room:a","phx_join",{}]`, `[null,"2","phoenix","heartbeat",{}]`,
-		`{"type":"connection_init"}`, `{"type":"subscribe","id":"1","payload":{"query":"subscription{paid}"}}`, `{"type":"complete","id":"1"}`,
+		`{"header":{"msg_type":"kernel_info_request"}}`, `{"type":"connection_init"}`, `{"type":"subscribe","id":"1","payload":{"query":"subscription{paid}"}}`, `{"type":"complete","id":"1"}`,
 		"CONNECT\naccept-version:1.2\n\n\x00", "SUBSCRIBE\nid:1\ndestination:/topic/a\n\n\x00", `["{\"msg\":\"ping\"}"]`, "\xc0\x00",
 	},
 	"final": {
@@ -21,7 +21,7 @@ var messages = map[string][]string{
 		"SEND\ndestination:/app/pay\n\n{}\x00", `["{\"msg\":\"method\",\"method\":\"bills.remove\"}"]`, `[{"type":"ping"},{"type":"delete"}]`,
 		`{"type":"ping","type":"delete"}`,
 	},
-	"markable": {`{"type":"cursor","x":1}`, `42["typing"]`, `{"type":"read","id":7}`},
+	"markable": {`{"type":"cursor","x":1}`, `42["typing"]`, `{"header":{"msg_type":"execute_request"}}`, `{"type":"read","id":7}`},
 	"asks":     {"hello there", `{"text":"hi"}`, `{"type":"message","text":"hi"}`, "\xff\x01\x02", `{"name":"search"}`, "7"},
 }
 

@@ -188,7 +188,7 @@ func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name st
 	sense = methodSense(last)
 	// A page's forms post to its own address, whatever they do, so only a search counts there.
 	ownPage := e.Type == "Document" || !sense.Searches && e.postsToPage()
-	if ownPage && !sense.Searches || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) {
+	if ownPage && !sense.Searches || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) || !sense.Reads {
 		return "", words.Sense{}
 	}
 	return last, sense

@@ -63,7 +63,7 @@ var requests = map[string][]string{
 		"get /bills?page=2&state=closed", "get /search?q=delete", "get /search/delete", "get /users/2/change/", "get /customers/add/",
 		"get /blog/how-to-delete-an-account", "get /bills/deleted", "GET /icons/delete.png", "get /orders/7", "get /wiki.php?id=fax&do=edit",
 		"get /archive", "get /list?sectok=", "get /list?type=order&sort=update_time", "get /authorize?client_id=a&nonce=b", "get /a%zz",
-		"get /list?delete=0", "get /?_task=mail&_action=list&_page=2", "POST /?_task=mail&_action=check-recent _list=1", "OPTIONS /bills/7/delete", "PROPFIND /dav/", "GET /graphql?query=%7Bbills%7Bid%7D%7D",
+		"get /list?delete=0", "get /?_task=mail&_action=list&_unlock=loading17", "POST /?_task=mail&_action=check-recent _list=1", "OPTIONS /bills/7/delete", "PROPFIND /dav/", "GET /graphql?query=%7Bbills%7Bid%7D%7D",
 		`GET /graphql?operationName=Bills&extensions={"persistedQuery":{"sha256Hash":"ab"}}`,
 		`POST /api/search {"q":"delete"}`, `POST /bills/list {"page":2}`, `POST /ajax.php call=qsearch&q=tea`, `POST /r action=list`,
 		`POST /api/bills {"action":"list","page":2}`, "POST /api/getOrder ", "post /search q=tea", "POST /data draw=1&start=0&length=10",
@@ -78,7 +78,7 @@ var requests = map[string][]string{
 		`POST /socket.io/?EIO=4&transport=polling 40`, "POST /hub/negotiate?negotiateVersion=1 ",
 	},
 	"final": {
-		"get /bills?action=delete&id=7", "get /bills/7/delete", "GET /deleteUser.php?id=7", "get /bills?delete=7", "get /issues/3/close", "get /x?do[save]=1",
+		"get /bills?action=delete&id=7", "get /bills/7/delete", "GET /deleteUser.php?id=7", "get /bills?delete=7", "get /users?unlock=7", "get /files?delete=report2.txt", "get /issues/3/close", "get /x?do[save]=1",
 		"get /index.php?r=user/delete&id=1", "GET /bills/7?_method=DELETE", "GET /graphql?query=mutation%7BpayBill(id:1)%7D", "get /b?action=list&action=delete",
 		"get /bills/7/%64elete", "get /konto?action=loeschen", "DELETE /bills/7", "post /bills/7 _method=delete", "POST /api/getOrCreate {}",
 		"POST /search action=delete", "POST /list action=list&_save=Save", "post /list op=Löschen", `POST /bills/transfer {"action":"list"}`,
