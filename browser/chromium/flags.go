@@ -3,6 +3,7 @@ package chromium
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -24,9 +25,6 @@ var containment = []string{
 	"--disable-field-trial-config",
 	"--no-pings",
 	"--deny-permission-prompts",
-	// Speculation rules prefetch unseen by interception. No flag stops them, but a queue with no slots does.
-	"--enable-features=PrefetchSchedulerTesting:" +
-		"kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0/kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0",
 	"--site-per-process", // the headless shell does not isolate sites unless told to
 }
 
@@ -72,6 +70,17 @@ var disabledFeatures = []string{
 	"PaintHolding", "RenderDocument", "BackForwardCache", "DeferRendererTasksAfterInput",
 }
 
+func enabledFeatures() []string {
+	// Speculation rules prefetch unseen by interception. No flag stops them, but a queue with no slots does.
+	const limit = "kPrefetchSchedulerTestingActiveSetSizeLimitFor"
+	features := []string{"PrefetchSchedulerTesting:" + limit + "Base/0/" + limit + "Burst/0"}
+	if runtime.GOOS == "linux" {
+		// There the network service has no sandbox of its own to lose, and each intercepted request saves several hops.
+		features = append(features, "NetworkServiceInProcess2")
+	}
+	return features
+}
+
 // preferences are the full build's settings that have no flag.
 const preferences = `{
 	"net": {"network_prediction_options": 2},
@@ -87,6 +96,7 @@ const preferences = `{
 func flags(o Options, dir string) []string {
 	args := slices.Concat(containment, amnesia, automation, route(o), []string{
 		"--user-data-dir=" + filepath.Join(dir, "profile"),
+		"--enable-features=" + strings.Join(enabledFeatures(), ","),
 		"--disable-features=" + strings.Join(disabledFeatures, ","),
 	})
 	if o.SPKI != "" {

@@ -31,7 +31,10 @@ var (
 	errLeft   = errors.New("the page changed while it was being read. Call again")
 )
 
-const defaultPatience = 20 * time.Second
+const (
+	defaultPatience = 20 * time.Second
+	sampler         = `<h1>a</h1><p style="font-family:sans-serif">a <b>a</b></p><table><tr><td><a href=/>a</a><td><input value=a><button>a</button></table>`
+)
 
 // Options tie a browser to a run. Callbacks must not block; none is called under a lock.
 type Options struct {
@@ -102,11 +105,20 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	return b, nil
 }
 
+// warmUp opens the first tab, and has it load its fonts and compile the reader before anyone waits for those.
 func (b *Browser) warmUp(ctx context.Context) error {
 	if err := b.NewTab(ctx); err != nil {
 		return err
 	}
-	_, err := b.Read(ctx, ReadOptions{})
+	t, err := b.tab()
+	for _, html := range []string{sampler, ""} {
+		if err == nil {
+			err = b.call(ctx, t, t.session, proto.PageSetDocumentContent{FrameID: proto.PageFrameID(t.id), HTML: html}, nil)
+		}
+		if err == nil {
+			_, err = b.Read(ctx, ReadOptions{})
+		}
+	}
 	return err
 }
 

@@ -23,6 +23,11 @@ var secretHeader = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)cookie|authorization|authenticat|token|secret|session|api-?key|x-auth|csrf|xsrf`)
 })
 
+// longPoll matches the usual names of addresses that answer only when there is news.
+var longPoll = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)[^/]/(.*[/_-])?((long[_-]?)?poll(ing)?|bus|cometd?|socket\.io|sockjs|signalr|listen|sse)(/|$)`)
+})
+
 // ring keeps the last listLength items.
 type ring[T any] struct{ items []T }
 
@@ -65,8 +70,8 @@ type response struct {
 }
 
 type requestEvent struct {
-	RequestID, FrameID, Type, ErrorText string
-	Request                             struct {
+	RequestID, LoaderID, FrameID, Type, ErrorText string
+	Request                                       struct {
 		URL, Method, PostData string
 		HasPostData           bool
 		Headers               json.RawMessage
@@ -126,13 +131,10 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	case !r.shapesPage():
 		r.hold = time.Now().Add(loadWait)
 	case b.isPolling(r.Method + r.URL + e.Request.PostData):
-	case t.overran[r.endpoint()], e.FrameID == "": // a worker's script ends in the worker's own session
+	case t.overran[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)
 	default:
 		r.hold = time.Now().Add(requestWait)
-		if len(t.overran) < listLength {
-			t.overran[r.endpoint()] = false
-		}
 	}
 }
 
@@ -165,10 +167,18 @@ func (b *Browser) requestEnded(r *Request, e *requestEvent) {
 	}
 	if r.shapesPage() && !r.hold.IsZero() {
 		b.action.events++
-		if _, known := r.tab.overran[r.endpoint()]; known {
-			r.tab.overran[r.endpoint()] = time.Now().After(r.hold)
+		if time.Now().Before(r.hold) {
+			delete(r.tab.overran, r.endpoint())
 		}
 	}
+}
+
+// disown stops waiting for a request, and remembers its address if it has had all its time in vain.
+func (r *Request) disown() {
+	if r.shapesPage() && r.Status == 0 && !r.hold.IsZero() && time.Now().After(r.hold) && len(r.tab.overran) < listLength {
+		r.tab.overran[r.endpoint()] = true
+	}
+	r.hold = time.Time{}
 }
 
 // startLists begins a tab's lists anew with the request for its new document.

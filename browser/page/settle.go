@@ -114,8 +114,12 @@ func (b *Browser) Act(ctx context.Context, input func(context.Context) error) er
 func (b *Browser) act(ctx context.Context, input func(context.Context) error) error {
 	b.update(func() {
 		b.action = action{repeats: map[string]int{}}
-		for _, r := range b.requests {
-			r.hold = time.Time{} // whatever is under way already is not this action's
+		parked, _ := b.parkedIn(nil)
+		for id, r := range b.requests {
+			if parked[id] {
+				r.hold = time.Time{} // it is a person who is slow
+			}
+			r.disown() // whatever is under way already is not this action's
 		}
 	})
 	if err := input(ctx); err != nil {

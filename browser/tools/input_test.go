@@ -46,13 +46,15 @@ func TestARestlessPageDoesNotStallAReply(t *testing.T) {
 		r.must(http.NewResponseController(w).Flush())
 		<-request.Context().Done()
 	})
-	r.open(`<button onclick="this.after('Outcome')">Go</button><p id=clock><script>
+	r.mux.HandleFunc("/api/long-poll", func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() })
+	r.serve("/w.js", "")
+	r.open(`<button onclick="this.after('Outcome');new SharedWorker('/w.js');new Worker('/w.js');fetch('/api/long-poll')">Go</button><p id=clock><script>
 		new EventSource('/stream'); fetch('/stream?2'); setInterval(() => clock.textContent = Date.now(), 10);
 		(function draw() { requestAnimationFrame(draw) })(); clock.animate({opacity: 0}, {duration: 99, iterations: Infinity});
-		(async () => { for (;;) await fetch('/poll') })()</script>`)
+		(async () => { for (;;) await fetch('/again') })()</script>`)
 	started := time.Now()
 	r.has(r.click("button"), "Outcome")
-	if took := time.Since(started); took > 5*time.Second {
+	if took := time.Since(started); took >= 5*time.Second {
 		t.Errorf("took %v", took)
 	}
 	r.call("navigate", args{"url": "about:blank"})

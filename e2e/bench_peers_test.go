@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/browser/chromium"
+	"belay/e2e/rig"
+)
+
+// contender is an MCP server behind Playwright MCP's tool names.
+type contender struct {
+	*rig.Agent
+	translate func(tool string, args rig.Args) (string, rig.Args)
+	canFind   bool
+	stop      func()
+}
+
+func (c contender) call(tool string, args rig.Args) string {
+	if c.translate != nil {
+		tool, args = c.translate(tool, args)
+	}
+	return c.Call(tool, args).Text
+}
+
+// peers start as their users start them, each with its own list of sites where it has one.
+var peers = []struct {
+	name  string
+	start func(b *testing.B, site string) contender
+}{
+	{"playwright-mcp", playwrightMCP},
+	{"playwright-mcp-no-settle", func(b *testing.B, site string) contender { return playwrightMCPWith(b, site, "--timeout-settle", "0") }},
+	{"agent-browser", agentBrowser},
+	{"chrome-devtools-mcp", devToolsMCP},
+}
+
+// peerHome makes a folder for a peer, with a launcher of the same Chromium that can resolve no name.
+func peerHome(b *testing.B) (dir, browser string) {
+	path, err := chromium.Find()
+	if err != nil {
+		b.Fatal(err)
+	}
+	dir = b.TempDir()
+	browser = filepath.Join(dir, "chromium")
+	script := fmt.Sprintf("#!/bin/sh\nexec '%s' --no-sandbox --disable-background-networking '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' \"$@\"\n", path)
+	if err := os.WriteFile(browser, []byte(script), 0o700); err != nil {
+		b.Fatal(err)
+	}
+	return dir, browser
+}
+
+func startPeer(b *testing.B, dir string, env []string, command ...string) contender {
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "CI=1", "HOME="+dir), env...)
+	agent := rig.ConnectAt(b, &mcp.CommandTransport{Command: cmd}, benchProtocol)
+	return contender{Agent: agent, stop: func() { _ = agent.Close() }}
+}
+
+func playwrightMCP(b *testing.B, site string) contender { return playwrightMCPWith(b, site) }
+
+func playwrightMCPWith(b *testing.B, site string, flags ...string) contender {
+	dir, browser := peerHome(b)
+	c := startPeer(b, dir, nil, append([]string{
+		"node", rig.NodeModule(b, "@playwright/mcp/cli.js"), "--headless", "--isolated", "--executable-path", browser, "--allowed-origins", site,
+	}, flags...)...)
+	c.canFind = true
+	return c
+}
+
+func agentBrowser(b *testing.B, _ string) contender {
+	dir, browser := peerHome(b)
+	program := "agent-browser/bin/agent-browser-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	c := startPeer(b, dir, []string{
+		"AGENT_BROWSER_EXECUTABLE_PATH=" + browser, "AGENT_BROWSER_SOCKET_DIR=" + dir,
+		"AGENT_BROWSER_IDLE_TIMEOUT_MS=60000", "AGENT_BROWSER_ALLOWED_DOMAINS=127.0.0.1",
+	}, rig.NodeModule(b, program), "mcp", "--tools", "all")
+	disconnect := c.stop
+	c.stop = func() {
+		c.Call("agent_browser_close", rig.Args{})
+		disconnect()
+	}
+	c.translate = func(tool string, args rig.Args) (string, rig.Args) {
+		selector := fmt.Sprint("@", args["target"])
+		switch tool {
+		case "browser_navigate":
+			return "agent_browser_open", args
+		case "browser_click":
+			return "agent_browser_click", rig.Args{"selector": selector}
+		case "browser_type":
+			return "agent_browser_fill", rig.Args{"selector": selector, "text": args["text"]}
+		}
+		return "agent_browser_snapshot", rig.Args{"interactive": false, "compact": false}
+	}
+	return c
+}
+
+func devToolsMCP(b *testing.B, _ string) contender {
+	dir, browser := peerHome(b)
+	c := startPeer(b, dir, []string{"CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS=1"}, rig.NodeModule(b, ".bin/chrome-devtools-mcp"),
+		"--headless", "--isolated", "--executablePath", browser, "--no-usage-statistics", "--no-performance-crux")
+	c.translate = func(tool string, args rig.Args) (string, rig.Args) {
+		switch tool {
+		case "browser_navigate":
+			return "navigate_page", rig.Args{"pageId": 1, "url": args["url"]}
+		case "browser_click":
+			return "click", rig.Args{"pageId": 1, "uid": args["target"], "includeSnapshot": true}
+		case "browser_type":
+			return "fill", rig.Args{"pageId": 1, "uid": args["target"], "value": args["text"], "includeSnapshot": true}
+		}
+		return "take_snapshot", rig.Args{"pageId": 1}
+	}
+	return c
+}
+
+// procNumber reads a field of one of a process's files in /proc. It is 0 on a system without them.
+func procNumber(pid, file, field string) int {
+	data, _ := os.ReadFile(filepath.Join("/proc", pid, file))
+	_, rest, _ := strings.Cut(string(data), "\n"+field+":")
+	number, _ := strconv.Atoi(regexp.MustCompile(`\d+`).FindString(rest))
+	return number
+}
+
+// memoryBelow sums the proportional memory, in MB, of the processes whose environment holds mark and of
+// their descendants. Going by the environment finds a daemon that has left its parent.
+func memoryBelow(mark string) float64 {
+	var marked func(pid string) bool
+	marked = func(pid string) bool {
+		env, _ := os.ReadFile(filepath.Join("/proc", pid, "environ"))
+		parent := procNumber(pid, "status", "PPid")
+		return strings.Contains(string(env), mark+"\x00") || (parent > 1 && marked(strconv.Itoa(parent)))
+	}
+	kilobytes := 0
+	folders, _ := filepath.Glob("/proc/[0-9]*")
+	for _, folder := range folders {
+		if pid := filepath.Base(folder); marked(pid) {
+			kilobytes += procNumber(pid, "smaps_rollup", "Pss")
+		}
+	}
+	return float64(kilobytes) / 1024
+}
