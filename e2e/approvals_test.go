@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/connectors/quickbooks/fake"
 	"belay/e2e/rig"
 )
 
@@ -48,6 +49,27 @@ jobs: {night: {room: desk, steps: [work_list_files: {}]}}`)
 	if _, err := os.Stat(filepath.Join(b.Workspace, "b.txt")); err == nil {
 		t.Error("explaining a call ran it")
 	}
+}
+
+func TestTheManualsRulesHoldOnRealCalls(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "approvals.md"))
+	books, fakeErr := fake.Start()
+	if err != nil || fakeErr != nil {
+		t.Fatal(err, fakeErr)
+	}
+	defer books.Close()
+	rules := regexp.MustCompile("(?s)\nrules:\n[^`]+").Find(manual)
+	b := rig.Start(t, shortWait+"connections:\n  books: "+books.Settings()+string(rules))
+	b.API(http.MethodPut, "/api/connections/books/secret", books.Secrets(), nil)
+	agent := b.Agent()
+	expense := func(amount string) rig.Args {
+		return rig.Args{"vendor": "Larch Paper", "amount": amount, "date": "2026-03-04", "paid_from": "Checking", "category": "Travel"}
+	}
+	agent.Expect("Larch Paper", "books_vendors", nil)
+	agent.Expect("(?s)^Held.*anyone on the team", "books_create_vendor", rig.Args{"name": "Alder"})
+	agent.Expect("(?s)^Held.*anyone on the team.*in the memo", "books_import_expense", expense("999.99"))
+	agent.Expect("(?s)^Held.*large amounts.*by an owner", "books_import_expense", expense("$1,240.00"))
 }
 
 func TestAPersonEditsAndPicksWhatIsWritten(t *testing.T) {

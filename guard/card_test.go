@@ -365,6 +365,32 @@ func TestAFloodBuriesNoCard(t *testing.T) {
 	}
 }
 
+func TestEndedCardsKeepToTheRecordingsLimits(t *testing.T) {
+	onEach(t, base+"records: {recording_mb: 1, recording_age: 2d}", func(t *testing.T, r *rig) {
+		run := r.start(RunOptions{})
+		file := func() Card {
+			action := r.request("pay")
+			action.View.Picture = make([]byte, 600<<10)
+			return r.card(run.Do(t.Context(), action).Card)
+		}
+		waiting, older, newer := file(), file(), file()
+		run.Withdraw(older.ID, "gone")
+		run.Withdraw(newer.ID, "gone")
+		left := func(want ...string) {
+			t.Helper()
+			r.must(r.prune(t.Context()))
+			for _, query := range []string{`SELECT id FROM cards ORDER BY id`, `SELECT card FROM card_pictures ORDER BY card`} {
+				if got := r.column(query); got != strings.Join(want, "\n") {
+					t.Fatalf("%s gives %q, want %q", query, got, want)
+				}
+			}
+		}
+		left(waiting.ID, newer.ID)
+		r.sql(`UPDATE cards SET decided = 1`)
+		left(waiting.ID)
+	})
+}
+
 func TestOnlyAnUnshownCardIsRecalled(t *testing.T) {
 	r := newRig(t, base)
 	run, action := r.start(RunOptions{}), r.request("autosave")

@@ -219,7 +219,7 @@ type peers struct {
 
 // listen catches up with what the other daemons did.
 func (g *Guard) listen(ctx context.Context, last *peers) error {
-	if own := g.watched.Load(); own > last.watched {
+	if own := g.watched.Load(); g.recent(own) && (own > last.watched || !g.recent(last.watched)) {
 		if err := g.exec(ctx, `UPDATE guard_state SET watched = $1`, own); err != nil {
 			return err
 		}
@@ -231,7 +231,7 @@ func (g *Guard) listen(ctx context.Context, last *peers) error {
 	if err != nil {
 		return err
 	}
-	if now.watched > g.watched.Load() {
+	if g.recent(now.watched) && (now.watched > g.watched.Load() || !g.isWatched()) {
 		g.watched.Store(now.watched)
 	}
 	if now.fingerprint != last.fingerprint {

@@ -159,6 +159,11 @@ func (g *Guard) Redefined(ctx context.Context, tools ...Tool) {
 				logFailure("end a standing approval", g.endGrant(ctx, grant, "grant.outdated", actorBelay))
 			}
 		}
+		for _, s := range g.Rulebook().stored.Switches {
+			if s.Setting == SwitchAuto && s.Connection == tool.Connection && s.Tool == tool.Name && s.Version != tool.Version {
+				logFailure("end an auto-approval", g.storeSwitch(ctx, actorBelay, s, false))
+			}
+		}
 	}
 }
 

@@ -215,8 +215,11 @@ func (g *Guard) Changed() {
 // Watching says that a person is using a visible inbox page, so unattended runs offer their cards first.
 func (g *Guard) Watching() { g.watched.Store(g.now().UnixMilli()) }
 
-func (g *Guard) isWatched() bool {
-	return g.now().Sub(time.UnixMilli(g.watched.Load())).Abs() < watchedFor
+func (g *Guard) isWatched() bool { return g.recent(g.watched.Load()) }
+
+// recent is false for a time far ahead too, which a clock that has since been set back may have left.
+func (g *Guard) recent(millis int64) bool {
+	return g.now().Sub(time.UnixMilli(millis)).Abs() < watchedFor
 }
 
 // Counts returns how many calls this daemon has answered, by the status of the reply.

@@ -95,6 +95,42 @@ func checkPolicy(name string, own config.Policy) error {
 	return nil
 }
 
+// CheckToolNames refuses a name in a policy, or in the browser's "off", that fits no tool: misspelt, it
+// would protect nothing. tools is called only if there is a name to check. It gives each connection's
+// tools, with a nil list where only the service knows them.
+func CheckToolNames(cfg *config.Config, tools func() (map[string][]Tool, error)) error {
+	if len(cfg.Policies) == 0 && len(cfg.Browser.Off) == 0 {
+		return nil
+	}
+	byConnection, err := tools()
+	if err != nil {
+		return err
+	}
+	var known []string
+	for _, tool := range slices.Concat(slices.Collect(maps.Values(byConnection))...) {
+		known = append(known, tool.Name)
+	}
+	slices.Sort(known)
+	for _, name := range cfg.Browser.Off {
+		if !slices.Contains(known, BrowserConnection+"_"+strings.TrimPrefix(name, BrowserConnection+"_")) {
+			return config.Errorf(0, "the browser has no tool %q to switch off%s", name, config.Suggest(name, known))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Policies)) {
+		own := cfg.Policies[name]
+		for _, pattern := range slices.Concat(own.Allow, own.Ask, own.Refuse) {
+			fits := slices.ContainsFunc(known, func(tool string) bool { return listed([]string{pattern}, tool) })
+			for connection, tools := range byConnection {
+				fits = fits || tools == nil && (strings.HasPrefix(pattern, connection+"_") || strings.HasPrefix(pattern, "*"))
+			}
+			if !fits {
+				return config.Errorf(own.Line, "policy %q: no tool is called %q%s", name, pattern, config.Suggest(pattern, known))
+			}
+		}
+	}
+	return nil
+}
+
 // CheckRun reports whether belay.yaml permits a run with these options. Options only tighten.
 func CheckRun(cfg *config.Config, o RunOptions) error {
 	if _, err := cfg.RoomNamed(o.Room); err != nil {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -16,16 +17,14 @@ type fileState struct {
 	card    string // that waits for an owner
 	broken  string
 	pending string
+	restart string
 }
 
 // Problem says why the configuration in force is not what belay.yaml says. It is empty when it is.
 func (g *Guard) Problem() string {
 	g.file.mu.Lock()
 	defer g.file.mu.Unlock()
-	if g.file.broken != "" {
-		return g.file.broken
-	}
-	return g.file.pending
+	return cmp.Or(g.file.broken, g.file.pending, g.file.restart)
 }
 
 // Reconfigure takes a changed belay.yaml, or the error of loading it. Whatever in it provably narrows
@@ -40,12 +39,13 @@ func (g *Guard) Reconfigure(ctx context.Context, next *config.Config, loadErr er
 		g.log.Note(audit.Entry{Event: "config.broken", Actor: actorBelay})
 		return
 	}
-	if f.broken = ""; next.Digest() == f.digest {
+	if f.broken = ""; next.Digest() == f.digest && (f.pending == "" || g.holds(f.card)) {
 		return
 	}
 	g.own.Withdraw(f.card, "belay.yaml changed again")
 	f.digest, f.card, f.pending = next.Digest(), "", ""
 	old := g.Config()
+	next, f.restart = asStarted(old, next)
 	narrow := narrowed(old, next)
 	waits := differences(narrow, next)
 	if len(waits) == 0 {
@@ -61,6 +61,16 @@ func (g *Guard) Reconfigure(ctx context.Context, next *config.Config, loadErr er
 	if len(waits) > 0 {
 		g.propose(ctx, next, waits)
 	}
+}
+
+// asStarted leaves in next what a running daemon cannot change, so that its links and checks stay true.
+func asStarted(old, next *config.Config) (_ *config.Config, problem string) {
+	kept := *next
+	kept.Listen, kept.Database, kept.Inbox.TLSCert, kept.Inbox.TLSKey = old.Listen, old.Database, old.Inbox.TLSCert, old.Inbox.TLSKey
+	if kept.Listen == next.Listen && kept.Database == next.Database && kept.Inbox == next.Inbox {
+		return next, ""
+	}
+	return &kept, "belay.yaml changes listen, database or the inbox's certificate, which holds only once belay is restarted."
 }
 
 // configure puts a configuration in force. A tighter policy also ends a person's switch to automatic.
@@ -106,5 +116,5 @@ func (g *Guard) propose(ctx context.Context, next *config.Config, changes []Fiel
 	logFailure("file the card for a change to belay.yaml", err)
 	f.card = o.Card
 	f.pending = "belay.yaml has changes that are not in force. An owner must approve them on their card; " +
-		"if that card is gone, undo them or restart belay."
+		"if that card is gone, undo them, or edit the file again for a new one."
 }

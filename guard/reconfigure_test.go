@@ -76,6 +76,21 @@ func TestReconfigure(t *testing.T) {
 	r.until("it is in force", func() bool { return allowed("c.example") && r.Problem() == "" })
 }
 
+func TestWhatTheFileSaysButIsNotInForceIsReported(t *testing.T) {
+	r := newRig(t, base)
+	r.Reconfigure(t.Context(), parse(t, base+"listen: 0.0.0.0:1"), nil)
+	if !strings.Contains(r.Problem(), "restarted") || r.Config().Listen == "0.0.0.0:1" || len(r.pending()) != 0 {
+		t.Errorf("it listens at %s, with the problem %q", r.Config().Listen, r.Problem())
+	}
+	r.Reconfigure(t.Context(), parse(t, base+"sites: [a.example]"), nil)
+	card := r.pending()[0]
+	r.expect(r.answer(r.own, card, Reject), Rejected)
+	r.Reconfigure(t.Context(), parse(t, base+"sites: [a.example] # please"), nil)
+	if len(r.pending()) != 1 || len(r.Config().Sites) != 0 || !strings.Contains(r.Problem(), "not in force") {
+		t.Errorf("%d cards, with the problem %q", len(r.pending()), r.Problem())
+	}
+}
+
 func TestALooserPolicyHoldsOnlyForNewRuns(t *testing.T) {
 	r := newRig(t, base)
 	old := r.start(RunOptions{})

@@ -17,7 +17,7 @@ import (
 const (
 	listenEvery = 200 * time.Millisecond
 	sweepEvery  = time.Second
-	pruneEvery  = time.Hour
+	pruneEvery  = 10 * time.Minute
 )
 
 // takeOver settles what dead daemons left, before any card can be pressed.
@@ -172,14 +172,23 @@ func (t *ticket) withdrawIfGivenUp(ctx context.Context) {
 	}
 }
 
-// prune gives cards, which hold values, the life of recordings. An unknown outcome stays until a person has seen it.
+// prunable are the cards that nobody will need again. An unknown outcome stays until a person has seen it.
+const prunable = `state NOT IN ('pending', 'executing') AND (state <> 'unknown' OR seen = 1) AND (call_key = '' OR decided < $1)`
+
+// prune gives ended cards, which hold values, the age and size limits of recordings.
 func (g *Guard) prune(ctx context.Context) error {
-	now := g.now()
-	err := g.exec(ctx, `DELETE FROM card_pictures WHERE taken < $1 AND card NOT IN (SELECT id FROM cards WHERE state = 'pending')`,
-		now.Add(-pictureAge).UnixMilli())
-	if age := g.Config().Records.RecordingAge; age > 0 && err == nil {
-		err = g.exec(ctx, `DELETE FROM cards WHERE decided < $1 AND state NOT IN ('pending', 'executing') AND (state <> 'unknown' OR seen = 1)`,
-			now.Add(-max(age, collectWithin)).UnixMilli())
+	now, limits := g.now(), g.Config().Records
+	collectable := now.Add(-collectWithin).UnixMilli()
+	var lastOver string
+	err := g.db.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), '') FROM (
+		SELECT id, SUM(octet_length(terms) + octet_length(outcome) + COALESCE(octet_length(jpeg), 0)) OVER (ORDER BY id DESC) AS total
+		FROM cards LEFT JOIN card_pictures ON card = id WHERE `+prunable+`) AS sizes WHERE total > $2`,
+		collectable, int64(limits.RecordingMB)<<20).Scan(&lastOver)
+	if err != nil {
+		return err
 	}
-	return err
+	return cmp.Or(
+		g.exec(ctx, `DELETE FROM cards WHERE `+prunable+` AND (decided < $2 OR id <= $3)`, collectable, now.Add(-limits.RecordingAge).UnixMilli(), lastOver),
+		g.exec(ctx, `DELETE FROM card_pictures WHERE NOT EXISTS (SELECT 1 FROM cards WHERE id = card AND (state = 'pending' OR taken > $1))`,
+			now.Add(-pictureAge).UnixMilli()))
 }

@@ -70,8 +70,12 @@ func (g *Guard) SetSwitch(ctx context.Context, p Person, s Switch, on bool) erro
 	if err := cmp.Or(p.may(needs, "loosen a connection's settings"), g.Rulebook().checkSwitch(s, on)); err != nil {
 		return err
 	}
+	return g.storeSwitch(ctx, p.Name, s, on)
+}
+
+func (g *Guard) storeSwitch(ctx context.Context, actor string, s Switch, on bool) error {
 	id := toJSON([]string{string(s.Setting), s.Connection, s.Tool})
-	entry := audit.Entry{Event: "switch.cleared", Actor: p.Name, Connection: s.Connection, Tool: s.Tool, Subject: string(s.Setting)}
+	entry := audit.Entry{Event: "switch.cleared", Actor: actor, Connection: s.Connection, Tool: s.Tool, Subject: string(s.Setting)}
 	if on {
 		entry.Event = "switch.set"
 	}

@@ -82,6 +82,22 @@ func TestBadConfigurationsNameTheirLine(t *testing.T) {
 	}
 }
 
+func TestAMisspeltToolIsAnError(t *testing.T) {
+	tools := func() (map[string][]Tool, error) {
+		return map[string][]Tool{"browser": {{Name: "browser_evaluate"}}, "work": {{Name: "work_run_command"}}, "chat": nil}, nil
+	}
+	for text, want := range map[string]string{
+		"browser: {off: [evaluate]}\npolicies: {p: {refuse: ['work_run_*', chat_send]}}": "<nil>",
+		"browser: {off: [browser_evalute]}":                                              `did you mean "browser_evaluate"`,
+		"policies: {p: {ask: [work_run_comand]}}":                                        `did you mean "work_run_command"`,
+		"policies: {p: {refuse: ['wrok_*']}}":                                            "no tool is called",
+	} {
+		if err := CheckToolNames(parse(t, text), tools); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gives %v, want %s", text, err, want)
+		}
+	}
+}
+
 func TestOptionsOnlyTighten(t *testing.T) {
 	cfg := parse(t, "rooms: {loose: {unattended: allow}}\njobs: {j: {unattended: allow, prompt: x}}")
 	for _, o := range []RunOptions{{Unattended: "allow"}, {Unattended: "yes"}, {Room: "lose"}} {

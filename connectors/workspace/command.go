@@ -72,6 +72,9 @@ func (w *workspace) execution(view guard.View, h how, program ...string) (guard.
 	if err != nil {
 		return guard.Action{}, err
 	}
+	if _, err := sandbox.Wrap(spec); err != nil {
+		return guard.Action{View: view, Forbidden: err.Error()}, nil //nolint:nilerr // nobody is asked about what cannot run
+	}
 	spec.Network, spec.Ports = w.Network, w.Ports
 	if len(h.Args) > 0 {
 		view.Fields = append(view.Fields, guard.Field{Label: "Arguments", Value: strings.Join(quoted(h.Args), " ")})

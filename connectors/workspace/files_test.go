@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -259,6 +260,16 @@ func TestCommands(t *testing.T) {
 	if o := r.expect(r.Call("run_command", args("command", "yes")), guard.Failed, "stopped after printing", "left out"); len(o.Text) > connectors.ReplyLimit {
 		t.Errorf("the reply has %d bytes", len(o.Text))
 	}
+}
+
+func TestWithoutASandboxACommandIsRefused(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		return // macOS always has one
+	}
+	r := newRig(t, "")
+	t.Setenv("PATH", t.TempDir())
+	r.expect(r.Call("run_command", args("command", "echo x > made")), guard.Refused, "install bubblewrap")
+	r.holds("made", "")
 }
 
 func TestACommandNeverReachesBelaysPorts(t *testing.T) {
