@@ -24,7 +24,17 @@ func ConnectorTypes() []connectors.Type {
 }
 
 func configChecks() []config.Check {
-	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...)}
+	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...), checkToolNames}
+}
+
+func checkToolNames(cfg *config.Config) error {
+	return guard.CheckToolNames(cfg, func() (map[string][]guard.Tool, error) {
+		tools, err := connectors.StaticTools(cfg, ConnectorTypes()...)
+		if err == nil {
+			tools[guard.OwnConnection] = agent.Tools()
+		}
+		return tools, err
+	})
 }
 
 // Core is everything that a run needs: the guard, with the browser and the connections behind it.
