@@ -59,6 +59,14 @@ func (d dispatcher) sense() words.Sense {
 	return sense
 }
 
+// module reports whether d only says where another of the names acts: task=mail beside action=list,
+// or do=media beside call=medialist.
+func (d dispatcher) module(names []dispatcher) bool {
+	return !d.sense().Reads && slices.ContainsFunc(names, func(other dispatcher) bool {
+		return other.primary && (d.route || other.key != d.key && len(d.name) > 2 && other.name != d.name && strings.HasPrefix(other.name, d.name))
+	})
+}
+
 // methodSense reads a name such as "sale.order.search" by its last part. The parts before it name things,
 // so only an unmistakable verb counts there.
 func methodSense(name string) words.Sense {

@@ -173,8 +173,8 @@ func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name st
 		if !n.primary && !n.route || n.key == "_method" {
 			continue
 		}
-		if n.route && !n.sense().Reads && slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }) {
-			continue // it names the module, and the other name the action
+		if n.module(names) {
+			continue
 		}
 		name, sense = n.name, n.sense()
 		if !sense.Reads || e.typed(n.key, n.name) || ambiguous(n.name) || i >= outer && !e.dispatchesOn(n, v) {
