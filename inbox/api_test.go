@@ -106,6 +106,30 @@ func TestALongValueIsNeverCutShortSilently(t *testing.T) {
 	}
 }
 
+func TestHiddenValuesFoldButAreAllThere(t *testing.T) {
+	f := newFixture(t)
+	action := payment("$40")
+	for i := range 20 {
+		action.View.Fields = append(action.View.Fields, guard.Field{Label: "state", Value: fmt.Sprint("value-", i), Hidden: true})
+	}
+	action.View.Fields = append(action.View.Fields, guard.Field{Label: "Memo", Value: "thanks" + strings.Repeat("\n", 50) + "and more"})
+	f.ask(f.start(guard.RunOptions{}), action)
+	open, folded, _ := strings.Cut(f.expect(http.StatusOK, f.owner, "GET /", nil).body, "15 more values")
+	if !strings.Contains(open, "51 lines") || !strings.Contains(folded, "value-19") {
+		t.Error("what the page shows must stay open with its extent, and the rest be folded")
+	}
+}
+
+func TestOnlyAPageInUseCountsAsWatching(t *testing.T) {
+	f := newFixture(t)
+	job := f.start(guard.RunOptions{Door: "job", Unattended: "deny"})
+	f.expect(http.StatusOK, f.owner, "GET /", nil)
+	f.expect(http.StatusOK, f.owner, "GET /api/approvals?state=pending", nil)
+	if outcome := f.do(job, payment("$1")); outcome.Status != guard.Skipped || outcome.Card != "" {
+		t.Errorf("with only programs polling: %+v", outcome)
+	}
+}
+
 func TestChangesAreAuditedAndTheExportVerifies(t *testing.T) {
 	f := newFixture(t)
 	f.expect(http.StatusOK, f.owner, "POST /api/users", userBody{"member", guard.Member, password})

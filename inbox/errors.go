@@ -79,6 +79,9 @@ func (s *Server) fail(r *request, err error) {
 			message = "belay cannot do that now: its log says why"
 		}
 	}
+	if errors.Is(err, context.Canceled) {
+		message = "belay is shutting down"
+	}
 	if pause, ok := errors.AsType[*people.PauseError](err); ok {
 		r.reply.Header().Set("Retry-After", strconv.Itoa(int(pause.Wait.Seconds())+1))
 	}

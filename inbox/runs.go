@@ -136,6 +136,7 @@ func (s *Server) runPage(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	run.Steps = withoutWaits(run.Steps)
 	running, err := s.Guard.Runs(r.Context())
 	v := runView{Run: run.Run, Live: findRun(running, run.ID), Total: len(run.Steps), Number: query.Step}
 	if query.Call != "" {
@@ -154,6 +155,18 @@ func (s *Server) runPage(r *request) (view, error) {
 		}
 	}
 	return view{Title: "Run", Live: v.Live != nil, Script: "replay.js", Data: v}, err
+}
+
+// withoutWaits folds each call that only waited for a card into the step before it, which has the card's outcome.
+func withoutWaits(steps []recording.Step) (kept []recording.Step) {
+	for _, step := range steps {
+		if step.Status == guard.StatusJoined && len(kept) > 0 {
+			kept[len(kept)-1].Picture = step.Picture
+		} else {
+			kept = append(kept, step)
+		}
+	}
+	return kept
 }
 
 // linkAfter is this page's address with its filters, at the next part of its list. It is empty at the end.

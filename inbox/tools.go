@@ -64,7 +64,17 @@ var effectWords = map[guard.Effect]string{
 }
 
 // Does says in a word or two what the tool does.
-func (t treatedTool) Does() string { return effectWords[t.Effect] }
+func (t treatedTool) Does() string {
+	if t.JudgedByUse() {
+		return "Reads or changes"
+	}
+	return effectWords[t.Effect]
+}
+
+// JudgedByUse reports whether the treatment holds only for those uses that could change something.
+func (t treatedTool) JudgedByUse() bool {
+	return t.Connection == guard.BrowserConnection && t.Effect != guard.Reads
+}
 
 func (s *Server) toolRoutes() {
 	s.page(guard.Member, "/tools", "tools", s.toolsPage)

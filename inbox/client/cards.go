@@ -35,8 +35,11 @@ func (c *Client) Decide(ctx context.Context, id string, decision guard.Decision)
 		return card, err
 	}
 	for deadline := time.Now().Add(waitForOutcome); ; time.Sleep(50 * time.Millisecond) {
-		if card, err = c.Card(ctx, id); err != nil || card.State != guard.StateExecuting || time.Now().After(deadline) {
-			return card, err
+		if card, err = c.Card(ctx, id); err != nil {
+			return card, fmt.Errorf("your answer is stored, but its outcome could not be read: %w", err)
+		}
+		if card.State != guard.StateExecuting || time.Now().After(deadline) {
+			return card, nil
 		}
 	}
 }
@@ -64,8 +67,15 @@ func PrintCard(w io.Writer, card guard.Card) {
 	if card.View.Irreversible {
 		item("Warning", "This cannot be undone.")
 	}
+	var editable []string
 	for _, field := range card.View.Fields {
-		item("  "+fieldLabel(field), field.Value)
+		if field.Hidden {
+			field.Label += " (hidden)"
+		}
+		item("  "+field.Label, cmp.Or(field.Value, "(empty)"))
+		if field.Arg != "" {
+			editable = append(editable, field.Arg)
+		}
 	}
 	for _, part := range card.View.Parts {
 		item("Part "+part.ID, part.Label)
@@ -83,17 +93,7 @@ func PrintCard(w io.Writer, card guard.Card) {
 	item("Result", card.Result)
 	if card.State == guard.StatePending {
 		item("Digest", card.Digest)
+		item("Takes --edit", strings.Join(editable, " "))
 		item("Choices", strings.Trim(fmt.Sprint(card.Choices), "[]"))
 	}
-}
-
-func fieldLabel(field guard.Field) string {
-	label := field.Label
-	if field.Hidden {
-		label += " (hidden on the page)"
-	}
-	if field.Arg != "" {
-		label += " [--edit " + field.Arg + "]"
-	}
-	return label
 }
