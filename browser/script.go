@@ -94,6 +94,13 @@ func (s *Script) Failure(address string) string {
 	return s.gate.wall.Failure(a)
 }
 
+// Busy says that the script is at work, so that the recording's next picture waits for a pause.
+func (s *Script) Busy() {
+	if s.gate.pictures.due.Load() {
+		s.gate.pictures.schedule()
+	}
+}
+
 // Abandon withdraws every request that waits, once no client is left to see its answer.
 func (s *Script) Abandon() {
 	s.gate.abandon("the script has gone", func(*request) bool { return true })

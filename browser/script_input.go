@@ -116,6 +116,9 @@ func (s *Script) describe(a *act, tab string, gesture control.Gesture, deliver f
 	if typing || gesture.Verb == control.Accept && s.lastInput(tab).approved {
 		action.Effect, action.AlwaysAsks, approved = guard.Reads, "", nil
 	}
+	if approved != nil {
+		action.View.Fields = append(action.View.Fields, approved.requestFields()...)
+	}
 	if approved != nil && approved.href != "" {
 		g.pages.NoteLinksIn(g.ctx, tab, approved.href, 0) // so that its request uses up the approval
 	}

@@ -75,6 +75,9 @@ func (d *daemon) serveScript(w http.ResponseWriter, r *http.Request) {
 			for len(s.news) > 0 {
 				_ = out.Encode(<-s.news)
 			}
+			if room, _ := d.Guard.Config().RoomNamed(options.Room); room.KeepCookies {
+				s.run.Close("failed") // it has ended already; this waits until the next run can find its cookies
+			}
 			_ = out.Encode(last)
 			return
 		}

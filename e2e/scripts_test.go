@@ -206,3 +206,37 @@ func TestCheckCountsTheFileAndTheCards(t *testing.T) {
 		}
 	}
 }
+
+func TestAScriptsCookiesAreKeptForTheNextRun(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, "keep_cookies: true")
+	s.show(pageCase{})
+	for _, want := range []string{"|null", "seen=1|1"} {
+		run := holdRun(t, b)
+		d := dialDevTools(t, run.cdp)
+		tab := d.open(s.listed.URL)
+		if got := d.evaluate(tab, "document.cookie + '|' + localStorage.getItem('seen')"); got != want {
+			t.Errorf("the run began with %q, want %q", got, want)
+		}
+		d.evaluate(tab, "document.cookie = 'seen=1'; localStorage.seen = 1")
+		run.end()
+	}
+}
+
+func TestAScriptIsToldWhatWasNotDone(t *testing.T) {
+	t.Parallel()
+	closed := "http://" + rig.FreeAddress(t)
+	site, stranger := rig.NewSite(t), rig.NewSite(t)
+	site.Page("/", `<img src="`+stranger.URL+`/logo.png">`)
+	b := rig.Start(t, fmt.Sprintf("sites: [%q, %q]", site.URL, closed))
+	run := holdRun(t, b, "--read-only")
+	d := dialDevTools(t, run.cdp)
+	tab := d.open(site.URL)
+	d.evaluate(tab, sendChange+".catch(() => {})")
+	if reply := d.must(tab, "Page.navigate", rig.Args{"url": closed}); !strings.Contains(reply, "nothing answers at") {
+		t.Errorf("a closed port gave %s", reply)
+	}
+	if terminal := run.end(); !strings.Contains(terminal, "Refused") || !strings.Contains(terminal, stranger.Host) || len(site.Changes()) > 0 {
+		t.Errorf("the terminal showed %q, and the site stored %v", terminal, site.Changes())
+	}
+}

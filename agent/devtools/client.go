@@ -126,6 +126,7 @@ func (c *client) close() {
 }
 
 func (c *client) dispatch(data []byte) {
+	c.script.Busy()
 	cmd := &command{}
 	if json.Unmarshal(data, cmd) != nil {
 		c.reply(cmd, nil, &chromium.Error{Code: codeBadRequest, Message: "A command is a JSON object with an id and a method"})

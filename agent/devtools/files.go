@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+
+	"github.com/go-rod/rod/lib/proto"
 
 	"belay/browser/chromium"
 	"belay/browser/page"
@@ -49,10 +53,11 @@ type downloads struct {
 }
 
 type download struct {
-	name string
-	once sync.Once
-	path string
-	err  error
+	name   string
+	number int
+	once   sync.Once
+	path   string
+	err    error
 }
 
 func newDownloads(options Options) *downloads {
@@ -77,7 +82,7 @@ func (d *downloads) named(guid, name string) *download {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.started[guid] == nil {
-		d.started[guid] = &download{name: page.FileName(name)}
+		d.started[guid] = &download{name: page.FileName(name), number: len(d.started) + 1}
 	}
 	return d.started[guid]
 }
@@ -180,8 +185,15 @@ func (c *client) readWish(args object) (wish, error) {
 func (c *client) onDownload(s *session, method string, params json.RawMessage) {
 	event, _ := decodeObject(params)
 	guid := event.text("guid")
-	if strings.HasSuffix(method, "WillBegin") {
-		c.downloads.named(guid, event.text("suggestedFilename"))
+	var name string
+	_ = json.Unmarshal(c.RedactJSON(encode(event.text("suggestedFilename"))), &name)
+	file := c.downloads.named(guid, name)
+	if excess := page.DownloadExcess(file.number, max(event.number("totalBytes"), event.number("receivedBytes"))); excess != "" {
+		file.once.Do(func() {
+			file.err = errors.New(excess)
+			c.Tell("A download was cancelled: " + excess + ".")
+			c.cancelDownload(guid)
+		})
 	}
 	if event["state"] != "completed" {
 		c.announce(s, method, params)
@@ -194,6 +206,15 @@ func (c *client) onDownload(s *session, method string, params json.RawMessage) {
 		}
 		c.announce(s, method, encode(event))
 	})
+}
+
+// cancelDownload tries each context, since a download's events do not say which has it.
+func (c *client) cancelDownload(guid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, context := range append(slices.Collect(maps.Keys(c.contexts)), "") {
+		c.conn.Send(c.root.id, proto.BrowserCancelDownload{GUID: guid, BrowserContextID: proto.BrowserBrowserContextID(context)})
+	}
 }
 
 // announce gives a page's download event to its session, and the browser's to the sessions that asked for them.

@@ -147,3 +147,14 @@ func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known 
 		}
 	}
 }
+
+// DownloadExcess says which limit a run's download has passed, or "" if none. number counts from 1.
+func DownloadExcess(number int, bytes float64) string {
+	switch {
+	case number > maxDownloads:
+		return fmt.Sprintf("a run may make at most %d downloads", maxDownloads)
+	case bytes > maxDownloadBytes:
+		return fmt.Sprintf("a download may have at most %d GB", maxDownloadBytes>>30)
+	}
+	return ""
+}

@@ -78,6 +78,8 @@ func TestFaultsNameTheLineAndTheFix(t *testing.T) {
 		"sites:\n- assets: [b]":                      `line 2: the key "site" is missing`,
 		"sites:\n  - a.example\n  - *.example.com":   `line 3: a value that starts with * needs quotes`,
 		"sites:\n  - [::1]:3000":                     `line 2: an IPv6 address needs quotes`,
+		"```yaml\nsites: []\n```":                    "line 1: remove the ```",
+		"policy:\u00a0standard\nsites: []":           `line 1: the line has a no-break space`,
 		"sites:\n\t- a.example":                      `line 2: the line is indented with a tab`,
 		"sites: [!a.example]":                        `YAML`,
 		"sites:\n- !a.example":                       `line 2: a value that starts with ! needs quotes`,

@@ -72,6 +72,8 @@ func syntaxError(data []byte, err error) error {
 		pattern *regexp.Regexp
 		fix     string
 	}{
+		{regexp.MustCompile("^```"), "remove the ``` lines around the text"},
+		{regexp.MustCompile(`^[^#"']*\x{a0}`), "the line has a no-break space, as text copied from a web page can; type a plain one"},
 		{regexp.MustCompile(`^ *\t`), "the line is indented with a tab; use spaces"},
 		{regexp.MustCompile(`^[^#"']*(- |: |\[|, ?) *\*[./ ]`), `a value that starts with * needs quotes, as in "*.example.com"`},
 		{regexp.MustCompile(`^[^#"']*\[[0-9a-f]*:[0-9a-f:]*\]:`), `an IPv6 address needs quotes, as in "[::1]:3000"`},
@@ -80,7 +82,7 @@ func syntaxError(data []byte, err error) error {
 	for text := range bytes.Lines(data) {
 		number++
 		for _, slip := range slips {
-			if number >= line && slip.pattern.Match(text) {
+			if number >= line-1 && slip.pattern.Match(text) {
 				return Errorf(number, "%s", slip.fix)
 			}
 		}

@@ -45,7 +45,7 @@ for (const context of [browser.contexts()[0], fresh]) {
   assert.equal(await page.textContent('body'), 'made up');
   await page.goBack();
   await assert.rejects(page.goto('https://unlisted.example/'), /Skipped/);
-  assert.equal((await page.goto(site + '/members')).status(), context === fresh ? 200 : 401);
+  assert.equal(await page.goto(site + '/members').then((reply) => reply.ok(), () => false), context === fresh);
 }
 assert.equal(await fresh.pages()[0].evaluate(() => `${innerWidth} ${navigator.language}`), '500 de-DE');
 await assert.rejects(browser.newContext({ proxy: { server: site } }), /Refused/);

@@ -1,0 +1,61 @@
+package devtools
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestCredentialsAreRemovedWhereverTheyStand(t *testing.T) {
+	for _, c := range []struct{ method, body, want string }{
+		{"Network.requestWillBeSentExtraInfo", `{"associatedCookies":[{"cookie":{"value":"s"}}],"headers":{"Accept":"a","COOKIE":"s"}}`, `{"associatedCookies":[],"headers":{"Accept":"a"}}`},
+		{"Network.responseReceivedExtraInfo", `{"blockedCookies":[{"cookieLine":"s"}],"headersText":"Set-Cookie: s","size":12345678901234567890}`, `{"blockedCookies":[],"size":12345678901234567890}`},
+		{"Network.requestWillBeSent", `{"redirectResponse":{"requestHeaders":{"Proxy-Authorization":"s"}}}`, `{"redirectResponse":{"requestHeaders":{}}}`},
+		{"Fetch.requestPaused", `{"responseHeaders":[{"name":"set-cookie","value":"s"},{"name":"a"}]}`, `{"responseHeaders":[{"name":"a"}]}`},
+		{"Storage.getCookies", `{"cookies":[{"httpOnly":true},{"httpOnly":false},{}]}`, `{"cookies":[{"httpOnly":false}]}`},
+		{"Runtime.evaluate", `{"value":{"cookie":"the page's own"}}`, `{"value":{"cookie":"the page's own"}}`},
+	} {
+		if got := withoutCredentials(c.method, json.RawMessage(c.body)); string(got) != c.want {
+			t.Errorf("%s gave %s", c.method, got)
+		}
+	}
+}
+
+func TestAMadeUpRedirectStaysOnTheWeb(t *testing.T) {
+	for location, allowed := range map[string]bool{
+		"/next?at=12:00": true, "next": true, "//other.example:8443/": true, "https://other.example/": true,
+		"file:///a": false, "\x01 FILE:a": false, "fi\tle:///a": false, "view-source:https://a.example": false, "/a\r\nLocation: file:///a": false,
+	} {
+		args := object{"responseHeaders": []any{map[string]any{"name": "Location", "value": location}}}
+		if err := staysOnTheWeb(args); (err == nil) != allowed {
+			t.Errorf("%q gave %v", location, err)
+		}
+	}
+}
+
+func TestNoCheckedMethodIsAlsoListedAsHarmless(t *testing.T) {
+	for method, handle := range methods() {
+		if handle == nil && (strings.HasPrefix(method, "Fetch.") || strings.HasPrefix(method, "Input.dispatch") || strings.HasPrefix(method, "Page.navigate") || strings.Contains(method, "Files")) {
+			t.Errorf("%s passes unchecked", method)
+		}
+	}
+}
+
+func TestInputsKeepTheirOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var workers sync.WaitGroup
+		var order []int
+		h, quick := newHands(context.Background()), rapid.SliceOf(rapid.Bool()).Draw(t, "quick")
+		for i := range quick {
+			h.inOrder(workers.Go, quick[i], func() { order = append(order, i) })
+		}
+		if workers.Wait(); len(order) != len(quick) || !slices.IsSorted(order) {
+			t.Fatalf("ran in the order %v", order)
+		}
+	})
+}
