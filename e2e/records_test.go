@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -9,7 +11,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"belay/audit"
+	"belay/audit/recording"
 	"belay/e2e/rig"
 	"belay/internal/store/storetest"
 )
@@ -158,4 +163,36 @@ func TestAHomeSurvivesLosingItsFileAndMovesToPostgres(t *testing.T) {
 	if rig.Eventually(t, "Postgres holds the backup", isBack); strings.Count(exportedLog(t, b), `"job.done"`) != 2 {
 		t.Error("the chain lost entries on its way")
 	}
+}
+
+// BenchmarkRecordingShare sets all the work of recording a click against the time of that click.
+// It is an upper bound: the daemon does that work, and takes pictures, while no call waits.
+func BenchmarkRecordingShare(b *testing.B) {
+	const batch = 10 // about as many clicks as share one write
+	site, db := rig.NewSite(b), storetest.Open(b)
+	site.Page("/", `<details><summary>More</summary>Terms</details>`)
+	agent := rig.Start(b, "sites: ["+site.URL+"]").Agent()
+	agent.Go(site.URL)
+	var clicking, recorded time.Duration
+	for b.Loop() {
+		log, err := audit.Open(b.Context(), db, make([]byte, 32), audit.Options{})
+		if err != nil {
+			b.Fatal(err)
+		}
+		recorder, args, reply := recording.Open(db, recording.Options{}), json.RawMessage(`{"target":"summary"}`), ""
+		start := time.Now()
+		for range batch {
+			reply = agent.Expect("More", "browser_click", rig.Args{"target": "summary"}).Text
+		}
+		clicked := time.Now()
+		for range batch {
+			log.Note(audit.Entry{Event: "action.read", Run: "run", Tool: "browser_click", Account: site.URL, Data: args})
+			recorder.Record(recording.Receipt{Run: "run", Tool: "browser_click", Args: args, Text: reply})
+		}
+		if err := errors.Join(log.Close(), recorder.Close()); err != nil {
+			b.Fatal(err)
+		}
+		clicking, recorded = clicking+clicked.Sub(start), recorded+time.Since(clicked)
+	}
+	b.ReportMetric(100*float64(recorded)/float64(clicking), "%of-a-click")
 }

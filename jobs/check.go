@@ -3,9 +3,10 @@ package jobs
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"belay/agent"
 	"belay/connectors"
@@ -26,10 +27,15 @@ const (
 
 const nameRule = "must be at most 64 letters, digits, dots, dashes and underscores"
 
-var (
-	namePattern     = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM_.-]{0,63}$`)
-	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-)
+// isName accepts what can stand in an address and on a command line.
+func isName(name string) bool {
+	for i, r := range name {
+		if !unicode.In(r, unicode.Letter, unicode.Number) && (i == 0 || !unicode.IsMark(r) && !strings.ContainsRune("_.-", r)) {
+			return false
+		}
+	}
+	return name != "" && utf8.RuneCountInString(name) <= 64
+}
 
 // CheckConfig checks jobs, models and notifications, with no connection open.
 func CheckConfig(types ...connectors.Type) config.Check {
@@ -45,7 +51,7 @@ func CheckConfig(types ...connectors.Type) config.Check {
 func checkEach[T any](kind string, entries map[string]T, check func(T) (line int, err error)) error {
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		line, err := check(entries[name])
-		if !namePattern.MatchString(name) {
+		if !isName(name) {
 			return config.Errorf(line, "the name of the %s %q %s", kind, name, nameRule)
 		}
 		if err != nil {
@@ -169,7 +175,7 @@ func (p *planner) chooseModel(planned *plan) (err error) {
 
 func checkVariables(job config.Job) error {
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(job.Env)), job.Secrets) {
-		if !variablePattern.MatchString(name) || strings.HasPrefix(name, "BELAY_") {
+		if !steps.IsIdentifier(name) || strings.HasPrefix(name, "BELAY_") {
 			return config.Errorf(job.Line, "a variable's name must be letters, digits and _, and cannot start with BELAY_; a secret's value goes in the vault")
 		}
 	}

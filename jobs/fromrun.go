@@ -13,7 +13,7 @@ import (
 
 // FromRun writes a steps job that repeats a recorded run, as YAML. The id "last" is the newest run.
 func FromRun(ctx context.Context, recorder *recording.Recorder, id, name string) ([]byte, error) {
-	if !namePattern.MatchString(name) {
+	if !isName(name) {
 		return nil, fmt.Errorf("a job's name %s", nameRule)
 	}
 	run, err := findRun(ctx, recorder, id)

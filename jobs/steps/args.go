@@ -204,7 +204,7 @@ func (a arguments) roleTarget(node *yaml.Node) (value, error) {
 	if err := config.Decode(node, &t); err != nil {
 		return nil, err
 	}
-	if !namePattern.MatchString(t.Role) {
+	if !IsIdentifier(t.Role) {
 		return nil, config.Errorf(node.Line, "%q is not a role: write one that a snapshot shows, such as button, link or textbox", t.Role)
 	}
 	name, nameErr := a.text(t.Name, verbatim)

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"belay/guard"
 	"belay/internal/config"
@@ -47,9 +48,17 @@ type step struct {
 }
 
 var (
-	namePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	stepKeys    = []string{"approve", "for_each", "once_per", "steps", "as", "if", "needs", "save"}
+	identifier = pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	stepKeys   = []string{"approve", "for_each", "once_per", "steps", "as", "if", "needs", "save"}
 )
+
+// pattern compiles at first use, so that no command pays for it at its start.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// IsIdentifier reports whether a name can be a variable's.
+func IsIdentifier(name string) bool { return identifier().MatchString(name) }
 
 // Compile checks steps against the tools that they can call. Its errors carry their line.
 func Compile(steps []config.Step, catalog Catalog) (*Program, error) {
@@ -124,7 +133,7 @@ func checkShape(source config.Step, names scope) error {
 		return config.Errorf(source.Line, `"approve" and "for_each" must be separate steps`)
 	case isLoop != (len(source.Steps) > 0) || !isLoop && source.OncePer.Line != 0:
 		return config.Errorf(source.Line, `"for_each" needs "steps", and "steps" and "once_per" go only with it`)
-	case as.Line != 0 && !namePattern.MatchString(as.Text):
+	case as.Line != 0 && !IsIdentifier(as.Text):
 		return config.Errorf(as.Line, "the name %q must be letters, digits and _, and start with a letter", as.Text)
 	case slices.Contains(names.names, as.Text):
 		return config.Errorf(as.Line, "the name %q is taken: choose another", as.Text)

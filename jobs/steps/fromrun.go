@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,8 +26,8 @@ var (
 		"browser_snapshot", "browser_find", "browser_console_messages", "browser_network_requests", "browser_network_request",
 		"approval_wait", "ask_person", "note_list", "reply_continue",
 	}
-	referencePattern = regexp.MustCompile(`^(f\d+)?e\d+$`)
-	snapshotPattern  = regexp.MustCompile(`- ([a-z]+)(?: ("(?:[^"\\]|\\.)*"))?[^"\n]*?\[ref=(\w+)\]`)
+	referencePattern = pattern(`^(f\d+)?e\d+$`)
+	snapshotPattern  = pattern(`- ([a-z]+)(?: ("(?:[^"\\]|\\.)*"))?[^"\n]*?\[ref=(\w+)\]`)
 )
 
 // FromRun writes the job that repeats a run's calls, as YAML for belay.yaml. References from
@@ -82,7 +81,7 @@ type rewriter struct {
 
 func (w *rewriter) learn(reply string) {
 	alike := map[element][]string{}
-	for _, match := range snapshotPattern.FindAllStringSubmatch(reply, -1) {
+	for _, match := range snapshotPattern().FindAllStringSubmatch(reply, -1) {
 		e := element{role: match[1]}
 		if match[2] != "" && json.Unmarshal([]byte(match[2]), &e.name) != nil || slices.Contains(alike[e], match[3]) {
 			continue
@@ -156,7 +155,7 @@ func (w *rewriter) rewrite(node *yaml.Node, key string, inBrowser bool) error {
 				return err
 			}
 		}
-	case inBrowser && slices.Contains(targetArgs, key) && referencePattern.MatchString(node.Value):
+	case inBrowser && slices.Contains(targetArgs, key) && referencePattern().MatchString(node.Value):
 		e, known := w.elements[node.Value]
 		if !known {
 			return fmt.Errorf("no recorded reply says what %s was", node.Value)
