@@ -147,7 +147,7 @@ func compareMaps(path string, old, next map[string]any) (changes []Field) {
 		before, was := old[key]
 		after, is := next[key]
 		switch {
-		case was == is || !things && !(isEmpty(before) && isEmpty(after)):
+		case was == is || !things && (!isEmpty(before) || !isEmpty(after)):
 			changes = append(changes, compare(strings.TrimPrefix(path+" › "+key, " › "), before, after)...)
 		case was:
 			changes = append(changes, Field{Label: path, Value: "Remove " + key})

@@ -86,11 +86,11 @@ func skip(title, reason string) Outcome {
 }
 
 func simulation(view View) Outcome {
-	text := "Simulated: nothing was changed. It would have done this: " + sentence(view.Title)
+	lines := []string{"Simulated: nothing was changed. It would have done this: " + sentence(view.Title)}
 	for _, field := range view.Fields[:min(len(view.Fields), 20)] {
-		text += "\n- " + field.Label + ": " + clip(field.Value, 200)
+		lines = append(lines, field.Label+": "+clip(field.Value, 200))
 	}
-	return Outcome{Status: Simulated, Text: text}
+	return Outcome{Status: Simulated, Text: strings.Join(lines, "\n- ")}
 }
 
 func unrecorded(err error) Outcome {
