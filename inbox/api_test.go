@@ -3,7 +3,9 @@ package inbox
 import (
 	"archive/zip"
 	"fmt"
+	"html"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -127,6 +129,17 @@ func TestOnlyAPageInUseCountsAsWatching(t *testing.T) {
 	f.expect(http.StatusOK, f.owner, "GET /api/approvals?state=pending", nil)
 	if outcome := f.do(job, payment("$1")); outcome.Status != guard.Skipped || outcome.Card != "" {
 		t.Errorf("with only programs polling: %+v", outcome)
+	}
+}
+
+func TestTheRulesPagesExamplesAreAccepted(t *testing.T) {
+	f := newFixture(t)
+	page := f.expect(http.StatusOK, f.owner, "GET /rules", nil).body
+	for _, example := range regexp.MustCompile(`</figcaption><pre class="code">([^<]+)`).FindAllStringSubmatch(page, -1) {
+		f.expect(http.StatusOK, f.owner, "POST /api/rules", ruleBody{Name: fmt.Sprint(len(f.Guard.Rules())), When: html.UnescapeString(example[1]), Then: "owner"})
+	}
+	if rules := f.Guard.Rules(); len(rules) != 3 {
+		t.Errorf("%d examples", len(rules))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"image/color"
 	"image/draw"
 	"image/jpeg"
+	"maps"
 	"net/http"
 	"testing"
 
@@ -80,9 +81,7 @@ func TestEveryPageIsAccessibleAndFits(t *testing.T) {
 	for name, path := range pages {
 		person.Inspect(name+"-empty", path)
 	}
-	for name, path := range f.fill() {
-		pages[name] = path
-	}
+	maps.Copy(pages, f.fill())
 	pages["room"], pages["tools"], pages["team"], pages["audit"], pages["error"] = "/rooms/payables", "/tools", "/team", "/audit", "/nothing"
 	for name, path := range pages {
 		person.Inspect(name, path)

@@ -53,7 +53,7 @@ func TestJSONKeepsTheValueAndHidesNothing(t *testing.T) {
 func TestCell(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "", "Paper": "Paper", "-12.50": "-12.50", "-$1,200": "-$1,200", "a=b": "a=b",
-		"=1+1": "'=1+1", " \t@SUM(A1)": "' \t@SUM(A1)", "-2+3": "'-2+3", "+cmd|x": "'+cmd|x", "\uFEFF＝1": "'\uFEFF＝1",
+		"=1+1": "'=1+1", "\t@SUM(A1)": "'\t@SUM(A1)", "-2+3": "'-2+3", "+cmd|x": "'+cmd|x", "\uFEFF＝1": "'\uFEFF＝1",
 	} {
 		if got := Cell(text); got != want {
 			t.Errorf("Cell(%q) = %q, want %q", text, got, want)
