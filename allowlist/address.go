@@ -50,7 +50,7 @@ func split(raw string) (a Address, port string, err error) {
 	rest, slashes := strings.CutPrefix(rest, "//")
 	switch web := a.Scheme == "http" || a.Scheme == "https" || a.Scheme == "ws" || a.Scheme == "wss"; {
 	case !web && hasScheme(raw):
-		return a, "", fmt.Errorf("%w, not %.20s:", ErrScheme, a.Scheme)
+		return a, "", fmt.Errorf("%w, not %.20s: ones", ErrScheme, a.Scheme)
 	case !web || !slashes:
 		return a, "", errors.New("the address must start with https:// or http://")
 	case strings.ContainsAny(rest, "\t\r\n"):

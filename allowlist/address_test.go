@@ -11,12 +11,12 @@ import (
 
 func TestParseURL(t *testing.T) {
 	for raw, want := range map[string]string{
-		" HTTPS://Example.COM.:443 \n":     "https://example.com/",
+		"HTTPS://Example.COM.:443":         "https://example.com/",
 		"http://a@b:c@example.com:08080?q": "http://example.com:8080/?q",
 		"wss://[2001:DB8:0::1]/100%#top":   "wss://[2001:db8::1]/100%#top",
 		"http://my_host.example:/a\\b":     "http://my_host.example/a\\b",
 	} {
-		if got := address(t, raw).String(); got != want {
+		if got := address(t, " "+raw+" \n").String(); got != want {
 			t.Errorf("%q is %q, want %q", raw, got, want)
 		}
 	}

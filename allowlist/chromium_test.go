@@ -23,11 +23,11 @@ func generated() []string {
 	random := rand.New(rand.NewPCG(1, 2))
 	var all []string
 	for range 150_000 {
-		raw := starts[random.IntN(1+random.IntN(len(starts)))]
+		parts := []string{starts[random.IntN(1+random.IntN(len(starts)))]}
 		for range 1 + random.IntN(6) {
-			raw += pieces[random.IntN(len(pieces))]
+			parts = append(parts, pieces[random.IntN(len(pieces))])
 		}
-		all = append(all, raw)
+		all = append(all, strings.Join(parts, ""))
 	}
 	for r := range rune(0x20100) {
 		if r < 0x3500 || !unicode.In(r, unicode.Han, unicode.Hangul, unicode.Cs) || r%50 == 0 {

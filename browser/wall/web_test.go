@@ -3,6 +3,7 @@ package wall
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -209,4 +210,19 @@ func TestASiteSeesTheRequestAsWritten(t *testing.T) {
 	if got, _ := io.ReadAll(io.LimitReader(server, int64(len(want)))); string(got) != want {
 		t.Errorf("the site got %q", got)
 	}
+}
+
+func FuzzWhatABrowserSends(f *testing.F) {
+	f.Add([]byte("POST http://a.example/ HTTP/1.1\r\nHost: a.example\r\nContent-Length: 1\r\n\r\nx"))
+	f.Add([]byte("\x01\x81\x00\x00\x00\x00a\x89\x80\x00\x00\x00\x00\x80\x81\x00\x00\x00\x00b"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if first, err := readHead(bufio.NewReader(bytes.NewReader(data))); err == nil {
+			if again, err := readHead(bufio.NewReader(bytes.NewReader(first.bytes()))); err != nil || again.start != first.start || !slices.Equal(again.headers, first.headers) {
+				t.Errorf("%q is passed on as %q", data, first.bytes())
+			}
+		}
+		ended, end := context.WithCancel(t.Context())
+		end()
+		_ = newOutgoing().read(ended, bytes.NewReader(data))
+	})
 }

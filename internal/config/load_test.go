@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -66,9 +67,9 @@ rooms:
 }
 
 func TestFaultsNameTheLineAndTheFix(t *testing.T) {
-	laughs := "a: &a [x,x,x,x,x,x,x,x,x,x]\n"
+	laughs := []byte("a: &a [x,x,x,x,x,x,x,x,x,x]\n")
 	for name := 'b'; name < 'k'; name++ {
-		laughs += string(name) + ": &" + string(name) + " [" + strings.Repeat("*"+string(name-1)+",", 10) + "]\n"
+		laughs = fmt.Appendf(laughs, "%c: &%[1]c [%s]\n", name, strings.Repeat("*"+string(name-1)+",", 10))
 	}
 	for text, want := range map[string]string{
 		"policy: standard\nsties: []":                `line 2: unknown key "sties"; did you mean "sites"?`,
@@ -99,7 +100,7 @@ func TestFaultsNameTheLineAndTheFix(t *testing.T) {
 		"policy: a\n---\npolicy: b":                  `line 2: a second document`,
 		"sites: [caf\xe9.example]":                   `save it as UTF-8`,
 		"sites: &a [*a]":                             `nested more than`,
-		laughs:                                       `once its aliases are expanded`,
+		string(laughs):                               `once its aliases are expanded`,
 		strings.Repeat("#", maxBytes+1):              `larger than 4 MB`,
 	} {
 		_, err := Parse([]byte(text))
@@ -164,5 +165,20 @@ func TestTheWorkspaceCannotBeInTheHome(t *testing.T) {
 		if _, err := Load(path); (err != nil) != refused {
 			t.Errorf("%s gave %v", workspace, err)
 		}
+	}
+}
+
+// BenchmarkParse shows that the time for each site stays the same as the file grows.
+func BenchmarkParse(b *testing.B) {
+	for _, count := range []int{100, 10_000} {
+		data := []byte("sites:\n" + strings.Repeat("  - {site: vendor.example, assets: [cdn.example]}\n", count))
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := Parse(data); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/site")
+		})
 	}
 }
