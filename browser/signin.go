@@ -61,8 +61,8 @@ func (g *gate) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 		return g.advance(ctx, t, sight)
 	case sight.OffersSignOut():
 		return guard.Success("Nothing was filled in: this page offers to sign out, so someone is signed in already.")
-	case errors.Is(sight.Problem, signin.ErrNoForm) && g.signedInAt(saved, sight.Views[0].URL):
-		return guard.Success(fmt.Sprintf("Nothing was filled in: this page asks for no sign-in, and %q was used here before.", t.name))
+	case errors.Is(sight.Problem, signin.ErrNoForm) && g.signedInAt(saved, sight.Views[0]):
+		return guard.Success(fmt.Sprintf("Nothing was filled in: this page asks for no sign-in, and %q was used earlier.", t.name))
 	case errors.Is(sight.Problem, signin.ErrNoForm):
 		return guard.Failure(fmt.Errorf("%w. Open the site's sign-in page, then call again", sight.Problem))
 	}

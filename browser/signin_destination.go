@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"belay/allowlist"
 	"belay/audit"
 	"belay/browser/page"
+	"belay/browser/signin"
 	"belay/credentials"
 	"belay/guard"
 )
@@ -149,8 +151,8 @@ func (g *gate) listed(address string) bool {
 }
 
 // signedInAt reports whether this browser, or the room's kept cookies, used a sign-in for a page.
-func (g *gate) signedInAt(saved credentials.SignIn, address string) bool {
-	return slices.Contains(g.signIns.names(), saved.Name) && g.listed(address)
+func (g *gate) signedInAt(saved credentials.SignIn, view signin.View) bool {
+	return slices.Contains(g.signIns.names(), saved.Name) && g.listed(view.URL) && view.Status < http.StatusBadRequest
 }
 
 // originOf returns an address's origin; empty for one such as about:blank.

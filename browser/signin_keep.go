@@ -50,7 +50,7 @@ func (g *gate) beginSignIns(ctx context.Context) error {
 		return nil
 	}
 	if err := g.restore(ctx); err != nil {
-		return fmt.Errorf("restore the room's cookies: %w", err)
+		return fmt.Errorf("restore the room's cookies: %w. If this goes on, a person can clear them in the inbox, under Sign-ins", err)
 	}
 	return nil
 }

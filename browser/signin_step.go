@@ -57,7 +57,8 @@ func (g *gate) firstSight(ctx context.Context) (signin.Sight, error) {
 		}
 		if !read {
 			_, _ = g.pages.Read(ctx, page.ReadOptions{}) // finds closed shadow roots; the next look reports any error
-		} else if sight.OffersSignOut() || sight.Entrance() != "" || !errors.Is(sight.Problem, signin.ErrNoForm) || !pause(ctx, lookEvery) {
+		} else if sight.OffersSignOut() && len(g.signIns.names()) > 0 || sight.Entrance() != "" ||
+			!errors.Is(sight.Problem, signin.ErrNoForm) || !pause(ctx, lookEvery) {
 			return sight, nil
 		}
 	}

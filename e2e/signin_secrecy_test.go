@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -76,6 +77,8 @@ func TestSecretIsInNoReplyOrFile(t *testing.T) {
 		{"browser_snapshot", "", rig.Args{"filename": "page.txt"}},
 		{"browser_console_messages", `\[redacted\]`, rig.Args{"level": "debug"}},
 		{"browser_network_requests", `\[redacted\]`, nil},
+		{"browser_network_requests", `^[^=]*$`, rig.Args{"filter": "p=p%40"}},
+		{"browser_find", "lines: 0", rig.Args{"regex": "p@s+ "}},
 		{"browser_tabs", `\[redacted\]`, rig.Args{"action": "list"}},
 		{"browser_click", "Your accounts", rig.Args{"target": "form button"}},
 		{"browser_network_request", "", rig.Args{"index": 1}},
@@ -198,4 +201,14 @@ func TestPersonTakesOver(t *testing.T) {
 		t.Errorf("the agent was told: %s", told)
 	}
 	r.searchFiles(code)
+}
+
+func TestScriptGetsNoBrowserThatStoresThePassword(t *testing.T) {
+	r := newBankRig(t, "")
+	r.bank.Page("/", signInForm("/session"))
+	r.bank.Handle("/session", checks(bankWelcome+`<script>localStorage.remembered = `+strconv.Quote(bankPassword)+`</script>`))
+	if result := r.Run("", "run", "--sign-in", "bank", "--", "echo", "started"); result.Status == 0 || strings.Contains(result.Stdout, "started") ||
+		!strings.Contains(result.Stderr, "keeps the password itself") {
+		t.Errorf("with the password in the site's storage: %+v", result)
+	}
 }

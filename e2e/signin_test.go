@@ -165,7 +165,10 @@ func TestSignInGivesOneTimeCodes(t *testing.T) {
 	r := newBankRig(t, "")
 	agent := r.Agent("--unattended", "deny")
 	box := `<input name=c maxlength=1 oninput="this.nextElementSibling ? this.nextElementSibling.focus() : form.submit()">`
-	for _, form := range []string{`<label>Authentication code <input name=c></label><button>Verify</button>`, strings.Repeat(box, 6)} {
+	for _, form := range []string{
+		`<label>Authentication code <input name=c></label><button>Verify</button>`, strings.Repeat(box, 6),
+		strings.Repeat(`<input name=c size=1>`, 6) + `<button>Verify</button>`,
+	} {
 		r.reset(bankPassword)
 		r.bank.Page("/", signInForm("/session"))
 		r.bank.Handle("/session", checks(`<form method=post action=/second>`+form+`</form>`))
@@ -311,6 +314,8 @@ func TestNewDestinationAlwaysAsks(t *testing.T) {
 		"redirect": signInForm("/moved"),
 		"address":  onInput(`new Image().src = '` + other + `/logo.png?' + encodeURIComponent(p.value)`),
 		"header":   onInput(`fetch('` + other + `/x', {mode: 'no-cors', headers: {'Accept': btoa('x' + unescape(encodeURIComponent(p.value)))}})`),
+		"cookie":   onInput(`document.cookie = 'p=' + encodeURIComponent(p.value); new Image().src = '` + other + `/logo.png'`),
+		"blob":     onInput(`fetch('` + other + `/x', {method: 'POST', mode: 'no-cors', body: new Blob([p.value])})`),
 		"socket":   onInput(`const s = new WebSocket('ws` + other[4:] + `/live'); s.onopen = () => s.send(JSON.stringify({get: p.value}))`),
 	} {
 		r.reset(bankPassword)
@@ -327,6 +332,9 @@ func TestNewDestinationAlwaysAsks(t *testing.T) {
 		r.Decide(card, "once")
 		rig.Eventually(t, route+": the approved destination gets it", func() bool { return timesGot(r.other, bankPassword) == 1 })
 		outcomeOf(agent, agent.Call("approval_wait", rig.Args{"id": card.ID}))
+		if route == "cookie" {
+			agent.Call("browser_close", nil)
+		}
 	}
 	var listed struct{ Credentials []json.RawMessage }
 	if r.API("GET", "/api/credentials", nil, &listed); !bytes.Contains(listed.Credentials[0], []byte(other+`","last_used"`)) {

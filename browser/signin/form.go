@@ -45,7 +45,7 @@ type Field struct {
 
 	Type, Label, Hints, Autocomplete string
 	Filled, Required, Fixed, Search  bool
-	Box                              bool // it takes one character
+	Box                              bool // it is one of a row that take a digit each
 }
 
 // Button is something in a form that can be pressed.
@@ -254,6 +254,8 @@ func (s *Step) wantOfEvidence(form Form, others []Field, following bool) string 
 	place := []string{address, form.Hints, form.Heading, s.View.Title}
 	switch plain := s.Button == nil || s.Button.Name == "" || goingOn.is(s.Button.Name); {
 	case signingIn.in(place...), signInPlace.in(address):
+	case s.Username == nil && form.speaksOfLoss():
+		return "it speaks of paying or deleting"
 	case s.Code != nil && oneTimeCode.in(address, form.Heading, s.View.Title) && plain:
 	case following && plain && s.Last() != s.Username:
 	case s.Username != nil && strings.Contains(s.Username.Autocomplete, "username") && (plain || s.Password != nil && s.Password.Autocomplete == "current-password"):
@@ -262,6 +264,16 @@ func (s *Step) wantOfEvidence(form Form, others []Field, following bool) string 
 		return "nothing in it says that it signs in"
 	}
 	return ""
+}
+
+// speaksOfLoss reports whether a password or code may be wanted to confirm something that is gone for good.
+func (f Form) speaksOfLoss() bool {
+	text := f.Heading
+	if f.Fields[0].Action != "" { // without a form, Text is the whole page's
+		text += ". " + f.Text
+	}
+	act, _ := words.Question(text, "")
+	return act == words.Pays || act == words.Deletes
 }
 
 // looksFinal reports whether a label commands a change. "Submit" and "Confirm" leave that to their form.

@@ -69,7 +69,7 @@ function signIn(operation, ...args) {
   const fieldFacts = (field) => ({
     node: reader.node(field), type: field.type, label: reader.name(field).slice(0, 200),
     hints: attributes(field, 'name', 'id', 'placeholder'), autocomplete: attributes(field, 'autocomplete').toLowerCase(),
-    filled: field.value !== '', required: field.required, fixed: field.disabled || field.readOnly, box: field.maxLength === 1,
+    filled: field.value !== '', required: field.required, fixed: field.disabled || field.readOnly, box: boxesWith(field).length > 1,
     search: field.type === 'search' || closest(field, 'search, [role=search]') !== null,
     origin: self.origin, action: actionOf(field),
   });
@@ -113,8 +113,12 @@ function signIn(operation, ...args) {
    * Lists a field, or all the one-digit boxes that it is among.
    * @param {Element} field
    */
-  const boxesWith = (field) => /** @type {HTMLInputElement[]} */ (field.matches('input[maxlength="1"]')
-    ? all('input[maxlength="1"]').filter((el) => usable(el) && scopeOf(el) === scopeOf(field)) : [field]);
+  function boxesWith(field) {
+    /** @param {Element} el */
+    const small = (el) => el instanceof HTMLInputElement && (el.maxLength === 1 || el.offsetWidth <= 80) && el.matches(FIELDS) && usable(el);
+    const row = small(field) ? all('input').filter((el) => small(el) && scopeOf(el) === scopeOf(field)) : [];
+    return /** @type {HTMLInputElement[]} */ (row.length >= 4 && row.length <= 10 ? row : [field]);
+  }
 
   /**
    * Keeps a field's value out of what the agent reads, and the page's selection out of the clipboard.
@@ -184,7 +188,7 @@ function signIn(operation, ...args) {
         text: document.body ? reader.text(document.body).slice(0, 4000) : '',
         forms: [...scopes].filter(([, own]) => own.some((el) => el.matches(FIELDS))).slice(0, 50).map(([scope, own]) => formFacts(scope, own)),
         links: all('a[href], button').slice(0, 1000).map((el) => ({
-          name: (el.textContent?.trim() || attributes(el, 'aria-label')).slice(0, 60), href: el instanceof HTMLAnchorElement && reader.visible(el) ? el.href : '',
+          name: (el.textContent?.trim() || attributes(el, 'aria-label') || attributes(el, 'title')).slice(0, 60), href: el instanceof HTMLAnchorElement && reader.visible(el) ? el.href : '',
         })),
       };
     },

@@ -50,6 +50,7 @@ func TestRecognise(t *testing.T) {
 		{formOf("/session", "Change your email", "Submit", "email:Mail", password), "other"},
 		{formOf("/login", "", "Confirm", user, "number:Amount", password), "other"},
 		{formOf("/2fa/enable", "", "Verify", "text:Code:one-time-code"), "other"},
+		{formOf("/otp", "Enter the code to confirm your transfer", "Verify", "text:Code:one-time-code"), "other"},
 		{formOf("/login/forgot", "", "Submit", "email:Mail"), "none"},
 		{formOf("/", "", "Subscribe", "email:Mail"), "none"},
 		{formOf("/", "Basket", "Apply", "text:Promo code"), "none"},
