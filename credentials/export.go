@@ -43,10 +43,7 @@ func readExport(export io.Reader) ([]row, error) {
 	if len(data) > MaxExport {
 		return nil, Invalid(fmt.Sprintf("the file is over %d MB: export fewer items", MaxExport>>20))
 	}
-	text := string(data)
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	for _, separator := range ",;\t|" {
 		reader := csv.NewReader(strings.NewReader(text))
 		reader.Comma, reader.FieldsPerRecord = separator, -1
@@ -66,6 +63,8 @@ func findHeader(reader *csv.Reader) []string {
 			break
 		}
 		if header := meanings(cells); slices.Contains(header, "password") && slices.Contains(header, "addresses") {
+			// Spaces after the separators of this row show that those before a password are not part of it.
+			reader.TrimLeadingSpace = reader.Comma != '\t' && !slices.ContainsFunc(cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
 			return header
 		}
 	}

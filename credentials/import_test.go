@@ -54,6 +54,7 @@ func TestImportReadsExportsHoweverSaved(t *testing.T) {
 func TestImportNamesWhatIsWrong(t *testing.T) {
 	v := open(t)
 	for _, c := range [][2]string{
+		{"url, username, password\rz.example, kim, \"padded, row\"\r", "z.example kim <padded, row> [https://z.example] false "},
 		{"sep=;\nURL; User name ;Password\na.example;kim; spaced, out \n", "a.example kim < spaced, out > [https://a.example] false "},
 		{"url,username,password\na.example,kim,\" spaced, out \"\n", "2 : it is already saved as \"a."},
 		{"url,username,password\nb.example,kim,split,password\n", "2 : it has more cells than the"},

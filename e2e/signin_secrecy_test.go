@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/coder/websocket"
 
 	"belay/e2e/rig"
 )
@@ -207,8 +210,21 @@ func TestScriptGetsNoBrowserThatStoresThePassword(t *testing.T) {
 	r := newBankRig(t, "")
 	r.bank.Page("/", signInForm("/session"))
 	r.bank.Handle("/session", checks(bankWelcome+`<script>localStorage.remembered = `+strconv.Quote(bankPassword)+`</script>`))
-	if result := r.Run("", "run", "--sign-in", "bank", "--", "echo", "started"); result.Status == 0 || strings.Contains(result.Stdout, "started") ||
-		!strings.Contains(result.Stderr, "keeps the password itself") {
-		t.Errorf("with the password in the site's storage: %+v", result)
+	run := r.Command("run", "--sign-in", "bank", "--", "sh", "-c", "echo $BELAY_CDP_URL; cat")
+	input, _ := run.StdinPipe()
+	output, _ := run.StdoutPipe()
+	if err := run.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = input.Close(), run.Wait() }()
+	var endpoint string
+	_, _ = fmt.Fscan(output, &endpoint)
+	_, refusal, err := websocket.Dial(t.Context(), endpoint, nil)
+	if err == nil || refusal == nil {
+		t.Fatalf("attaching to %s gave %v", endpoint, err)
+	}
+	defer refusal.Body.Close()
+	if why, _ := io.ReadAll(refusal.Body); !bytes.Contains(why, []byte("keeps the password itself")) {
+		t.Errorf("refused with %s", why)
 	}
 }

@@ -141,7 +141,7 @@ func TestProtocolOf(t *testing.T) {
 		{"Document", "/slo/logout", "SAMLRequest=a", NoProtocol},
 		{"Fetch", "/oauth2/token", "grant_type=refresh_token&refresh_token=a", Renews},
 		{"Fetch", "/api/auth/refresh", "", Renews},
-		{"XHR", "/api/refresh", `{"refreshToken":"a"}`, Renews},
+		{"XHR", "/api/auth/renew", `{"refreshToken":"a"}`, Renews},
 		{"Fetch", "/graphql", `{"query":"mutation { refreshToken { token } }"}`, Renews},
 		{"Fetch", "/api/feeds/refresh", "", NoProtocol},
 		{"Fetch", "/orders", "grant_type=refresh_token&item=1", NoProtocol},
