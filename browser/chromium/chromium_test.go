@@ -191,3 +191,16 @@ func TestParseAgreesWithJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAbandonedFoldersAreSwept(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	live := launch(t, Options{}).Dir()
+	abandoned, err := newFolder()
+	old := time.Now().Add(-time.Hour)
+	if err = errors.Join(err, os.Chtimes(live, old, old), os.Chtimes(abandoned, old, old)); err != nil {
+		t.Fatal(err)
+	}
+	if sweep(); missing(live) || !missing(abandoned) {
+		t.Errorf("live gone: %v, abandoned gone: %v", missing(live), missing(abandoned))
+	}
+}

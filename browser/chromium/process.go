@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -52,6 +51,7 @@ func Launch(ctx context.Context, o Options) (*Process, error) {
 			return nil, err
 		}
 	}
+	sweep()
 	dir, err := newFolder()
 	if err != nil {
 		return nil, fmt.Errorf("make the browser's profile: %w", err)
@@ -71,22 +71,6 @@ func Launch(ctx context.Context, o Options) (*Process, error) {
 		return nil, launchError(o.Path, err, string(output.data))
 	}
 	return p, nil
-}
-
-func newFolder() (string, error) {
-	dir, err := os.MkdirTemp("", "belay-browser-")
-	if err != nil {
-		return "", err
-	}
-	profile := filepath.Join(dir, "profile", "Default")
-	if err := os.MkdirAll(profile, 0o700); err != nil {
-		return "", err
-	}
-	return dir, errors.Join(
-		os.WriteFile(filepath.Join(profile, "Preferences"), []byte(preferences), 0o600),
-		// No flag turns off the full build's disk cache, but a file in its folder's place does.
-		os.WriteFile(filepath.Join(profile, "Cache"), nil, 0o600),
-	)
 }
 
 func start(cmd *exec.Cmd, dir string) (*Process, error) {
@@ -128,6 +112,12 @@ func startJanitor(group int, dir string) (cleanUp func(), err error) {
 	cmd := exec.Command("/bin/sh", "-c", janitorScript, "belay-janitor", strconv.Itoa(group), dir)
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	cmd.ExtraFiles = []*os.File{lock} // the folder is in use for as long as its janitor lives
 	leash, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err

@@ -7,12 +7,14 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -33,6 +35,7 @@ var (
 
 const (
 	defaultPatience = 20 * time.Second
+	defaultMaxTabs  = 100
 	sampler         = `<h1>a</h1><p style="font-family:sans-serif">a <b>a</b></p><table><tr><td><a href=/>a</a><td><input value=a><button>a</button></table>`
 )
 
@@ -48,12 +51,15 @@ type Options struct {
 	Mask func(ctx context.Context) (undo func(), err error)
 	// Patience is how long a page may take to answer before it counts as hung. Zero means 20 seconds.
 	Patience time.Duration
+	// MaxTabs is how many tabs may be open; further popups are closed as they open. Zero means 100.
+	MaxTabs int
 }
 
 // Browser is the state of one Chromium, kept from its events.
 type Browser struct {
 	conn    *chromium.Conn
 	process *chromium.Process
+	staged  atomic.Int64 // bytes copied for uploads
 
 	mu        sync.Mutex
 	changed   chan struct{} // closed at the next change; nil while nobody waits
@@ -127,9 +133,7 @@ func (b *Browser) Configure(o Options) {
 	if o.Redact == nil {
 		o.Redact = func(text string) string { return text }
 	}
-	if o.Patience == 0 {
-		o.Patience = defaultPatience
-	}
+	o.Patience, o.MaxTabs = cmp.Or(o.Patience, defaultPatience), cmp.Or(o.MaxTabs, defaultMaxTabs)
 	b.update(func() { b.options = o })
 }
 

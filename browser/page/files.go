@@ -16,12 +16,14 @@ import (
 
 	"belay/browser/control"
 	"belay/browser/outline"
+	"belay/internal/workdir"
 )
 
-// Limits on what pages may put in the workspace in one run.
+// Limits on the files of one run.
 const (
 	maxDownloads     = 1000
 	maxDownloadBytes = 10 << 30 // for each
+	maxUploadBytes   = 10 << 30 // in all
 	longestFileName  = 60       // characters before the extension
 )
 
@@ -158,26 +160,37 @@ func (b *Browser) Stage(paths []string) (*Upload, error) {
 	}
 	upload := &Upload{copies: []string{}}
 	for _, path := range paths {
-		rel, err := workspace.Resolve(path)
-		if err != nil {
+		if err := b.stage(workspace, path, upload); err != nil {
 			return nil, err
 		}
-		dir, err := os.MkdirTemp(b.process.Dir(), "upload-")
-		if err != nil {
-			return nil, err
-		}
-		private, err := os.Create(filepath.Join(dir, filepath.Base(path)))
-		if err != nil {
-			return nil, err
-		}
-		size, digest, err := workspace.Copy(private, rel)
-		if err = errors.Join(err, private.Close()); err != nil {
-			return nil, errors.Join(err, os.RemoveAll(dir))
-		}
-		upload.Files = append(upload.Files, control.File{Path: rel, Size: size, SHA256: digest})
-		upload.copies = append(upload.copies, private.Name())
 	}
 	return upload, nil
+}
+
+func (b *Browser) stage(workspace *workdir.Dir, path string, upload *Upload) error {
+	rel, err := workspace.Resolve(path)
+	if err != nil {
+		return err
+	}
+	if info, err := workspace.Root().Stat(rel); err == nil && b.staged.Add(info.Size()) > maxUploadBytes {
+		b.staged.Add(-info.Size())
+		return fmt.Errorf("a browser may upload at most %d GB. Call browser_close to start another", maxUploadBytes>>30)
+	}
+	dir, err := os.MkdirTemp(b.process.Dir(), "upload-")
+	if err != nil {
+		return err
+	}
+	private, err := os.Create(filepath.Join(dir, filepath.Base(rel)))
+	if err != nil {
+		return err
+	}
+	size, digest, err := workspace.Copy(private, rel)
+	if err = errors.Join(err, private.Close()); err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	upload.Files = append(upload.Files, control.File{Path: rel, Size: size, SHA256: digest})
+	upload.copies = append(upload.copies, private.Name())
+	return nil
 }
 
 // Chooser returns the field whose file chooser is open, for that many files.

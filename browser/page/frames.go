@@ -19,7 +19,9 @@ type frame struct {
 	unreachable string // the address whose error page it shows
 	next        string // the address that it is on its way to
 	doc         *document
-	owner       int       // its element's id in the parent's document, once known
+	owner       int // its element's id in the parent's document, once known
+	committed   time.Time
+	loading     bool
 	hold        time.Time // how long settling waits for its navigation
 }
 
@@ -59,6 +61,13 @@ func (f *frame) holdFor(limit time.Duration) {
 		limit = min(limit, loadWait)
 	}
 	f.hold = time.Now().Add(limit)
+}
+
+// progress keeps settling waiting for a load that is still getting somewhere.
+func (f *frame) progress() {
+	if now := time.Now(); f.hold.After(now) && now.Sub(f.committed) < progressWait {
+		f.hold = latest(f.hold, now.Add(loadWait))
+	}
 }
 
 // Frame describes a frame of any tab.
@@ -131,7 +140,7 @@ func (b *Browser) followFrames() {
 			f.next, f.hold = "", time.Time{}
 		}
 	})
-	onFrame("Page.frameStoppedLoading", func(f *frame, _ *frameEvent) { f.next, f.hold = "", time.Time{} })
+	onFrame("Page.frameStoppedLoading", func(f *frame, _ *frameEvent) { f.next, f.hold, f.loading = "", time.Time{}, false })
 	on(b, "Page.frameNavigated", func(t *tab, session string, e *struct{ Frame frameState }) {
 		b.commit(b.addFrame(t, session, e.Frame.ID, e.Frame.ParentID), e.Frame)
 	})
@@ -178,6 +187,7 @@ func (b *Browser) addRemoteFrame(t *tab, session string, info targetInfo) {
 func (b *Browser) commit(f *frame, state frameState) {
 	b.leave(f, state.LoaderID)
 	f.url, f.unreachable, f.next = state.URL+state.URLFragment, state.UnreachableURL, ""
+	f.committed, f.loading = time.Now(), true
 	f.holdFor(parseWait)
 	b.action.events++
 	if t := f.tab; f == t.main {

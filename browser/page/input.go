@@ -3,6 +3,7 @@ package page
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -118,13 +119,18 @@ func mouse(kind string, at point, button string, clicks int, modifiers Modifiers
 
 // Click clicks once or more with the left, right or middle button.
 func (e *Element) Click(ctx context.Context, button string, clicks int, modifiers Modifiers) error {
-	_, err := e.guarded(ctx, nil, func(at point) error {
+	outcome, err := e.guarded(ctx, nil, func(at point) error {
 		events := []proto.Request{mouse("mouseMoved", at, "none", 0, modifiers)}
 		for n := 1; n <= clicks; n++ {
 			events = append(events, mouse("mousePressed", at, button, n, modifiers), mouse("mouseReleased", at, button, n, modifiers))
 		}
 		return e.dispatch(ctx, events...)
 	})
+	if err == nil && outcome.Missed {
+		e.b.update(func() {
+			e.b.note("The target got the press, but not the release: another element had come under the pointer.")
+		})
+	}
 	return err
 }
 
@@ -267,8 +273,12 @@ func (e *Element) Evaluate(ctx context.Context, code string, withElement bool, r
 			"functionDeclaration": evaluateScript, "objectId": resolved.Object.ObjectID, "awaitPromise": true, "returnByValue": true,
 			"arguments": []params{{"value": code}, {"value": withElement}}, "userGesture": true,
 		}))
-		c.scripted = true
+		c.scripted, c.limit = true, b.Options().Patience
 		_, err := b.evaluated(ctx, c, result)
+		if errors.Is(err, errSlow) {
+			// If the script is spinning rather than waiting, this finds the page hung and stops it.
+			return errors.Join(fmt.Errorf("the script did not finish in %v", c.limit), b.run(ctx, e.doc, nil, "endInput"))
+		}
 		return err
 	})
 }

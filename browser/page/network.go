@@ -50,6 +50,7 @@ type Request struct {
 	tab                *tab
 	sent, received     json.RawMessage // headers
 	hasBody            bool
+	expected           bool // to be answered, unlike a poll
 	hold               time.Time
 }
 
@@ -134,7 +135,7 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	case t.overran[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)
 	default:
-		r.hold = time.Now().Add(requestWait)
+		r.hold, r.expected = time.Now().Add(requestWait), true
 	}
 }
 
@@ -162,6 +163,9 @@ func (b *Browser) requestEnded(r *Request, e *requestEvent) {
 	delete(b.requests, r.id)
 	maps.DeleteFunc(b.parked, func(p *parking, _ bool) bool { return p.request == r.id })
 	r.Failure = e.ErrorText
+	if r.Type != "XHR" && r.Type != "Fetch" {
+		r.tab.main.progress()
+	}
 	if r.Type == "Document" && r.frame == r.tab.id && e.ErrorText != "" {
 		r.tab.failure = e.ErrorText
 	}

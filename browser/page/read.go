@@ -42,6 +42,7 @@ type View struct {
 	Failure    string // why the address could not be loaded
 	Lines      []outline.Line
 	Partial    bool
+	Loading    bool // settling has given up on its load or on one of its requests
 	Focus      outline.Node
 
 	tab   *tab
@@ -73,7 +74,7 @@ func (b *Browser) read(ctx context.Context, o ReadOptions) (*View, error) {
 		return nil, err
 	}
 	b.update(func() {
-		t.hung = false
+		t.hung, r.view.Loading = false, b.isOverdue(t)
 		r.view.URL, r.view.Status, r.view.loads = t.main.address(), t.status, t.loads
 		if t.main.unreachable != "" {
 			r.view.Failure = t.failure

@@ -13,7 +13,8 @@ const (
 	refreshWait    = 100 * time.Millisecond // for an immediate refresh to begin
 	navigationWait = 30 * time.Second       // for a navigation's response
 	parseWait      = 10 * time.Second       // then for its document
-	loadWait       = 3 * time.Second        // then for its images and frames
+	loadWait       = 3 * time.Second        // then for the next of its images and frames
+	progressWait   = 25 * time.Second       // and for all of them
 	requestWait    = 5 * time.Second        // for the response to a script's request
 	streamWait     = 300 * time.Millisecond // for more of a response, for a known long poll, or for a socket's answer
 	activityWait   = 6 * time.Second        // for all requests and timers together
@@ -192,6 +193,17 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 		}
 	}
 	return main, rest
+}
+
+// isOverdue reports whether a tab's load, or a request of the last action, has outlasted the wait for it.
+func (b *Browser) isOverdue(t *tab) bool {
+	parked, stalled := b.parkedIn(t)
+	for id, r := range b.requests {
+		if r.tab == t && !parked[id] && r.Status == 0 && r.expected && !r.hold.IsZero() && time.Now().After(r.hold) {
+			return true
+		}
+	}
+	return !stalled && t.main.loading && time.Now().After(t.main.hold)
 }
 
 // settleScripts waits for the page's own tasks and timers. It reports whether the page can go on.

@@ -11,9 +11,6 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 )
 
-// MaxTabs is how many tabs may be open. A page's further popups are closed as they open.
-const MaxTabs = 100
-
 var (
 	errCrashed = errors.New("the page has crashed. Use browser_navigate to load it again")
 	errClosed  = errors.New("the tab has closed. Use browser_tabs to see the others")
@@ -86,10 +83,10 @@ func (b *Browser) followTabs() {
 }
 
 func (b *Browser) addTab(session string, info targetInfo) {
-	if len(b.tabs) >= MaxTabs {
+	if len(b.tabs) >= b.options.MaxTabs {
 		b.conn.Send(session, proto.RuntimeRunIfWaitingForDebugger{}) // its opener may be waiting on it
 		b.conn.Send("", proto.TargetCloseTarget{TargetID: proto.TargetTargetID(info.TargetID)})
-		b.note(fmt.Sprintf("A popup was closed: at most %d tabs may be open.", MaxTabs))
+		b.note(fmt.Sprintf("A popup was closed: at most %d tabs may be open.", b.options.MaxTabs))
 		return
 	}
 	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, overran: map[string]bool{}}
@@ -188,8 +185,8 @@ func (b *Browser) Tabs(ctx context.Context) ([]TabInfo, error) {
 
 // NewTab opens a blank tab and makes it the current one.
 func (b *Browser) NewTab(ctx context.Context) error {
-	if locked(b, func() int { return len(b.tabs) }) >= MaxTabs {
-		return fmt.Errorf("at most %d tabs may be open. Close one with browser_tabs", MaxTabs)
+	if limit := b.Options().MaxTabs; locked(b, func() int { return len(b.tabs) }) >= limit {
+		return fmt.Errorf("at most %d tabs may be open. Close one with browser_tabs", limit)
 	}
 	t, err := b.openTab(ctx)
 	if err == nil {

@@ -37,7 +37,10 @@ func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 		return withNews(ctx, b, lead), nil
 	case err != nil:
 		return Reply{}, err
-	case update.Before == nil:
+	case update.Loading:
+		lead += "The page is still loading: browser_wait_for can wait for more.\n"
+	}
+	if update.Before == nil {
 		pages := outline.Pages(update.Lines, bodyLimit)
 		text := heading(update.View) + write(b, pages[0], update.Focus)
 		if len(pages) > 1 || update.Partial {

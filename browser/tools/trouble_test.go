@@ -106,7 +106,8 @@ func TestABrokenPageFailsOnlyItsCall(t *testing.T) {
 	}
 	recovers()
 
-	r.impatient().fails("click", args{"target": "#spin"}, "not responding")
+	r.impatient().fails("evaluate", args{"function": "new Promise(() => {})"}, "did not finish")
+	r.fails("click", args{"target": "#spin"}, "not responding")
 	r.b.Configure(page.Options{})
 	recovers()
 	r.has(r.call("tabs", args{"action": "list"}), "!- 1:")
@@ -118,4 +119,11 @@ func TestSpeculationRulesFetchNothing(t *testing.T) {
 	r.click("button")
 	r.stored()
 	r.has(r.click("a"), "Stored")
+}
+
+func TestPopupsAreLimited(t *testing.T) {
+	r := open(t, `<button onclick="for(let i=0;i<5;i++)window.open()">Open</button>`)
+	r.b.Configure(page.Options{MaxTabs: 3})
+	r.has(r.click("button"), "at most 3 tabs", "- 2:", "!- 3:")
+	r.fails("tabs", args{"action": "new"}, "at most 3 tabs")
 }

@@ -141,10 +141,11 @@ function formFacts(form, el, edits) {
  * @param {Element[]} ancestors
  */
 function amountsNear(ancestors) {
-  const sections = ancestors.filter((el) => el.matches('tr,li,form,dialog,section,article,main,body,[role=row],[role=dialog],[role=alertdialog]'));
+  // In anything larger, a sum is not beside the element.
+  const near = ancestors.filter((el) => !el.getElementsByTagName('*')[1500]);
+  const sections = near.filter((el, i) => i === near.length - 1 || el.matches('tr,li,form,dialog,section,article,main,body,[role=row],[role=dialog],[role=alertdialog]'));
   for (const section of sections) {
-    if (section.getElementsByTagName('*')[1500]) break; // too large for anything in it to be beside the element
-    const amounts = /** @type {HTMLElement} */ (section).innerText?.match(AMOUNT);
+    const amounts = (section instanceof HTMLElement && !metRoots.size ? section.innerText : textOf(section)).match(AMOUNT);
     if (amounts) return amounts.slice(0, 30).map((amount) => tidy(amount).replace(/[.,]$/, ''));
     if (!section.matches('form,section,li')) break;
   }

@@ -290,6 +290,8 @@ function labelsAVisibleField(el) {
  * @returns {Link[]}
  */
 function linkOf(el, name) {
+  // A script sends such a link by another method, often to the very address that shows the record.
+  if (el.matches('[data-method]:not([data-method=get i]),[data-turbo-method]:not([data-turbo-method=get i]),[hx-post],[hx-put],[hx-patch],[hx-delete]')) return [];
   const form = formOf(el);
   if (!form) return [{ href: hrefOf(el), name: cut(name, 300) }];
   const { action, method } = destinationOf(form, el);
