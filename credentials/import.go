@@ -150,16 +150,19 @@ func (in *importer) unfit(r row, origins []string) error {
 // webOrigins reads a cell of addresses, which Bitwarden separates with commas, and drops those of apps.
 func webOrigins(cell string) []string {
 	var origins []string
-	for i, address := range strings.FieldsFunc(cell, func(r rune) bool { return r == ',' || r == '\n' }) {
+	inQuery := false
+	for _, address := range strings.FieldsFunc(cell, func(r rune) bool { return r == ',' || r == '\n' }) {
 		address = strings.TrimSpace(address)
 		parsed, err := url.Parse(address)
-		switch explicit := strings.Contains(address, "://"); {
+		explicit := strings.Contains(address, "://")
+		if !explicit && inQuery {
+			continue // the rest of a query that holds a comma
+		}
+		switch inQuery = strings.ContainsAny(address, "?#"); {
 		case explicit && err == nil:
 			address = parsed.Scheme + "://" + parsed.Host
 		case !explicit && !strings.ContainsAny(address, ".:"):
 			continue
-		case !explicit && i > 0 && strings.ContainsAny(cell[:strings.Index(cell, address)], "?#"):
-			continue // the rest of a query that holds a comma
 		}
 		if origin, err := Origin(address); err == nil && !slices.Contains(origins, origin) {
 			origins = append(origins, origin)

@@ -13,7 +13,7 @@ import (
 	"belay/internal/home"
 )
 
-// KeychainVariable, set to "off", keeps belay away from the system keychain.
+// KeychainVariable is set to "off" to keep belay away from the system keychain.
 const KeychainVariable = "BELAY_KEYCHAIN"
 
 const keychainService = "belay vault"

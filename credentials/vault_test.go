@@ -282,11 +282,11 @@ func TestRoomsKeepTheirOwn(t *testing.T) {
 
 func BenchmarkOpenThousand(b *testing.B) {
 	ctx, db, dir := b.Context(), storetest.Open(b), home.Dir(b.TempDir())
-	export := "url,username,password\n"
+	export := []byte("url,username,password\n")
 	for i := range 1000 {
-		export += fmt.Sprintf("https://site%d.example,kim,password-%[1]d\n", i)
+		export = fmt.Appendf(export, "https://site%d.example,kim,password-%[1]d\n", i)
 	}
-	must(must(Open(ctx, db, dir)).Import(ctx, nil, strings.NewReader(export)))
+	must(must(Open(ctx, db, dir)).Import(ctx, nil, bytes.NewReader(export)))
 	for b.Loop() {
 		must(Open(ctx, db, dir))
 	}

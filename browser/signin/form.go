@@ -230,7 +230,7 @@ func (s *Step) contradiction(form Form, others []Field) string {
 	switch {
 	case otherErrand.in(name) && !strings.Contains(fold(name), " or "), looksFinal(name):
 		return fmt.Sprintf("its button is “%s”", name)
-	case otherErrand.in(pathOf(s.Target())) && !(signingIn.in(name) && s.Target() == s.View.URL):
+	case otherErrand.in(pathOf(s.Target())) && (!signingIn.in(name) || s.Target() != s.View.URL):
 		return "it is sent to " + pathOf(s.Target())
 	case signingIn.in(name):
 		return ""

@@ -66,13 +66,13 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 
 // operation is the words with which a request says what it does.
 func operation(r wire.Request, finding wire.Finding) string {
-	name := pathOf(r.URL)
+	names := []string{pathOf(r.URL)}
 	for _, each := range finding.Operations {
 		if parts := strings.SplitN(each, " ", 3); len(parts) == 3 { // method, address, name
-			name += " " + parts[2]
+			names = append(names, parts[2])
 		}
 	}
-	return name
+	return strings.Join(names, " ")
 }
 
 // namesSignIn reports whether a request's own name is that of signing in, and of nothing more.

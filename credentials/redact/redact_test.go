@@ -71,11 +71,11 @@ var escapers = []func(r rune) []string{
 	},
 	func(r rune) []string {
 		quoted, _ := json.Marshal(string(r))
-		var units string
+		var units []byte
 		for _, unit := range utf16.Encode([]rune{r}) {
-			units += fmt.Sprintf(`\u%04x`, unit)
+			units = fmt.Appendf(units, `\u%04x`, unit)
 		}
-		return []string{string(quoted[1 : len(quoted)-1]), units}
+		return []string{string(quoted[1 : len(quoted)-1]), string(units)}
 	},
 	func(r rune) []string {
 		return []string{html.EscapeString(string(r)), fmt.Sprintf("&#%d;", r), fmt.Sprintf("&#x%X;", r)}
@@ -93,15 +93,15 @@ func TestAnyMixOfEscapesIsFound(t *testing.T) {
 		text := secret
 		for range rapid.IntRange(0, 2).Draw(t, "layers") {
 			escape := escapers[rapid.IntRange(0, len(escapers)-1).Draw(t, "family")]
-			var next string
+			var next strings.Builder
 			for _, r := range text {
 				ways := []string{string(r)}
 				if r > 127 || !isAlphanumeric(byte(r)) {
 					ways = append(ways, escape(r)...)
 				}
-				next += rapid.SampledFrom(ways).Draw(t, "way")
+				next.WriteString(rapid.SampledFrom(ways).Draw(t, "way"))
 			}
-			text = next
+			text = next.String()
 		}
 		before := rapid.SampledFrom([]string{"(", "(%", `(\`, "(&", "(%4"}).Draw(t, "before")
 		got := New(secret).Replace(before + text + ")")
