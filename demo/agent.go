@@ -105,16 +105,13 @@ func (a *agent) book(ctx context.Context, paid bill) error {
 func (a *agent) change(ctx context.Context, tool string, args map[string]any) error {
 	link := regexp.MustCompile(`http://\S+/approvals/(\w+)`)
 	reply, err := a.call(ctx, tool, args)
-	for shown := ""; err == nil && strings.HasPrefix(reply, "Held for approval"); {
-		card := link.FindStringSubmatch(reply)
-		if card == nil {
-			return errors.New("the agent found no link in: " + reply)
+	for id := ""; err == nil && strings.HasPrefix(reply, "Held for approval"); {
+		// A card that is approved and still running has no link.
+		if card := link.FindStringSubmatch(reply); card != nil && card[1] != id {
+			id = card[1]
+			a.invite(card[0])
 		}
-		if card[0] != shown {
-			shown = card[0]
-			a.invite(shown)
-		}
-		reply, err = a.call(ctx, "approval_wait", map[string]any{"id": card[1]})
+		reply, err = a.call(ctx, "approval_wait", map[string]any{"id": id})
 	}
 	if err != nil {
 		return err

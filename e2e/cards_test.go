@@ -215,12 +215,12 @@ func TestNobodyThere(t *testing.T) {
 		{"^Held", []string{"--unattended", "park"}},
 		{"^Refused", []string{"--read-only"}},
 	} {
-		agent := b.Agent(c.flags...)
 		for _, html := range []string{transferForm, button("Next", sendChange)} {
+			agent := b.Agent(c.flags...)
 			s.play(agent, pageCase{html: html})
 			agent.Expect(c.reply, "browser_click", rig.Args{"target": "#go"})
 			s.stores(t, 0)
+			agent.Close()
 		}
-		agent.Close()
 	}
 }

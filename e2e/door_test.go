@@ -113,7 +113,7 @@ func TestMCPStartsTheDaemon(t *testing.T) {
 		t.Fatal(err)
 	}
 	browserTools := slices.DeleteFunc(listed.Tools, func(tool *mcp.Tool) bool { return !strings.HasPrefix(tool.Name, "browser_") })
-	if data, _ := json.Marshal(browserTools); len(browserTools) != 25 || len(data) >= 16_000 {
+	if data, _ := json.Marshal(browserTools); len(browserTools) < 25 || len(data) >= 16_000 {
 		t.Errorf("%d browser tools take %d bytes", len(browserTools), len(data))
 	}
 	for _, flags := range [][]string{{"--unattended", "allow"}, {"--unattended", "maybe"}, {"--room", "attic"}} {

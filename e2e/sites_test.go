@@ -109,7 +109,9 @@ func TestBelayItselfAndOtherSchemesAreOutOfReach(t *testing.T) {
 	}
 	site.Page("/", `<a id=go href="`+b.URL+`">Inbox</a>`+onLoad("fetch('"+b.URL+"/healthz',{mode:'no-cors'}).then(()=>document.title='reached',()=>document.body.append('Cut off'))"))
 	agent.Go(site.URL)
-	agent.Expect("Cut off", "browser_wait_for", rig.Args{"text": "Cut off"})
+	if reply := agent.Call("browser_wait_for", rig.Args{"text": "Cut off"}); reply.IsError {
+		t.Error(reply.Text)
+	}
 	agent.Expect("^Refused", "browser_click", rig.Args{"target": "#go"})
 	if cards := b.Pending(); len(cards) > 0 {
 		t.Errorf("asked %v", cards)

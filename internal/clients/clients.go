@@ -28,6 +28,12 @@ type Guide struct {
 	room string
 }
 
+const otherUser = `sudo useradd --system --create-home --home-dir /var/lib/belay belay
+sudo -iu belay belay init
+sudo BELAY_HOME=/var/lib/belay/.config/belay belay service install --user belay
+sudo systemctl daemon-reload && sudo systemctl enable --now belay
+sudo -iu belay `
+
 type object = map[string]any
 
 func all(t Target) []Guide {
@@ -107,7 +113,7 @@ func Text(guides []Guide) string {
 			create += " --room " + quote(room)
 		}
 		fmt.Fprintf(&text, "An agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out:\n\n%s\n\n%s\n",
-			indent("sudo useradd --create-home belay\nsudo -iu belay belay init\nsudo -iu belay belay serve\nsudo -iu belay "+create),
+			indent(otherUser+create),
 			"Give the agent the token as BELAY_TOKEN.")
 	}
 	return text.String()
