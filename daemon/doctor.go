@@ -97,9 +97,7 @@ func examineConnections(ctx context.Context, s Subject, report func(checkup.Diag
 		return err
 	}
 	defer func() { err = errors.Join(err, stores.Close()) }()
-	registry := connectors.NewRegistry(connectors.Env{
-		DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Config: stores.config, Home: s.Home, OwnPorts: s.ownPorts,
-	}, ConnectorTypes()...)
+	registry := stores.offlineRegistry()
 	defer registry.Close()
 	statuses, err := registry.List(ctx)
 	for _, status := range statuses {
