@@ -97,8 +97,11 @@ type Recorder struct {
 	grown     atomic.Int64 // bytes written since the size was last checked
 }
 
-// row makes a statement when its batch is written, which keeps redaction off the caller's path.
-type row func() (query string, args []any)
+type row struct {
+	size int
+	// statement is called when the batch is written, which keeps redaction off the caller's path.
+	statement func() (query string, args []any)
+}
 
 // Open starts a recorder.
 func Open(db *store.DB, options Options) *Recorder {
@@ -191,15 +194,15 @@ func (r *Recorder) Picture(runID string, jpeg []byte) {
 	})
 }
 
-func (r *Recorder) add(size int, item row) {
-	r.grown.Add(int64(size + rowSize))
-	r.queue.Add(item, size+rowSize, r.options.Now())
+func (r *Recorder) add(size int, statement func() (string, []any)) {
+	r.queue.Add(row{size + rowSize, statement}, size+rowSize, r.options.Now())
 }
 
 func (r *Recorder) write(ctx context.Context, rows []row, lost background.Loss) error {
 	queries, args := make([]string, len(rows)), make([][]any, len(rows))
 	for i, row := range rows {
-		queries[i], args[i] = row()
+		queries[i], args[i] = row.statement()
+		r.grown.Add(int64(row.size))
 	}
 	err := r.db.Write(ctx, func(tx *sql.Tx) error {
 		prepared := map[string]*sql.Stmt{} // closed with tx

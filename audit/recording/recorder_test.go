@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +19,12 @@ import (
 )
 
 var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
+
+type clock struct{ sinceNoon atomic.Int64 }
+
+func (c *clock) pass(d time.Duration) time.Time {
+	return noon.Add(time.Duration(c.sinceNoon.Add(int64(d))))
+}
 
 func open(t testing.TB, db *store.DB, options Options) *Recorder {
 	r := Open(db, options)
@@ -55,8 +62,8 @@ func all(t testing.TB, r *Recorder, filter ReceiptFilter) (ids []string) {
 
 func TestARunIsReadBackWithItsStepsAndPictures(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
-		now := noon
-		tick := func() time.Time { now = now.Add(time.Second); return now }
+		var now clock
+		tick := func() time.Time { return now.pass(time.Second) }
 		r := open(t, db, Options{Now: tick})
 		usage := Usage{10, 5, decimal.RequireFromString("0.000015")}
 		r.Start(Run{ID: "run", Room: "payables", Door: "job", Job: "bills"})
@@ -132,11 +139,11 @@ func TestOddAndHugeReceiptsAreStoredWithoutSecrets(t *testing.T) {
 
 func TestLimitsRemoveTheOldestAndPicturesFirst(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
-		now := noon
-		r := open(t, db, Options{Now: func() time.Time { return now }, Settings: func() config.Records { return config.Records{RecordingMB: 1, RecordingAge: 30 * 24 * time.Hour} }})
+		var now clock
+		r := open(t, db, Options{Now: func() time.Time { return now.pass(0) }, Settings: func() config.Records { return config.Records{RecordingMB: 1, RecordingAge: 30 * 24 * time.Hour} }})
 		r.Start(Run{ID: "run"})
 		for i := range 30 {
-			now = now.Add(time.Hour)
+			now.pass(time.Hour)
 			r.Record(Receipt{ID: fmt.Sprintf("%02d", i), Run: "run", Text: "done"})
 			r.Picture("run", make([]byte, 100<<10))
 		}
@@ -146,7 +153,7 @@ func TestLimitsRemoveTheOldestAndPicturesFirst(t *testing.T) {
 			t.Errorf("%d steps, pictures from %d", len(steps), first)
 		}
 
-		now = now.Add(30*24*time.Hour - 90*time.Minute)
+		now.pass(30*24*time.Hour - 90*time.Minute)
 		if err := r.prune(t.Context()); err != nil {
 			t.Fatal(err)
 		}
@@ -155,7 +162,7 @@ func TestLimitsRemoveTheOldestAndPicturesFirst(t *testing.T) {
 		}
 
 		for i := range 40 {
-			now = now.Add(time.Hour)
+			now.pass(time.Hour)
 			r.Record(Receipt{ID: fmt.Sprint("big", i), Text: strings.Repeat("x", 50<<10)})
 		}
 		if left := all(t, r, ReceiptFilter{}); len(left) < 15 || len(left) > 20 || left[0] != "big39" {
