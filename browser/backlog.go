@@ -22,7 +22,7 @@ const (
 type backlog struct {
 	waiting   []*request
 	gathering bool
-	declined  map[requestKey]bool // a page that retries does not ask again
+	declined  map[requestKey]bool // until a page is left, so that one that retries does not ask again
 }
 
 func (g *gate) addToBacklog(r *request) {
@@ -38,6 +38,7 @@ func (g *gate) addToBacklog(r *request) {
 	}
 	g.mu.Unlock()
 	if declined {
+		g.notes.once("declined "+r.URL, fmt.Sprintf("The page repeated %s %s, which was not approved before, so it was not sent.", r.Method, r.shown().URL))
 		g.drop([]*request{r})
 	}
 }
@@ -88,7 +89,7 @@ func (g *gate) fileBacklog() {
 		fate = "wait for a person on card " + outcome.Card
 	}
 	g.notes.replace("background", fmt.Sprintf("The page's own requests that may change something (%d, such as %s %s) %s. You can go on.",
-		len(requests), requests[0].Method, requests[0].URL, fate))
+		len(requests), requests[0].Method, requests[0].shown().URL, fate))
 }
 
 // recallUnseen takes back the background cards that nobody was shown, and counts the others.

@@ -112,7 +112,11 @@ func (g *gate) abandon(why string, match func(*request) bool) {
 // onLeave is called when a frame shows another document or is gone.
 func (g *gate) onLeave(frame string) {
 	g.signIns.leave(frame)
+	isTab := frame == g.pages.CurrentTab()
 	g.mu.Lock()
+	if isTab {
+		clear(g.background.declined)
+	}
 	if a := g.act; a != nil {
 		if a.control != nil && a.control.Frame == frame {
 			a.input, a.search = false, nil
