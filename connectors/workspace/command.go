@@ -79,7 +79,7 @@ func (w *workspace) execution(view guard.View, h how, program ...string) (guard.
 	if len(h.Args) > 0 {
 		view.Fields = append(view.Fields, guard.Field{Label: "Arguments", Value: strings.Join(quoted(h.Args), " ")})
 	}
-	view.Approve, view.Detail = "Run it", fmt.Sprintf("It can change any file in the workspace, for up to %s. It has no network.", limit)
+	view.Approve, view.Detail = "Run it", fmt.Sprintf("It can change any file in the workspace, for up to %.0f seconds. It has no network.", limit.Seconds())
 	view.Fields = append(view.Fields, guard.Field{Label: "Folder", Value: folder, Arg: "folder"})
 	if w.Network || len(w.Ports) > 0 {
 		view.Detail = strings.TrimSuffix(view.Detail, " It has no network.")

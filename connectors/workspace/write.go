@@ -203,6 +203,7 @@ func (w *workspace) editFile(_ context.Context, args editArgs) (guard.Action, er
 		return guard.Action{}, err
 	}
 	action := w.change("Edit", t, before, edited(before, edits))
+	action.View.Approve = "Save the changes"
 	if !slices.ContainsFunc(edits, func(e placed) bool { return !strings.Contains(e.New, e.Old) }) {
 		action.Effect = guard.Changes // it only adds
 	}
