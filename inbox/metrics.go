@@ -35,9 +35,10 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *request) error {
 	if err := s.measureGuard(r, &out); err != nil {
 		return err
 	}
-	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	metrics.Read(memory)
 	out.gauge("belay_memory_bytes", "Memory that the daemon holds, without its browsers.", memory[0].Value.Uint64()-memory[1].Value.Uint64())
+	out.gauge("go_gc_heap_live_bytes", "The heap in use after the last collection.", memory[2].Value.Uint64())
 	out.gauge("go_goroutines", "Goroutines in the daemon.", runtime.NumGoroutine())
 	out.gauge("process_start_time_seconds", "When the daemon started.", s.started.Unix())
 	send(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", out.Bytes())
