@@ -51,8 +51,8 @@ func TestBadFilesNameTheCauseAndTheLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":          "tests",
 		"tests: []": "tests",
-		good + "  - {address: a.example, expect: alowed}":                    `did you mean "allowed"`,
-		good + "  - {adress: a.example, expect: allowed}":                    `did you mean "address"`,
+		good + "  - {address: a.example, expect: allows}":                    `did you mean "allowed"`,
+		good + "  - {addr: a.example, expect: allowed}":                      `did you mean "address"`,
 		good + "  - {address: a.example}":                                    "expects nothing",
 		good + "  - {expect: asks}":                                          "does nothing",
 		good + "  - {click: '#a', expect: asks}":                             "which page",

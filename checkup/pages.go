@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"belay/allowlist"
@@ -144,7 +145,7 @@ func content(name string, data []byte, err error) *browser.Response {
 		return nil
 	}
 	kind := "text/html; charset=utf-8"
-	if ending := path.Ext(name); !strings.Contains(".php .asp .aspx .jsp", ending) {
+	if ending := path.Ext(name); !slices.Contains([]string{".php", ".asp", ".aspx", ".jsp"}, ending) {
 		kind = cmp.Or(mime.TypeByExtension(ending), kind)
 	}
 	return &browser.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {kind}, "Cache-Control": {"no-store"}}, Body: data}

@@ -1,6 +1,7 @@
 package intent
 
 import (
+	"net/http"
 	"net/url"
 	"path"
 	"slices"
@@ -86,7 +87,7 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 	boxes := searchBox(from) || slices.ContainsFunc(form.Fields, func(f control.Field) bool {
 		return f.Type == "search" || typed(f) && (searchName(f.Name) || saysSearch(f.Label))
 	})
-	if form.Method == "GET" {
+	if form.Method == http.MethodGet {
 		return boxes || namesSearch(form.Attrs["id"]+" "+form.Attrs["class"]+" "+form.Attrs["name"])
 	}
 	// A list's one form often holds both its search box and its rows' tick boxes.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ func (e *exchange) isFile() bool {
 
 // visit judges an address that is only fetched. Tokens count unless it is a socket's, which needs one just to open.
 func (e *exchange) visit(tokens bool) []call {
-	if e.Method == "OPTIONS" {
+	if e.Method == http.MethodOptions {
 		return []call{reading("it only asks what the server allows")}
 	}
 	if c, ok := e.overridden(nil); ok && c.sense.Act != words.None {
@@ -153,7 +154,7 @@ func (e *exchange) telemetry() bool {
 		anywhere set = "telemetry beacon beacons rum cspreport webvitals"
 		atEnd    set = "collect track pageview pageviews analytics metrics vitals envelope matomo piwik traces jserror jserrors clientlog clientlogs clienterror clienterrors"
 	)
-	if e.Type == "Document" || e.Method != "POST" {
+	if e.Type == "Document" || e.Method != http.MethodPost {
 		return false
 	}
 	if media := e.Header.Get("Content-Type"); strings.Contains(media, "csp-report") || strings.Contains(media, "reports+json") {

@@ -20,6 +20,24 @@ const (
 	listingKeys set = "q query search term keyword keywords filter filters sort sortby order orderby dir page pagesize perpage limit offset start count size cursor id ids from to fields"
 )
 
+// maxNames is how many names one object may have. Each is compared with the others.
+const maxNames = 50
+
+var tooManyNames = unreadable("it has too many names to be judged")
+
+// crowded reports whether an object has more than maxNames members that could name it.
+func crowded(v *value) bool {
+	count := 0
+	for _, member := range v.items {
+		key, _, _ := strings.Cut(member.key, "[")
+		key = strings.TrimRight(squeeze(key), "0123456789")
+		if primaryKeys.has(key) || secondaryKeys.has(key) || routeKeys.has(key) || messageKeys.has(key) {
+			count++
+		}
+	}
+	return count > maxNames
+}
+
 // A dispatcher is a name that the server may choose its action by.
 type dispatcher struct {
 	key, name      string
@@ -133,7 +151,7 @@ func (e *exchange) buried(v *value, searching bool, depth int) (c call, found bo
 		key := squeeze(member.key)
 		if inner := member.embedded(); inner != nil && depth < 2 {
 			c, found = e.buried(inner, searching, depth+1)
-		} else if primaryKeys.has(key) && !(searching && e.typed("", member.text)) {
+		} else if primaryKeys.has(key) && (!searching || !e.typed("", member.text)) {
 			sense := methodSense(member.text)
 			c, found = naming(member.text, sense), sense.Act != words.None
 		} else if strings.Contains(key, "sql") || !searching && set("query statement stmt q").has(key) {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -29,7 +30,7 @@ func sameAddress(form *control.Form, to *url.URL) bool {
 	action, err := url.Parse(form.Action)
 	return err == nil && action.Scheme == to.Scheme && action.Host == to.Host &&
 		strings.TrimPrefix(action.Path, "/") == strings.TrimPrefix(to.Path, "/") &&
-		(form.Method == "GET" || action.RawQuery == to.RawQuery)
+		(form.Method == http.MethodGet || action.RawQuery == to.RawQuery)
 }
 
 func fieldValues(form *control.Form) map[string][]control.Field {
@@ -70,7 +71,7 @@ func Differs(form *control.Form, r Request) string {
 		}
 	}
 	// The browser sends a form as a navigation. A script may send it too, in its own shape and to its own address.
-	native := r.Type == "Document" && (!fetches || form.Method == "GET") && (shared > 0 || !fetches && (len(known) == 0 || sameAddress(form, to)))
+	native := r.Type == "Document" && (!fetches || form.Method == http.MethodGet) && (shared > 0 || !fetches && (len(known) == 0 || sameAddress(form, to)))
 	switch {
 	case !native && (fetches || shared == 0 || 2*shared < min(len(known), len(given))):
 		return ""

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,10 +12,9 @@ import (
 	"belay/browser/words"
 )
 
-const (
-	graphQLKeys set = "query variables operationname extensions id documentid docid queryid"
-	maxTokens       = 50_000
-)
+const graphQLKeys set = "query variables operationname extensions id documentid docid queryid"
+
+const maxTokens = 50_000
 
 // graphQL judges a GraphQL request. It reports false if v is something else.
 func (e *exchange) graphQL(v *value) ([]call, bool) {
@@ -102,7 +102,7 @@ func (e *exchange) persisted(v *value) ([]call, bool) {
 	}
 	name := v.one("operationName").text
 	c := call{reason: "it is a stored GraphQL operation, whose text belay cannot see", name: name}
-	if sense := words.Name(name); sense.Act != words.None && (!sense.Noun || e.Method != "GET") && !strings.HasSuffix(name, "Query") {
+	if sense := words.Name(name); sense.Act != words.None && (!sense.Noun || e.Method != http.MethodGet) && !strings.HasSuffix(name, "Query") {
 		c = naming(name, sense)
 	}
 	c.id = "stored " + url.QueryEscape(id) + " " + url.QueryEscape(name)

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -169,6 +170,9 @@ func (e *exchange) structured(v *value, depth int) []call {
 		return e.listed(v, depth)
 	}
 	payload := v.one("payload")
+	if crowded(v) || crowded(payload) || crowded(v.one("header")) {
+		return []call{tooManyNames}
+	}
 	switch kind := v.one("type").text; {
 	case len(v.items) == 0, v.only("protocol version") && v.has("protocol"), v.only("type") && kind == "6", v.only("ping pong id ts time timestamp") && v.has("ping") != v.has("pong"):
 		return []call{keepsAlive}
@@ -242,7 +246,7 @@ func (e *exchange) listed(v *value, depth int) []call {
 func (e *exchange) polling() ([]call, bool) {
 	last := e.lastSegment()
 	switch {
-	case e.Method != "POST" || e.Partial || len(e.Body) > maxBody:
+	case e.Method != http.MethodPost || e.Partial || len(e.Body) > maxBody:
 	case len(e.Body) == 0 && (last == "negotiate" && e.query.has("negotiateVersion") || oneOf(last, "xhr", "xhr_streaming")):
 		return []call{keepsAlive}, true
 	case e.query.has("EIO") && e.query.has("transport"), e.query.has("id") && bytes.HasSuffix(e.Body, []byte{0x1e}):

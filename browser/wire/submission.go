@@ -98,6 +98,9 @@ func (e *exchange) carried(b body, outer []dispatcher) []call {
 
 // object judges one form or JSON object.
 func (e *exchange) object(v *value, outer []dispatcher, depth int) []call {
+	if crowded(v) || len(outer) > maxNames {
+		return []call{tooManyNames}
+	}
 	calls, ok := e.graphQL(v)
 	if !ok {
 		calls, ok = e.remoteCall(v, depth)

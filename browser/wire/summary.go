@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"unicode"
@@ -30,7 +31,7 @@ func (e *exchange) summary(c call, changes int) string {
 		text = "Ask the site to run " + quote(c.name)
 	case e.Method == socketMethod:
 		text = "Send a message over the page's live connection"
-	case e.Method == "GET":
+	case e.Method == http.MethodGet:
 		text = "Open " + cut(e.address.Path, 60)
 	case e.Type == "Document":
 		text = "Submit a form to " + cut(e.address.Path, 60)

@@ -85,8 +85,9 @@ func Judge(r Request, c Context) Finding {
 type exchange struct {
 	Request
 	Context
-	address *url.URL
-	query   *value
+	address  *url.URL
+	query    *value
+	squeezed []string // Typed, once it is needed
 }
 
 // A call is one thing that a request asks of the server. A batch holds several.
@@ -143,8 +144,10 @@ func (e *exchange) endpoint() string {
 // very name, or text that holds it together with the key that it came under.
 func (e *exchange) typed(key, name string) bool {
 	key, name = squeeze(key), squeeze(name)
-	return name != "" && slices.ContainsFunc(e.Typed, func(text string) bool {
-		text = squeeze(text)
+	for _, text := range e.Typed[len(e.squeezed):] {
+		e.squeezed = append(e.squeezed, squeeze(text))
+	}
+	return name != "" && slices.ContainsFunc(e.squeezed, func(text string) bool {
 		return text == name || key != "" && strings.Contains(text, key+name)
 	})
 }
@@ -161,9 +164,12 @@ func squeeze(text string) string {
 
 func oneOf(text string, options ...string) bool { return slices.Contains(options, text) }
 
-// set makes a set of the words in a list.
+// A set is a list of words, with a space between them.
 type set string
 
 func (s set) has(word string) bool {
-	return word != "" && !strings.Contains(word, " ") && strings.Contains(" "+string(s)+" ", " "+word+" ")
+	if word == "" || !strings.Contains(string(s), word) {
+		return false
+	}
+	return slices.Contains(strings.Fields(string(s)), word)
 }

@@ -101,7 +101,7 @@ var requests = map[string][]string{
 		"post /login user=a&submit=Submit", "post /session/create user=a", "post /users/sign_in commit=Sign+in",
 	},
 	"asks": {
-		"POST /api {}", "POST / a=1", "POST /search \x00\x01", `POST /search {"q":`, "POST /x action=one&action=two", `POST /rpc []`,
+		"POST /api {}", "POST /x " + strings.Repeat("task=a&", 100_000), "POST / a=1", "POST /search \x00\x01", `POST /search {"q":`, "POST /x action=one&action=two", `POST /rpc []`,
 		`POST /rpc {"jsonrpc":"2.0","method":"getA","method":"getB"}`, `POST /rpc {"jsonrpc":"2.0","method":"execute","params":["db","search"]}`,
 		"POST /search " + parts(`name="f"; filename="a.txt": x`), "POST /search --b\r\ncut short",
 		`POST /xmlrpc <!DOCTYPE a [<!ENTITY b "c">]><methodCall><methodName>get</methodName></methodCall>`,
@@ -263,7 +263,7 @@ func FuzzJudge(f *testing.F) {
 		r := request(line)
 		Differs(form, r)
 		found := Judge(r, Context{Search: form})
-		if found.Reason == "" || found.Final && found.Operations != nil || r.Method == "DELETE" && found.Class != Change {
+		if found.Reason == "" || found.Final && found.Operations != nil || r.Method == http.MethodDelete && found.Class != Change {
 			t.Errorf("%+v", found)
 		}
 	})

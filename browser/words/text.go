@@ -1,6 +1,7 @@
 package words
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -99,29 +100,20 @@ func blank(clause string) bool { return strings.TrimSpace(clause) == "" }
 
 type phrases []phrase
 
-func (ps phrases) any(test func(phrase) bool) bool {
-	for _, p := range ps {
-		if test(p) {
-			return true
-		}
-	}
-	return false
-}
-
 func (ps phrases) within(clause string) bool {
-	return ps.any(func(p phrase) bool { return strings.Contains(clause, string(p)) })
+	return slices.ContainsFunc(ps, func(p phrase) bool { return strings.Contains(clause, string(p)) })
 }
 
 func (ps phrases) start(clause string) bool {
-	return ps.any(func(p phrase) bool { _, ok := p.cutStart(clause); return ok })
+	return slices.ContainsFunc(ps, func(p phrase) bool { _, ok := p.cutStart(clause); return ok })
 }
 
 func (ps phrases) end(clause string) bool {
-	return ps.any(func(p phrase) bool { _, ok := p.cutEnd(clause); return ok })
+	return slices.ContainsFunc(ps, func(p phrase) bool { _, ok := p.cutEnd(clause); return ok })
 }
 
 func (ps phrases) whole(clause string) bool {
-	return ps.any(func(p phrase) bool { rest, ok := p.cutStart(clause); return ok && blank(rest) })
+	return slices.ContainsFunc(ps, func(p phrase) bool { rest, ok := p.cutStart(clause); return ok && blank(rest) })
 }
 
 // trim removes the phrases from both ends of a clause, for as long as any is there.

@@ -116,7 +116,7 @@ func (l *language) bare(clause string) string {
 
 func (l *language) clause(whole string, place Place, stated, joined bool) (act Act, harmless bool) {
 	clause := l.bare(whole)
-	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) && !(l.first && l.unspaced) {
+	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) && !l.nounish {
 		return None, true
 	}
 	stem, inflected := clause, false
