@@ -105,7 +105,7 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	downloads := b.conn.Start("", proto.BrowserSetDownloadBehavior{
 		Behavior: "allowAndName", DownloadPath: filepath.Join(p.Dir(), "downloads"), EventsEnabled: true,
 	})
-	if err := errors.Join(b.conn.Call(ctx, "", autoAttach("page"), nil), downloads(ctx, nil), b.warmUp(ctx)); err != nil {
+	if err := errors.Join(b.conn.Call(ctx, "", autoAttach, nil), downloads(ctx, nil), b.warmUp(ctx)); err != nil {
 		return nil, fmt.Errorf("set up the browser: %w", err)
 	}
 	return b, nil

@@ -116,6 +116,12 @@ func (b *Browser) Picture(ctx context.Context, target *control.Facts) ([]byte, e
 func (b *Browser) box(ctx context.Context, d *document, node string, scroll bool) (image.Rectangle, error) {
 	var corners [2]point
 	err := b.run(ctx, d, &corners, "box", node, scroll)
+	// A frame's scrolling reaches its parents a moment later, and it is drawn only once it is in view.
+	for f := d.frame; scroll && err == nil && d.frame.parent != nil && f != nil; f = f.parent {
+		if each := b.reachable(f); each != nil {
+			err = b.run(ctx, each, nil, "nextFrame")
+		}
+	}
 	for i := range corners {
 		if err == nil {
 			corners[i], err = b.lift(ctx, d.frame, corners[i], false)

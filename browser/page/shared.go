@@ -51,7 +51,7 @@ func (b *Browser) watch(session string) {
 		raw("Page.enable", nil),
 		raw("Network.enable", params{"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: worldScript(), WorldName: worldName},
-		autoAttach("iframe"),
+		autoAttach,
 		proto.RuntimeRunIfWaitingForDebugger{},
 	} {
 		b.conn.Send(session, request)

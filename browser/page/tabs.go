@@ -46,11 +46,8 @@ type targetInfo struct {
 	TargetID, Type, Title, URL, ParentFrameID, OpenerID string
 }
 
-func autoAttach(kind string) proto.Request {
-	return raw("Target.setAutoAttach", params{
-		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []params{{"type": kind}},
-	})
-}
+// autoAttach names no kinds of target: Chromium would hold back a worker that it was told not to report, for good.
+var autoAttach = proto.TargetSetAutoAttach{AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: true}
 
 func (b *Browser) followTabs() {
 	type attachment struct {
@@ -60,10 +57,12 @@ func (b *Browser) followTabs() {
 	}
 	on(b, "Target.attachedToTarget", func(parent *tab, _ string, e *attachment) {
 		switch {
-		case parent != nil:
+		case parent != nil && e.TargetInfo.Type == "iframe":
 			b.addRemoteFrame(parent, e.SessionID, e.TargetInfo)
 		case e.TargetInfo.Type == "page" && b.frames[e.TargetInfo.TargetID] == nil:
 			b.addTab(e.SessionID, e.TargetInfo)
+		case e.WaitingForDebugger:
+			b.conn.Send(e.SessionID, proto.RuntimeRunIfWaitingForDebugger{})
 		}
 	})
 	on(b, "Target.detachedFromTarget", func(_ *tab, _ string, e *attachment) {
@@ -113,7 +112,7 @@ func (b *Browser) prepare(t *tab, session string) {
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: timersScript, RunImmediately: true},
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: worldScript(), WorldName: worldName, RunImmediately: true},
 		proto.PageSetInterceptFileChooserDialog{Enabled: true},
-		autoAttach("iframe"),
+		autoAttach,
 	}
 	if session == t.session {
 		requests = append(requests, t.metrics(), proto.EmulationSetFocusEmulationEnabled{Enabled: true}, proto.InputSetInterceptDrags{Enabled: true})

@@ -77,6 +77,7 @@ func newRig(t testing.TB) *rig {
 		for tabs, _ := r.b.Tabs(context.Background()); len(tabs) > 1; tabs = tabs[1:] {
 			r.must(r.b.CloseTab(new(1)))
 		}
+		r.b.News()
 		server.CloseClientConnections()
 		server.Close()
 		r.must(r.workspace.Close())

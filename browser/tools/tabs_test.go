@@ -91,3 +91,16 @@ func TestConsoleAndNetwork(t *testing.T) {
 	saved, _ := r.workspace.Root().ReadFile("log.txt")
 	r.has(string(saved), "careful")
 }
+
+func TestWorkersRun(t *testing.T) {
+	r := newRig(t)
+	r.mux.HandleFunc("/w.js", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Type", "text/javascript")
+		fmt.Fprintf(w, `new BroadcastChannel('ran').postMessage('%s ran')`, request.URL.RawQuery)
+	})
+	r.open(`<body><script>const channel = new BroadcastChannel('ran'); channel.onmessage = (e) => document.body.append(e.data, ' ');
+		new Worker('/w.js?own'); new SharedWorker('/w.js?shared'); navigator.serviceWorker.register('/w.js?service')</script>`)
+	for _, kind := range []string{"own", "shared", "service"} {
+		r.call("wait_for", args{"text": kind + " ran"})
+	}
+}
