@@ -69,9 +69,10 @@ func Diff(before, after []Line, partial bool) Change {
 	for _, line := range change.New {
 		nodes[line.Node], texts[[2]string{line.Head, line.Tail}] = line.Node != 0, true
 	}
-	change.Gone = slices.DeleteFunc(without(before, keptBefore), func(line Line) bool {
-		return nodes[line.Node] || texts[[2]string{line.Head, line.Tail}]
-	})
+	for i, line := range before {
+		keptBefore[i] = keptBefore[i] || nodes[line.Node] || texts[[2]string{line.Head, line.Tail}]
+	}
+	change.Gone = without(before, keptBefore)
 	return change
 }
 

@@ -18,6 +18,7 @@ func TestAReplyHoldsTheOutcome(t *testing.T) {
 		"two requests":   `fetch('/slow').then(()=>fetch('/slow?2')).then(()=>setTimeout(()=>` + show + `))`,
 		"debounce":       `setTimeout(()=>fetch('/slow').then(()=>` + show + `),150)`,
 		"awaited timers": `(async()=>{for(const _ of 'ab')await new Promise(r=>setTimeout(r,70));` + show + `})()`,
+		"promise steps":  `(async()=>{for(let n=0;n<30;n++)await new Promise(r=>setTimeout(r));` + show + `})()`,
 		"frames":         `requestAnimationFrame(()=>requestAnimationFrame(()=>` + show + `))`,
 		"messages":       `let n=0,c=new MessageChannel;c.port1.onmessage=()=>++n<20?c.port2.postMessage(0):` + show + `;c.port2.postMessage(0)`,
 		"animation":      `out.animate({opacity:0},150).onfinish=()=>` + show,

@@ -39,7 +39,7 @@ func TestSnapshot(t *testing.T) {
 		<table><tr><th>Name<th><tr><td>Tea<td><button disabled>Pay</button></table>
 		<form><input name=parentNode type=hidden><label>Sum <input value=40></label><input type=password placeholder=Word value=abc>
 		<label><input type=checkbox checked> Public</label><select aria-label=Kind><option>A<option selected>B</select></form>
-		<div style="cursor:pointer"><span>Open</span></div><pre>one
+		<button><i class=icon-bin></i></button><div style="cursor:pointer"><span>Open</span></div><pre>one
 two</pre>`)
 	want := `Page URL: ` + r.url + `/
 Page Title: Bills
@@ -71,6 +71,7 @@ Page Title: Bills
   - combobox "Kind" [ref]:
     - option "A"
     - option "B" [selected]
+- button [ref] [hint=icon-bin]
 - generic "Open" [ref] [cursor=pointer]
 - text: one
 - text: two`

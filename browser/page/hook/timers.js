@@ -7,6 +7,8 @@
   /** Other timers may come from a reply to the input or from a loop. A few short ones are followed. */
   const LONGEST_STRAY = 50, STRAYS = 6;
   const DEEPEST = 4;
+  /** Timers with no delay are how some libraries run each step of a promise, so many are followed. */
+  const STEPS = 200;
 
   const channel = performance, Signal = Event, { apply } = Reflect;
   const dispatch = channel.dispatchEvent.bind(channel);
@@ -14,9 +16,9 @@
   const pending = new Set();
   /** @type {WeakSet<Function>} */
   const seen = new WeakSet();
-  let strays = STRAYS, inputLasts = false, depth = 0;
+  let strays = STRAYS, steps = STEPS, inputLasts = false, depth = 0;
 
-  channel.addEventListener('belay-input', () => { pending.clear(); strays = STRAYS; inputLasts = true; });
+  channel.addEventListener('belay-input', () => { pending.clear(); strays = STRAYS; steps = STEPS; inputLasts = true; });
   channel.addEventListener('belay-input-end', () => { inputLasts = false; });
 
   /** @type {(owner: object, name: string, trap: ProxyHandler<Function>['apply']) => void} */
@@ -34,6 +36,7 @@
   function isFollowed(callback, delay) {
     const repeated = seen.has(callback);
     seen.add(callback);
+    if (!delay) return (!repeated || inputLasts || depth > 0) && (steps -= repeated ? STEPS / 10 : 1) > 0;
     if (depth || (inputLasts && (!repeated || window.event))) return delay <= LONGEST && depth < DEEPEST;
     return !repeated && delay <= LONGEST_STRAY && strays-- > 0;
   }
@@ -46,9 +49,9 @@
   function follow(start, stop, sign) {
     wrap(window, stop, (native, self, args) => { release(sign * args[0]); return apply(native, self, args); });
     wrap(window, start, (native, self, args) => {
-      const [callback, delay] = args;
-      if (typeof callback !== 'function' || !isFollowed(callback, Number(delay) || 0)) return apply(native, self, args);
-      const level = depth || inputLasts ? depth + 1 : 0;
+      const callback = args[0], delay = start === 'requestAnimationFrame' ? 16 : Math.max(Number(args[1]) || 0, 0);
+      if (typeof callback !== 'function' || !isFollowed(callback, delay)) return apply(native, self, args);
+      const level = depth ? depth + Math.sign(delay) : Number(inputLasts);
       /** @param {unknown[]} values */
       args[0] = (...values) => {
         depth = pending.has(sign * id) ? level : 0;

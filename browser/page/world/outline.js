@@ -194,7 +194,7 @@ class Outline {
     const stateful = telling || role === 'heading' || (tag === 'button' && el.matches(':disabled'));
     this.nodes[at] = idOf(el);
     this.texts[at] = `${role}${name ? ` ${JSON.stringify(name)}` : ''}${stateful ? statesOf(el, role) : ''}\t` +
-      `${clickable ? ' [cursor=pointer]' : ''}${control ? this.destination(el, tag, name) : ''}${this.box(el)}${text ? `: ${text}` : ''}`;
+      `${clickable ? ' [cursor=pointer]' : ''}${control ? this.destination(el, tag, name) : ''}${control && !name && !text && !nested ? markOf(el) : ''}${this.box(el)}${text ? `: ${text}` : ''}`;
   }
 
   /**
@@ -265,6 +265,17 @@ class Outline {
     const { x, y, width, height } = el.getBoundingClientRect();
     return ` [box=${[x, y, width, height].map(Math.round)}]`;
   }
+}
+
+/**
+ * Gives what the markup calls a control with no name, which is often all that tells one icon from another.
+ * @param {Element} el
+ */
+function markOf(el) {
+  const tooltip = el.getAttributeNames().find((name) => /^data-.*(tooltip(-content|-text)?|title|tip)$/.test(name));
+  const mark = (tooltip && el.getAttribute(tooltip)) || el.getAttribute('name') || el.getAttribute('id') ||
+    (el.querySelector('svg[class],i[class],span[class]') ?? el).getAttribute('class');
+  return mark && mark.length <= 60 ? ` [hint=${tidy(mark)}]` : '';
 }
 
 /** @param {Element} el */
