@@ -65,6 +65,9 @@ func (g *gate) withDestinations(ctx context.Context, u use, then func(context.Co
 		askNewDestination(&action, u.saved, unknown)
 		action.View.Picture = g.pictures.take(ctx, nil)
 	}
+	if site, err := allowlist.ParseURL(u.origins[0]); err == nil && !g.listed(u.origins[0]) {
+		markUnlisted(&action, site)
+	}
 	action.Recheck = func(ctx context.Context) error {
 		if err := g.session.turn.takeForPress(ctx); err != nil {
 			return err

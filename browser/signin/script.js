@@ -155,15 +155,19 @@ function signIn(operation, ...args) {
 
   /** Lists each field and run of text that is drawn. */
   function drawn() {
-    /** @type {(Element | Text)[]} */
-    const parts = all('input, textarea');
+    /** @type {Set<Element | Text>} */
+    const parts = new Set(all('input, textarea'));
     for (const root of reader.roots()) {
       const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
       for (let text; (text = walker.nextNode());) {
-        if (text.nodeValue?.trim() && !text.parentElement?.matches('script, style')) parts.push(/** @type {Text} */ (text));
+        if (!text.nodeValue?.trim() || text.parentElement?.matches('script, style')) continue;
+        parts.add(/** @type {Text} */ (text));
+        // Some pages colour a shown password a character at a time.
+        const word = text.nodeValue.length === 1 ? text.parentElement?.parentElement : null;
+        if (word && word !== document.documentElement) parts.add(word);
       }
     }
-    return parts;
+    return [...parts];
   }
 
   /** @param {() => unknown} read */
