@@ -200,7 +200,7 @@ func TestWithGitea(t *testing.T) {
 		{Tool: "list_files", Args: "{}"},
 		{Tool: "search_files", Args: args("text", "two")},
 		{Tool: "run_command", Args: args("command", "cp a.txt b.txt")},
-		{Tool: "run_python", Args: args("code", "print(open('b.txt').read())")},
+		{Tool: "run_python", Args: args("code", "open('c.txt', 'w').write('three')")},
 		{Tool: "delete_files", Args: args("paths", []string{"a.txt"})},
 		{Tool: "push", Args: args("repository", "site", "branch", "work")},
 		{Tool: "open_pull_request", Args: args("repository", "site", "branch", "work", "base", "main", "title", "First")},
