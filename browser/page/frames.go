@@ -118,7 +118,7 @@ func (b *Browser) followFrames() {
 			b.removeFrame(f)
 		}
 	})
-	onFrame("Page.frameScheduledNavigation", func(f *frame, e *frameEvent) {
+	onFrame("Page.frameScheduledNavigation", func(_ *frame, e *frameEvent) {
 		if e.Delay == 0 && (e.Reason == "metaTagRefresh" || e.Reason == "httpHeaderRefresh") {
 			b.action.expect(refreshWait)
 		}

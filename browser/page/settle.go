@@ -75,7 +75,10 @@ func (b *Browser) Park(networkID, frameID string, navigation bool) (resume func(
 				b.action.socket = time.Now().Add(streamWait)
 			}
 			if f := b.frames[p.frame]; f != nil && !f.hold.IsZero() {
-				f.holdFor(map[bool]time.Duration{true: navigationWait, false: loadWait}[p.navigation])
+				f.holdFor(loadWait)
+				if p.navigation {
+					f.holdFor(navigationWait)
+				}
 			}
 		})
 	}

@@ -127,13 +127,13 @@ func networkRequest(_ context.Context, b *page.Browser, args requestArgs) (*Step
 			}
 			return output(ctx, b, args.Filename, text)
 		}
-		text := requestLine(requests[at], bodyLimit/2)
+		sections := []string{requestLine(requests[at], bodyLimit/2)}
 		for _, part := range []string{"request-headers", "request-body", "response-headers", "response-body"} {
 			if content, err := requestPart(ctx, b, requests[at], part); err == nil && content != "" {
-				text += "\n" + part + ":\n" + strings.TrimSuffix(content, "\n") + "\n"
+				sections = append(sections, part+":\n"+strings.TrimSuffix(content, "\n")+"\n")
 			}
 		}
-		return output(ctx, b, args.Filename, text)
+		return output(ctx, b, args.Filename, strings.Join(sections, "\n"))
 	}}, nil
 }
 

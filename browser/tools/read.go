@@ -152,7 +152,10 @@ func waitForText(ctx context.Context, b *page.Browser, text string, present bool
 		return nil
 	}
 	limit := min(textWait, b.Options().Patience/2)
-	what := map[bool]string{true: "did not appear within", false: "was still there after"}[present]
+	what := "was still there after"
+	if present {
+		what = "did not appear within"
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the text %s %v. Call browser_snapshot to see the page, or wait again", what, limit))
 	defer cancel()
 	match := containing(text)

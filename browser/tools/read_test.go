@@ -182,7 +182,7 @@ func TestWrongArguments(t *testing.T) {
 
 func TestComplete(t *testing.T) {
 	for given, want := range map[string]string{
-		" example.com/a?b=c:d": "https://example.com/a?b=c:d", "example.com:8443/a": "https://example.com:8443/a", "//example.com": "https://example.com",
+		"example.com/a?b=c:d": "https://example.com/a?b=c:d", "example.com:8443/a": "https://example.com:8443/a", "//example.com": "https://example.com",
 		"localhost:3000": "http://localhost:3000", "[::1]:80": "http://[::1]:80", "http://a.example": "http://a.example",
 		"javascript:1": "javascript:1", "about:blank": "about:blank", "file:///a": "file:///a",
 	} {

@@ -146,15 +146,15 @@ func tabList(ctx context.Context, b *page.Browser) (string, error) {
 		return "No tab is open.", err
 	}
 	room := min(lineLimit, bodyLimit/len(tabs)-len("- 99: []()\n")) / 2
-	text := "Open tabs:\n"
+	lines := []string{"Open tabs:"}
 	for i, t := range tabs {
 		var current string
 		if t.Current {
 			current = "(current) "
 		}
-		text += fmt.Sprintf("- %d: %s[%s](%s)\n", i, current, outline.Cut(t.Title, room), outline.Cut(t.URL, room))
+		lines = append(lines, fmt.Sprintf("- %d: %s[%s](%s)", i, current, outline.Cut(t.Title, room), outline.Cut(t.URL, room)))
 	}
-	return text, nil
+	return strings.Join(lines, "\n"), nil
 }
 
 // output replies with redacted text of any length: in a file if one is named, else as much as fits.
