@@ -29,7 +29,7 @@ linters:
     nolintlint:
       require-explanation: true
       allow-unused: true
-    # Imports point down: cmd, demo, daemon, inbox, jobs and checkup, agent, browser and connectors,
+    # Imports point down: cmd, demo, daemon, inbox, jobs, checkup and backup, agent, browser and connectors,
     # guard, then allowlist, credentials and audit, then internal.
     depguard:
       rules:
@@ -45,30 +45,33 @@ linters:
         checkup:
           files: ["${base-path}/checkup/**", "!$test"]
           deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}]
+        backup:
+          files: ["${base-path}/backup/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}]
         agent:
           files: ["${base-path}/agent/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}]
         browser:
           files: ["${base-path}/browser/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/connectors}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/connectors}]
         connectors:
           files: ["${base-path}/connectors/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}]
         guard:
           files: ["${base-path}/guard/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}]
         allowlist:
           files: ["${base-path}/allowlist/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
         credentials:
           files: ["${base-path}/credentials/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
         audit:
           files: ["${base-path}/audit/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}]
         internal:
           files: ["${base-path}/internal/**", "!$test"]
-          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}, {pkg: belay/allowlist}, {pkg: belay/credentials}, {pkg: belay/audit}]
+          deny: [{pkg: belay/demo}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}, {pkg: belay/guard}, {pkg: belay/allowlist}, {pkg: belay/credentials}, {pkg: belay/audit}]
   exclusions:
     presets: [std-error-handling]
     paths: [e2e/node_modules]
