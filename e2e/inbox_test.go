@@ -121,7 +121,7 @@ func TestInboxIsServedOverTLS(t *testing.T) {
 	asUser(t, b, 0, rig.Password, "approvals") // which starts the daemon
 
 	request, _ := http.NewRequest(http.MethodPost, strings.Replace(b.URL, "http", "https", 1)+"/api/login", strings.NewReader(`{"name":"owner","password":"`+rig.Password+`"}`))
-	request.Header.Set("Belay-Key", "a page's key")
+	request.Header.Set("Belay-New-Key", "a page's key")
 	response, err := lender.Client().Do(request)
 	if err != nil {
 		t.Fatal(err)

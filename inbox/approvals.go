@@ -54,7 +54,7 @@ func (s *Server) approvalRoutes() {
 		return none{}, s.Guard.Acknowledge(r.Context(), r.Person, r.PathValue("id"))
 	})
 	s.page(guard.Member, "/approvals/{id}", "approval", s.cardPage)
-	s.handle(guard.Member, "GET /approvals/{id}/picture", func(w http.ResponseWriter, r *request) error {
+	s.handle(guard.Member, "GET /api/approvals/{id}/picture", func(w http.ResponseWriter, r *request) error {
 		picture, err := s.Guard.Picture(r.Context(), r.PathValue("id"))
 		return sendPicture(w, picture, err)
 	})
@@ -98,8 +98,10 @@ func (s *Server) cardPage(r *request) (view, error) {
 		return view{}, err
 	}
 	known, err := s.knownHosts(r.Context())
-	return view{Title: "Approval", Live: true, Data: showCard(card, r.Person, known, textOnOwnPage)}, err
+	return view{Title: "Approval", Live: true, Data: showCard(r, card, known, textOnOwnPage)}, err
 }
+
+func cardPicture(id string) string { return "/api/approvals/" + id + "/picture" }
 
 func sendPicture(w http.ResponseWriter, jpeg []byte, err error) error {
 	if err == nil {

@@ -14,7 +14,10 @@ import (
 	"belay/guard"
 )
 
-const entriesPerPage = 100
+const (
+	entriesPerPage = 100
+	exportPath     = "/api/audit/export.zip"
+)
 
 type auditQuery struct {
 	Search string `json:"search,omitempty" jsonschema:"text that the entry holds"`
@@ -28,13 +31,13 @@ type auditReply struct {
 
 type auditView struct {
 	auditQuery
-	Fingerprint, Older string
-	Lines              []audit.Line
+	Fingerprint, Export, Older string
+	Lines                      []audit.Line
 }
 
 func (s *Server) auditRoutes() {
 	s.page(guard.Lead, "/audit", "audit", s.auditPage)
-	s.handle(guard.Lead, "GET /audit/export.zip", s.exportAudit)
+	s.handle(guard.Lead, "GET "+exportPath, s.exportAudit)
 	api(s, guard.Lead, "GET /api/audit", "List audit entries, newest first, 100 at a time", func(r *request, in auditQuery) (auditReply, error) {
 		lines, err := s.Log.Lines(r.Context(), in.After, in.Search, entriesPerPage)
 		reply := auditReply{Fingerprint: s.Log.Fingerprint(), Entries: make([]json.RawMessage, len(lines))}
@@ -46,7 +49,7 @@ func (s *Server) auditRoutes() {
 }
 
 func (s *Server) auditPage(r *request) (view, error) {
-	v := auditView{Fingerprint: s.Log.Fingerprint()}
+	v := auditView{Fingerprint: s.Log.Fingerprint(), Export: r.linkTo(exportPath)}
 	err := r.decode(&v.auditQuery)
 	if err != nil {
 		return view{}, err

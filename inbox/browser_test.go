@@ -24,16 +24,17 @@ type scene struct {
 func TestInABrowser(t *testing.T) {
 	browser := rig.PersonsBrowser(t)
 	for name, play := range map[string]func(*testing.T, scene){
-		"a card arrives, and clears on every device":   cardArrivesAndClears,
-		"a card that moves under a finger ignores it":  movedCardIgnoresAPress,
-		"edits survive a redraw and are what runs":     editsAreWhatRuns,
-		"the keyboard is enough, and Enter is no slip": keyboardIsEnough,
-		"always is listed and can be revoked":          alwaysAndRevoke,
-		"approve all leaves what always asks":          approveAll,
-		"Home's other presses":                         homePresses,
-		"a watched unattended run offers its card":     watchedRunAsks,
-		"settings keep what was typed on an error":     settings,
-		"a run replays step by step":                   replay,
+		"a card arrives, and clears on every device":    cardArrivesAndClears,
+		"a card that moves under a finger ignores it":   movedCardIgnoresAPress,
+		"edits survive a redraw and are what runs":      editsAreWhatRuns,
+		"the keyboard is enough, and Enter is no slip":  keyboardIsEnough,
+		"always is listed and can be revoked":           alwaysAndRevoke,
+		"approve all leaves what always asks":           approveAll,
+		"Home's other presses":                          homePresses,
+		"a watched unattended run offers its card":      watchedRunAsks,
+		"settings keep what was typed on an error":      settings,
+		"links, history and downloads work as anywhere": ordinaryBrowsing,
+		"a run replays step by step":                    replay,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -213,6 +214,27 @@ func settings(t *testing.T, s scene) {
 	s.Push("Add person")
 	s.Must(s.GetByLabel("Role of second").WaitFor())
 	s.signIn("second")
+}
+
+func ordinaryBrowsing(t *testing.T, s scene) {
+	for _, amount := range []string{"$1", "$2", "$3"} {
+		click := payment(amount)
+		click.View.Picture = picture()
+		s.ask(s.run, click)
+	}
+	s.Sees("Pay $3")
+	must(s.Evaluate(`scrollTo(0, 600)`))
+	s.Visit("/audit")
+	download := must(s.ExpectDownload(func() error { return s.Text("Export for an auditor").Click() }))
+	s.Must(download.Failure())
+	for _, move := range []func(){func() { must(s.GoBack()) }, func() { must(s.Reload()) }} {
+		move()
+		rig.Eventually(t, "Home is as it was left", func() bool {
+			return must(s.Evaluate(`scrollY === 600 && document.querySelector('.shot img').naturalWidth > 0`)) == true
+		})
+	}
+	must(s.GoForward())
+	s.Sees("Export for an auditor")
 }
 
 func replay(t *testing.T, s scene) {

@@ -29,6 +29,7 @@ const (
 type shownCard struct {
 	guard.Card
 	Place    place
+	Picture  string // its address
 	Warnings []string
 	Fields   []shownField // those that the page shows come first
 	Folded   []shownField // hidden ones that would push the buttons out of sight
@@ -70,10 +71,13 @@ var kindNames = map[guard.Kind]string{
 // KindName says in a word what the card is about.
 func (c shownCard) KindName() string { return kindNames[c.Kind] }
 
-func showCard(card guard.Card, reader guard.Person, knownHosts []string, textLimit int) shownCard {
+func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) shownCard {
 	c := shownCard{
-		Card: card, Pending: card.State == guard.StatePending, MayDecide: reader.Role.AtLeast(cmp.Or(card.Needs, guard.Member)),
+		Card: card, Pending: card.State == guard.StatePending, MayDecide: r.Person.Role.AtLeast(cmp.Or(card.Needs, guard.Member)),
 		InList: textLimit == textInList, textLimit: textLimit,
+	}
+	if card.HasPicture {
+		c.Picture = r.linkTo(cardPicture(card.ID))
 	}
 	var host string
 	c.Place, host = splitPlace(card.View.Where)

@@ -85,17 +85,16 @@ func (s *Server) fail(r *request, err error) {
 	if pause, ok := errors.AsType[*people.PauseError](err); ok {
 		r.reply.Header().Set("Retry-After", strconv.Itoa(int(pause.Wait.Seconds())+1))
 	}
-	switch {
-	case !r.wantsPage():
+	if !r.wantsPage() || s.showFailure(r, status, message) != nil {
 		writeError(r.reply, status, message)
-	case status == http.StatusUnauthorized:
-		askToSignIn(r)
-	default:
-		v := view{Title: http.StatusText(status), Data: sentence(message), Bare: r.Person.Name == ""}
-		if s.render(r, status, "error", v) != nil {
-			writeError(r.reply, status, message)
-		}
 	}
+}
+
+func (s *Server) showFailure(r *request, status int, message string) error {
+	if status == http.StatusUnauthorized {
+		return s.askToSignIn(r)
+	}
+	return s.render(r, status, "error", view{Title: http.StatusText(status), Data: sentence(message), Bare: r.Person.Name == ""})
 }
 
 func writeError(w http.ResponseWriter, status int, message string) {

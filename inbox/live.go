@@ -45,7 +45,9 @@ func (s *Server) liveRoutes() {
 func (s *Server) serveLive(w http.ResponseWriter, r *request) error {
 	s.sockets.RLock()
 	defer s.sockets.RUnlock()
-	socket, err := websocket.Accept(w, r.Request, &websocket.AcceptOptions{OriginPatterns: []string{s.publicHost()}})
+	socket, err := websocket.Accept(w, r.Request, &websocket.AcceptOptions{
+		OriginPatterns: []string{s.publicHost()}, Subprotocols: r.Header.Values(socketKeyHeader),
+	})
 	if err != nil {
 		return nil //nolint:nilerr // Accept has replied
 	}

@@ -75,7 +75,7 @@ func (f *fixture) fill() map[string]string {
 func TestEveryPageIsAccessibleAndFits(t *testing.T) {
 	f := newFixture(t)
 	person := inboxtest.Open(t, rig.PersonsBrowser(t), f.url)
-	person.Inspect("login", "/login")
+	person.Inspect("login", "/")
 	person.SignIn("/", "owner", password)
 	pages := map[string]string{"home": "/", "rooms": "/rooms", "runs": "/runs", "receipts": "/receipts", "grants": "/grants", "rules": "/rules"}
 	for name, path := range pages {

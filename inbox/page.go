@@ -18,6 +18,11 @@ import (
 //go:embed templates static
 var files embed.FS
 
+//go:embed templates/opening.html
+var openingPage []byte
+
+const htmlType = "text/html; charset=utf-8"
+
 // view is what a page's handler hands to the layout. The page's template gets all of it.
 type view struct {
 	Title  string
@@ -62,7 +67,7 @@ func (s *Server) render(r *request, status int, name string, v view) error {
 		return err
 	}
 	// Spelling out hidden characters in the finished page means that no template can forget to.
-	send(r.reply, status, "text/html; charset=utf-8", []byte(plain.Visible(out.String())))
+	send(r.reply, status, htmlType, []byte(plain.Visible(out.String())))
 	return nil
 }
 

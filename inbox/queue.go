@@ -37,7 +37,7 @@ func (s *Server) loadQueue(r *request, filter guard.CardFilter) (queue, error) {
 	open, rest := shareOut(cards)
 	q := queue{Overflow: rest, Count: len(cards)}
 	for _, card := range open {
-		shown := showCard(card, r.Person, known, textInList)
+		shown := showCard(r, card, known, textInList)
 		q.Open = append(q.Open, shown)
 		if card.Offers(guard.ForRun) && shown.MayDecide {
 			q.Together = append(q.Together, card)

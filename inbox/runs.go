@@ -10,8 +10,6 @@ import (
 	"belay/guard"
 )
 
-const stepsPerPage = 500
-
 type runQuery struct {
 	Room  string `json:"room,omitempty" jsonschema:"a room's name, or - for runs without one"`
 	Job   string `json:"job,omitempty"`
@@ -41,27 +39,10 @@ type runsView struct {
 	Older   string
 }
 
-// runView is a run's log, with the replay at one of its steps.
-type runView struct {
-	Run    recording.Run
-	Live   *guard.RunInfo
-	Usage  recording.Usage
-	Total  int
-	Steps  []numberedStep // the page of the log that holds Current
-	Shown  *shownReceipt
-	Number int    // of the step shown, from 1
-	Image  string // the id of its picture
-}
-
-type numberedStep struct {
-	recording.Step
-	Number int
-}
-
 func (s *Server) runRoutes() {
 	s.page(guard.Member, "/runs", "runs", s.runsPage)
 	s.page(guard.Member, "/runs/{id}", "run", s.runPage)
-	s.handle(guard.Member, "GET /pictures/{id}", func(w http.ResponseWriter, r *request) error {
+	s.handle(guard.Member, "GET /api/pictures/{id}", func(w http.ResponseWriter, r *request) error {
 		picture, err := s.Recorder.JPEG(r.Context(), r.PathValue("id"))
 		return sendPicture(w, picture, err)
 	})
@@ -122,51 +103,6 @@ func findRun(running []guard.RunInfo, id string) *guard.RunInfo {
 		return &running[i]
 	}
 	return nil
-}
-
-func (s *Server) runPage(r *request) (view, error) {
-	var query struct {
-		Step int    `json:"step"`
-		Call string `json:"call"`
-	}
-	if err := r.decode(&query); err != nil {
-		return view{}, err
-	}
-	run, err := s.getRun(r, none{})
-	if err != nil {
-		return view{}, err
-	}
-	run.Steps = withoutWaits(run.Steps)
-	running, err := s.Guard.Runs(r.Context())
-	v := runView{Run: run.Run, Live: findRun(running, run.ID), Total: len(run.Steps), Number: query.Step}
-	if query.Call != "" {
-		v.Number = 1 + slices.IndexFunc(run.Steps, func(step recording.Step) bool { return step.ID == query.Call })
-	}
-	if v.Number == 0 || v.Number > v.Total {
-		v.Number = v.Total
-	}
-	for i, step := range run.Steps {
-		v.Usage = v.Usage.Plus(step.Usage)
-		if i/stepsPerPage == (v.Number-1)/stepsPerPage {
-			v.Steps = append(v.Steps, numberedStep{step, i + 1})
-		}
-		if i+1 == v.Number {
-			v.Shown, v.Image = new(showReceipt(step.Receipt)), step.Picture
-		}
-	}
-	return view{Title: "Run", Live: v.Live != nil, Script: "replay.js", Data: v}, err
-}
-
-// withoutWaits folds each call that only waited for a card into the step before it, which has the card's outcome.
-func withoutWaits(steps []recording.Step) (kept []recording.Step) {
-	for _, step := range steps {
-		if step.Status == guard.StatusJoined && len(kept) > 0 {
-			kept[len(kept)-1].Picture = step.Picture
-		} else {
-			kept = append(kept, step)
-		}
-	}
-	return kept
 }
 
 // linkAfter is this page's address with its filters, at the next part of its list. It is empty at the end.

@@ -1,9 +1,11 @@
 package inbox
 
 import (
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +20,7 @@ func (r route) line() string { return r.method + " " + wildcard.ReplaceAllString
 // cookieOf signs in as the inbox's page does.
 func (f *fixture) cookieOf(kind people.Kind, pageKey string, headers ...string) *http.Cookie {
 	f.t.Helper()
-	reply := f.expect(http.StatusOK, "", "POST /api/login", credentialsBody{"owner", password}, append(headers, pageKeyHeader, pageKey)...)
+	reply := f.expect(http.StatusOK, "", "POST /api/login", credentialsBody{"owner", password}, append(headers, newKeyHeader, pageKey)...)
 	for _, line := range reply.header.Values("Set-Cookie") {
 		if c := must(http.ParseSetCookie(line)); strings.Contains(c.Name, string(kind)) && !strings.Contains(reply.body, c.Value) {
 			return c
@@ -59,7 +61,46 @@ func TestRolesBoundEveryRoute(t *testing.T) {
 		f.expect(http.StatusForbidden, token, "PUT /api/users/"+string(role)+"/role", roleBody{guard.Owner})
 		f.expect(http.StatusForbidden, token, "PUT /api/users/owner/password", passwordBody{password, "another long password"})
 	}
-	f.expect(http.StatusForbidden, f.signIn("member"), "GET /audit/export.zip", nil)
+	f.expect(http.StatusForbidden, f.signIn("member"), "GET /api/audit/export.zip", nil)
+}
+
+var handshake = []string{"Connection", "Upgrade", "Upgrade", "websocket", "Sec-WebSocket-Version", "13", "Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA=="}
+
+var linked = regexp.MustCompile(`(?:href|src)="(/[^"?]*)(\?pass=\w+)?`)
+
+func TestACookieAloneLearnsNothing(t *testing.T) {
+	f := newFixture(t)
+	c := f.cookieOf(people.Browser, "k")
+	jar, passes := c.Name+"="+c.Value, map[string]string{}
+	paths := map[string]bool{"/api/live": true, "/metrics": true, "/approvals/none": true}
+	for _, page := range append(slices.Collect(maps.Values(f.fill())), "/", "/audit") {
+		for _, link := range linked.FindAllStringSubmatch(f.expect(http.StatusOK, "", "GET "+page, nil, "Cookie", jar, pageKeyHeader, "k").body, -1) {
+			if paths[link[1]] = true; link[2] != "" {
+				passes[link[1]] = link[2]
+			}
+		}
+	}
+	for _, r := range f.routes {
+		paths[wildcard.ReplaceAllString(r.path, "x")] = true
+	}
+	if len(passes) != 3 {
+		t.Fatalf("want links to a card's picture, a step's and the export: %v", passes)
+	}
+	for path := range paths {
+		for _, headers := range [][]string{nil, {pageKeyHeader, "a guess"}, append(handshake, socketKeyHeader, "a guess")} {
+			stranger, holder := f.send("", "GET "+path, nil, headers...), f.send("", "GET "+path, nil, append(headers, "Cookie", jar)...)
+			if holder.status != stranger.status || holder.body != stranger.body {
+				t.Errorf("%s with %v tells the cookie's holder more than a stranger: %d %s", path, headers, holder.status, clip(200, holder.body))
+			}
+		}
+	}
+	other := f.cookieOf(people.Browser, "another key")
+	for path, pass := range passes {
+		f.expect(http.StatusOK, "", "GET "+path+pass, nil, "Cookie", jar)
+		f.expect(http.StatusUnauthorized, "", "GET "+path+pass, nil)
+		f.expect(http.StatusUnauthorized, "", "GET "+path+pass, nil, "Cookie", other.Name+"="+other.Value)
+		f.expect(http.StatusUnauthorized, "", "GET /api/approvals"+pass, nil, "Cookie", jar)
+	}
 }
 
 func TestACookieAloneChangesNothing(t *testing.T) {
@@ -69,14 +110,12 @@ func TestACookieAloneChangesNothing(t *testing.T) {
 	jar, decide := c.Name+"="+c.Value, "POST /api/approvals/"+card.ID+"/decision"
 	once := guard.Decision{Choice: guard.Once, Digest: card.Digest}
 
-	f.expect(http.StatusOK, "", "GET /api/approvals", nil, "Cookie", jar)
 	f.expect(http.StatusUnauthorized, "", decide, once, "Cookie", jar)
 	f.expect(http.StatusUnauthorized, "", decide, once, "Cookie", jar, pageKeyHeader, "another key")
 	for _, from := range [][2]string{{"Sec-Fetch-Site", "same-site"}, {"Sec-Fetch-Site", "cross-site"}, {"Origin", "http://127.0.0.1:1"}} {
 		f.expect(http.StatusForbidden, "", decide, once, "Cookie", jar, pageKeyHeader, "the page's key", from[0], from[1])
 	}
-	f.expect(http.StatusForbidden, "", "GET /api/live", nil, "Cookie", jar, "Origin", "http://127.0.0.1:1", "Connection", "Upgrade",
-		"Upgrade", "websocket", "Sec-WebSocket-Version", "13", "Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA==")
+	f.expect(http.StatusForbidden, "", "GET /api/live", nil, append(handshake, "Cookie", jar, socketKeyHeader, "the page's key", "Origin", "http://127.0.0.1:1")...)
 	if now := must(f.Guard.Card(t.Context(), card.ID)); now.State != guard.StatePending {
 		t.Fatalf("the card is %s", now.State)
 	}
@@ -92,7 +131,7 @@ func TestCookiesSuitTheConnection(t *testing.T) {
 	if !c.Secure || !strings.HasPrefix(c.Name, "__Host-") {
 		t.Errorf("behind TLS: %v", c)
 	}
-	f.expect(http.StatusOK, "", "GET /", nil, "Host", "belay.example", "Cookie", c.Name+"="+c.Value)
+	f.expect(http.StatusOK, "", "GET /api/me", nil, "Host", "belay.example", "Cookie", c.Name+"="+c.Value, pageKeyHeader, "k")
 }
 
 func TestOnlyItsOwnHostNamesAreAnswered(t *testing.T) {
@@ -101,23 +140,11 @@ func TestOnlyItsOwnHostNamesAreAnswered(t *testing.T) {
 		"127.0.0.1:7417": 200, "localhost:9000": 200, "[::1]:7417": 200, "BELAY.example.:8443": 200,
 		"other.example:7417": 403, "127.0.0.1.other.example": 403, "localhost.other.example": 403, "a.belay.example": 403,
 	} {
-		request, reply := httptest.NewRequest(http.MethodGet, "/login", nil), httptest.NewRecorder()
+		request, reply := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
 		request.Host = host
 		f.ServeHTTP(reply, request)
 		if reply.Code != want || !strings.Contains(reply.Header().Get("Content-Security-Policy"), "frame-ancestors 'none'") {
 			t.Errorf("%s: status %d, want %d, with headers %v", host, reply.Code, want, reply.Header())
-		}
-	}
-}
-
-func TestSignInLeadsBackOnlyToTheInbox(t *testing.T) {
-	f := newFixture(t)
-	if to := f.expect(http.StatusSeeOther, "", "GET /approvals/card_1?a=b", nil).header.Get("Location"); to != "/login?next=%2Fapprovals%2Fcard_1%3Fa%3Db" {
-		t.Errorf("a card's link leads to %s", to)
-	}
-	for _, next := range []string{"", "//other.example", `/\other.example`, "/\t/other.example", "https://other.example", "javascript:1"} {
-		if got := localPath(next); got != "/" {
-			t.Errorf("localPath(%q) = %q", next, got)
 		}
 	}
 }

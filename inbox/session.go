@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,9 +11,13 @@ import (
 )
 
 // Cookies ignore ports, so every other server on this host receives the inbox's cookie, an agent's
-// development server included. The cookie alone therefore changes nothing. A change also needs the
-// page key, which the page makes at sign-in and keeps in storage that only this origin can read.
-const pageKeyHeader = "Belay-Key"
+// development server included. The cookie alone therefore opens nothing. It needs the page key,
+// which the page makes at sign-in and keeps in storage that only this origin can read.
+const (
+	pageKeyHeader   = "Belay-Key"
+	newKeyHeader    = "Belay-New-Key"          // at sign-in
+	socketKeyHeader = "Sec-Websocket-Protocol" // the only header that a page can set on a socket
+)
 
 const hostOnlyPrefix = "__Host-"
 
@@ -26,9 +31,6 @@ type tokenReply struct {
 }
 
 func (s *Server) sessionRoutes() {
-	s.page(anyone, "/login", "login", func(r *request) (view, error) {
-		return view{Title: "Sign in", Bare: true, Data: localPath(r.URL.Query().Get("next"))}, nil
-	})
 	api(s, anyone, "POST /api/login", "Sign in, for a token that lasts 12 hours", s.signIn)
 	api(s, guard.Member, "POST /api/logout", "End the session that makes this request", func(r *request, _ none) (none, error) {
 		setCookie(r, people.Browser, "")
@@ -40,7 +42,7 @@ func (s *Server) sessionRoutes() {
 func (s *Server) signIn(r *request, in credentialsBody) (tokenReply, error) {
 	attempt := attemptOf(r, in.Name, in.Password)
 	tokens, err := s.team.SignIn(r.Context(), attempt)
-	if err != nil || attempt.PageKey == "" {
+	if err != nil || attempt.NewKey == "" {
 		return tokenReply{Token: tokens.Session}, err
 	}
 	setCookie(r, people.Browser, tokens.Session)
@@ -51,7 +53,7 @@ func (s *Server) signIn(r *request, in credentialsBody) (tokenReply, error) {
 func attemptOf(r *request, name, password string) people.Attempt {
 	return people.Attempt{
 		Name: name, Password: password, Address: hostName(r.RemoteAddr),
-		Device: cookie(r.Request, people.Device), PageKey: r.Header.Get(pageKeyHeader),
+		Device: cookie(r.Request, people.Device), PageKey: r.Header.Get(pageKeyHeader), NewKey: r.Header.Get(newKeyHeader),
 	}
 }
 
@@ -65,12 +67,20 @@ func (s *Server) authenticate(r *http.Request) (people.Session, error) {
 	if err != nil {
 		return people.Session{}, err
 	}
-	changes := r.Method != http.MethodGet && r.Method != http.MethodHead
-	if session.Kind != kind || kind == people.Browser && changes && !session.HasKey(r.Header.Get(pageKeyHeader)) {
+	if session.Kind != kind || kind == people.Browser && !holdsKey(r, session) {
 		return people.Session{}, people.ErrNoSession
 	}
 	return session, nil
 }
+
+func holdsKey(r *http.Request, session people.Session) bool {
+	return session.HasKey(cmp.Or(r.Header.Get(pageKeyHeader), r.Header.Get(socketKeyHeader))) ||
+		r.Method == http.MethodGet && session.HasPass(r.URL.Path, r.URL.Query().Get("pass"))
+}
+
+// linkTo is the address of a picture or a download, which a browser fetches with no header of ours.
+// Its pass stands in for the page key, at that path alone.
+func (r *request) linkTo(path string) string { return path + "?pass=" + r.session.Pass(path) }
 
 // admit fills in who is asking, and checks that they have at least the role.
 func (s *Server) admit(r *request, role guard.Role) (err error) {
@@ -90,17 +100,15 @@ func (s *Server) admit(r *request, role guard.Role) (err error) {
 	return refuse(http.StatusForbidden, "this needs an owner")
 }
 
-// askToSignIn sends a stranger to the sign-in page and back again.
-func askToSignIn(r *request) {
-	http.Redirect(r.reply, r.Request, "/login?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
-}
-
-// localPath returns next if a browser would stay on the inbox with it, and the home page otherwise.
-func localPath(next string) string {
-	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(next, `\`) {
-		return "/"
+// askToSignIn answers a request for a page that proved no session. A browser that follows a link
+// cannot send the page key, so it first gets the same empty page at every address, whose script
+// asks again with the key. If that fails too, the sign-in form takes the page's place.
+func (s *Server) askToSignIn(r *request) error {
+	if r.Header.Get(pageKeyHeader) == "" {
+		send(r.reply, http.StatusOK, htmlType, openingPage)
+		return nil
 	}
-	return next
+	return s.render(r, http.StatusUnauthorized, "login", view{Title: "Sign in", Bare: true})
 }
 
 func bearerToken(r *http.Request) string {

@@ -64,6 +64,7 @@ func (p *Person) SignIn(path, name, password string) {
 	p.Enter("Name", name)
 	p.Enter("Password", password)
 	p.Push("Sign in")
+	p.Must(p.Locator(".signed-in").WaitFor())
 	p.Must(p.WaitForURL(p.base + path))
 }
 

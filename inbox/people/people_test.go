@@ -107,7 +107,7 @@ func TestBadPeopleAreRefused(t *testing.T) {
 
 func TestGuessingIsSlowedButLocksNobodyOut(t *testing.T) {
 	team, clock := newTeam(t, storetest.Open(t))
-	right, wrong := Attempt{Name: FirstOwner, Password: password, PageKey: "k"}, Attempt{Name: FirstOwner, Password: "a guess"}
+	right, wrong := Attempt{Name: FirstOwner, Password: password, NewKey: "k"}, Attempt{Name: FirstOwner, Password: "a guess"}
 	known, err := team.SignIn(t.Context(), right)
 	check(t, err)
 
@@ -129,6 +129,10 @@ func TestGuessingIsSlowedButLocksNobodyOut(t *testing.T) {
 	}
 	fromKnownDevice := right
 	fromKnownDevice.Device = known.Device
+	if team.Confirm(t.Context(), fromKnownDevice) == nil {
+		t.Error("the device's cookie counts without its page key")
+	}
+	fromKnownDevice.PageKey = right.NewKey
 	check(t, team.Confirm(t.Context(), fromKnownDevice))
 	clock.now = clock.now.Add(longestPause)
 	check(t, team.Confirm(t.Context(), right))

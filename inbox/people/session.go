@@ -2,6 +2,7 @@ package people
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"database/sql"
@@ -41,7 +42,8 @@ type Attempt struct {
 	Name, Password string
 	Address        string // where it comes from
 	Device         string // the token that an earlier sign-in left in this browser, if any
-	PageKey        string // a secret that the inbox's page holds; empty for an API token
+	PageKey        string // the secret that the inbox's page has held since then
+	NewKey         string // the one that it will hold from now on; empty for an API token
 }
 
 // Tokens are what a sign-in hands out.
@@ -57,6 +59,18 @@ type Session struct {
 // HasKey reports whether key is the page key that this session was opened with.
 func (s Session) HasKey(key string) bool { return key != "" && digest(key) == s.keyHash }
 
+// Pass returns a proof of the page key that is good for one path, and does not give the key away.
+func (s Session) Pass(path string) string {
+	mac := hmac.New(sha256.New, []byte(s.keyHash))
+	mac.Write([]byte(path))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// HasPass reports whether pass is this session's for the path.
+func (s Session) HasPass(path, pass string) bool {
+	return hmac.Equal([]byte(pass), []byte(s.Pass(path)))
+}
+
 // SignIn checks a password and opens a session.
 func (t *Team) SignIn(ctx context.Context, a Attempt) (Tokens, error) {
 	name := canonical(a.Name)
@@ -65,7 +79,7 @@ func (t *Team) SignIn(ctx context.Context, a Attempt) (Tokens, error) {
 		return Tokens{}, err
 	}
 	kind := API
-	if a.PageKey != "" {
+	if a.NewKey != "" {
 		kind = Browser
 	}
 	var tokens Tokens
@@ -79,8 +93,8 @@ func (t *Team) SignIn(ctx context.Context, a Attempt) (Tokens, error) {
 			t.now().UnixMilli(), digest(a.Device), Device); err != nil {
 			return err
 		}
-		if tokens.Session, err = t.issue(ctx, tx, name, kind, a.PageKey); err == nil && kind == Browser {
-			tokens.Device, err = t.issue(ctx, tx, name, Device, "")
+		if tokens.Session, err = t.issue(ctx, tx, name, kind, a.NewKey); err == nil && kind == Browser {
+			tokens.Device, err = t.issue(ctx, tx, name, Device, a.NewKey)
 		}
 		return err
 	}, audit.Entry{Event: "person.signed-in", Actor: name, Reason: string(kind) + " session from " + a.Address})
@@ -101,7 +115,7 @@ func (t *Team) verify(ctx context.Context, a Attempt) (string, error) {
 	}
 	// A known browser has a count of its own, so that someone else's guessing cannot keep it out.
 	allowances := []allowance{{"name " + name, freeGuessesPerName}, {"address " + a.Address, freeGuessesPerAddress}}
-	if device, err := t.Session(ctx, a.Device); err == nil && device.Kind == Device && device.Name == name {
+	if device, err := t.Session(ctx, a.Device); err == nil && device.Kind == Device && device.Name == name && device.HasKey(a.PageKey) {
 		allowances = []allowance{{"device " + device.hash, freeGuessesPerName}}
 	}
 	if err := t.hashing.Acquire(ctx, 1); err != nil {

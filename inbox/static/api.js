@@ -1,18 +1,17 @@
 // Calls to the API from a page.
 
-/** The page key proves that a change comes from this origin. The cookie cannot: it ignores ports. */
+/** The page key proves that a request comes from this origin. The cookie cannot: it ignores ports. */
 const KEY = 'belay.key';
 
-export const hasPageKey = () => localStorage.getItem(KEY) !== null;
+export const pageKey = () => localStorage.getItem(KEY) ?? 'none';
 
 export const newPageKey = () => [...crypto.getRandomValues(new Uint32Array(8))].join('-');
 
 /** @param {string} key */
 export const keepPageKey = (key) => localStorage.setItem(KEY, key);
 
-export function signInAgain() {
-  location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
-}
+/** Without a session, every address shows the sign-in form. */
+export const signInAgain = () => location.reload();
 
 /**
  * Calls the API, and throws its message if it refuses.
@@ -23,7 +22,7 @@ export function signInAgain() {
  * @returns {Promise<Record<string, any>>}
  */
 export async function call(method, path, body, newKey) {
-  const headers = { 'Content-Type': 'application/json', 'Belay-Key': newKey ?? localStorage.getItem(KEY) ?? '' };
+  const headers = { 'Content-Type': 'application/json', 'Belay-Key': pageKey(), ...newKey && { 'Belay-New-Key': newKey } };
   const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
     throw new Error('belay did not answer. Check that it is running, and whether this was done, before you try again');
   });

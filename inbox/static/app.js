@@ -1,5 +1,5 @@
 // What every inbox page does: send forms to the API, stay current, and move between cards by key.
-import { announce, hasPageKey, signInAgain } from './api.js';
+import { announce } from './api.js';
 import './forms.js';
 import { stayLive } from './live.js';
 import { steadyAll } from './steady.js';
@@ -17,12 +17,10 @@ function moveBetweenCards(event) {
 
 if (document.body.classList.contains('bare')) {
   document.getElementById('insecure')?.toggleAttribute('hidden', isSecureContext);
-} else if (hasPageKey()) {
+} else {
   steadyAll();
   stayLive();
   announce(sessionStorage.getItem('announce') ?? '');
   sessionStorage.removeItem('announce');
   addEventListener('keydown', moveBetweenCards);
-} else {
-  signInAgain();
 }

@@ -104,7 +104,10 @@ async function submit(form, pressed) {
 
   const key = signIn === undefined ? undefined : newPageKey();
   const reply = await call(method, path, body, key);
-  if (key) keepPageKey(key);
+  if (key) {
+    keepPageKey(key);
+    return location.reload();
+  }
   const destination = reply.redirect ?? next;
   if (destination) {
     sessionStorage.setItem('announce', done);

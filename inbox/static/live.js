@@ -1,5 +1,5 @@
 // Keeps an open page current, notifies when it is out of sight, and says when it is being watched.
-import { announce, call, signInAgain } from './api.js';
+import { announce, call, pageKey, signInAgain } from './api.js';
 import { redraw } from './redraw.js';
 
 /** @typedef {{id: string, text: string, link: string}} Notice */
@@ -38,7 +38,7 @@ function redrawIfLive() {
 }
 
 function connect() {
-  const socket = new WebSocket(`${location.origin.replace('http', 'ws')}/api/live`);
+  const socket = new WebSocket(`${location.origin.replace('http', 'ws')}/api/live`, pageKey());
   const offline = /** @type {HTMLElement} */ (document.getElementById('offline'));
   // A socket that died while a phone slept never says so.
   let silence = setTimeout(retry, SILENCE_MS);

@@ -1,5 +1,5 @@
 // Brings the page up to date in place, keeping focus, scroll, open folds and half-typed text.
-import { signInAgain } from './api.js';
+import { pageKey, signInAgain } from './api.js';
 import { steadily } from './steady.js';
 
 /** Attributes that record what the person did, which the server knows nothing of. */
@@ -53,13 +53,12 @@ function patch(old, fresh) {
 
 async function redrawOnce() {
   const address = location.href;
-  const response = await fetch(address);
-  if (new URL(response.url).pathname === '/login') return signInAgain();
+  const response = await fetch(address, { headers: { 'Belay-Key': pageKey() } });
+  if (response.status === 401) return signInAgain();
   if (!response.ok) return;
   const fresh = new DOMParser().parseFromString(await response.text(), 'text/html').querySelector('main');
   const main = document.querySelector('main');
   if (!fresh || !main || address !== location.href) return;
-  fresh.querySelector('noscript')?.remove();
   const focused = document.activeElement;
   steadily(() => patch(main, fresh));
   // The focus goes to the next card, never to a button: Enter pressed twice must not answer two.
