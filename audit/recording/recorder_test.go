@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -177,6 +178,23 @@ func TestLimitsRemoveTheOldestAndPicturesFirst(t *testing.T) {
 	})
 }
 
+func TestAnyMixOfFiltersIsSettledInOneIndex(t *testing.T) {
+	db, filters := storetest.Open(t), []string{"room", "person", "connection", "status", "attention"}
+	for mix := 1; mix < 1<<len(filters); mix++ {
+		var terms []string
+		for i, column := range filters {
+			if mix>>i&1 == 1 {
+				terms = append(terms, column+" = 1")
+			}
+		}
+		plan := must(store.Rows(t.Context(), db, func(rows *sql.Rows, step *string) error { return rows.Scan(new(int), new(int), new(int), step) },
+			`EXPLAIN QUERY PLAN SELECT id FROM receipts WHERE `+strings.Join(terms, " AND ")+` ORDER BY position DESC, id DESC LIMIT 51`))
+		if len(plan) != 1 || !strings.Contains(plan[0], "COVERING INDEX") {
+			t.Errorf("%v: %v", terms, plan)
+		}
+	}
+}
+
 // BenchmarkReceiptPages reports how much longer a page takes among 100,000 receipts than among 1,000.
 func BenchmarkReceiptPages(b *testing.B) {
 	fill := func(count int) *Recorder {
@@ -196,6 +214,7 @@ func BenchmarkReceiptPages(b *testing.B) {
 	for name, filter := range map[string]ReceiptFilter{
 		"newest": {}, "oldest": {Page: Page{After: fmt.Sprint(noon.Add(time.Minute).UnixMicro())}}, "attention": {Attention: true},
 		"room": {Room: "room1"}, "two": {Room: "room1", Status: "status2"}, "none": {Room: "room1", Person: "person1", Status: "unknown"},
+		"none-of-four": {Room: "room1", Person: "nobody", Connection: "connection1", Status: "status2"},
 	} {
 		b.Run(name, func(b *testing.B) {
 			var took [2]time.Duration

@@ -28,11 +28,12 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_by_position ON receipts (position, id, size);
 CREATE INDEX receipts_by_run ON receipts (run, position, id);
-CREATE INDEX receipts_by_room ON receipts (room, position, id);
-CREATE INDEX receipts_by_person ON receipts (person, position, id);
-CREATE INDEX receipts_by_connection ON receipts (connection, position, id);
-CREATE INDEX receipts_by_status ON receipts (status, position, id);
-CREATE INDEX receipts_needing_attention ON receipts (position, id) WHERE attention = 1;
+-- Each of these ends with the other filters' columns, so that a row is read only if it matches them all.
+CREATE INDEX receipts_by_room ON receipts (room, position, id, person, connection, status, attention);
+CREATE INDEX receipts_by_person ON receipts (person, position, id, room, connection, status, attention);
+CREATE INDEX receipts_by_connection ON receipts (connection, position, id, room, person, status, attention);
+CREATE INDEX receipts_by_status ON receipts (status, position, id, room, person, connection, attention);
+CREATE INDEX receipts_needing_attention ON receipts (position, id, room, person, connection, status) WHERE attention = 1;
 
 CREATE TABLE recorded_pictures (
   id TEXT PRIMARY KEY,
