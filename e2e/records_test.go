@@ -132,6 +132,9 @@ func TestABackupOpensInAnotherHomeOnlyWithItsPassword(t *testing.T) {
 	if result := b.Run("", "serve"); !strings.Contains(result.Stderr, "belay restore") {
 		t.Errorf("on a damaged file: %+v", result)
 	}
+	if result := b.Run("wrong\n", "restore", saved, "--password-stdin"); result.Status != 1 || !strings.Contains(result.Stderr, "an owner in the backup") {
+		t.Errorf("on a damaged file, with a wrong password: %+v", result)
+	}
 	asOwner(t, b, "", "restore", saved)
 	if b.Serve(); signInNames(b) != "a" {
 		t.Error("the sign-in is not back")
