@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"belay/audit"
@@ -22,10 +23,11 @@ type Env struct {
 	Home     home.Dir
 	OwnPorts func() []int
 
-	// These three are the guard's methods of the same names. Each may be nil.
-	Settle    func(ctx context.Context, cardID string, outcome guard.Outcome) error
-	Redefined func(ctx context.Context, tools ...guard.Tool)
-	Switched  func(guard.Switch) (on, inFile bool)
+	// These are the guard's methods of the same names. Each may be nil.
+	Settle        func(ctx context.Context, cardID string, outcome guard.Outcome) error
+	Redefined     func(ctx context.Context, tools ...guard.Tool)
+	Switched      func(guard.Switch) (on, inFile bool)
+	WithdrawCards func(ctx context.Context, connection, why string, concerned func(raw json.RawMessage) bool) error
 }
 
 // Link is one connection's share of the Env.

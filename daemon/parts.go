@@ -70,7 +70,7 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 	c.browsers = browser.NewPool(c.ownPorts)
 	c.Registry = connectors.NewRegistry(connectors.Env{
 		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home,
-		Settle: c.Guard.Settle, Redefined: c.Guard.Redefined, Switched: c.Guard.Switched,
+		Settle: c.Guard.Settle, Redefined: c.Guard.Redefined, Switched: c.Guard.Switched, WithdrawCards: c.Guard.WithdrawCards,
 		OwnPorts: func() []int { return append(c.ownPorts(), wall.Ports()...) },
 	}, ConnectorTypes()...)
 	c.Door = agent.New(agent.Options{

@@ -91,6 +91,7 @@ type Action struct {
 	Lifetime   time.Duration // how long its card waits; zero means approvals.expire
 
 	// Recheck, if set, is called at the press. An error withdraws the card and says why.
+	// A Durable action that is then described differently gets a new card, unless it is a checkpoint.
 	Recheck func(ctx context.Context) error
 	// Run carries it out, at most once, after its audit entry is stored. It may return a Held
 	// outcome when what it did raised another card.

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"belay/allowlist"
@@ -21,23 +20,6 @@ type BlockedAsset struct {
 	Asset string    `json:"asset"`
 	Count int       `json:"count"` // of runs that it was blocked in
 	Last  time.Time `json:"last"`
-}
-
-// tallies are counts that reads make, which wait in memory so that a read never waits for the disk.
-type tallies struct {
-	flushing sync.Mutex // so that a reader who flushes sees what another flush is still writing
-	mu       sync.Mutex
-	used     map[string]time.Time // by grant
-	blocked  []BlockedAsset
-}
-
-func (t *tallies) use(grantID string, at time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.used == nil {
-		t.used = map[string]time.Time{}
-	}
-	t.used[grantID] = at
 }
 
 // Blocked reports that a page was refused a subresource. Both are addresses.
@@ -66,35 +48,12 @@ func (r *Run) Blocked(page, asset string) {
 	r.g.Changed()
 }
 
-func (g *Guard) flushTallies(ctx context.Context) {
-	t := &g.tallies
-	t.flushing.Lock()
-	defer t.flushing.Unlock()
-	t.mu.Lock()
-	used, blocked := t.used, t.blocked
-	t.used, t.blocked = nil, nil
-	t.mu.Unlock()
-	if len(used)+len(blocked) == 0 {
-		return
-	}
-	ctx, cancel := store.Patience(context.WithoutCancel(ctx))
-	defer cancel()
-	logFailure("store last uses and blocked assets", g.db.Write(ctx, func(tx *sql.Tx) error {
-		for id, at := range used {
-			if _, err := tx.ExecContext(ctx, `UPDATE grants SET last_used = $1 WHERE id = $2`, at.UnixMilli(), id); err != nil {
-				return err
-			}
-		}
-		return storeBlocked(ctx, tx, blocked)
-	}))
-}
-
 func storeBlocked(ctx context.Context, tx *sql.Tx, blocked []BlockedAsset) error {
 	if len(blocked) == 0 {
 		return nil
 	}
 	for _, b := range blocked {
-		err := execOne(ctx, tx, `INSERT INTO blocked_assets (id, room, site, asset, times, last_seen) VALUES ($1, $2, $3, $4, 1, $5)
+		err := store.ChangeOne(ctx, tx, `INSERT INTO blocked_assets (id, room, site, asset, times, last_seen) VALUES ($1, $2, $3, $4, 1, $5)
 			ON CONFLICT (id) DO UPDATE SET times = blocked_assets.times + 1, last_seen = excluded.last_seen`,
 			b.ID, b.Room, b.Site, b.Asset, b.Last.UnixMilli())
 		if err != nil {
@@ -110,7 +69,7 @@ func LoadBlocked(ctx context.Context, db *store.DB) ([]BlockedAsset, error) {
 	return store.Rows(ctx, db, func(rows *sql.Rows, b *BlockedAsset) error {
 		var last int64
 		err := rows.Scan(&b.ID, &b.Room, &b.Site, &b.Asset, &b.Count, &last)
-		b.Last = fromMillis(last)
+		b.Last = store.Time(last)
 		return err
 	}, `SELECT id, room, site, asset, times, last_seen FROM blocked_assets WHERE dismissed = 0 ORDER BY last_seen DESC, id`)
 }
@@ -151,7 +110,7 @@ func (g *Guard) AddAssets(ctx context.Context, p Person, ids ...string) error {
 		}
 	}
 	if len(grants) == 0 {
-		return problemf(ErrConflict, "these are no longer blocked")
+		return Problemf(ErrConflict, "these are no longer blocked")
 	}
 	return g.grant(ctx, p, grants...)
 }

@@ -1,12 +1,9 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 )
 
 // flight is a call that is under way and has no card yet.
@@ -17,7 +14,7 @@ type flight struct {
 }
 
 // Call makes a tool call by way of do, which passes its actions to Do with the context that it is given.
-// A call whose card is uncollected joins that card, and do is not called. Call waits for a card as long
+// A call whose card is uncollected joins that card, and nothing runs again. Call waits for a card as long
 // as approvals.wait allows, masks secrets in the outcome and keeps the receipt.
 func (r *Run) Call(ctx context.Context, call Call, do func(ctx context.Context) Outcome) Outcome {
 	rec := r.newReceipt(call)
@@ -25,6 +22,9 @@ func (r *Run) Call(ctx context.Context, call Call, do func(ctx context.Context) 
 	if admitted {
 		defer r.exit()
 		o = r.collect(ctx, r.joinOrDo(context.WithValue(ctx, receiptKey{}, rec), key, rec, do))
+	}
+	if r.options.Door != doorJob {
+		o.Value = nil // only a job's steps read it, and masking it costs more than all the rest
 	}
 	o = r.g.redactOutcome(rec.advised(o))
 	rec.finish(o)
@@ -90,7 +90,7 @@ func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(co
 		case cardID != "":
 			return rec.join(Outcome{Status: Held, Card: cardID})
 		case twin == nil:
-			return r.fly(ctx, key, own, rec, do)
+			return r.doFirst(ctx, key, own, rec, do)
 		}
 		select {
 		case <-twin.done:
@@ -103,17 +103,34 @@ func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(co
 	}
 }
 
-func (r *Run) fly(ctx context.Context, key string, f *flight, rec *receipt, do func(context.Context) Outcome) (o Outcome) {
-	defer func() { r.land(ctx, key, f, rec, o) }()
-	if connection := rec.call.Connection; connection != BrowserConnection && !r.options.DryRun {
-		if cardID := r.g.uncollected(ctx, key); cardID != "" {
-			return rec.join(Outcome{Status: Held, Card: cardID})
+func (r *Run) doFirst(ctx context.Context, key string, f *flight, rec *receipt, do func(context.Context) Outcome) (o Outcome) {
+	defer func() { r.endFlight(ctx, key, f, rec, o) }()
+	if rec.call.Connection != BrowserConnection && !r.options.DryRun {
+		rec.amend(func() { rec.keptKey = key })
+	}
+	if o = do(ctx); o.Status == Failed { // what an earlier card did may be why the call can no longer be described
+		if joined, ok := rec.joinKept(ctx); ok {
+			return joined
 		}
 	}
-	return do(ctx)
+	return o
 }
 
-func (r *Run) land(ctx context.Context, key string, f *flight, rec *receipt, o Outcome) {
+// joinKept joins the durable card that the same call raised and nobody has collected. A call looks
+// once, and only when it turns out to be more than an allowed read, which needs no database.
+func (rec *receipt) joinKept(ctx context.Context) (_ Outcome, joined bool) {
+	var key string
+	rec.amend(func() { key, rec.keptKey = rec.keptKey, "" })
+	if key == "" {
+		return Outcome{}, false
+	}
+	if cardID := rec.run.g.uncollected(ctx, key); cardID != "" {
+		return rec.join(Outcome{Status: Held, Card: cardID}), true
+	}
+	return Outcome{}, false
+}
+
+func (r *Run) endFlight(ctx context.Context, key string, f *flight, rec *receipt, o Outcome) {
 	changed, waits := rec.did()
 	cardID := ""
 	switch {
@@ -132,137 +149,6 @@ func (r *Run) land(ctx context.Context, key string, f *flight, rec *receipt, o O
 	r.mu.Unlock()
 	f.outcome, f.changed = o, changed && cardID == ""
 	close(f.done)
-}
-
-// Wait is approval_wait: it waits for a card as a call does, and collects its result.
-func (r *Run) Wait(ctx context.Context, cardID string) Outcome {
-	if _, err := r.find(ctx, cardID); err != nil {
-		return Failure(err)
-	}
-	held := Outcome{Status: Held, Card: cardID}
-	if rec := r.callIn(ctx); rec != nil {
-		rec.onlyWaits()
-		return held // Call does the waiting
-	}
-	return r.g.redactOutcome(r.collect(ctx, held))
-}
-
-// collect waits for a held outcome. Once the caller has the result, the same call is a new action.
-func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
-	if o.Status != Held {
-		return o
-	}
-	if r.options.OnWait != nil {
-		defer r.options.OnWait()()
-	}
-	patient := ctx
-	if r.options.Door != doorJob && (r.options.Unattended == "" || r.options.Unattended == unattendedPark) {
-		var cancel func()
-		patient, cancel = context.WithTimeout(ctx, r.g.Config().Approvals.Wait)
-		defer cancel()
-	}
-	o, last := r.follow(patient, o)
-	if o.Status == Held || ctx.Err() != nil {
-		return o
-	}
-	r.mu.Lock()
-	maps.DeleteFunc(r.joins, func(_, cardID string) bool { return cardID == last })
-	r.mu.Unlock()
-	if rec := r.ticket(last); rec == nil || rec.watches {
-		logFailure("mark a result as collected",
-			r.g.exec(ctx, `UPDATE cards SET call_key = '' WHERE id = $1 AND state NOT IN ('pending', 'executing')`, last))
-	}
-	return o
-}
-
-// follow waits for a card, and for each that its action raises in turn. It also returns the last one's id.
-func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
-	for o.Status == Held && o.Card != last {
-		if last != "" {
-			r.rejoin(last, o.Card)
-		}
-		last = o.Card
-		t, err := r.find(ctx, last)
-		if err != nil {
-			return Failure(err), last
-		}
-		next, ended := t.wait(ctx)
-		if ended || o.Text == "" || next.Status == Held && t.isRunning() {
-			o = next
-		}
-	}
-	return o, last
-}
-
-// rejoin makes the calls that joined one card join the card that it raised.
-func (r *Run) rejoin(from, to string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for key, cardID := range r.joins {
-		if cardID == from {
-			r.joins[key] = to
-		}
-	}
-}
-
-// Await waits until a card ends or ctx does, and returns its own outcome. It collects nothing.
-func (r *Run) Await(ctx context.Context, cardID string) Outcome {
-	t, err := r.find(ctx, cardID)
-	if err != nil {
-		return Failure(err)
-	}
-	o, _ := t.wait(ctx)
-	return o
-}
-
-func (t *ticket) wait(ctx context.Context) (o Outcome, ended bool) {
-	select {
-	case <-t.done:
-		return t.outcome, true
-	case <-ctx.Done():
-	}
-	switch phase, c, _ := t.state(); {
-	case phase == over:
-		<-t.done
-		return t.outcome, true
-	case t.question != nil:
-		return t.run.g.heldQuestion(t.question), false
-	case phase == running:
-		return Outcome{Status: Held, Card: t.id, Text: fmt.Sprintf(
-			"Held for approval: card %s is approved, and its action is still running. Call approval_wait with this id to get the result.", t.id)}, false
-	default:
-		return t.run.g.held(c), false
-	}
-}
-
-func (t *ticket) isRunning() bool {
-	phase, _, _ := t.state()
-	return phase == running
-}
-
-// find returns the ticket of one of the run's cards, or of a durable card of its room.
-func (r *Run) find(ctx context.Context, cardID string) (*ticket, error) {
-	if t := r.ticket(cardID); t != nil {
-		return t, nil
-	}
-	unknown := errors.New("this run has no such card: give the id from the reply that said Held for approval")
-	if r.options.DryRun {
-		return nil, unknown
-	}
-	c, err := r.g.record(context.WithoutCancel(ctx), cardID)
-	switch {
-	case errors.Is(err, ErrNotFound) || err == nil && c.Run != r.id && (!c.Durable || c.Room != r.options.Room):
-		return nil, unknown
-	case err != nil:
-		return nil, err
-	case c.Durable && c.State.open():
-		return r.watch(ctx, c)
-	}
-	t := r.newTicket(cardID)
-	t.phase, t.watches, t.outcome = over, c.Durable, c.outcome
-	t.outcome.Text = cmp.Or(t.outcome.Text, "Error: the result of this card could not be stored.")
-	close(t.done)
-	return t, nil
 }
 
 func (g *Guard) redactOutcome(o Outcome) Outcome {

@@ -16,6 +16,7 @@ import (
 	"belay/allowlist"
 	"belay/audit"
 	"belay/internal/config"
+	"belay/internal/store"
 )
 
 // State is where a card stands.
@@ -235,7 +236,7 @@ type move struct {
 }
 
 // commit makes a move: one conditional update, in the transaction of its audit entry.
-// It gives errNoRow if the card is no longer as c has it.
+// It gives store.ErrNoRow if the card is no longer as c has it.
 func (g *Guard) commit(ctx context.Context, c *record, m move) error {
 	ctx = context.WithoutCancel(ctx) // a cancelled commit may have been stored all the same
 	entry := c.entry("card."+string(m.to), cmp.Or(m.answer.By, actorBelay))
@@ -250,7 +251,7 @@ func (g *Guard) commit(ctx context.Context, c *record, m move) error {
 		update, args = update+`, answer = $7, decided = $8`, append(args, toJSON(m.answer), g.now().UnixMilli())
 	}
 	err := g.log.Commit(ctx, func(tx *sql.Tx) error {
-		err := execOne(ctx, tx, update+` WHERE id = $4 AND state = $5 AND signature = $6`, args...)
+		err := store.ChangeOne(ctx, tx, update+` WHERE id = $4 AND state = $5 AND signature = $6`, args...)
 		if err != nil || m.also == nil {
 			return err
 		}

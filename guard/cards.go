@@ -37,7 +37,7 @@ func scanRecord(rows *sql.Rows, c *record) error {
 	if json.Unmarshal([]byte(c.signed), &c.terms) != nil || c.ID != id {
 		c.terms, c.signed = terms{Card: Card{ID: id, Choices: []Choice{Reject}}}, "" // which no signature fits
 	}
-	c.State, c.Decided, c.Seen = state, fromMillis(decided), seen != 0
+	c.State, c.Decided, c.Seen = state, store.Time(decided), seen != 0
 	c.DecidedBy, c.Choice, c.Note, c.Result = given.By, given.Choice, given.Note, c.outcome.Text
 	return nil
 }
@@ -53,7 +53,7 @@ func (g *Guard) record(ctx context.Context, id string) (*record, error) {
 		return nil, fmt.Errorf("read the card: %w", err)
 	}
 	if len(found) == 0 {
-		return nil, problemf(ErrNotFound, "there is no such card")
+		return nil, Problemf(ErrNotFound, "there is no such card")
 	}
 	return &found[0], nil
 }
@@ -134,7 +134,7 @@ func (g *Guard) Picture(ctx context.Context, cardID string) ([]byte, error) {
 	var jpeg []byte
 	err := g.db.QueryRowContext(ctx, `SELECT jpeg FROM card_pictures WHERE card = $1`, store.Text(cardID)).Scan(&jpeg)
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil, problemf(ErrNotFound, "the card has no picture")
+		return nil, Problemf(ErrNotFound, "the card has no picture")
 	}
 	return jpeg, err
 }
@@ -152,7 +152,7 @@ func (g *Guard) Pending(ctx context.Context) ([]Waiter, error) {
 	return store.Rows(ctx, g.db, func(rows *sql.Rows, w *Waiter) error {
 		var created int64
 		err := rows.Scan(&w.ID, &w.Room, &w.Background, &created)
-		w.Created = fromMillis(created)
+		w.Created = store.Time(created)
 		return err
 	}, `SELECT id, room, background, created FROM cards WHERE state = 'pending' AND expires > $1 ORDER BY id`, g.now().UnixMilli())
 }
@@ -178,7 +178,7 @@ func (g *Guard) Acknowledge(ctx context.Context, p Person, cardID string) error 
 	}
 	defer g.Changed()
 	err = g.log.Commit(ctx, func(tx *sql.Tx) error {
-		return execOne(ctx, tx, `UPDATE cards SET seen = 1 WHERE id = $1 AND state = 'unknown'`, c.ID)
+		return store.ChangeOne(ctx, tx, `UPDATE cards SET seen = 1 WHERE id = $1 AND state = 'unknown'`, c.ID)
 	}, c.entry("card.acknowledged", p.Name))
 	return orProblem(err, ErrConflict, "the outcome of this card is known")
 }
@@ -199,7 +199,7 @@ func (g *Guard) Settle(ctx context.Context, cardID string, o Outcome) error {
 	o = g.redactOutcome(o)
 	o.Card = c.ID
 	err = g.commit(ctx, c, move{from: c.State, to: stateAfter(o), outcome: o, reason: "established later"})
-	if errors.Is(err, errNoRow) {
+	if errors.Is(err, store.ErrNoRow) {
 		return nil
 	}
 	if err == nil {

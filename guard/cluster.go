@@ -141,7 +141,7 @@ func (g *Guard) relayToHolder(ctx context.Context, e errand, missing error) erro
 func (g *Guard) relay(ctx context.Context, daemon int64, e errand) error {
 	id, body := ident.New("errand"), toJSON(e)
 	if g.redact(body) != body {
-		return problemf(ErrInvalid, "your answer holds a saved secret: take it out")
+		return Problemf(ErrInvalid, "your answer holds a saved secret: take it out")
 	}
 	if err := g.exec(ctx, `INSERT INTO daemon_errands (id, daemon, body, signature) VALUES ($1, $2, $3, $4)`,
 		id, daemon, body, g.mac("errand "+id, []byte(body))); err != nil {
@@ -160,7 +160,7 @@ func (g *Guard) relay(ctx context.Context, daemon int64, e errand) error {
 		case len(replies) > 0:
 			return replies[0].err()
 		case g.Dead(ctx, daemon):
-			return problemf(ErrConflict, "the daemon that held this run has stopped")
+			return Problemf(ErrConflict, "the daemon that held this run has stopped")
 		}
 	}
 }
@@ -170,7 +170,7 @@ func (r errandReply) err() error {
 	case r.Message == "":
 		return nil
 	case r.Kind >= 0 && r.Kind < len(problemKinds):
-		return problemf(problemKinds[r.Kind], "%s", r.Message)
+		return Problemf(problemKinds[r.Kind], "%s", r.Message)
 	}
 	return errors.New(r.Message)
 }
@@ -183,7 +183,7 @@ func (g *Guard) runErrands(ctx context.Context) error {
 	for _, r := range taken {
 		g.spawn(func() {
 			var e errand
-			err := problemf(ErrForbidden, "the errand's signature does not fit")
+			err := Problemf(ErrForbidden, "the errand's signature does not fit")
 			if hmac.Equal([]byte(r.signature), []byte(g.mac("errand "+r.id, []byte(r.body)))) && decodeExactly(json.RawMessage(r.body), &e) == nil {
 				err = g.runErrand(g.life, e)
 			}
@@ -208,7 +208,7 @@ func (g *Guard) runErrand(ctx context.Context, e errand) error {
 	case taskAnswer:
 		return g.Answer(ctx, e.Person, e.ID, e.Answer)
 	}
-	return problemf(ErrInvalid, "the daemon that holds this run does not know the task %q", e.Task)
+	return Problemf(ErrInvalid, "the daemon that holds this run does not know the task %q", e.Task)
 }
 
 // peers is what a daemon last saw of the others.

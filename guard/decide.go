@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"belay/internal/store"
 )
 
 // Decision is a person's answer to a card.
@@ -41,7 +43,7 @@ func (g *Guard) Decide(ctx context.Context, p Person, cardID string, d Decision)
 	case c.daemon != g.daemon && g.db.Postgres:
 		err = g.relay(ctx, c.daemon, errand{Task: taskDecide, Person: p, ID: cardID, Decision: d})
 	default:
-		err = errNoRow
+		err = store.ErrNoRow
 	}
 	return orProblem(err, ErrConflict, alreadyAnswered)
 }
@@ -66,22 +68,22 @@ func (g *Guard) answerable(ctx context.Context, c *record, p Person, d Decision)
 	now := g.now()
 	switch {
 	case c.State != StatePending:
-		return problemf(ErrConflict, "%s: it is %s", alreadyAnswered, c.State)
+		return Problemf(ErrConflict, "%s: it is %s", alreadyAnswered, c.State)
 	case !now.Before(c.Expires) && g.genuine(c):
 		if c.Durable || c.daemon == g.daemon {
 			logFailure("expire a card", g.expire(ctx, c))
 		}
-		return problemf(ErrConflict, "this card has expired")
+		return Problemf(ErrConflict, "this card has expired")
 	case d.Digest != c.Digest:
-		return problemf(ErrConflict, "the digest is not this card's: look at the card again")
+		return Problemf(ErrConflict, "the digest is not this card's: look at the card again")
 	case !c.Offers(d.Choice):
-		return problemf(ErrNotOffered, "this card does not offer %q; it offers %s", d.Choice, strings.Trim(fmt.Sprint(c.Choices), "[]"))
+		return Problemf(ErrNotOffered, "this card does not offer %q; it offers %s", d.Choice, strings.Trim(fmt.Sprint(c.Choices), "[]"))
 	case len(d.Note) > maxNoteBytes:
-		return problemf(ErrInvalid, "a note has at most %d characters", maxNoteBytes)
+		return Problemf(ErrInvalid, "a note has at most %d characters", maxNoteBytes)
 	case d.Choice == Reject:
 		return p.may(Member, "reject a card")
 	case c.Durable && now.Before(c.Created.Add(-clockSlack)):
-		return problemf(ErrConflict, "the clock has gone back since this card was made, so its age is unknown: set the clock, then press again")
+		return Problemf(ErrConflict, "the clock has gone back since this card was made, so its age is unknown: set the clock, then press again")
 	}
 	return p.may(c.Needs, "approve this card")
 }
@@ -104,7 +106,7 @@ func (pr *press) onHeld(ctx context.Context) error {
 	defer t.deciding.Unlock()
 	phase, held, action := t.state()
 	if phase != waiting || held.Digest != pr.card.Digest && pr.g.genuine(pr.card) {
-		return errNoRow
+		return store.ErrNoRow
 	}
 	if pr.Choice == Reject {
 		return pr.reject(ctx)
@@ -124,7 +126,7 @@ func (pr *press) onKept(ctx context.Context) error {
 	pr.situation = Situation{Room: c.Room, Door: c.Door, Person: c.Person, Job: c.Job}
 	action, err := pr.describe(ctx, Call{Connection: c.Connection, Tool: c.Tool, Args: c.Args})
 	if err != nil {
-		return problemf(ErrInvalid, "it cannot be done as things stand, and the card still waits: %v", err)
+		return Problemf(ErrInvalid, "it cannot be done as things stand, and the card still waits: %v", err)
 	}
 	pr.action = action
 	return pr.approve(ctx)
@@ -136,7 +138,7 @@ func (t *ticket) goOnAlone(ctx context.Context) error {
 	defer t.deciding.Unlock()
 	phase, c, action := t.state()
 	if phase != waiting {
-		return errNoRow
+		return store.ErrNoRow
 	}
 	pr := &press{
 		g: t.run.g, Decision: Decision{Choice: Once}, person: Person{Name: "unattended", Role: Member},
@@ -144,7 +146,7 @@ func (t *ticket) goOnAlone(ctx context.Context) error {
 	}
 	pr.situation.Watched = false
 	if t.run.options.Unattended != unattendedAllow || pr.g.Rulebook().Judge(pr.situation, action.Facts()).Ruling != Allow {
-		return errNoRow
+		return store.ErrNoRow
 	}
 	return pr.approve(ctx)
 }
@@ -183,12 +185,12 @@ func (pr *press) withdraw(ctx context.Context, why string) error {
 	if err := pr.end(ctx, withdrawing(why)); err != nil {
 		return err
 	}
-	return problemf(ErrConflict, "the card was withdrawn, and nothing was done: %s", why)
+	return Problemf(ErrConflict, "the card was withdrawn, and nothing was done: %s", why)
 }
 
 func (pr *press) approve(ctx context.Context) error {
 	if pr.g.closing.Err() != nil {
-		return problemf(ErrConflict, "belay is shutting down")
+		return Problemf(ErrConflict, "belay is shutting down")
 	}
 	if pr.g.db.Postgres {
 		if err := pr.g.keepCurrent(ctx); err != nil {
@@ -196,12 +198,14 @@ func (pr *press) approve(ctx context.Context) error {
 		}
 	}
 	pr.situation.Unattended = "" // a person is here now
-	why, err := pr.objection(ctx)
-	if err != nil {
-		return err
-	}
-	if why != "" {
+	if why := pr.objection(); why != "" {
 		return pr.withdraw(ctx, why)
+	}
+	if why := pr.whyOutdated(ctx); why != "" {
+		if ctx.Err() != nil {
+			return ctx.Err() // a press that was given up says nothing about the action
+		}
+		return pr.askAgain(ctx, why)
 	}
 	if err := cmp.Or(pr.permitted(pr.judge(pr.action)), pr.checkParts()); err != nil {
 		return err
@@ -214,30 +218,35 @@ func (pr *press) approve(ctx context.Context) error {
 
 func (pr *press) judge(a *Action) Verdict { return pr.g.Rulebook().Judge(pr.situation, a.Facts()) }
 
-// objection says why the card no longer stands for its action, if it does not.
-func (pr *press) objection(ctx context.Context) (string, error) {
+// objection says why the card may no longer run, if it may not.
+func (pr *press) objection() string {
 	if !pr.g.genuine(pr.card) {
-		return tampered, nil
+		return tampered
 	}
 	if v := pr.judge(pr.action); v.Ruling == Refuse || v.Ruling == Simulate {
-		return v.Reason, nil
+		return v.Reason
 	}
+	return ""
+}
+
+// whyOutdated says why the card no longer stands for its action, if it does not.
+func (pr *press) whyOutdated(ctx context.Context) string {
 	if recheck := pr.action.Recheck; recheck != nil {
 		if err := recheck(ctx); err != nil {
-			return err.Error(), ctx.Err() // a press that was given up says nothing about the action
+			return err.Error()
 		}
 	}
 	if digest, _, _ := pr.g.digest(pr.card.Room, pr.action); digest != pr.card.Digest {
-		return "what it would do has changed since the card was made", nil
+		return "what it would do has changed since the card was made"
 	}
-	return "", nil
+	return ""
 }
 
 // permitted applies the verdict of this moment to the person and the choice.
 func (pr *press) permitted(v Verdict) error {
 	standing := pr.Choice == ForRun || pr.Choice == Always
 	if standing && v.Row <= rowCheckpoint || pr.Choice != Once && v.Row == rowDemanded {
-		return problemf(ErrNotOffered, "it can only be approved once, because %s", pr.g.redact(v.Reason))
+		return Problemf(ErrNotOffered, "it can only be approved once, because %s", pr.g.redact(v.Reason))
 	}
 	return pr.person.may(v.Needs, "approve this card")
 }
@@ -248,11 +257,11 @@ func (pr *press) checkParts() error {
 		return nil
 	}
 	if len(pr.Parts) == 0 {
-		return problemf(ErrInvalid, "accept at least one change, or reject the card")
+		return Problemf(ErrInvalid, "accept at least one change, or reject the card")
 	}
 	for _, id := range pr.Parts {
 		if !slices.Contains(all, id) {
-			return problemf(ErrInvalid, "the card has no change %q", id)
+			return Problemf(ErrInvalid, "the card has no change %q", id)
 		}
 	}
 	return nil

@@ -42,7 +42,8 @@ type passage struct {
 	book       *Rulebook
 	situation  Situation
 	verdict    Verdict
-	handedOver bool // the action has run, or a ticket has it
+	edited     []string // what the agent is told of edits to the card that this one replaces
+	handedOver bool     // the action has run, or a ticket has it
 }
 
 func (p *passage) through(ctx context.Context) Outcome {
@@ -66,6 +67,11 @@ func (p *passage) through(ctx context.Context) Outcome {
 		}
 		p.book, p.situation = p.g.Rulebook(), p.Run.situation()
 		p.verdict = p.book.Judge(p.situation, facts)
+		if !p.onlyReads() {
+			if joined, ok := p.call.joinKept(ctx); ok {
+				return joined
+			}
+		}
 		p.report(facts)
 		o, err = p.obey(ctx)
 	}
@@ -73,6 +79,11 @@ func (p *passage) through(ctx context.Context) Outcome {
 		return unrecorded(err)
 	}
 	return o
+}
+
+// onlyReads reports whether the action is a read that needs nobody's word.
+func (p *passage) onlyReads() bool {
+	return p.verdict.Ruling == Allow && p.action.Effect == Reads && p.action.CoveredBy == ""
 }
 
 func (p *passage) report(facts Facts) {
@@ -86,7 +97,7 @@ func (p *passage) report(facts Facts) {
 func (p *passage) obey(ctx context.Context) (Outcome, error) {
 	a, v := p.action, p.verdict
 	switch {
-	case v.Ruling == Allow && a.Effect == Reads && a.CoveredBy == "":
+	case p.onlyReads():
 		p.noteRead()
 		return p.perform(ctx, ident.New("action")), nil
 	case v.Ruling == Refuse:

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"belay/internal/store"
 )
 
 // edit applies a person's edits: the call is described and judged anew, and the card is signed again.
@@ -21,15 +23,15 @@ func (pr *press) edit(ctx context.Context) error {
 	}
 	g, old := pr.g, pr.card
 	if old.Durable && !bytes.Equal(g.redactJSON(args), args) {
-		return problemf(ErrInvalid, "an edit may not hold a saved secret")
+		return Problemf(ErrInvalid, "an edit may not hold a saved secret")
 	}
 	action, err := pr.describe(ctx, Call{Connection: old.Connection, Tool: old.Tool, Args: args})
 	if err != nil {
-		return problemf(ErrInvalid, "the edited values are not valid: %v", err)
+		return Problemf(ErrInvalid, "the edited values are not valid: %v", err)
 	}
 	v := pr.judge(action)
 	if v.Ruling == Refuse || v.Ruling == Simulate {
-		return problemf(ErrInvalid, "the edited values are refused: %s", g.redact(v.Reason))
+		return Problemf(ErrInvalid, "the edited values are refused: %s", g.redact(v.Reason))
 	}
 	if err := pr.permitted(v); err != nil {
 		return err
@@ -37,14 +39,14 @@ func (pr *press) edit(ctx context.Context) error {
 	revised := &record{terms: old.terms, daemon: old.daemon}
 	revised.Edited = slices.Concat(old.Edited, told)
 	if err := g.show(revised, action, v); err != nil {
-		return problemf(ErrInvalid, "the edited values are not valid: %v", err)
+		return Problemf(ErrInvalid, "the edited values are not valid: %v", err)
 	}
 	g.sign(revised)
 	if err := pr.revise(ctx, revised, action); err != nil {
 		return err
 	}
 	if !revised.Offers(pr.Choice) || surprises(old, revised) || pr.Parts != nil && !slices.Equal(old.View.Parts, revised.View.Parts) {
-		return problemf(ErrConflict, "with your edits it does something else than the card showed: look at it again")
+		return Problemf(ErrConflict, "with your edits it does something else than the card showed: look at it again")
 	}
 	return nil
 }
@@ -61,7 +63,7 @@ func (pr *press) revise(ctx context.Context, revised *record, action *Action) er
 	entry.Data = revised.Raw
 	commit := func() error {
 		return pr.g.log.Commit(ctx, func(tx *sql.Tx) error {
-			return execOne(ctx, tx, `UPDATE cards SET digest = $1, signature = $2, terms = $3 WHERE id = $4 AND state = 'pending' AND signature = $5`,
+			return store.ChangeOne(ctx, tx, `UPDATE cards SET digest = $1, signature = $2, terms = $3 WHERE id = $4 AND state = 'pending' AND signature = $5`,
 				revised.Digest, revised.signature, revised.signed, revised.ID, pr.card.signature)
 		}, entry)
 	}
@@ -102,13 +104,13 @@ func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error)
 		value := pr.Edits[name]
 		i := slices.IndexFunc(fields, func(f Field) bool { return f.Arg == name })
 		if i < 0 || name == "" {
-			return nil, nil, problemf(ErrInvalid, "the card has no field %q to edit", name)
+			return nil, nil, Problemf(ErrInvalid, "the card has no field %q to edit", name)
 		}
 		if text, ok := value.(string); ok && sameText(text, fields[i].Value) {
 			continue
 		}
 		if err := setArg(args, name, value); err != nil {
-			return nil, nil, problemf(ErrInvalid, "%s: %v", fields[i].Label, err)
+			return nil, nil, Problemf(ErrInvalid, "%s: %v", fields[i].Label, err)
 		}
 		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, clip(string(pr.g.redactJSON([]byte(toJSON(value)))), 500)))
 	}

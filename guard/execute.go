@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"belay/internal/store"
 )
 
 func (pr *press) always() Grant {
@@ -95,17 +97,13 @@ func (pr *press) execute() {
 	}
 	running, done := g.outlasting(ctx, until)
 	defer done()
-	accepted, notes := pr.acceptedParts()
-	o := carryOut(running, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted})
-	for _, note := range slices.Concat(c.Edited, notes) {
-		o = o.with(note)
-	}
-	if pr.Note != "" {
-		o = o.with(fmt.Sprintf("Note from %s: %s", pr.person.Name, pr.Note))
-	}
-	o = g.redactOutcome(o)
-	o.Card = cmp.Or(o.Card, c.ID)
+	o := pr.run(running)
 	m := move{from: StateExecuting, to: stateAfter(o), outcome: o}
+	if o.Status == Withdrawn {
+		m.outcome.Status = Failed // and so it needs attention, unless a new card takes its place
+		defer pr.announceKept(pr.renew(running, &m))
+		o = m.outcome
+	}
 	err := g.commit(ctx, c, m)
 	if t != nil {
 		t.release(o, true)
@@ -118,12 +116,27 @@ func (pr *press) execute() {
 	g.persist(ctx, c, m, err)
 }
 
+// run carries out the action, and adds to its outcome what the person changed and said.
+func (pr *press) run(ctx context.Context) Outcome {
+	c := pr.card
+	accepted, notes := pr.acceptedParts()
+	o := carryOut(ctx, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted})
+	for _, note := range slices.Concat(c.Edited, notes) {
+		o = o.with(note)
+	}
+	if pr.Note != "" {
+		o = o.with(fmt.Sprintf("Note from %s: %s", pr.person.Name, pr.Note))
+	}
+	o.Card = cmp.Or(o.Card, c.ID)
+	return pr.g.redactOutcome(o)
+}
+
 // persist keeps trying to store an outcome that the disk refused, or that came after
 // another daemon had given this one up for dead.
 func (g *Guard) persist(ctx context.Context, c *record, m move, err error) {
 	for pause := 100 * time.Millisecond; err != nil; pause = min(2*pause, 10*time.Second) {
 		logFailure("store the outcome of a card", err)
-		if errors.Is(err, errNoRow) {
+		if errors.Is(err, store.ErrNoRow) {
 			if m.from == StateUnknown {
 				return
 			}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"belay/internal/ident"
+	"belay/internal/store"
 )
 
 // refusal is an error that the agent is told as it is.
@@ -73,12 +74,19 @@ func (r *Run) patience() time.Duration {
 	return wait
 }
 
+// newRecord begins a pending card for the same run as like.
+func (g *Guard) newRecord(like Card, lifetime time.Duration) *record {
+	now := g.now().Truncate(time.Millisecond)
+	return &record{terms: terms{Card: Card{
+		ID: ident.New("card"), State: StatePending, Created: now, Expires: now.Add(lifetime),
+		Run: like.Run, Room: like.Room, Door: like.Door, Person: like.Person, Job: like.Job, Durable: like.Durable,
+	}}}
+}
+
 func (p *passage) newCard(durable bool, lifetime time.Duration) (*record, error) {
-	o, now := &p.options, p.g.now().Truncate(time.Millisecond)
-	c := &record{terms: terms{Card: Card{
-		ID: ident.New("card"), State: StatePending, Run: p.id, Room: o.Room, Door: o.Door, Person: o.Person, Job: o.Job,
-		Durable: durable, HasPicture: len(p.action.View.Picture) > 0, Created: now, Expires: now.Add(lifetime),
-	}, Receipt: p.call.id}}
+	o := &p.options
+	c := p.g.newRecord(Card{Run: p.id, Room: o.Room, Door: o.Door, Person: o.Person, Job: o.Job, Durable: durable}, lifetime)
+	c.Receipt, c.Edited, c.HasPicture = p.call.id, p.edited, len(p.action.View.Picture) > 0
 	if !durable {
 		c.daemon = p.g.daemon
 	}
@@ -91,22 +99,30 @@ func (p *passage) newCard(durable bool, lifetime time.Duration) (*record, error)
 
 // hold files a card whose action stays in memory, with the run.
 func (p *passage) hold(ctx context.Context) (Outcome, error) {
+	c, err := p.fileHeld(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return p.g.held(c), nil
+}
+
+func (p *passage) fileHeld(ctx context.Context) (*record, error) {
 	lifetime := p.lifetime(false)
 	if p.options.Unattended != "" {
 		lifetime = min(lifetime, p.patience())
 	}
 	c, err := p.newCard(false, lifetime)
 	if err != nil {
-		return Outcome{}, err
+		return nil, err
 	}
 	t := p.newTicket(c.ID)
 	t.card, t.action, t.call, t.fromPage, t.unhold = c, p.action, p.call, c.Kind == KindRequest, p.g.hold(c.ID)
 	if err := t.open(lifetime, func() error { return p.insert(ctx, c, "") }); err != nil {
-		return Outcome{}, err
+		return nil, err
 	}
 	p.handedOver = true
 	p.tell(c)
-	return p.g.held(c), nil
+	return c, nil
 }
 
 // leave files a card that outlives the run, and waits for it as long as the run may.
@@ -146,7 +162,7 @@ func (p *passage) keep(ctx context.Context) (*record, error) {
 	if err == nil {
 		err = p.insert(ctx, c, key)
 	}
-	if errors.Is(err, errNoRow) {
+	if errors.Is(err, store.ErrNoRow) {
 		return nil, errStale // another run has just filed it: try again, and find that card
 	}
 	if err != nil {
@@ -176,7 +192,7 @@ func (g *Guard) supersede(ctx context.Context, digest string) (running string, e
 		return c.ID, nil
 	}
 	err = g.endKept(ctx, c, withdrawing("a later run did the same without a card"))
-	if errors.Is(err, errNoRow) {
+	if errors.Is(err, store.ErrNoRow) {
 		return c.ID, nil
 	}
 	return "", err
@@ -186,20 +202,24 @@ func (p *passage) insert(ctx context.Context, c *record, callKey string) error {
 	ctx = context.WithoutCancel(ctx)
 	entry := p.entry("card.filed")
 	entry.Card, entry.Digest, entry.Data = c.ID, c.Digest, c.Raw
+	return p.g.log.Commit(ctx, func(tx *sql.Tx) error {
+		err := insertCard(ctx, tx, c, callKey)
+		if err != nil || !c.HasPicture {
+			return err
+		}
+		return store.ChangeOne(ctx, tx, `INSERT INTO card_pictures (card, taken, jpeg) VALUES ($1, $2, $3)`,
+			c.ID, c.Created.UnixMilli(), p.action.View.Picture)
+	}, entry)
+}
+
+func insertCard(ctx context.Context, tx *sql.Tx, c *record, callKey string) error {
 	background := 0
 	if c.Background {
 		background = 1
 	}
-	return p.g.log.Commit(ctx, func(tx *sql.Tx) error {
-		err := execOne(ctx, tx, `INSERT INTO cards (id, state, daemon, run, room, digest, call_key, background, created, expires, signature, terms)
-			VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
-			c.ID, c.daemon, c.Run, c.Room, c.Digest, callKey, background, c.Created.UnixMilli(), c.Expires.UnixMilli(), c.signature, c.signed)
-		if err != nil || !c.HasPicture {
-			return err
-		}
-		return execOne(ctx, tx, `INSERT INTO card_pictures (card, taken, jpeg) VALUES ($1, $2, $3)`,
-			c.ID, c.Created.UnixMilli(), p.action.View.Picture)
-	}, entry)
+	return store.ChangeOne(ctx, tx, `INSERT INTO cards (id, state, daemon, run, room, digest, call_key, background, created, expires, signature, terms)
+		VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
+		c.ID, c.daemon, c.Run, c.Room, c.Digest, callKey, background, c.Created.UnixMilli(), c.Expires.UnixMilli(), c.signature, c.signed)
 }
 
 func (p *passage) tell(c *record) {

@@ -99,7 +99,7 @@ func (grants granting) entries() (entries []audit.Entry) {
 
 func (grants granting) store(ctx context.Context, tx *sql.Tx) error {
 	for _, grant := range grants {
-		err := execOne(ctx, tx, `INSERT INTO grants (id, scope, last_used, body) VALUES ($1, $2, 0, $3)
+		err := store.ChangeOne(ctx, tx, `INSERT INTO grants (id, scope, last_used, body) VALUES ($1, $2, 0, $3)
 			ON CONFLICT (scope) DO UPDATE SET id = excluded.id, body = excluded.body`, grant.ID, grant.scope(), toJSON(grant))
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func (g *Guard) Grants(ctx context.Context) ([]Grant, error) {
 	return store.Rows(ctx, g.db, func(rows *sql.Rows, grant *Grant) error {
 		var used int64
 		err := rows.Scan(asJSON{grant}, &used)
-		grant.LastUsed = fromMillis(used)
+		grant.LastUsed = store.Time(used)
 		return err
 	}, `SELECT body, last_used FROM grants ORDER BY id DESC`)
 }
@@ -140,13 +140,13 @@ func (g *Guard) Revoke(ctx context.Context, p Person, id string) error {
 		return err
 	}
 	if len(found) == 0 {
-		return problemf(ErrNotFound, "there is no such standing approval")
+		return Problemf(ErrNotFound, "there is no such standing approval")
 	}
 	return orProblem(g.endGrant(ctx, found[0], "grant.revoked", p.Name), ErrNotFound, "it is already revoked")
 }
 
 func (g *Guard) endGrant(ctx context.Context, grant Grant, event, actor string) error {
-	return g.changeStored(ctx, func(tx *sql.Tx) error { return execOne(ctx, tx, `DELETE FROM grants WHERE id = $1`, grant.ID) },
+	return g.changeStored(ctx, func(tx *sql.Tx) error { return store.ChangeOne(ctx, tx, `DELETE FROM grants WHERE id = $1`, grant.ID) },
 		grant.entry(event, actor))
 }
 
@@ -165,11 +165,4 @@ func (g *Guard) Redefined(ctx context.Context, tools ...Tool) {
 			}
 		}
 	}
-}
-
-func fromMillis(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms)
 }

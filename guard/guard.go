@@ -236,7 +236,7 @@ func (g *Guard) Link(cardID string) string { return g.Config().InboxURL() + "/ap
 
 // logFailure is for writes whose failure leaves things safe, and which the sweep repeats where it matters.
 func logFailure(doing string, err error) {
-	if err != nil && !errors.Is(err, errNoRow) && !errors.Is(err, context.Canceled) {
+	if err != nil && !errors.Is(err, store.ErrNoRow) && !errors.Is(err, context.Canceled) {
 		slog.Error("could not "+doing, "error", err)
 	}
 }

@@ -1,8 +1,10 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -57,7 +59,7 @@ func (t *ticket) stopWatching(ctx context.Context, c *record) {
 // endKept ends a pending durable card.
 func (g *Guard) endKept(ctx context.Context, c *record, m move) error {
 	m.outcome = g.redactOutcome(m.outcome)
-	m.outcome.Card = c.ID
+	m.outcome.Card = cmp.Or(m.outcome.Card, c.ID)
 	if err := g.commit(ctx, c, m); err != nil {
 		return err
 	}
@@ -83,6 +85,25 @@ func (g *Guard) expire(ctx context.Context, c *record) error {
 	return g.endKept(ctx, c, move{from: StatePending, to: StateExpired, outcome: expiry(c.View.Title)})
 }
 
+// WithdrawCards withdraws a connection's pending cards whose raw data is about something that is gone.
+// One that a run of another daemon holds is left to its Recheck.
+func (g *Guard) WithdrawCards(ctx context.Context, connection, why string, concerned func(raw json.RawMessage) bool) error {
+	pending, err := g.records(ctx, `state = 'pending'`)
+	for _, c := range pending {
+		if c.Connection != connection || !concerned(c.Raw) {
+			continue
+		}
+		if t := g.ticket(&c); t != nil {
+			t.run.Withdraw(c.ID, why)
+		} else if c.Durable {
+			if endErr := g.endKept(ctx, &c, withdrawing(why)); !errors.Is(endErr, store.ErrNoRow) {
+				err = errors.Join(err, endErr)
+			}
+		}
+	}
+	return err
+}
+
 // WithdrawPending withdraws every pending card of a database that no guard is using, such as
 // a restored copy, whose cards may have been carried out since it was made.
 func WithdrawPending(ctx context.Context, tx *sql.Tx, now time.Time, why string) error {
@@ -92,13 +113,13 @@ func WithdrawPending(ctx context.Context, tx *sql.Tx, now time.Time, why string)
 }
 
 // uncollected returns the durable card that the same call raised, in any run, if it is running or was
-// answered within the hour. Describing the call again would not find it: the action has changed the world.
+// answered within the hour. Its digest would not find it: the action has changed the world.
 func (g *Guard) uncollected(ctx context.Context, callKey string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	ids, _ := store.Rows(ctx, g.db, scanOne[string], `SELECT id FROM cards WHERE call_key = $1
 		AND (state = 'executing' OR state IN ('done', 'failed', 'unknown', 'rejected') AND decided > $2) ORDER BY id`,
-		callKey, g.now().Add(-collectWithin).UnixMilli()) // if the database is lost, reads go on and changes are refused later
+		callKey, g.now().Add(-collectWithin).UnixMilli()) // if the database is lost, the change is refused later
 	if len(ids) == 0 {
 		return ""
 	}

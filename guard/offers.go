@@ -32,7 +32,7 @@ const (
 
 // countApproval counts towards an offer. A new definition of the tool starts again.
 func countApproval(ctx context.Context, tx *sql.Tx, always Grant) error {
-	return execOne(ctx, tx, `INSERT INTO offers (id, approvals, never, body) VALUES ($1, 1, 0, $2) ON CONFLICT (id) DO UPDATE
+	return store.ChangeOne(ctx, tx, `INSERT INTO offers (id, approvals, never, body) VALUES ($1, 1, 0, $2) ON CONFLICT (id) DO UPDATE
 		SET approvals = CASE WHEN offers.body = excluded.body THEN offers.approvals + 1 ELSE 1 END, body = excluded.body`,
 		always.scope(), toJSON(always))
 }
@@ -58,7 +58,7 @@ func (g *Guard) AnswerOffer(ctx context.Context, p Person, id string, answer Off
 	}
 	i := slices.IndexFunc(offers, func(o Offer) bool { return o.ID == id })
 	if i < 0 {
-		return problemf(ErrConflict, "this offer is already answered")
+		return Problemf(ErrConflict, "this offer is already answered")
 	}
 	offer, never := offers[i], 0
 	switch answer {
@@ -71,7 +71,7 @@ func (g *Guard) AnswerOffer(ctx context.Context, p Person, id string, answer Off
 		never = 1
 	case OfferNotNow:
 	default:
-		return problemf(ErrNotOffered, "the answer is accept, not-now or never")
+		return Problemf(ErrNotOffered, "the answer is accept, not-now or never")
 	}
 	defer g.Changed()
 	return g.log.Commit(ctx, func(tx *sql.Tx) error {

@@ -63,6 +63,10 @@ func Refusal(format string, args ...any) Outcome {
 	return Outcome{Status: Refused, Text: "Refused: " + fmt.Sprintf(format, args...)}
 }
 
+// Outdated is the outcome of an approved action that found its details changed, and did nothing.
+// If it is Durable, a new card asks again.
+func Outdated(why error) Outcome { return withdrawal(why.Error()) }
+
 // withdrawal starts like an expiry: to the agent, both mean that the card is gone and nothing ran.
 func withdrawal(why string) Outcome {
 	return Outcome{Status: Withdrawn, Text: "Expired: the card was withdrawn. " + sentence(why) + " Nothing was done. Check how things stand before you ask again."}

@@ -42,7 +42,7 @@ func (p Person) may(needs Role, what string) error {
 	if p.Role.AtLeast(Member) && p.Role.AtLeast(needs) {
 		return nil
 	}
-	return problemf(ErrForbidden, "only %s can %s", needs.who(), what)
+	return Problemf(ErrForbidden, "only %s can %s", needs.who(), what)
 }
 
 // Why what a person asked was not done. The errors that wrap these have messages fit to show.
@@ -59,7 +59,8 @@ type problem struct {
 	message string
 }
 
-func problemf(kind error, format string, args ...any) error {
+// Problemf returns an error of one of those kinds.
+func Problemf(kind error, format string, args ...any) error {
 	return &problem{kind: kind, message: fmt.Sprintf(format, args...)}
 }
 

@@ -112,7 +112,7 @@ func (g *Guard) Answer(ctx context.Context, p Person, questionID, answer string)
 		return err
 	}
 	if answer = g.redact(strings.TrimSpace(answer)); answer == "" || len(answer) > maxNoteBytes {
-		return problemf(ErrInvalid, "an answer has between 1 and %d characters", maxNoteBytes)
+		return Problemf(ErrInvalid, "an answer has between 1 and %d characters", maxNoteBytes)
 	}
 	o := Success(fmt.Sprintf("%s answered: %s", p.Name, answer))
 	o.Value = map[string]any{"answer": answer, "answered": true}
@@ -125,5 +125,5 @@ func (g *Guard) Answer(ctx context.Context, p Person, questionID, answer string)
 		}
 	}
 	return g.relayToHolder(ctx, errand{Task: taskAnswer, Person: p, ID: questionID, Answer: answer},
-		problemf(ErrConflict, "this question is no longer open"))
+		Problemf(ErrConflict, "this question is no longer open"))
 }

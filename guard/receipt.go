@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -10,77 +9,11 @@ import (
 
 	"belay/audit/recording"
 	"belay/internal/ident"
-	"belay/internal/store"
 )
 
 // StatusJoined is the status of a receipt whose call only waited for, or collected, another call's card.
 // The receipt of that other call has the outcome.
 const StatusJoined = "joined"
-
-// Trace is a receipt's Actions: enough to judge the call again under another configuration.
-type Trace struct {
-	Situation Situation         `json:"situation"`
-	Actions   []Judged          `json:"actions,omitempty"`
-	Evidence  []json.RawMessage `json:"evidence,omitempty"` // from Run.Evidence
-}
-
-// Judged is one action with its verdict. Args, data and evidence are left out when they are very large.
-type Judged struct {
-	Facts    Facts           `json:"facts"`
-	Verdict  Verdict         `json:"verdict"`
-	Evidence json.RawMessage `json:"evidence,omitempty"` // Action.Evidence
-}
-
-// ParseTrace reads a receipt's Actions. It is empty if they are.
-func ParseTrace(actions json.RawMessage) Trace {
-	var trace Trace
-	if json.Unmarshal(actions, &trace) != nil {
-		return Trace{}
-	}
-	return trace
-}
-
-// Readable returns the operations that needed a person and that a person may mark as reads.
-func (t Trace) Readable() (operations []string) {
-	for _, judged := range t.Actions {
-		if judged.Verdict.Row > rowDemanded && judged.Verdict.Ruling != Allow {
-			operations = append(operations, judged.Facts.Operations...)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(operations)))
-}
-
-// ReceiptOf returns the id of the receipt of the call that raised a card. It may be called beside a running daemon.
-func ReceiptOf(ctx context.Context, db *store.DB, cardID string) (string, error) {
-	found, err := queryJSON[terms](ctx, db, `SELECT terms FROM cards WHERE id = $1`, store.Text(cardID))
-	if len(found) == 0 {
-		return "", cmp.Or(err, problemf(ErrNotFound, "there is no such card"))
-	}
-	return found[0].Receipt, nil
-}
-
-// MarkReads gives "only-reads" for the requests of a receipt.
-func (g *Guard) MarkReads(ctx context.Context, p Person, receiptID string) error {
-	found, err := g.recorder.Receipt(ctx, receiptID)
-	if err != nil {
-		return problemf(ErrNotFound, "the receipt cannot be read: %v", err)
-	}
-	operations := ParseTrace(found.Actions).Readable()
-	if len(operations) == 0 {
-		return problemf(ErrNotOffered, "this receipt has no request that can be marked as a read")
-	}
-	if err := g.grant(ctx, p, readsGrants(found.Room, operations)...); err != nil {
-		return err
-	}
-	return g.recorder.Dismiss(ctx, receiptID)
-}
-
-func readsGrants(room string, operations []string) (grants []Grant) {
-	for _, operation := range operations {
-		grants = append(grants, Grant{Kind: GrantReads, Room: room, Operation: operation})
-	}
-	return grants
-}
 
 // receipt gathers what happens in one call.
 type receipt struct {
@@ -92,7 +25,8 @@ type receipt struct {
 	mu      sync.Mutex
 	trace   Trace
 	advice  []string
-	changed bool // a change ran at an outside service, with no card
+	changed bool   // a change ran at an outside service, with no card
+	keptKey string // the call's key, until it has looked for a kept card
 	joined  bool
 	waits   bool // it is approval_wait
 	outcome *Outcome
@@ -249,7 +183,7 @@ func (g *Guard) amendReceipt(ctx context.Context, c *record, o Outcome, attentio
 			ID: c.Receipt, Run: c.Run, Room: c.Room, Person: c.Person, Connection: c.Connection, Tool: c.Tool, Args: c.Args, Started: c.Created,
 		}
 	}
-	found.Status, found.Text, found.Card, found.Files, found.Attention = o.Status.String(), o.Text, c.ID, o.Files, attention
+	found.Status, found.Text, found.Card, found.Files, found.Attention = o.Status.String(), o.Text, o.Card, o.Files, attention
 	if c.Run != "" {
 		g.recorder.Record(found)
 	}

@@ -17,6 +17,7 @@ import (
 	"belay/audit"
 	"belay/internal/config"
 	"belay/internal/ident"
+	"belay/internal/store"
 )
 
 // What a rule does when its condition holds. It may also name a role.
@@ -176,11 +177,11 @@ func (g *Guard) SaveRule(ctx context.Context, p Person, rule Rule) error {
 		return err
 	}
 	if err := rule.check(); err != nil {
-		return problemf(ErrInvalid, "%v", err)
+		return Problemf(ErrInvalid, "%v", err)
 	}
 	isNew := rule.ID == ""
 	if isNew && len(g.Rulebook().stored.Rules) >= maxRules {
-		return problemf(ErrInvalid, "there are already %d rules: delete one first", maxRules)
+		return Problemf(ErrInvalid, "there are already %d rules: delete one first", maxRules)
 	}
 	rule.ID, rule.By, rule.Keeper, rule.Line = cmp.Or(rule.ID, ident.New("rule")), p.Name, p.Role, 0
 	return g.changeStored(ctx, func(tx *sql.Tx) error {
@@ -189,7 +190,7 @@ func (g *Guard) SaveRule(ctx context.Context, p Person, rule Rule) error {
 				return err
 			}
 		}
-		return execOne(ctx, tx, `INSERT INTO rules (id, body) VALUES ($1, $2)`, rule.ID, toJSON(rule))
+		return store.ChangeOne(ctx, tx, `INSERT INTO rules (id, body) VALUES ($1, $2)`, rule.ID, toJSON(rule))
 	}, audit.Entry{Event: "rule.saved", Actor: p.Name, Subject: rule.ID, Reason: rule.Name + ": " + rule.Then, Data: rule})
 }
 
@@ -204,7 +205,7 @@ func removeRule(ctx context.Context, tx *sql.Tx, p Person, id string) error {
 	var old Rule
 	err := tx.QueryRowContext(ctx, `DELETE FROM rules WHERE id = $1 RETURNING body`, id).Scan(asJSON{&old})
 	if errors.Is(err, sql.ErrNoRows) {
-		return problemf(ErrNotFound, "there is no such rule")
+		return Problemf(ErrNotFound, "there is no such rule")
 	}
 	if err != nil {
 		return err

@@ -33,24 +33,10 @@ func toJSON(value any) string {
 	return string(data)
 }
 
-var errNoRow = errors.New("no row matched")
-
-// execOne runs a conditional statement, and gives errNoRow if its condition did not hold.
-func execOne(ctx context.Context, tx *sql.Tx, text string, args ...any) error {
-	result, err := tx.ExecContext(ctx, text, args...)
-	if err != nil {
-		return err
-	}
-	if n, err := result.RowsAffected(); err != nil || n > 0 {
-		return err
-	}
-	return errNoRow
-}
-
-// orProblem turns errNoRow into what a person is told.
+// orProblem turns store.ErrNoRow into what a person is told.
 func orProblem(err, kind error, message string) error {
-	if errors.Is(err, errNoRow) {
-		return problemf(kind, "%s", message)
+	if errors.Is(err, store.ErrNoRow) {
+		return Problemf(kind, "%s", message)
 	}
 	return err
 }

@@ -120,7 +120,7 @@ func (g *Guard) settleOrphan(ctx context.Context, cardID string, state State) er
 	}
 	m.reason = "its daemon stopped, or could not store how it ended"
 	err = g.endKept(ctx, c, m)
-	if errors.Is(err, errNoRow) {
+	if errors.Is(err, store.ErrNoRow) {
 		return nil
 	}
 	if err == nil && m.to == StateUnknown {

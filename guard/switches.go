@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"belay/audit"
+	"belay/internal/store"
 )
 
 // Setting names what a switch does.
@@ -83,7 +84,7 @@ func (g *Guard) storeSwitch(ctx context.Context, actor string, s Switch, on bool
 		if _, err := tx.ExecContext(ctx, `DELETE FROM switches WHERE id = $1`, id); err != nil || !on {
 			return err
 		}
-		return execOne(ctx, tx, `INSERT INTO switches (id, body) VALUES ($1, $2)`, id, toJSON(s))
+		return store.ChangeOne(ctx, tx, `INSERT INTO switches (id, body) VALUES ($1, $2)`, id, toJSON(s))
 	}, entry)
 }
 
@@ -91,17 +92,17 @@ func (b *Rulebook) checkSwitch(s Switch, on bool) error {
 	_, configured := b.config.Connections[s.Connection]
 	switch {
 	case !configured && s.Connection != BrowserConnection && s.Connection != OwnConnection:
-		return problemf(ErrNotFound, "there is no connection %q", s.Connection)
+		return Problemf(ErrNotFound, "there is no connection %q", s.Connection)
 	case !slices.Contains([]Setting{SwitchOff, SwitchAuto, SwitchSimulate}, s.Setting):
-		return problemf(ErrInvalid, "a setting is off, auto-approve or simulate, not %q", s.Setting)
+		return Problemf(ErrInvalid, "a setting is off, auto-approve or simulate, not %q", s.Setting)
 	case s.Setting == SwitchAuto && !configured:
-		return problemf(ErrInvalid, "%s has no auto-approval", s.Connection)
+		return Problemf(ErrInvalid, "%s has no auto-approval", s.Connection)
 	case s.Setting == SwitchSimulate && s.Tool != "":
-		return problemf(ErrInvalid, "simulation holds for a whole connection, not for one tool")
+		return Problemf(ErrInvalid, "simulation holds for a whole connection, not for one tool")
 	case !on && b.inFile(s):
-		return problemf(ErrInvalid, "belay.yaml sets this: change it there")
+		return Problemf(ErrInvalid, "belay.yaml sets this: change it there")
 	case !on && s.Tool != "" && b.switches[Switch{Setting: s.Setting, Connection: s.Connection}]:
-		return problemf(ErrInvalid, "this is set for the whole connection: clear that first")
+		return Problemf(ErrInvalid, "this is set for the whole connection: clear that first")
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"belay/internal/store"
 )
 
 type phase int
@@ -66,12 +68,12 @@ var errWatched = errors.New("the run already waits for this card")
 
 // open counts the ticket against the run's limits, stores it, and starts its timer. That timer is
 // monotonic, so a clock that jumps back does not lengthen a card's life.
-func (t *ticket) open(lifetime time.Duration, store func() error) error {
+func (t *ticket) open(lifetime time.Duration, save func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err := t.run.admit(t)
 	if err == nil {
-		if err = store(); err != nil {
+		if err = save(); err != nil {
 			t.run.retire(t, false)
 		}
 	}
@@ -117,12 +119,12 @@ func (r *Run) retire(t *ticket, remember bool) {
 	}
 }
 
-// advance moves a waiting ticket on if commit succeeds. It gives errNoRow if the ticket no longer waits.
+// advance moves a waiting ticket on if commit succeeds. It gives store.ErrNoRow if the ticket no longer waits.
 func (t *ticket) advance(to phase, commit func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.phase != waiting {
-		return errNoRow
+		return store.ErrNoRow
 	}
 	if err := commit(); err != nil {
 		return err
@@ -159,7 +161,7 @@ func withdrawing(why string) move {
 func (t *ticket) end(ctx context.Context, m move) error {
 	g := t.run.g
 	m.outcome = g.redactOutcome(m.outcome)
-	m.outcome.Card = t.id
+	m.outcome.Card = cmp.Or(m.outcome.Card, t.id)
 	var drop func(Outcome)
 	err := t.advance(over, func() error {
 		drop = t.action.Drop

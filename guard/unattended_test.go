@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -120,6 +122,19 @@ func TestACardThatARuleDemandsOutlivesItsRun(t *testing.T) {
 		r.skew.Store(int64(61 * time.Minute))
 		r.held(r.start(RunOptions{}), `{"text":"pay","count":11}`)
 	})
+}
+
+func TestAResultIsCollectedThoughItsCallCanNoLongerBeDescribed(t *testing.T) {
+	r := newRig(t, base)
+	card := r.card(r.call(r.start(RunOptions{Unattended: "deny"}), `{"text":"vendor"}`, Skipped).Card)
+	r.must(r.press(member, card, Once))
+	r.reaches(card, StateDone)
+	call := Call{Connection: "svc", Tool: "svc_send", Args: []byte(`{"text":"vendor"}`)}
+	exists := func(context.Context) Outcome { return Failure(errors.New("it already exists")) }
+	o := r.expect(r.start(RunOptions{Door: "job"}).Call(t.Context(), call, exists), Done, "sent vendor")
+	if r.expect(r.start(RunOptions{}).Call(t.Context(), call, exists), Failed); o.Value == nil {
+		t.Error("a job got no value")
+	}
 }
 
 func TestDaemonsShareCards(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"belay/audit"
 	"belay/guard"
 	"belay/internal/config"
+	"belay/internal/store"
 	"belay/jobs/schedule"
 )
 
@@ -29,7 +30,7 @@ type Job struct {
 func jobNamed(cfg *config.Config, name string) (config.Job, error) {
 	job, ok := cfg.Jobs[name]
 	if !ok {
-		return job, problem(guard.ErrNotFound, "the configuration in force has no job %q%s", name, config.Suggest(name, slices.Sorted(maps.Keys(cfg.Jobs))))
+		return job, guard.Problemf(guard.ErrNotFound, "the configuration in force has no job %q%s", name, config.Suggest(name, slices.Sorted(maps.Keys(cfg.Jobs))))
 	}
 	return job, nil
 }
@@ -68,7 +69,7 @@ func (s *Scheduler) nextStart(job config.Job, e entry) time.Time {
 	}
 	if e.spec == specOf(job) {
 		zone, _ := schedule.Zone(job) // checked at load
-		return moment(e.next).In(zone)
+		return store.Time(e.next).In(zone)
 	}
 	times, _ := schedule.Of(job) // the timetable has yet to catch up
 	return times.Next(s.Now())
@@ -147,7 +148,7 @@ func (s *Scheduler) Stop(ctx context.Context, actor, name string) error {
 		if _, err := jobNamed(s.Guard.Config(), name); err != nil {
 			return err
 		}
-		return problem(guard.ErrConflict, "the job %q is not running", name)
+		return guard.Problemf(guard.ErrConflict, "the job %q is not running", name)
 	}
 	run := runs[0]
 	if run.State == Queued {
@@ -158,12 +159,12 @@ func (s *Scheduler) Stop(ctx context.Context, actor, name string) error {
 	}
 	// It may have been claimed meanwhile, so this is done either way.
 	err = s.Log.Commit(ctx, func(tx *sql.Tx) error {
-		return changeOne(ctx, tx, `UPDATE job_runs SET stopped_by = $1 WHERE id = $2 AND ended = 0`, actor, run.ID)
+		return store.ChangeOne(ctx, tx, `UPDATE job_runs SET stopped_by = $1 WHERE id = $2 AND ended = 0`, actor, run.ID)
 	}, run.entry("job.stopping", actor))
 	if e := s.execution(run.ID); e != nil {
 		e.cancel(stoppedError{actor}) // stopping is safe whatever the disk does
 	}
-	if errors.Is(err, errTaken) {
+	if errors.Is(err, store.ErrNoRow) {
 		return nil
 	}
 	return err

@@ -23,8 +23,6 @@ const (
 	connectionJob = "job"
 )
 
-var errTaken = errors.New("the run is not in the state expected")
-
 // execution is a run that this daemon has claimed.
 type execution struct {
 	s       *Scheduler
@@ -66,7 +64,7 @@ func (s *Scheduler) claim(id string) (*execution, error) {
 		return e, nil
 	}
 	e.forget()
-	if errors.Is(err, errTaken) || errors.Is(err, guard.ErrNotFound) {
+	if errors.Is(err, store.ErrNoRow) || errors.Is(err, guard.ErrNotFound) {
 		err = nil
 	}
 	return nil, err
@@ -80,22 +78,13 @@ func (e *execution) markRunning() (err error) {
 	e.record.daemon = s.Guard.Daemon()
 	ctx := context.WithoutCancel(s.ctx) // a commit that is cut short may have been stored all the same
 	return s.Log.Commit(ctx, func(tx *sql.Tx) error {
-		return changeOne(ctx, tx, `UPDATE job_runs SET state = $1, started = $2, daemon = $3 WHERE id = $4 AND state = $5`,
+		return store.ChangeOne(ctx, tx, `UPDATE job_runs SET state = $1, started = $2, daemon = $3 WHERE id = $4 AND state = $5`,
 			Running, s.Now().UnixMilli(), e.record.daemon, e.id, Queued)
 	}, e.record.entry("job.started", e.record.Cause))
 }
 
 func (r Run) entry(event, actor string) audit.Entry {
 	return audit.Entry{Event: event, Actor: actor, Subject: r.Job, Run: r.Recording, Reason: r.ID}
-}
-
-func changeOne(ctx context.Context, tx *sql.Tx, query string, args ...any) error {
-	var id string
-	err := tx.QueryRowContext(ctx, query+` RETURNING id`, args...).Scan(&id)
-	if errors.Is(err, sql.ErrNoRows) {
-		return errTaken
-	}
-	return err
 }
 
 func (e *execution) forget() {
@@ -232,7 +221,7 @@ func (s *Scheduler) finish(ctx context.Context, run Run, actor string) error {
 	now, entry := s.Now(), run.entry("job."+string(run.State), actor)
 	run.Summary = store.Text(s.Vault.Redact(run.Summary))
 	err := s.Log.Commit(ctx, func(tx *sql.Tx) error {
-		err := changeOne(ctx, tx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3, input_tokens = $4, output_tokens = $5, cost = $6
+		err := store.ChangeOne(ctx, tx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3, input_tokens = $4, output_tokens = $5, cost = $6
 			WHERE id = $7 AND ended = 0 AND daemon = $8`,
 			run.State, now.UnixMilli(), run.Summary, run.Usage.InputTokens, run.Usage.OutputTokens, run.Usage.Cost.String(), run.ID, run.daemon)
 		if err != nil {
@@ -240,7 +229,7 @@ func (s *Scheduler) finish(ctx context.Context, run Run, actor string) error {
 		}
 		return s.trimHistory(ctx, tx, run.Job, now)
 	}, entry)
-	if errors.Is(err, errTaken) {
+	if errors.Is(err, store.ErrNoRow) {
 		return nil
 	}
 	if err == nil && (run.State == Failed || run.State == Interrupted) {

@@ -6,7 +6,6 @@ package jobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -113,16 +112,3 @@ func (s *Scheduler) pause() bool {
 }
 
 func hasWork(cfg *config.Config) bool { return len(cfg.Jobs)+len(cfg.Notify) > 0 }
-
-// problemError is a refusal of what a person asked. It wraps one of the guard's kinds of refusal.
-type problemError struct {
-	kind    error
-	message string
-}
-
-func (p *problemError) Error() string { return p.message }
-func (p *problemError) Unwrap() error { return p.kind }
-
-func problem(kind error, format string, args ...any) error {
-	return &problemError{kind, fmt.Sprintf(format, args...)}
-}

@@ -82,7 +82,7 @@ func (b *bench) runs(job string) []Run {
 func (b *bench) expect(job, next string, runs int) {
 	b.t.Helper()
 	eventually(b.t, "the next start is "+next, func() bool {
-		return moment(must(b.entries(b.t.Context(), b.DB))[job].next).UTC().Format(time.DateTime) == next
+		return store.Time(must(b.entries(b.t.Context(), b.DB))[job].next).UTC().Format(time.DateTime) == next
 	})
 	if got := len(b.runs(job)); got != runs {
 		b.t.Fatalf("before %s: %d runs, want %d", next, got, runs)
@@ -255,20 +255,6 @@ func TestMistakesAreErrorsWithTheirLine(t *testing.T) {
 	} {
 		if _, err := config.Parse([]byte(head+job), CheckConfig(quickbooks.Type)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
-		}
-	}
-}
-
-func TestOnlyRealChangesToAJobWiden(t *testing.T) {
-	parse := func(text string) config.Scheduling { return must(config.Parse([]byte(text))).Scheduling }
-	old := parse("jobs: {a: {room: r, steps: [browser_click: {target: x}]}, b: {command: x}}")
-	for text, want := range map[string]string{
-		"\njobs:\n  a:\n    steps:\n    - browser_click: {target: x}\n    room: r": "",
-		"jobs: {a: {room: r, steps: [browser_click: {target: y}]}}":                `Changes the job "a"`,
-		"notify: {n: {type: slack}}":                                               `Adds the notification "n"`,
-	} {
-		if got := strings.Join(parse(text).Widens(old), "; "); got != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -195,7 +195,7 @@ func (s *Scheduler) Receivers(ctx context.Context) ([]Receiver, error) {
 		if err != nil && !errors.Is(err, sql.ErrNoRows) {
 			return nil, err
 		}
-		r.Tried = moment(tried)
+		r.Tried = store.Time(tried)
 		list = append(list, r)
 	}
 	return list, nil
@@ -205,11 +205,11 @@ func (s *Scheduler) Receivers(ctx context.Context) ([]Receiver, error) {
 func (s *Scheduler) TestReceiver(ctx context.Context, name string) error {
 	cfg := s.Guard.Config()
 	if _, ok := cfg.Notify[name]; !ok {
-		return problem(guard.ErrNotFound, `there is no %q under "notify"%s`, name, config.Suggest(name, slices.Sorted(maps.Keys(cfg.Notify))))
+		return guard.Problemf(guard.ErrNotFound, `there is no %q under "notify"%s`, name, config.Suggest(name, slices.Sorted(maps.Keys(cfg.Notify))))
 	}
 	m := notify.Message{ID: ident.New("msg"), Type: "test", Time: s.Now().UTC(), Text: "This is a test of belay's notifications.", Link: cfg.InboxURL() + "/jobs"}
 	if err := s.send(ctx, name, m); err != nil {
-		return problem(guard.ErrInvalid, "%v", err)
+		return guard.Problemf(guard.ErrInvalid, "%v", err)
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func (s *Scheduler) Run(ctx context.Context, id string) (Run, error) {
 		return Run{}, err
 	}
 	if len(runs) == 0 {
-		return Run{}, problem(guard.ErrNotFound, "there is no run %q; `belay jobs history` lists a job's runs", id)
+		return Run{}, guard.Problemf(guard.ErrNotFound, "there is no run %q; `belay jobs history` lists a job's runs", id)
 	}
 	return runs[0], nil
 }
@@ -91,14 +91,7 @@ func selectRuns(ctx context.Context, from store.Querier, condition string, args 
 		var queued, started, ended int64
 		err := rows.Scan(&r.ID, &r.Job, &r.Cause, &r.State, &queued, &started, &ended, &r.daemon, &r.Recording, &r.stoppedBy,
 			&r.Overlaps, &r.Summary, &r.Usage.InputTokens, &r.Usage.OutputTokens, &r.Usage.Cost)
-		r.Queued, r.Started, r.Ended = moment(queued), moment(started), moment(ended)
+		r.Queued, r.Started, r.Ended = store.Time(queued), store.Time(started), store.Time(ended)
 		return err
 	}, `SELECT `+runColumns+` FROM job_runs WHERE `+condition, args...)
-}
-
-func moment(milliseconds int64) time.Time {
-	if milliseconds == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milliseconds)
 }

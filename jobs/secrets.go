@@ -90,7 +90,7 @@ func (s *Scheduler) secretNamed(name string) (Secret, error) {
 	secrets := secretsOf(s.Guard.Config())
 	secret, known := secrets[name]
 	if !known {
-		return secret, problem(guard.ErrNotFound, "the configuration in force calls for no secret %q%s",
+		return secret, guard.Problemf(guard.ErrNotFound, "the configuration in force calls for no secret %q%s",
 			name, config.Suggest(name, slices.Sorted(maps.Keys(secrets))))
 	}
 	return secret, nil
@@ -103,7 +103,7 @@ func (s *Scheduler) DeleteSecret(ctx context.Context, actor, name string) error 
 		return err
 	}
 	if fields[destinationField].IsZero() {
-		return problem(guard.ErrNotFound, "no secret %q is saved", name)
+		return guard.Problemf(guard.ErrNotFound, "no secret %q is saved", name)
 	}
 	if err := s.Log.Commit(ctx, nil, audit.Entry{Event: "secret.deleted", Actor: actor, Subject: name}); err != nil {
 		return err
@@ -118,10 +118,10 @@ func (s *Scheduler) SetSecret(ctx context.Context, actor, name string, value cre
 		return err
 	}
 	if value = credentials.NewSecret(strings.TrimSpace(value.Reveal())); value.IsZero() {
-		return problem(guard.ErrInvalid, "the secret is empty")
+		return guard.Problemf(guard.ErrInvalid, "the secret is empty")
 	}
 	if err := notify.CheckSecret(secret.receiver, value); err != nil {
-		return problem(guard.ErrInvalid, "%v", err)
+		return guard.Problemf(guard.ErrInvalid, "%v", err)
 	}
 	if err := s.Log.Commit(ctx, nil, audit.Entry{Event: "secret.saved", Actor: actor, Subject: name, Account: secret.destination}); err != nil {
 		return err

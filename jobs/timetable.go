@@ -113,7 +113,7 @@ func (s *Scheduler) lockEntries(tx *sql.Tx, cfg *config.Config) (map[string]entr
 
 // advance brings an entry up to now. However many starts have passed, they make one run, whose id it returns.
 func (s *Scheduler) advance(tx *sql.Tx, e *entry, job config.Job, now time.Time) (queued string, err error) {
-	same := e.spec == specOf(job) && moment(e.reckoned).Sub(now) < clockCorrection
+	same := e.spec == specOf(job) && store.Time(e.reckoned).Sub(now) < clockCorrection
 	due := same && e.next != 0 && e.next <= now.UnixMilli()
 	if same && !due {
 		return "", nil

@@ -4,6 +4,7 @@ package connectortest
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -72,6 +73,12 @@ func (r *Rig) start() {
 		if g := r.guard.Load(); g != nil {
 			g.Redefined(ctx, tools...)
 		}
+	}
+	r.Env.WithdrawCards = func(ctx context.Context, connection, why string, concerned func(json.RawMessage) bool) error {
+		if g := r.guard.Load(); g != nil {
+			return g.WithdrawCards(ctx, connection, why, concerned)
+		}
+		return nil
 	}
 	r.Env.Switched = func(s guard.Switch) (bool, bool) { return guard.NewDry(r.Env.Config(), guard.Stored{}).Switched(s) }
 	r.Registry = connectors.NewRegistry(r.Env, r.kind)

@@ -155,10 +155,10 @@ func (m *Mailbox) claim(ctx context.Context, message Message, tries int64, entry
 		if err := m.insert(ctx, tx, message.id()); err != nil {
 			return err
 		}
-		err := tx.QueryRowContext(ctx, `UPDATE email_drafts SET message = $1, state = $2, note = $3, updated = $4, tries = tries + 1
-			WHERE connection = $5 AND id = $6 AND tries = $7 RETURNING tries`,
-			string(data), waiting, maybeSent, time.Now().UnixMilli(), m.link.Name, message.id(), tries).Scan(new(int64))
-		if errors.Is(err, sql.ErrNoRows) {
+		err := store.ChangeOne(ctx, tx, `UPDATE email_drafts SET message = $1, state = $2, note = $3, updated = $4, tries = tries + 1
+			WHERE connection = $5 AND id = $6 AND tries = $7`,
+			string(data), waiting, maybeSent, time.Now().UnixMilli(), m.link.Name, message.id(), tries)
+		if errors.Is(err, store.ErrNoRow) {
 			return errSentMeanwhile
 		}
 		return err
@@ -179,8 +179,9 @@ func (m *Mailbox) conclude(ctx context.Context, id string, sendErr error) (err e
 	case !errors.Is(sendErr, errMaybeSent):
 		note := store.Text("Not sent: " + m.link.Vault.Redact(sendErr.Error()))
 		_, err = m.link.DB.Change(ctx, `UPDATE email_drafts SET note = $1, tries = tries - 1 WHERE connection = $2 AND id = $3`, note, m.link.Name, id)
+		return err
 	}
-	return err
+	return errors.Join(err, m.withdrawCards(ctx, id, errSentMeanwhile.Error()))
 }
 
 // SendDraft sends a draft for a person who saw it with that many tries, so a second press does nothing.
@@ -197,11 +198,27 @@ func (m *Mailbox) SendDraft(ctx context.Context, actor, id string, tries int64) 
 	return m.deliver(context.WithoutCancel(ctx), draft.Message, tries, &entry), nil
 }
 
-// DiscardDraft deletes a draft for a person.
+// withdrawCards ends the cards that would send a message.
+func (m *Mailbox) withdrawCards(ctx context.Context, id, why string) error {
+	if m.link.WithdrawCards == nil {
+		return nil
+	}
+	return m.link.WithdrawCards(ctx, m.link.Name, why, func(raw json.RawMessage) bool {
+		var card sending
+		return json.Unmarshal(raw, &card) == nil && card.id() == id
+	})
+}
+
+// DiscardDraft deletes a draft for a person. Its cards go first, so that a crash leaves none that could send it.
 func (m *Mailbox) DiscardDraft(ctx context.Context, actor, id string) error {
+	if draft, _ := m.draft(ctx, id); draft.state == waiting {
+		if err := m.withdrawCards(ctx, id, actor+" discarded the draft"); err != nil {
+			return err
+		}
+	}
 	return m.link.Log.Commit(ctx, func(tx *sql.Tx) error {
-		err := tx.QueryRowContext(ctx, forget+` AND state = $3 RETURNING tries`, m.link.Name, store.Text(id), waiting).Scan(new(int64))
-		if errors.Is(err, sql.ErrNoRows) {
+		err := store.ChangeOne(ctx, tx, forget+` AND state = $3`, m.link.Name, store.Text(id), waiting)
+		if errors.Is(err, store.ErrNoRow) {
 			return connectors.Invalid("there is no draft %.40q: it may have been sent or discarded", id)
 		}
 		return err

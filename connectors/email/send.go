@@ -1,6 +1,7 @@
 package email
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,12 @@ func (m *Mailbox) sendDraft(ctx context.Context, args draftArgs) (guard.Action, 
 	if err != nil {
 		return guard.Action{}, err
 	}
-	return m.describeSending(ctx, draft.Message, false)
+	action, err := m.describeSending(ctx, draft.Message, false)
+	action.Recheck = func(ctx context.Context) error {
+		_, err := m.waitingDraft(ctx, args.ID)
+		return cmp.Or(m.unchanged(ctx, draft.Message, draft.Tries), err)
+	}
+	return action, err
 }
 
 func (m *Mailbox) describeSending(ctx context.Context, message Message, editable bool) (guard.Action, error) {

@@ -159,6 +159,36 @@ func TestUnattendedMailToOthersWaitsForOnePress(t *testing.T) {
 	f.expectSent(2)
 }
 
+func TestADraftTakesItsCardsWithIt(t *testing.T) {
+	f := setUp(t)
+	guarded, alone, mailbox := f.Guard(), guard.RunOptions{Unattended: "deny"}, f.Connector().(*Mailbox)
+	leave := func(subject string) (draft string, cards []string) {
+		first := guarded.Call(alone, "send", letter(`, "subject": "`+subject+`"`), "")
+		draft = f.drafts()[0].ID
+		return draft, []string{first.Card, guarded.Call(alone, "send_draft", `{"id": "`+draft+`"}`, "").Card}
+	}
+	expectState := func(ids []string, want guard.State) {
+		t.Helper()
+		for _, id := range ids {
+			if card, err := guarded.Card(t.Context(), id); err != nil || card.State != want {
+				t.Fatalf("the card is %s, want %s: %v", card.State, want, err)
+			}
+		}
+	}
+	discarded, itsCards := leave("Discarded")
+	sent, otherCards := leave("Sent")
+	if err := mailbox.DiscardDraft(t.Context(), "owner", discarded); err != nil {
+		t.Fatal(err)
+	}
+	expectState(itsCards, guard.StateWithdrawn)
+	expectState(otherCards, guard.StatePending)
+	if _, err := mailbox.SendDraft(t.Context(), "owner", sent, 0); err != nil {
+		t.Fatal(err)
+	}
+	expectState(otherCards, guard.StateWithdrawn)
+	f.expectSent(1)
+}
+
 func TestADraftIsSentOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
 		f := setUpOn(t, db)

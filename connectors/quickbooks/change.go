@@ -78,7 +78,7 @@ type planner func(context.Context) (*plan, error)
 func (replan planner) confirm(ctx context.Context, approved *plan) (*plan, error) {
 	now, err := replan(ctx)
 	if err == nil && digest(now) != digest(approved) {
-		return nil, fmt.Errorf("%w: call again for a new card", errChanged)
+		return nil, errChanged
 	}
 	return now, err
 }

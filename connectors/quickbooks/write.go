@@ -26,11 +26,13 @@ func (b *books) carryOut(ctx context.Context, approval guard.Approval, approved 
 	if err := b.begin(ctx, j, approved.intent()); err != nil {
 		return guard.Failure(fmt.Errorf("nothing was sent: %w", err))
 	}
-	if err := b.write(ctx, j, approved, replan); err != nil {
+	if err = b.write(ctx, j, approved, replan); err != nil {
 		j.Problem = err.Error()
 	}
 	j.Finished = true
-	b.saveOrLog(ctx, j)
+	if b.saveOrLog(ctx, j); errors.Is(err, errChanged) {
+		return guard.Outdated(err) // perhaps by the change that held the lock
+	}
 	return j.outcome()
 }
 

@@ -1,10 +1,6 @@
 package config
 
 import (
-	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -91,49 +87,4 @@ func (l *Located) UnmarshalYAML(node *yaml.Node) error {
 	}
 	*l = Located{node.Value, node.Line}
 	return nil
-}
-
-// Widens lists the jobs, models and receivers that s adds to old or changes.
-// Each can run programs or send data out, so each needs an owner's word.
-func (s Scheduling) Widens(old Scheduling) []string {
-	return slices.Concat(changed("job", s.Jobs, old.Jobs), changed("model", s.Models, old.Models), changed("notification", s.Notify, old.Notify))
-}
-
-func changed[T any](kind string, next, old map[string]T) (lines []string) {
-	for _, name := range slices.Sorted(maps.Keys(next)) {
-		if before, ok := old[name]; !ok {
-			lines = append(lines, fmt.Sprintf("Adds the %s %q", kind, name))
-		} else if !sameButForLines(reflect.ValueOf(before), reflect.ValueOf(next[name])) {
-			lines = append(lines, fmt.Sprintf("Changes the %s %q", kind, name))
-		}
-	}
-	return lines
-}
-
-func sameButForLines(a, b reflect.Value) bool {
-	if node, ok := reflect.TypeAssert[yaml.Node](a); ok {
-		other, _ := reflect.TypeAssert[yaml.Node](b)
-		return digest(&node) == digest(&other)
-	}
-	switch a.Kind() {
-	case reflect.Struct:
-		for i := range a.NumField() {
-			if a.Type().Field(i).Name != "Line" && !sameButForLines(a.Field(i), b.Field(i)) {
-				return false
-			}
-		}
-		return true
-	case reflect.Slice:
-		if a.Len() != b.Len() || a.IsNil() != b.IsNil() {
-			return false
-		}
-		for i := range a.Len() {
-			if !sameButForLines(a.Index(i), b.Index(i)) {
-				return false
-			}
-		}
-		return true
-	default:
-		return reflect.DeepEqual(a.Interface(), b.Interface())
-	}
 }

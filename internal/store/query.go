@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Querier is a *DB or a *sql.Tx.
@@ -43,6 +45,21 @@ func (db *DB) Change(ctx context.Context, query string, args ...any) (changed in
 	return changed, err
 }
 
+// ErrNoRow says that the condition of a ChangeOne did not hold.
+var ErrNoRow = errors.New("no row matched")
+
+// ChangeOne runs a conditional statement, which must change a row.
+func ChangeOne(ctx context.Context, tx *sql.Tx, query string, args ...any) error {
+	result, err := tx.ExecContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	if n, err := result.RowsAffected(); err != nil || n > 0 {
+		return err
+	}
+	return ErrNoRow
+}
+
 const insertBatch = 50
 
 // Insert adds rows, many to a statement. into reads "INSERT INTO table (columns)".
@@ -76,4 +93,12 @@ func (db *DB) ForUpdate() string {
 // Text makes a string from outside fit a TEXT column: Postgres refuses NUL and invalid UTF-8.
 func Text(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Time reads a column of Unix milliseconds, in which 0 stands for no time.
+func Time(milliseconds int64) time.Time {
+	if milliseconds == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds)
 }

@@ -1,0 +1,140 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+)
+
+// Wait is approval_wait: it waits for a card as a call does, and collects its result.
+func (r *Run) Wait(ctx context.Context, cardID string) Outcome {
+	if _, err := r.find(ctx, cardID); err != nil {
+		return Failure(err)
+	}
+	held := Outcome{Status: Held, Card: cardID}
+	if rec := r.callIn(ctx); rec != nil {
+		rec.onlyWaits()
+		return held // Call does the waiting
+	}
+	return r.g.redactOutcome(r.collect(ctx, held))
+}
+
+// collect waits for a held outcome. Once the caller has the result, the same call is a new action.
+func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
+	if o.Status != Held {
+		return o
+	}
+	if r.options.OnWait != nil {
+		defer r.options.OnWait()()
+	}
+	patient := ctx
+	if r.options.Door != doorJob && (r.options.Unattended == "" || r.options.Unattended == unattendedPark) {
+		var cancel func()
+		patient, cancel = context.WithTimeout(ctx, r.g.Config().Approvals.Wait)
+		defer cancel()
+	}
+	o, last := r.follow(patient, o)
+	if o.Status == Held || ctx.Err() != nil {
+		return o
+	}
+	r.mu.Lock()
+	maps.DeleteFunc(r.joins, func(_, cardID string) bool { return cardID == last })
+	r.mu.Unlock()
+	if rec := r.ticket(last); rec == nil || rec.watches {
+		logFailure("mark a result as collected",
+			r.g.exec(ctx, `UPDATE cards SET call_key = '' WHERE id = $1 AND state NOT IN ('pending', 'executing')`, last))
+	}
+	return o
+}
+
+// follow waits for a card, and for each that its action raises in turn. It also returns the last one's id.
+func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
+	for o.Status == Held && o.Card != last {
+		if last != "" {
+			r.rejoin(last, o.Card)
+		}
+		last = o.Card
+		t, err := r.find(ctx, last)
+		if err != nil {
+			return Failure(err), last
+		}
+		next, ended := t.wait(ctx)
+		if ended || o.Text == "" || next.Status == Held && t.isRunning() {
+			o = next
+		}
+	}
+	return o, last
+}
+
+// rejoin makes the calls that joined one card join the card that it raised.
+func (r *Run) rejoin(from, to string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, cardID := range r.joins {
+		if cardID == from {
+			r.joins[key] = to
+		}
+	}
+}
+
+// Await waits until a card ends or ctx does, and returns its own outcome. It collects nothing.
+func (r *Run) Await(ctx context.Context, cardID string) Outcome {
+	t, err := r.find(ctx, cardID)
+	if err != nil {
+		return Failure(err)
+	}
+	o, _ := t.wait(ctx)
+	return o
+}
+
+func (t *ticket) wait(ctx context.Context) (o Outcome, ended bool) {
+	select {
+	case <-t.done:
+		return t.outcome, true
+	case <-ctx.Done():
+	}
+	switch phase, c, _ := t.state(); {
+	case phase == over:
+		<-t.done
+		return t.outcome, true
+	case t.question != nil:
+		return t.run.g.heldQuestion(t.question), false
+	case phase == running:
+		return Outcome{Status: Held, Card: t.id, Text: fmt.Sprintf(
+			"Held for approval: card %s is approved, and its action is still running. Call approval_wait with this id to get the result.", t.id)}, false
+	default:
+		return t.run.g.held(c), false
+	}
+}
+
+func (t *ticket) isRunning() bool {
+	phase, _, _ := t.state()
+	return phase == running
+}
+
+// find returns the ticket of one of the run's cards, or of a durable card of its room.
+func (r *Run) find(ctx context.Context, cardID string) (*ticket, error) {
+	if t := r.ticket(cardID); t != nil {
+		return t, nil
+	}
+	unknown := errors.New("this run has no such card: give the id from the reply that said Held for approval")
+	if r.options.DryRun {
+		return nil, unknown
+	}
+	c, err := r.g.record(context.WithoutCancel(ctx), cardID)
+	switch {
+	case errors.Is(err, ErrNotFound) || err == nil && c.Run != r.id && (!c.Durable || c.Room != r.options.Room):
+		return nil, unknown
+	case err != nil:
+		return nil, err
+	case c.Durable && c.State.open():
+		return r.watch(ctx, c)
+	}
+	t := r.newTicket(cardID)
+	t.phase, t.watches, t.outcome = over, c.Durable, c.outcome
+	t.outcome.Text = cmp.Or(t.outcome.Text, "Error: the result of this card could not be stored.")
+	close(t.done)
+	return t, nil
+}

@@ -1,0 +1,50 @@
+package guard
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+	"time"
+
+	"belay/internal/store"
+)
+
+// tallies are counts that reads make, which wait in memory so that a read never waits for the disk.
+type tallies struct {
+	flushing sync.Mutex // so that a reader who flushes sees what another flush is still writing
+	mu       sync.Mutex
+	used     map[string]time.Time // by grant
+	blocked  []BlockedAsset
+}
+
+func (t *tallies) use(grantID string, at time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.used == nil {
+		t.used = map[string]time.Time{}
+	}
+	t.used[grantID] = at
+}
+
+func (g *Guard) flushTallies(ctx context.Context) {
+	t := &g.tallies
+	t.flushing.Lock()
+	defer t.flushing.Unlock()
+	t.mu.Lock()
+	used, blocked := t.used, t.blocked
+	t.used, t.blocked = nil, nil
+	t.mu.Unlock()
+	if len(used)+len(blocked) == 0 {
+		return
+	}
+	ctx, cancel := store.Patience(context.WithoutCancel(ctx))
+	defer cancel()
+	logFailure("store last uses and blocked assets", g.db.Write(ctx, func(tx *sql.Tx) error {
+		for id, at := range used {
+			if _, err := tx.ExecContext(ctx, `UPDATE grants SET last_used = $1 WHERE id = $2`, at.UnixMilli(), id); err != nil {
+				return err
+			}
+		}
+		return storeBlocked(ctx, tx, blocked)
+	}))
+}
