@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 
@@ -23,6 +24,11 @@ type cardsReply struct {
 // shownCards names cards by what a person saw, so that a press never covers one that came later.
 type shownCards struct {
 	Cards map[string]string `json:"cards" jsonschema:"each card's digest, by its id"`
+}
+
+type cardView struct {
+	Card shownCard
+	Next *guard.Card // one that still waits, once this one is answered
 }
 
 type countReply struct {
@@ -97,8 +103,15 @@ func (s *Server) cardPage(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	known, err := s.knownHosts(r.Context())
-	return view{Title: "Approval", Live: true, Data: showCard(r, card, known, textOnOwnPage)}, err
+	known, knownErr := s.knownHosts(r.Context())
+	waiting, err := s.Guard.Pending(r.Context())
+	v := cardView{Card: showCard(r, card, known, textOnOwnPage)}
+	if card.State != guard.StatePending && len(waiting) > 0 {
+		var next guard.Card
+		next, err = s.Guard.Card(r.Context(), waiting[0].ID)
+		v.Next = &next
+	}
+	return view{Title: "Approval", Live: true, Data: v}, errors.Join(knownErr, err)
 }
 
 func cardPicture(id string) string { return "/api/approvals/" + id + "/picture" }

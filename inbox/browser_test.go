@@ -11,6 +11,7 @@ import (
 	"belay/e2e/rig"
 	"belay/guard"
 	"belay/inbox/inboxtest"
+	"belay/inbox/people"
 )
 
 // scene is a fixture, an agent's run, and the owner on Home.
@@ -34,13 +35,19 @@ func TestInABrowser(t *testing.T) {
 		"a watched unattended run offers its card":      watchedRunAsks,
 		"settings keep what was typed on an error":      settings,
 		"links, history and downloads work as anywhere": ordinaryBrowsing,
+		"look: empty lists":                             emptyListsLookRight,
+		"look: full lists":                              fullListsLookRight,
+		"look: other pages":                             otherPagesLookRight,
 		"a run replays step by step":                    replay,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)
 			s := scene{f, inboxtest.Open(t, browser, f.url), f.start(guard.RunOptions{}), browser}
-			s.SignIn("/", "owner", password)
+			c := f.cookieOf(people.Browser, "k")
+			s.Must(s.Context().AddCookies([]playwright.OptionalCookie{{Name: c.Name, Value: c.Value, URL: &f.url}}))
+			s.Must(s.AddInitScript(playwright.Script{Content: new(`localStorage.setItem('belay.key', 'k')`)}))
+			s.Visit("/")
 			play(t, s)
 		})
 	}
@@ -65,6 +72,10 @@ func cardArrivesAndClears(t *testing.T, s scene) {
 	phone.Sees("Approved by owner")
 	s.Sees("Nothing needs you")
 	s.waitFor(t, `{"element":"Pay $40"}`)
+
+	s.ask(s.run, payment("$41"))
+	phone.Must(phone.Text("Click “Pay $41”").Click())
+	phone.Sees("This cannot be undone")
 
 	phone.Push("Menu")
 	phone.Push("Sign out")
@@ -244,6 +255,8 @@ func replay(t *testing.T, s scene) {
 	s.Visit("/runs/" + s.run.ID())
 	s.Must(s.GetByRole("slider").Press("Home"))
 	s.Sees(`"element": "Pay $1"`)
+	s.Sees("1. Click “Pay $1”")
+	s.Sees("Rejected by owner")
 	s.Push("Next step")
 	s.Sees("2 of 2")
 

@@ -24,6 +24,7 @@ func templateFuncs() template.FuncMap {
 		"clip":     clip,
 		"sentence": func(v any) string { return sentence(fmt.Sprint(v)) },
 		"words":    strings.NewReplacer(".", " ", "-", " ", "_", " ").Replace,
+		"headline": headline,
 		"gist":     gist,
 		"tone":     func(state any) string { return tones[strings.ToLower(fmt.Sprint(state))] },
 		"json":     indentJSON,

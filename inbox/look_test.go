@@ -8,12 +8,10 @@ import (
 	"image/color"
 	"image/draw"
 	"image/jpeg"
-	"maps"
 	"net/http"
 	"testing"
 
 	"belay/audit/recording"
-	"belay/e2e/rig"
 	"belay/guard"
 	"belay/inbox/inboxtest"
 )
@@ -72,18 +70,29 @@ func (f *fixture) fill() map[string]string {
 	}
 }
 
-func TestEveryPageIsAccessibleAndFits(t *testing.T) {
-	f := newFixture(t)
-	person := inboxtest.Open(t, rig.PersonsBrowser(t), f.url)
-	person.Inspect("login", "/")
-	person.SignIn("/", "owner", password)
-	pages := map[string]string{"home": "/", "rooms": "/rooms", "runs": "/runs", "receipts": "/receipts", "grants": "/grants", "rules": "/rules"}
-	for name, path := range pages {
-		person.Inspect(name+"-empty", path)
+// The pages that need the whole daemon are inspected by the end-to-end tests.
+var lists = map[string]string{"home": "/", "rooms": "/rooms", "runs": "/runs", "receipts": "/receipts", "grants": "/grants", "rules": "/rules"}
+
+func emptyListsLookRight(t *testing.T, s scene) {
+	s.run.Close("done")
+	s.expect(http.StatusOK, s.owner, "DELETE /api/runs/"+s.run.ID(), nil)
+	for name, path := range lists {
+		s.Inspect(name+"-empty", path)
 	}
-	maps.Copy(pages, f.fill())
+	inboxtest.Open(t, s.browser, s.url).Inspect("login", "/")
+}
+
+func fullListsLookRight(_ *testing.T, s scene) {
+	s.fill()
+	for name, path := range lists {
+		s.Inspect(name, path)
+	}
+}
+
+func otherPagesLookRight(_ *testing.T, s scene) {
+	pages := s.fill()
 	pages["room"], pages["tools"], pages["team"], pages["audit"], pages["error"] = "/rooms/payables", "/tools", "/team", "/audit", "/nothing"
 	for name, path := range pages {
-		person.Inspect(name, path)
+		s.Inspect(name, path)
 	}
 }

@@ -44,6 +44,7 @@ type shownReceipt struct {
 	recording.Receipt
 	Judged   []guard.Judged
 	Readable []string
+	Answered *guard.Card
 }
 
 var outcomes = []string{"done", "failed", "unknown", "held", "rejected", "expired", "withdrawn", "skipped", "refused", "simulated"}
@@ -52,7 +53,7 @@ func (s *Server) receiptRoutes() {
 	s.page(guard.Member, "/receipts", "receipts", s.receiptsPage)
 	s.page(guard.Member, "/receipts/{id}", "receipt", func(r *request) (view, error) {
 		receipt, err := s.Recorder.Receipt(r.Context(), r.PathValue("id"))
-		return view{Title: "Receipt", Live: true, Data: showReceipt(receipt)}, err
+		return view{Title: "Receipt", Live: true, Data: s.showReceipt(r, receipt)}, err
 	})
 	api(s, guard.Member, "GET /api/receipts", "List receipts, newest first", s.listReceipts)
 	api(s, guard.Member, "GET /api/receipts/{id}", "Get one receipt", func(r *request, _ none) (recording.Receipt, error) {
@@ -105,9 +106,21 @@ func choices(values []string, chosen string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
-func showReceipt(receipt recording.Receipt) shownReceipt {
+func (s *Server) showReceipt(r *request, receipt recording.Receipt) shownReceipt {
 	trace := guard.ParseTrace(receipt.Actions)
-	return shownReceipt{receipt, trace.Actions, trace.Readable()}
+	shown := shownReceipt{Receipt: receipt, Judged: trace.Actions, Readable: trace.Readable()}
+	if card, err := s.Guard.Card(r.Context(), receipt.Card); err == nil && card.State != guard.StatePending { // a receipt may outlive its card
+		shown.Answered = &card
+	}
+	return shown
+}
+
+// headline says in plain words what a call set out to do, or else names its tool.
+func headline(receipt recording.Receipt) string {
+	if actions := guard.ParseTrace(receipt.Actions).Actions; len(actions) > 0 && actions[0].Facts.Title != "" {
+		return clip(120, actions[0].Facts.Title)
+	}
+	return receipt.Tool
 }
 
 // gist is a call's arguments on one short line.

@@ -60,7 +60,7 @@ func (s *Server) runPage(r *request) (view, error) {
 			v.Steps = append(v.Steps, numberedStep{step, i + 1})
 		}
 		if i+1 == v.Number {
-			v.Shown, v.Picture = new(showReceipt(step.Receipt)), s.nearestPicture(r, run.Steps, i)
+			v.Shown, v.Picture = new(s.showReceipt(r, step.Receipt)), s.nearestPicture(r, run.Steps, i)
 		}
 	}
 	return view{Title: "Run", Live: v.Live != nil, Script: "replay.js", Data: v}, err

@@ -76,6 +76,14 @@ func (t treatedTool) JudgedByUse() bool {
 	return t.Connection == guard.BrowserConnection && t.Effect != guard.Reads
 }
 
+// place puts reads last: people come to this page for what can change something.
+func (t treatedTool) place() int {
+	if t.Effect == guard.Reads {
+		return 1
+	}
+	return 0
+}
+
 func (s *Server) toolRoutes() {
 	s.page(guard.Member, "/tools", "tools", s.toolsPage)
 	api(s, guard.Member, "GET /api/tools", "List a room's tools, and how each is treated", func(r *request, in toolQuery) (toolsReply, error) {
@@ -149,6 +157,7 @@ func (s *Server) toolsPage(r *request) (view, error) {
 			continue
 		}
 		group := toolGroup{Name: name, Tools: slices.DeleteFunc(slices.Clone(tools), func(t treatedTool) bool { return t.Connection != name })}
+		slices.SortStableFunc(group.Tools, func(a, b treatedTool) int { return a.place() - b.place() })
 		if name != guard.OwnConnection {
 			group.Simulate = s.showSwitch(r, guard.Switch{Setting: guard.SwitchSimulate, Connection: name})
 		}
