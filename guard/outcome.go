@@ -114,7 +114,9 @@ func sentence(text string) string {
 	if size == 0 {
 		return ""
 	}
-	text = string(unicode.ToUpper(first)) + text[size:]
+	if !strings.HasPrefix(text, "belay") { // as in belay.yaml
+		text = string(unicode.ToUpper(first)) + text[size:]
+	}
 	if !strings.ContainsAny(text[len(text)-1:], ".?!") {
 		text += "."
 	}

@@ -28,7 +28,7 @@ type shownCards struct {
 
 type cardView struct {
 	Card shownCard
-	Next *guard.Card // one that still waits, once this one is answered
+	Next *guard.Card // one that an agent waits for, once this one is answered
 }
 
 type countReply struct {
@@ -106,6 +106,7 @@ func (s *Server) cardPage(r *request) (view, error) {
 	known, knownErr := s.knownHosts(r.Context())
 	waiting, err := s.Guard.Pending(r.Context())
 	v := cardView{Card: showCard(r, card, known, textOnOwnPage)}
+	waiting = slices.DeleteFunc(waiting, func(w guard.Waiter) bool { return w.Background })
 	if card.State != guard.StatePending && len(waiting) > 0 {
 		var next guard.Card
 		next, err = s.Guard.Card(r.Context(), waiting[0].ID)

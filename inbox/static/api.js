@@ -13,6 +13,9 @@ export const keepPageKey = (key) => localStorage.setItem(KEY, key);
 /** Without a session, every address shows the sign-in form. */
 export const signInAgain = () => location.reload();
 
+/** @param {string} text */
+export const sentence = (text) => text.startsWith('belay') ? text : text.charAt(0).toUpperCase() + text.slice(1);
+
 /**
  * Calls the API, and throws its message if it refuses.
  * @param {string} method
@@ -28,7 +31,7 @@ export async function call(method, path, body, newKey) {
   });
   if (response.status === 401 && !newKey) signInAgain();
   const reply = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(reply.error ?? `belay answered with status ${response.status}`);
+  if (!response.ok) throw new Error(sentence(reply.error ?? `belay answered with status ${response.status}`));
   return reply;
 }
 

@@ -74,10 +74,9 @@ function confirmed(question, verb) {
 
 /**
  * @param {HTMLFormElement} form
- * @param {string} message
+ * @param {string} text
  */
-function showError(form, message) {
-  const text = message.charAt(0).toUpperCase() + message.slice(1);
+function showError(form, text) {
   if (!form.isConnected || !form.querySelector('input:not([type=hidden]), textarea')) return announce(text);
   const line = Object.assign(document.createElement('p'), { className: 'notice bad form-error', role: 'alert', textContent: text });
   line.dataset.keep = '';

@@ -1,5 +1,5 @@
 // Shows a run's page and passes a person's pointer and keys to it, in order.
-import { call } from './api.js';
+import { call, sentence } from './api.js';
 
 /** @param {string} id */
 const byID = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -17,7 +17,7 @@ function control(remote) {
   function report(text) {
     if (!text && Date.now() < problemUntil) return;
     problemUntil = text ? Date.now() + 5000 : 0;
-    Object.assign(byID('remote-problem'), { textContent: text.charAt(0).toUpperCase() + text.slice(1), hidden: !text });
+    Object.assign(byID('remote-problem'), { textContent: sentence(text), hidden: !text });
   }
 
   /** @param {object} input */
