@@ -192,3 +192,15 @@ func TestAStepWithoutAPictureShowsTheNearest(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitingDoesNotFillTheReceipts(t *testing.T) {
+	f := newFixture(t)
+	run := f.start(guard.RunOptions{})
+	f.ask(run, payment("$1"))
+	f.ask(run, payment("$1")) // joins the first
+	for _, line := range []string{"GET /receipts", "GET /receipts?outcome=joined"} {
+		if rows := strings.Count(f.expect(http.StatusOK, f.owner, line, nil).body, "<tr id="); rows != 1 {
+			t.Errorf("%s lists %d calls, want 1", line, rows)
+		}
+	}
+}

@@ -19,7 +19,6 @@ func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"ago":      func(t time.Time) string { return relative(time.Until(t)) },
 		"took":     duration,
-		"size":     byteSize,
 		"count":    count,
 		"clip":     clip,
 		"sentence": func(v any) string { return sentence(fmt.Sprint(v)) },

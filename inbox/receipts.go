@@ -72,15 +72,19 @@ func (s *Server) receiptRoutes() {
 	})
 }
 
-func (s *Server) listReceipts(r *request, in receiptQuery) (receiptsReply, error) {
+func (q receiptQuery) filter() recording.ReceiptFilter {
 	filter := recording.ReceiptFilter{
-		Run: in.Run, Room: in.Room, Connection: in.Connection, Person: in.Person, Status: in.Outcome,
-		Page: recording.Page{After: in.After, Limit: in.Limit},
+		Run: q.Run, Room: q.Room, Connection: q.Connection, Person: q.Person, Status: q.Outcome,
+		Page: recording.Page{After: q.After, Limit: q.Limit},
 	}
-	if in.Outcome == needsAttention {
+	if q.Outcome == needsAttention {
 		filter.Status, filter.Attention = "", true
 	}
-	receipts, next, err := s.Recorder.Receipts(r.Context(), filter)
+	return filter
+}
+
+func (s *Server) listReceipts(r *request, in receiptQuery) (receiptsReply, error) {
+	receipts, next, err := s.Recorder.Receipts(r.Context(), in.filter())
 	return receiptsReply{list(receipts), next}, err
 }
 
@@ -89,14 +93,18 @@ func (s *Server) receiptsPage(r *request) (view, error) {
 	if err := r.decode(&v.receiptQuery); err != nil {
 		return view{}, err
 	}
-	page, listErr := s.listReceipts(r, v.receiptQuery)
+	filter := v.filter()
+	if v.Outcome == "" {
+		filter.NotStatus = guard.StatusJoined // an agent's waiting for one card would fill the page
+	}
+	receipts, next, listErr := s.Recorder.Receipts(r.Context(), filter)
 	runs, _, runsErr := s.Recorder.Runs(r.Context(), recording.RunFilter{Page: recording.Page{Limit: 100}})
 	for _, run := range runs {
 		v.People = append(v.People, run.Person)
 	}
 	connections := append(slices.Collect(maps.Keys(s.Guard.Config().Connections)), guard.BrowserConnection, guard.OwnConnection)
 	v.People, v.Connections, v.Rooms = choices(v.People, v.Person), choices(connections, v.Connection), choices(s.roomNames(), roomName(v.Room))
-	v.Receipts, v.Older = page.Receipts, r.linkAfter(page.Next)
+	v.Receipts, v.Older = receipts, r.linkAfter(next)
 	return view{Title: "Receipts", Data: v}, errors.Join(listErr, runsErr)
 }
 

@@ -34,6 +34,7 @@ type RunFilter struct {
 // ReceiptFilter chooses receipts. An empty field matches all.
 type ReceiptFilter struct {
 	Run, Room, Connection, Person, Status string
+	NotStatus                             string
 	Attention                             bool // only those that need it
 	Page
 }
@@ -63,6 +64,7 @@ func (r *Recorder) Run(ctx context.Context, id string) (Run, error) {
 func (r *Recorder) Receipts(ctx context.Context, f ReceiptFilter) (receipts []Receipt, next string, err error) {
 	var c conditions
 	c.equal("run", f.Run).equal("room", f.Room).equal("connection", f.Connection).equal("person", f.Person).equal("status", f.Status)
+	c.compare("status", "<>", f.NotStatus)
 	if f.Attention {
 		c.terms = append(c.terms, "attention = 1")
 	}
@@ -176,7 +178,9 @@ type conditions struct {
 	args  []any
 }
 
-func (c *conditions) equal(column, value string) *conditions {
+func (c *conditions) equal(column, value string) *conditions { return c.compare(column, "=", value) }
+
+func (c *conditions) compare(column, operator, value string) *conditions {
 	if value == "" {
 		return c
 	}
@@ -184,7 +188,7 @@ func (c *conditions) equal(column, value string) *conditions {
 		value = ""
 	}
 	c.args = append(c.args, store.Text(value))
-	c.terms = append(c.terms, fmt.Sprintf("%s = $%d", column, len(c.args)))
+	c.terms = append(c.terms, fmt.Sprintf("%s %s $%d", column, operator, len(c.args)))
 	return c
 }
 
