@@ -12,7 +12,7 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [LICENSE, README.md, CHANGELOG.md, docs/**/*]
+    files: [LICENSE, README.md, CHANGELOG.md, docs, examples]
 
 checksum:
   name_template: checksums.txt

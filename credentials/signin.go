@@ -155,7 +155,7 @@ func (v *Vault) describe(ctx context.Context, now *version, names []string, wher
 	return signIns, rows.Err()
 }
 
-// Save adds a sign-in or changes one. Giving a password or user name lifts a refusal.
+// Save adds a sign-in or changes one. Giving a password, user name or key for codes lifts a refusal.
 func (v *Vault) Save(ctx context.Context, commit Commit, name string, change Change) error {
 	return v.update(ctx, commit, func(_ *sql.Tx, next *version) error { return next.save(name, change) })
 }
@@ -191,6 +191,7 @@ func (e *entry) apply(change Change) (err error) {
 			if e.TOTP, err = parseTOTP(link); err != nil {
 				return err
 			}
+			e.Refused = nil
 		}
 	}
 	if change.Destinations != nil {

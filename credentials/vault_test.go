@@ -112,6 +112,11 @@ func TestSignInLife(t *testing.T) {
 		if now := must(v.SignIn(ctx, "bank")); now.Refused == nil || len(now.Destinations) != 1 {
 			t.Errorf("after a refusal and taking one back: %+v", now)
 		}
+		check(t, v.Save(ctx, nil, "bank", Change{TOTP: new(NewSecret("JBSWY3DPEHPK3PXP"))}))
+		if now := must(v.SignIn(ctx, "bank")); now.Refused != nil {
+			t.Errorf("after a new key for codes: %+v", now)
+		}
+		check(t, v.Refuse(ctx, nil, saved, "https://bank.example"))
 		check(t, v.Save(ctx, nil, "bank", Change{Password: new(NewSecret("a newer one"))}))
 		check(t, v.Refuse(ctx, nil, saved, "https://bank.example"))
 		if now := must(v.SignIn(ctx, "bank")); now.Refused != nil || now.Username != "kim" || now.Password.Reveal() != "a newer one" {

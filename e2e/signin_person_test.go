@@ -39,7 +39,8 @@ func TestCredentialAndVaultCommands(t *testing.T) {
 	run(0, "Line 3: left out Phone app, because it has no web address", "credentials import "+export)
 	run(0, "Taken back", "credentials take-back shop shop.example")
 	run(0, "one-time codes", "credentials list")
-	run(1, "not found", "credentials delete nothing")
+	run(2, "not found", "credentials delete nothing")
+	run(2, "no sign-in is saved", "credentials change protal --new-password", bankPassword)
 
 	old := run(0, "AGE-SECRET-KEY-1", "vault export-key")
 	run(0, "is in the file", "vault rotate")

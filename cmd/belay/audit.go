@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
@@ -41,9 +40,6 @@ func verifyCommand() *cobra.Command {
 	}
 	key := cmd.Flags().String("key", "", "the fingerprint of the key that must have signed it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("key") && *key == "" { // as from a variable that was never set
-			return wrongCall(errors.New("--key is empty: give the fingerprint that `belay audit export` printed"))
-		}
 		if info, err := os.Stat(args[0]); err != nil || !info.IsDir() {
 			return fmt.Errorf("%s is not a folder: give the one that `belay audit export` wrote", args[0])
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"belay/daemon"
 	"belay/inbox/people"
 	"belay/internal/home"
+	"belay/internal/store"
 )
 
 // asOperator gives a command the flags with which an owner confirms it. It needs no daemon.
@@ -33,13 +35,12 @@ func backupCommand() *cobra.Command {
 	operator := asOperator(cmd)
 	withoutKey := cmd.Flags().Bool("without-key", false, "leave the key out and ask for no password; only the key in use now will open the backup")
 	cmd.RunE = withStores(func(cmd *cobra.Command, stores *daemon.Stores, args []string) error {
-		err := stores.Backup(cmd.Context(), operator(), args[0], !*withoutKey)
-		if err == nil {
-			say(cmd, "Wrote %s. It holds the recordings of runs, so keep it private.", args[0])
+		if err := stores.Backup(cmd.Context(), operator(), args[0], !*withoutKey); err != nil {
+			return err
 		}
-		return err
+		return sayDone(cmd, "Wrote "+args[0]+". It holds the recordings of runs, so keep it private.")
 	})
-	return cmd
+	return withJSON(cmd)
 }
 
 func restoreCommand() *cobra.Command {
@@ -50,6 +51,9 @@ func restoreCommand() *cobra.Command {
 	}
 	operator := asOperator(cmd)
 	cmd.RunE = inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+		if _, err := os.Stat(args[0]); err != nil {
+			return wrongCall(err)
+		}
 		restored, err := daemon.Restore(cmd.Context(), dir, operator(), args[0])
 		if err != nil {
 			return err
@@ -76,6 +80,9 @@ func databaseCommand() *cobra.Command {
 	}
 	operator := asOperator(move)
 	move.RunE = withStores(func(cmd *cobra.Command, stores *daemon.Stores, args []string) error {
+		if !store.IsPostgres(args[0]) {
+			return wrongCall(errors.New("give a URL such as postgres://belay@db.example/belay"))
+		}
 		err := stores.MoveToPostgres(cmd.Context(), operator(), args[0])
 		if err == nil {
 			say(cmd, "This home now uses Postgres. To add daemons, give each the vault's key, and belay.yaml with this line:\n\n  database: %q", args[0])

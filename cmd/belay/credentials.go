@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,6 +75,11 @@ func saveSignInCommand(adds bool) *cobra.Command {
 		cmd.MarkFlagsOneRequired("username", "destination", "totp", "new-password")
 	}
 	return asPerson(cmd, func(cmd *cobra.Command, api *client.Client, args []string) (err error) {
+		if !adds {
+			if err := mustBeSaved(cmd, api, args[0]); err != nil {
+				return err
+			}
+		}
 		body := map[string]any{"new": adds, "destinations": *destinations}
 		if flags.Changed("username") {
 			body["username"] = *username
@@ -89,6 +95,18 @@ func saveSignInCommand(adds bool) *cobra.Command {
 		}
 		return change(cmd, api, http.MethodPut, signInPath(args[0]), body, "Saved "+args[0]+".")
 	})
+}
+
+// mustBeSaved keeps a misspelt name from making a second sign-in.
+func mustBeSaved(cmd *cobra.Command, api *client.Client, name string) error {
+	var reply struct{ Credentials []credentials.SignIn }
+	if err := api.Do(cmd.Context(), http.MethodGet, "/api/credentials", nil, &reply); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(reply.Credentials, func(saved credentials.SignIn) bool { return saved.Name == name }) {
+		return wrongCall(fmt.Errorf("no sign-in is saved as %q: belay credentials list shows those that are", name))
+	}
+	return nil
 }
 
 func importSignInsCommand() *cobra.Command {

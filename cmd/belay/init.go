@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/daemon"
+	"belay/inbox/people"
 	"belay/internal/home"
 )
 
@@ -12,7 +13,7 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "init", Short: "Set up belay's home and the user owner", Args: cobra.NoArgs,
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
-			setup, err := daemon.Init(cmd.Context(), dir, func() (string, error) { return newPassword(cmd, fromStdin) })
+			setup, err := daemon.Init(cmd.Context(), dir, func() (string, error) { return newPassword(cmd, people.FirstOwner, fromStdin) })
 			if err != nil {
 				return err
 			}
@@ -35,6 +36,6 @@ func describeSetup(cmd *cobra.Command, setup daemon.Setup) {
 		say(cmd, "Kept %s.", setup.Home.Config())
 	}
 	say(cmd, "The vault's key is in %s.", setup.VaultKey)
-	say(cmd, "\nNext, list your sites in that file and run belay setup to connect an agent.")
+	say(cmd, "\nNext, list your sites in belay.yaml and run belay setup to connect an agent.")
 	say(cmd, "Once an agent connects, or after belay serve, the inbox is at %s", setup.Inbox)
 }

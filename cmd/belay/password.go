@@ -46,8 +46,8 @@ func readPassword(cmd *cobra.Command, prompt string, fromStdin bool) (string, er
 }
 
 // newPassword asks for a password to set, twice on a terminal.
-func newPassword(cmd *cobra.Command, fromStdin bool) (string, error) {
-	password, err := readPassword(cmd, "New password", fromStdin)
+func newPassword(cmd *cobra.Command, name string, fromStdin bool) (string, error) {
+	password, err := readPassword(cmd, "New password for "+name+" (10 characters or more)", fromStdin)
 	if err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -30,6 +31,9 @@ func asPerson(cmd *cobra.Command, run func(cmd *cobra.Command, api *client.Clien
 	address := flags.String("inbox", os.Getenv("BELAY_INBOX"), "the address of a daemon that is not this home's (or set BELAY_INBOX)")
 	fromStdin := flags.Bool("password-stdin", false, "read your password from the first line of standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if slices.Contains(args, ".") || slices.Contains(args, "..") { // in an address, they would lead elsewhere
+			return wrongCall(errors.New("“.” and “..” are not names"))
+		}
 		transport, base, err := reachDaemon(cmd, *address)
 		if err != nil {
 			return err
@@ -44,7 +48,7 @@ func asPerson(cmd *cobra.Command, run func(cmd *cobra.Command, api *client.Clien
 		}
 		defer api.Close()
 		err = run(cmd, api, args)
-		if refused, ok := errors.AsType[*client.Error](err); ok && refused.WrongCall() {
+		if refused, ok := errors.AsType[*client.Error](err); ok && (refused.WrongCall() || refused.Status == http.StatusNotFound) {
 			return wrongCall(err)
 		}
 		return err
@@ -111,8 +115,7 @@ func change(cmd *cobra.Command, api *client.Client, method, path string, body an
 	if err := api.Do(cmd.Context(), method, path, body, nil); err != nil {
 		return err
 	}
-	say(cmd, "%s", plain.Line(done))
-	return nil
+	return sayDone(cmd, done)
 }
 
 // listCommand returns a "list" command for the API's reply at path, whose one member is named key.

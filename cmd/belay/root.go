@@ -39,31 +39,10 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	markRunErrors(root)
+	root.SetHelpCommand(helpCommand())
+	root.InitDefaultCompletionCmd()
+	checkCalls(root)
 	return root
-}
-
-// runError is an error from a command's own work. Any other comes from how it was called.
-type runError struct{ error }
-
-func (e runError) Unwrap() error { return e.error }
-
-func markRunErrors(parent *cobra.Command) {
-	for _, command := range parent.Commands() {
-		markRunErrors(command)
-		run := command.RunE
-		if run == nil {
-			// Cobra would answer a misspelt subcommand with help and exit 0.
-			command.Args = cobra.NoArgs
-			run = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-		}
-		command.RunE = func(cmd *cobra.Command, args []string) error {
-			if err := run(cmd, args); err != nil {
-				return runError{err}
-			}
-			return nil
-		}
-	}
 }
 
 // inHome makes a command's work out of a function that needs the home.
@@ -111,6 +90,11 @@ func show(cmd *cobra.Command, data any, inWords func()) error {
 // say prints a line on standard output, where Cobra's own Printf does not.
 func say(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintf(cmd.OutOrStdout(), format+"\n", args...)
+}
+
+// sayDone reports that a command made its change.
+func sayDone(cmd *cobra.Command, done string) error {
+	return show(cmd, map[string]string{"done": done}, func() { say(cmd, "%s", plain.Line(done)) })
 }
 
 func versionCommand() *cobra.Command {

@@ -20,7 +20,8 @@ func runCommand() *cobra.Command {
 		Use: "run [flags] -- COMMAND [ARG...]", Short: "Run a Playwright, Puppeteer or rod script in a guarded browser", Args: cobra.MinimumNArgs(1),
 		Long: "Run a command with a guarded browser at BELAY_CDP_URL and the run's tools at BELAY_MCP_URL.\n" +
 			"Its output and exit status are passed on. The browser is closed when it ends.",
-		Example: "  belay run -- node bills.mjs\n  belay run --room payables --sign-in vendor -- python bills.py",
+		Example:     "  belay run -- node bills.mjs\n  belay run --room payables --sign-in vendor -- python bills.py",
+		Annotations: map[string]string{passesArguments: "yes"},
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
 			if _, err := exec.LookPath(args[0]); err != nil {
 				return wrongCall(err)

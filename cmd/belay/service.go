@@ -31,6 +31,11 @@ func serviceCommand() *cobra.Command {
 		if *printOnly {
 			return show(cmd, file, func() { say(cmd, "%s", file.Content) })
 		}
+		if *user != "" {
+			if err := service.CheckProgram(program); err != nil {
+				return wrongCall(err)
+			}
+		}
 		if err := file.Write(); err != nil {
 			return err
 		}

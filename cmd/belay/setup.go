@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -26,11 +27,16 @@ func setupCommand() *cobra.Command {
 				target.Home = string(dir)
 			}
 			target.URL = "http://127.0.0.1:7417/mcp"
-			if cfg, err := daemon.LoadConfig(dir); err == nil {
+			cfg, err := daemon.LoadConfig(dir)
+			if err == nil {
 				target.URL = cfg.InboxURL() + "/mcp"
+				_, err = cfg.RoomNamed(target.Room)
+			}
+			if err != nil && !errors.Is(err, daemon.ErrNotSetUp) {
+				return err
 			}
 			guides := clients.Guides(target, args...)
-			return show(cmd, guides, func() { fmt.Fprint(cmd.OutOrStdout(), clients.Text(guides)) })
+			return show(cmd, guides, func() { fmt.Fprint(cmd.OutOrStdout(), clients.Text(target, guides)) })
 		}),
 	}
 	cmd.Flags().StringVar(&target.Room, "room", "", "connect the agent to this room")

@@ -24,7 +24,7 @@ func usersCommand() *cobra.Command {
 			Use: "password NAME", Short: "Change a password, and sign that person out everywhere", Args: cobra.ExactArgs(1),
 			Long: "Change your password or, as an owner, anybody's. With --password-stdin, the new one is the second line.",
 		}, func(cmd *cobra.Command, api *client.Client, args []string) error {
-			password, err := newPassword(cmd, usesStdin(cmd))
+			password, err := newPassword(cmd, args[0], usesStdin(cmd))
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func addUserCommand() *cobra.Command {
 	}
 	role := cmd.Flags().String("role", "member", "owner, lead or member")
 	return asPerson(cmd, func(cmd *cobra.Command, api *client.Client, args []string) error {
-		password, err := newPassword(cmd, usesStdin(cmd))
+		password, err := newPassword(cmd, args[0], usesStdin(cmd))
 		if err != nil {
 			return err
 		}

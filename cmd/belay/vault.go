@@ -26,11 +26,17 @@ func vaultCommand() *cobra.Command {
 		Use: "new-key", Short: "Print a new key for " + credentials.KeyVariable + "; it changes nothing", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			key, err := credentials.NewKey()
-			say(cmd, "%s", key.Reveal())
-			return err
+			if err != nil {
+				return err
+			}
+			return showSecretKey(cmd, key)
 		},
 	}
-	return withSubcommands("vault", "See and rotate the key that protects saved secrets", status, rotateKeyCommand(), newKey, exportKeyCommand())
+	return withSubcommands("vault", "See and rotate the key that protects saved secrets", status, rotateKeyCommand(), withJSON(newKey), withJSON(exportKeyCommand()))
+}
+
+func showSecretKey(cmd *cobra.Command, key credentials.Secret) error {
+	return show(cmd, map[string]string{"key": key.Reveal()}, func() { say(cmd, "%s", key.Reveal()) })
 }
 
 func showKey(cmd *cobra.Command, key credentials.KeyStatus) error {
@@ -61,8 +67,10 @@ func exportKeyCommand() *cobra.Command {
 		}
 		return withStores(func(cmd *cobra.Command, stores *daemon.Stores, _ []string) error {
 			key, err := stores.Vault.ExportKey(cmd.Context())
-			say(cmd, "%s", key.Reveal())
-			return err
+			if err != nil {
+				return err
+			}
+			return showSecretKey(cmd, key)
 		})(cmd, args)
 	})
 }

@@ -5,6 +5,7 @@ package clients
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -25,14 +26,17 @@ type Guide struct {
 	Stdio string `json:"stdio"`
 	// HTTP is for a client that has a shell, which should not run as the daemon's user.
 	HTTP string `json:"http,omitempty"`
-	room string
 }
 
-const otherUser = `sudo useradd --system --create-home --home-dir /var/lib/belay belay
+// otherUser takes the program and the token's further flags. The token is made
+// through the inbox, because a command in the service's home could start a daemon ahead of the service.
+const otherUser = `belay stop
+sudo install %s /usr/local/bin/belay
+sudo useradd --system --create-home --home-dir /var/lib/belay belay
 sudo -iu belay belay init
-sudo BELAY_HOME=/var/lib/belay/.config/belay belay service install --user belay
+sudo BELAY_HOME=/var/lib/belay/.config/belay /usr/local/bin/belay service install --user belay
 sudo systemctl daemon-reload && sudo systemctl enable --now belay
-sudo -iu belay `
+belay tokens create my-agent --inbox http://127.0.0.1:7417%s`
 
 type object = map[string]any
 
@@ -42,7 +46,7 @@ func all(t Target) []Guide {
 		args = append(args, "--room", t.Room)
 	}
 	stdio := object{"command": t.Binary, "args": args}
-	shell, toml := "claude mcp add belay", fmt.Sprintf("[mcp_servers.belay]\ncommand = %s\nargs = %s", inline(t.Binary), inline(args))
+	shell, toml := "claude mcp add --scope user belay", fmt.Sprintf("[mcp_servers.belay]\ncommand = %s\nargs = %s", inline(t.Binary), inline(args))
 	if t.Home != "" {
 		stdio["env"] = object{"BELAY_HOME": t.Home}
 		shell += " --env " + quote("BELAY_HOME="+t.Home)
@@ -52,11 +56,13 @@ func all(t Target) []Guide {
 	for _, word := range append([]string{t.Binary}, args...) {
 		shell += " " + quote(word)
 	}
+	typed := maps.Clone(stdio)
+	typed["type"] = "stdio"
 	headers := object{"Authorization": "Bearer ${env:BELAY_TOKEN}"}
 	return []Guide{
 		{
 			Name: "claude-code", Title: "Claude Code", Where: "Run", Stdio: shell,
-			HTTP: "claude mcp add --transport http belay " + quote(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
+			HTTP: "claude mcp add --scope user --transport http belay " + quote(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
 		},
 		{
 			Name: "claude-desktop", Title: "Claude Desktop", Where: "Add to claude_desktop_config.json (Settings, Developer, Edit Config)",
@@ -71,7 +77,7 @@ func all(t Target) []Guide {
 			HTTP: block("mcpServers", object{"url": t.URL, "headers": headers}),
 		},
 		{
-			Name: "vscode", Title: "VS Code", Where: "Add to .vscode/mcp.json", Stdio: block("servers", stdio),
+			Name: "vscode", Title: "VS Code", Where: "Run “MCP: Open User Configuration”, and add", Stdio: block("servers", typed),
 			HTTP: block("servers", object{"type": "http", "url": t.URL, "headers": headers}),
 		},
 	}
@@ -88,15 +94,11 @@ func Names() []string {
 
 // Guides returns the set-up of the named clients, or of all.
 func Guides(t Target, names ...string) []Guide {
-	guides := slices.DeleteFunc(all(t), func(g Guide) bool { return len(names) > 0 && !slices.Contains(names, g.Name) })
-	for i := range guides {
-		guides[i].room = t.Room
-	}
-	return guides
+	return slices.DeleteFunc(all(t), func(g Guide) bool { return len(names) > 0 && !slices.Contains(names, g.Name) })
 }
 
 // Text lays guides out for a terminal.
-func Text(guides []Guide) string {
+func Text(t Target, guides []Guide) string {
 	var text strings.Builder
 	indent := func(lines string) string { return "    " + strings.ReplaceAll(lines, "\n", "\n    ") }
 	hasShell := false
@@ -108,13 +110,13 @@ func Text(guides []Guide) string {
 		}
 	}
 	if hasShell {
-		create := "belay tokens create my-agent"
-		if room := guides[0].room; room != "" {
-			create += " --room " + quote(room)
+		var room string
+		if t.Room != "" {
+			room = " --room " + quote(t.Room)
 		}
-		fmt.Fprintf(&text, "An agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out:\n\n%s\n\n%s\n",
-			indent(otherUser+create),
-			"Give the agent the token as BELAY_TOKEN.")
+		fmt.Fprintf(&text, "An agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out, on Linux:\n\n%s\n\n%s\n",
+			indent(fmt.Sprintf(otherUser, quote(t.Binary), room)),
+			"That daemon's settings are in /var/lib/belay/.config/belay/belay.yaml. Give the agent the token as BELAY_TOKEN.")
 	}
 	return text.String()
 }

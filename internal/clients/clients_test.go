@@ -13,7 +13,7 @@ var awkward = Target{Binary: `/opt/it's "here"/belay`, Home: "/srv/$HOME `x`", R
 func TestAShellReadsTheCommandAsItsWords(t *testing.T) {
 	command := Guides(awkward, "claude-code")[0].Stdio
 	output, err := exec.Command("sh", "-c", `claude() { printf '%s\n' "$@"; }; `+command).Output()
-	want := []string{"mcp", "add", "belay", "--env", "BELAY_HOME=" + awkward.Home, "--", awkward.Binary, "mcp", "--room", awkward.Room}
+	want := []string{"mcp", "add", "--scope", "user", "belay", "--env", "BELAY_HOME=" + awkward.Home, "--", awkward.Binary, "mcp", "--room", awkward.Room}
 	if got := strings.Split(strings.TrimSuffix(string(output), "\n"), "\n"); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}

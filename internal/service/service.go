@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"unicode"
 )
 
@@ -59,6 +60,19 @@ func Define(s Spec) (File, error) {
 		return launchd(s)
 	}
 	return systemd(s)
+}
+
+// CheckProgram fails if anyone but root could replace a program, and so take over a system service.
+func CheckProgram(program string) error {
+	path, err := filepath.EvalSymlinks(program)
+	for ; err == nil && path != "/"; path = filepath.Dir(path) {
+		var stat syscall.Stat_t
+		if err = syscall.Stat(path, &stat); err == nil && (stat.Uid != 0 || stat.Mode&syscall.S_IWOTH != 0) {
+			return fmt.Errorf("a user other than root can change %s, and so replace the daemon: "+
+				"copy belay to a folder of root's, as with sudo install %s /usr/local/bin, and run that copy", path, program)
+		}
+	}
+	return err
 }
 
 // Write puts the file in its place.

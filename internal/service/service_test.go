@@ -48,3 +48,16 @@ func TestALaunchdListReadsBack(t *testing.T) {
 		t.Errorf("%+v, %v", list, err)
 	}
 }
+
+func TestASystemServiceNeedsAProgramThatOnlyRootCanReplace(t *testing.T) {
+	open := t.TempDir()
+	if err := os.Chmod(open, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if err := CheckProgram(open); err == nil || !strings.Contains(err.Error(), "sudo install") {
+		t.Errorf("in a folder that anyone can write: %v", err)
+	}
+	if err := CheckProgram("/bin/sh"); err != nil {
+		t.Error(err)
+	}
+}
