@@ -145,9 +145,10 @@ func TestMailAndAnMCPServerFromTheCommandLine(t *testing.T) {
 	_, id, _ := strings.Cut(reply.Text, "kept as ")
 	id = strings.Fields(id)[0]
 	manageConnections(t, b, "", "To: a@vendor.example", "drafts", "mail")
+	card := b.Card()
 	manageConnections(t, b, "", "Sent.", "send", "mail", id)
 	manageConnections(t, b, "", "no draft", "send", "mail", id)
-	if status := b.Decide(b.Card(), "once"); status != http.StatusConflict || len(mail.Sent()) != 1 {
+	if status := b.Decide(card, "once"); status != http.StatusConflict || len(mail.Sent()) != 1 {
 		t.Errorf("its card then gave status %d, and %d messages were sent", status, len(mail.Sent()))
 	}
 

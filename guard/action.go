@@ -98,6 +98,8 @@ type Action struct {
 	Run func(ctx context.Context, approval Approval) Outcome
 	// Drop, if set, is called once if Run never will be.
 	Drop func(outcome Outcome)
+
+	repeat int // how often its run, which never retries, has made the same call before
 }
 
 // Approval is what let an action run.

@@ -55,8 +55,19 @@ func (r *Run) enter(call Call, rec *receipt) (key string, o Outcome, admitted bo
 	if r.calls >= maxCalls {
 		return "", Refusal("this run has %d calls in progress, the most that it may: wait for one to finish.", maxCalls), false
 	}
-	r.calls++
-	return key, Outcome{}, true
+	if r.calls++; r.options.NeverRetries && call.Connection != BrowserConnection {
+		rec.repeat = r.repeats[key]
+		r.repeats[key]++
+	}
+	return numbered(key, rec.repeat), Outcome{}, true
+}
+
+// numbered tells a deliberate repeat from the first of its kind.
+func numbered(text string, repeat int) string {
+	if repeat == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s#%d", text, repeat)
 }
 
 func (r *Run) exit() {

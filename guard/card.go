@@ -78,7 +78,8 @@ func (c Card) Offers(choice Choice) bool { return slices.Contains(c.Choices, cho
 type terms struct {
 	Card
 	Version string          `json:"version,omitempty"`
-	Args    json.RawMessage `json:"args,omitempty"`    // of a durable card
+	Args    json.RawMessage `json:"args,omitempty"` // of a durable card
+	Repeat  int             `json:"repeat,omitempty"`
 	Receipt string          `json:"receipt,omitempty"` // of the call that raised it
 	Edited  []string        `json:"edited,omitempty"`  // what the agent is told of people's edits
 }
@@ -147,7 +148,7 @@ func (g *Guard) digest(room string, a *Action) (digest string, raw json.RawMessa
 		return "", nil, fmt.Errorf("its data is over %d MB, the most that a card holds", maxDataBytes>>20)
 	}
 	about := toJSON([]string{room, string(a.Kind), string(a.Effect), a.Connection, a.Tool, a.Version, a.Account})
-	return g.mac("action "+about, raw), raw, nil
+	return g.mac("action "+numbered(about, a.repeat), raw), raw, nil
 }
 
 // show fills in all that a card says about its action and verdict.
@@ -163,7 +164,7 @@ func (g *Guard) show(c *record, a *Action, v Verdict) error {
 	if !c.Needs.AtLeast(v.Needs) {
 		c.Needs = v.Needs
 	}
-	if c.Durable {
+	if c.Repeat = a.repeat; c.Durable {
 		c.Args = a.Args
 	}
 	g.offerChoices(c, a, v)

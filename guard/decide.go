@@ -159,6 +159,7 @@ func (pr *press) describe(ctx context.Context, call Call) (*Action, error) {
 	if err != nil {
 		return nil, errors.New(pr.g.redact(err.Error()))
 	}
+	action.repeat = pr.card.Repeat
 	return &action, nil
 }
 

@@ -23,6 +23,7 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	if ownReceipt {
 		call = r.newReceipt(a.Call)
 	}
+	a.repeat = call.repeat
 	p := passage{Run: r, action: &a, call: call}
 	o := p.through(ctx)
 	if !p.handedOver && a.Drop != nil {

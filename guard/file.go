@@ -160,7 +160,7 @@ func (p *passage) keep(ctx context.Context) (*record, error) {
 	}
 	key, err := p.callKey(p.action.Call)
 	if err == nil {
-		err = p.insert(ctx, c, key)
+		err = p.insert(ctx, c, numbered(key, p.action.repeat))
 	}
 	if errors.Is(err, store.ErrNoRow) {
 		return nil, errStale // another run has just filed it: try again, and find that card

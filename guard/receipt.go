@@ -21,6 +21,7 @@ type receipt struct {
 	id      string
 	call    Call
 	started time.Time
+	repeat  int // see Action.repeat
 
 	mu      sync.Mutex
 	trace   Trace

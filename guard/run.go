@@ -36,6 +36,8 @@ type RunOptions struct {
 	Unattended string    // deny, park or allow; empty for an attended run
 	Deadline   time.Time // zero for none
 	DryRun     bool      // judge, but run no change, file no card and store nothing
+	// NeverRetries says that a call made twice means two actions, as two like rows of a job's loop do.
+	NeverRetries bool
 	// OnCard is told of each of the run's cards, and OnVerdict of each verdict. Neither may block.
 	OnCard    func(Card)
 	OnVerdict func(Facts, Verdict)
@@ -67,6 +69,7 @@ type Run struct {
 	approved map[string]Role   // by card: the role that it demanded
 	joins    map[string]string // by call: its uncollected card
 	flights  map[string]*flight
+	repeats  map[string]int // by call, if the run never retries
 	blocked  map[string]bool
 	onSites  []func()
 }
@@ -76,7 +79,7 @@ func (g *Guard) newRun(id string, o RunOptions) *Run {
 	r := &Run{
 		g: g, id: id, options: o, started: g.now(), policy: policyNamed(g.Config(), room.Policy),
 		tickets: map[string]*ticket{}, approved: map[string]Role{}, joins: map[string]string{},
-		flights: map[string]*flight{}, blocked: map[string]bool{},
+		flights: map[string]*flight{}, repeats: map[string]int{}, blocked: map[string]bool{},
 	}
 	r.work, r.stopWork = context.WithCancelCause(context.Background())
 	r.ctx, r.cancel = context.WithCancelCause(r.work)

@@ -33,6 +33,20 @@ func TestASkippedChangeCanBeApprovedInTheMorning(t *testing.T) {
 	})
 }
 
+func TestTwoLikeRowsOfAJobLeaveTwoCards(t *testing.T) {
+	r := newRig(t, base)
+	for range 2 { // the next night finds the same two
+		job := r.start(RunOptions{Door: "job", Unattended: "deny", NeverRetries: true})
+		r.call(job, `{"text":"parking"}`, Skipped)
+		r.call(job, `{"text":"parking"}`, Skipped)
+	}
+	for _, card := range r.pending() {
+		r.must(r.press(member, card, Once))
+		r.reaches(card, StateDone)
+	}
+	r.sent("parking", "parking")
+}
+
 func TestAKeptCardIsWithdrawnWhenItsActionRunsAnyway(t *testing.T) {
 	r := newRig(t, base)
 	card := r.card(r.call(r.start(RunOptions{Unattended: "deny"}), `{"text":"pay"}`, Skipped).Card)
