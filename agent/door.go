@@ -33,7 +33,8 @@ type Options struct {
 // Door starts runs and keeps those that are live.
 type Door struct {
 	Options
-	Tokens *Tokens
+	Tokens  *Tokens
+	clients *clients
 
 	mu      sync.Mutex
 	runs    map[string]*Run
@@ -44,7 +45,7 @@ type Door struct {
 // New returns a door with no runs.
 func New(options Options) *Door {
 	d := &Door{Options: options, runs: map[string]*Run{}, servers: map[string]*roomServer{}}
-	d.Tokens = &Tokens{door: d}
+	d.Tokens, d.clients = &Tokens{door: d}, &clients{door: d, known: map[clientKey]*client{}}
 	return d
 }
 

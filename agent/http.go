@@ -13,26 +13,26 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"belay/guard"
 )
 
 const (
 	// idleLimit ends the run of an HTTP client that has gone without a word.
 	idleLimit = 30 * time.Minute
-	// reconnectTime is how long a client whose event stream broke has to come back.
-	reconnectTime = 15 * time.Second
 	// firstStateless is the first version of MCP that has no sessions.
 	firstStateless = "2026-07-28"
 	sessionHeader  = "Mcp-Session-Id"
+	// maxMessage is the same as over stdio, and leaves it to the guard to refuse long arguments.
+	maxMessage = mcp.DefaultMaxLineLength
 )
 
 // mcpOverHTTP serves both the versions of MCP that have sessions and those that have none.
 func mcpOverHTTP(server func(*http.Request) *mcp.Server) http.Handler {
 	// Every request needs a secret, which a rebound name does not give. So a proxy may pass any Host.
-	sessions := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{DisableLocalhostProtection: true, SessionTimeout: idleLimit})
+	sessions := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
+		DisableLocalhostProtection: true, MaxRequestBodyBytes: maxMessage, SessionTimeout: idleLimit,
+	})
 	single := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
-		DisableLocalhostProtection: true, Stateless: true, PropagateRequestCancellation: true,
+		DisableLocalhostProtection: true, MaxRequestBodyBytes: maxMessage, Stateless: true, PropagateRequestCancellation: true,
 	})
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if stateless(r) {
@@ -50,20 +50,21 @@ func stateless(r *http.Request) bool { return r.Header.Get("Mcp-Protocol-Version
 func (d *Door) Handler() http.Handler {
 	tokenOf := func(r *http.Request) Token { return auth.TokenInfoFromContext(r.Context()).Extra["token"].(Token) }
 	serve := mcpOverHTTP(func(r *http.Request) *mcp.Server { return d.server(tokenOf(r).Room) })
-	var known sync.Map // *client by session id, or by token where there are no sessions
 	return auth.RequireBearerToken(d.verify, nil)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		token := tokenOf(r)
-		c := &client{door: d, token: token.Name, known: &known, key: r.Header.Get(sessionHeader),
-			options: guard.RunOptions{Room: token.Room, Door: "mcp", Person: token.CreatedBy}}
+		token, session := tokenOf(r), r.Header.Get(sessionHeader)
 		if stateless(r) {
-			c.key = token.Name + "\x00" + token.Created.String()
-			known.LoadOrStore(c.key, c)
+			session = ""
 		}
-		if found, ok := known.Load(c.key); ok && found.(*client).token == token.Name {
-			c = found.(*client)
+		c := d.clients.arrive(token, session)
+		defer d.clients.leave(c, r.Method == http.MethodGet && session != "")
+		if r.Method == http.MethodDelete && session != "" {
+			c.endRun() // first, because the SDK waits for calls, and they may be waiting on cards
 		}
-		defer c.visit(r.Method == http.MethodGet)()
-		serve.ServeHTTP(w, r.WithContext(withRunSource(r.Context(), c.source)))
+		// A session keeps the context of the request that began it, when it had no id.
+		source := func(ctx context.Context, session *mcp.ServerSession) (*Run, error) {
+			return d.clients.runOf(ctx, token, session)
+		}
+		serve.ServeHTTP(w, r.WithContext(withRunSource(r.Context(), source)))
 	}))
 }
 
@@ -73,79 +74,7 @@ func (d *Door) verify(ctx context.Context, secret string, _ *http.Request) (*aut
 		return nil, fmt.Errorf("%w: make one with belay tokens create", auth.ErrInvalidToken)
 	}
 	// The SDK wants an expiry. A token has none, and is looked up again for each request.
-	return &auth.TokenInfo{UserID: token.Name, Expiration: time.Now().Add(time.Hour), Extra: map[string]any{"token": token}}, err
-}
-
-// client is one agent on HTTP. Its run starts with its first call and ends when it has gone.
-type client struct {
-	door    *Door
-	token   string
-	options guard.RunOptions
-	known   *sync.Map
-
-	mu       sync.Mutex
-	key      string
-	run      *Run
-	session  *mcp.ServerSession // nil without sessions
-	requests int                // under way
-	absence  *time.Timer
-}
-
-func (c *client) source(ctx context.Context, session *mcp.ServerSession) (*Run, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.run != nil {
-		return c.run, nil
-	}
-	run, err := c.door.Start(ctx, c.options)
-	if err != nil {
-		return nil, err
-	}
-	c.run = run
-	c.door.Tokens.clients.Store(c, nil)
-	if session.ID() != "" {
-		c.session, c.key = session, session.ID()
-		c.known.Store(c.key, c)
-		go func() { _ = session.Wait(); c.close() }()
-	}
-	return run, nil
-}
-
-// visit counts a request as a sign of life until the function that it returns is called.
-func (c *client) visit(stream bool) (done func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.requests++
-	if c.absence != nil {
-		c.absence.Stop()
-	}
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.requests--; c.requests > 0 || c.run == nil {
-			return
-		}
-		patience := idleLimit
-		if stream {
-			patience = reconnectTime
-		}
-		c.absence = time.AfterFunc(patience, c.close)
-	}
-}
-
-func (c *client) close() {
-	c.mu.Lock()
-	run, session := c.run, c.session
-	c.known.CompareAndDelete(c.key, c)
-	if c.absence != nil {
-		c.absence.Stop()
-	}
-	c.mu.Unlock()
-	c.door.Tokens.clients.Delete(c)
-	run.Close(stateDone)
-	if session != nil {
-		_ = session.Close()
-	}
+	return &auth.TokenInfo{UserID: token.id(), Expiration: time.Now().Add(time.Hour), Extra: map[string]any{"token": token}}, err
 }
 
 // MCPHandler serves MCP for this run alone. Whoever mounts it decides who may reach it.

@@ -30,11 +30,11 @@ type Token struct {
 	LastUsed  time.Time `json:"last_used,omitzero"`
 }
 
+// id tells a token from a revoked one of the same name.
+func (t Token) id() string { return t.Name + "\x00" + t.Created.String() }
+
 // Tokens keeps the agents' tokens.
-type Tokens struct {
-	door    *Door
-	clients sync.Map // the *client of each live run that a token started
-}
+type Tokens struct{ door *Door }
 
 var tokenName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`) })
 
@@ -69,11 +69,7 @@ func (t *Tokens) Revoke(ctx context.Context, actor, name string) error {
 	if err != nil {
 		return err
 	}
-	for key := range t.clients.Range {
-		if c := key.(*client); c.token == name {
-			c.close()
-		}
-	}
+	t.door.clients.closeToken(name)
 	return nil
 }
 

@@ -176,6 +176,31 @@ func TestMCPOverHTTP(t *testing.T) {
 	}
 }
 
+func TestARunEndsWithItsHTTPClient(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	var made struct{ Token string }
+	b.API(http.MethodPost, "/api/tokens", rig.Args{"name": "helper"}, &made)
+	network, cutOff := context.WithCancel(t.Context())
+	defer cutOff()
+	client := &http.Client{Transport: severable{bearer(made.Token), network}}
+	agent := rig.ConnectAt(t, &mcp.StreamableClientTransport{Endpoint: b.URL + "/mcp", HTTPClient: client, MaxRetries: -1}, "2025-06-18")
+	agent.Expect("at most", "note_save", rig.Args{"text": strings.Repeat("x", 5<<20)})
+	s.hold(t, b, agent, transferForm)
+	cutOff()
+	rig.Eventually(t, "the card is withdrawn", func() bool { return len(b.Pending()) == 0 })
+}
+
+// severable is a transport whose requests all fail once a context has ended.
+type severable struct {
+	http.RoundTripper
+	network context.Context
+}
+
+func (s severable) RoundTrip(r *http.Request) (*http.Response, error) {
+	return s.RoundTripper.RoundTrip(r.WithContext(s.network))
+}
+
 func TestNotesPlansAndLongReplies(t *testing.T) {
 	t.Parallel()
 	b := rig.Start(t, shortWait+"rooms: {first: {}, second: {}}")
