@@ -19,7 +19,11 @@ import (
 // URL starts every address on the socket.
 const URL = "http://belay"
 
-const startLimit = time.Minute
+const (
+	startLimit = time.Minute
+	// rivalTime is how long another daemon that holds the home gets to answer. It may be on its way out.
+	rivalTime = 500 * time.Millisecond
+)
 
 // Running reports whether the home's daemon answers.
 func Running(ctx context.Context, dir home.Dir) bool {
@@ -32,8 +36,8 @@ func Running(ctx context.Context, dir home.Dir) bool {
 
 // Client returns a client for the home's daemon, which it starts if need be.
 func Client(ctx context.Context, dir home.Dir) (*http.Client, error) {
-	if !Running(ctx, dir) {
-		if err := start(ctx, dir); err != nil {
+	for deadline := time.Now().Add(startLimit); !Running(ctx, dir); {
+		if err := start(ctx, dir, deadline); err != nil {
 			return nil, err
 		}
 	}
@@ -50,8 +54,9 @@ type StartError struct {
 
 func (e *StartError) Error() string { return strings.TrimPrefix(e.Output, "belay: ") }
 
-// start runs "belay serve" in a session of its own, so that it outlives the command, and waits until it answers.
-func start(ctx context.Context, dir home.Dir) error {
+// start runs "belay serve" in a session of its own, so that it outlives the command, and waits until
+// a daemon answers or it is time to try again.
+func start(ctx context.Context, dir home.Dir, deadline time.Time) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -77,14 +82,18 @@ func start(ctx context.Context, dir home.Dir) error {
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- daemon.Wait() }()
-	for deadline := time.After(startLimit); !Running(ctx, dir); {
+	var retry <-chan time.Time
+	for late := time.After(time.Until(deadline)); !Running(ctx, dir); {
 		select {
 		case err := <-exited: // without an error, another command's daemon won the race
 			if err != nil {
 				output, _ := io.ReadAll(io.NewSectionReader(log, from, 4096))
 				return &StartError{Output: strings.TrimSpace(string(output)), Status: daemon.ProcessState.ExitCode()}
 			}
-		case <-deadline:
+			retry = time.After(rivalTime)
+		case <-retry:
+			return nil
+		case <-late:
 			return fmt.Errorf("the daemon did not start in %s: see %s", startLimit, logPath)
 		case <-ctx.Done():
 			return ctx.Err()
