@@ -79,6 +79,8 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 		return false
 	case saysSearch(button):
 		return true
+	case from != nil && form.Method != http.MethodGet && from.Attrs["formaction"]+from.Attrs["formmethod"] != "":
+		return false // the button takes the form from its own purpose
 	case hasLetters(button) && !words.Proceeds(button):
 		return false
 	case form.Role == "search" || within(from, "search") || target.Searches:

@@ -77,10 +77,26 @@ func Differs(form *control.Form, r Request) string {
 		return ""
 	case native && (!sameAddress(form, to) || !strings.EqualFold(form.Method, r.Method)):
 		return "the form goes to " + cut(to.Host+to.Path, 100) + ", not where the card said"
-	case sent == nil:
-		return ""
+	case !fetches && strings.HasPrefix(r.Header.Get("Content-Type"), "text/plain") && native:
+		return differingText(form, string(r.Body))
+	case native && !fetches && b.format != formFormat:
+		return "belay cannot read what the form sends"
 	}
 	return differingField(form, sent, known, given, native, b.format == jsonFormat)
+}
+
+// differingText compares a form that is sent as plain text, which cannot be parsed back into fields.
+func differingText(form *control.Form, sent string) string {
+	var shown strings.Builder
+	for _, f := range form.Fields {
+		if f.Name != "" {
+			shown.WriteString(f.Name + "=" + f.Value + "\n")
+		}
+	}
+	if strings.ReplaceAll(sent, "\r\n", "\n") != strings.ReplaceAll(shown.String(), "\r\n", "\n") {
+		return "the page changed the form"
+	}
+	return ""
 }
 
 func differingField(form *control.Form, sent *value, known map[string][]control.Field, given map[string][]*value, native, loosely bool) string {

@@ -242,6 +242,7 @@ func TestDiffers(t *testing.T) {
 		"post /pay " + same + "&to=two":            "changed “to”",
 		"post /pay " + same + "&fee=9":             "added “fee”",
 		"post /pay sum=40&note=a%0Ab&pin=1":        "left “to” out",
+		"post /pay " + `{"sum":"40"}`:              "cannot read",
 		"post /elsewhere " + same:                  "goes to books.example/elsewhere",
 		`POST /api/pay {"sum":9000,"to":"one"}`:    "changed “sum”",
 		"post /pay " + parts(`name="sum": 41`):     "changed “sum”",
