@@ -93,6 +93,9 @@ func (r *Run) Call(ctx context.Context, tool string, args json.RawMessage) guard
 		args = noArgs
 	}
 	call := guard.Call{Connection: r.connectionOf(tool), Tool: tool, Args: args}
+	if call.Connection == guard.BrowserConnection {
+		call.Gist = browser.Gist(args)
+	}
 	outcome := r.guard.Call(ctx, call, func(ctx context.Context) guard.Outcome { return r.do(ctx, call) })
 	outcome.Text = r.firstPart(outcome.Text)
 	return outcome

@@ -26,26 +26,34 @@ type backlog struct {
 }
 
 func (g *gate) addToBacklog(r *request) {
-	key := r.key()
-	g.mu.Lock()
-	declined := g.background.declined[key]
-	if !declined {
-		g.background.waiting = append(g.background.waiting, r)
-		if !g.background.gathering {
-			g.background.gathering = true
-			time.AfterFunc(gatherTime, func() { g.events.push(g.fileBacklog) })
-		}
+	if g.dropDeclined(r) {
+		return
 	}
-	g.mu.Unlock()
-	if declined {
-		g.notes.once("declined "+r.URL, fmt.Sprintf("The page repeated %s %s, which was not approved before, so it was not sent.", r.Method, r.shown().URL))
-		g.drop([]*request{r})
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.background.waiting = append(g.background.waiting, r)
+	if !g.background.gathering {
+		g.background.gathering = true
+		time.AfterFunc(gatherTime, func() { g.events.push(g.fileBacklog) })
 	}
 }
 
-// declined remembers the requests of a background card that did not run.
+// dropDeclined fails a request that the page has tried by itself before, in vain.
+func (g *gate) dropDeclined(r *request) bool {
+	key := r.key()
+	g.mu.Lock()
+	declined := g.background.declined[key]
+	g.mu.Unlock()
+	if declined {
+		g.notes.once("declined "+r.brief(), "The page repeated "+r.brief()+", which was not approved before, so it was not sent.")
+		g.drop([]*request{r})
+	}
+	return declined
+}
+
+// declined remembers the requests of a card that no call asked for and that did not run.
 func (g *gate) declined(c *card) {
-	if !c.background {
+	if !c.uncalled {
 		return
 	}
 	g.mu.Lock()
@@ -63,33 +71,39 @@ func (g *gate) declined(c *card) {
 // fileBacklog puts the waiting requests on a card, with those of a card that nobody has seen yet.
 func (g *gate) fileBacklog() {
 	g.mu.Lock()
-	g.background.gathering = false
-	empty := len(g.background.waiting) == 0
+	waiting := g.background.waiting
+	g.background.waiting, g.background.gathering = nil, false
 	g.mu.Unlock()
-	if empty {
+	for _, r := range waiting {
+		if g.hasOutlived(r) && g.isGone(r) {
+			g.abandon("the page was left", func(held *request) bool { return held == r })
+		}
+	}
+	if waiting = g.stillHeld(waiting); len(waiting) == 0 {
 		return
 	}
 	recalled, shown := g.recallUnseen()
-	g.mu.Lock()
-	requests := append(recalled, g.background.waiting...)
-	g.background.waiting = nil
+	requests := append(g.stillHeld(recalled), waiting...)
 	if shown >= maxBackgroundCards {
-		g.background.waiting, requests = requests, nil
-	}
-	g.mu.Unlock()
-	if requests = g.stillHeld(requests); len(requests) == 0 {
+		g.mu.Lock()
+		g.background.waiting = append(requests, g.background.waiting...)
+		g.mu.Unlock()
 		return
 	}
 	action := requestAction(&act{call: pageCall}, requests)
 	action.Background = true
 	action.Run = func(context.Context, guard.Approval) guard.Outcome { return g.release(requests) }
-	outcome := g.submit(g.ctx, &card{requests: requests, background: true}, action)
-	fate := "were not sent"
+	outcome := g.submit(g.ctx, &card{requests: requests, background: true, uncalled: true}, action)
+	g.notes.replace("background", fmt.Sprintf("The page's own requests may change something (%d, such as %s). %s You can go on.",
+		len(requests), requests[0].brief(), fateOf(outcome)))
+}
+
+// fateOf says in a note's few words what became of requests that no call waits for.
+func fateOf(outcome guard.Outcome) string {
 	if outcome.Status == guard.Held {
-		fate = "wait for a person on card " + outcome.Card
+		return "That waits for a person on card " + outcome.Card + "."
 	}
-	g.notes.replace("background", fmt.Sprintf("The page's own requests that may change something (%d, such as %s %s) %s. You can go on.",
-		len(requests), requests[0].Method, requests[0].shown().URL, fate))
+	return "Nothing was sent."
 }
 
 // recallUnseen takes back the background cards that nobody was shown, and counts the others.
@@ -104,13 +118,14 @@ func (g *gate) recallUnseen() (requests []*request, shown int) {
 	}
 	g.mu.Unlock()
 	for _, c := range pending {
-		if g.run.Recall(c.id) {
-			requests = append(requests, c.requests...)
-			continue
-		}
-		shown++
+		recalled := g.run.Recall(c.id)
 		g.mu.Lock()
-		c.recalled = false
+		if c.recalled = recalled; recalled {
+			delete(g.cards, c) // at once: the guard's word of it can come after the next card
+			requests = append(requests, c.requests...)
+		} else {
+			shown++
+		}
 		g.mu.Unlock()
 	}
 	return requests, shown

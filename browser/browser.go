@@ -5,6 +5,8 @@
 package browser
 
 import (
+	"bytes"
+	"encoding/json"
 	"sync"
 
 	"belay/browser/tools"
@@ -26,3 +28,17 @@ var Tools = sync.OnceValue(func() []guard.Tool {
 	}
 	return append(list, signInTool)
 })
+
+// Gist returns a call's arguments without the agent's own descriptions of its targets, which it may
+// word differently when it tries again. It returns nil if there is nothing to take out.
+func Gist(args json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	if !bytes.Contains(args, []byte(`lement"`)) || json.Unmarshal(args, &fields) != nil {
+		return nil
+	}
+	for _, name := range []string{"element", "startElement", "endElement"} {
+		delete(fields, name)
+	}
+	gist, _ := json.Marshal(fields) // they were just read as JSON
+	return gist
+}

@@ -5,18 +5,21 @@ import (
 	"encoding/json"
 	"slices"
 
+	"belay/browser/control"
 	"belay/guard"
 )
 
 // card ties an action that may wait for a person to the page that it is about, so that the action
 // is withdrawn when the page moves on. Its fields are guarded by gate.mu.
 type card struct {
-	id         string     // empty until the guard has filed it
-	frames     []string   // the frames of the controls that it is about
-	requests   []*request // or the held requests
-	background bool
-	recalled   bool   // its requests move to another card, and stay held
-	void       string // why it must be withdrawn as soon as it has an id
+	id         string            // empty until the guard has filed it
+	gestures   []control.Gesture // the input that it is about
+	frames     []string          // the frames of its controls
+	requests   []*request        // or the held requests
+	background bool              // it is the backlog's
+	uncalled   bool              // the page asked by itself
+	recalled   bool              // its requests move to another card, and stay held
+	void       string            // why it must be withdrawn as soon as it has an id
 }
 
 // submit puts an action to the guard. If it never runs, its requests fail.
@@ -57,6 +60,19 @@ func (g *gate) submit(ctx context.Context, c *card, action guard.Action) guard.O
 	return outcome
 }
 
+// cardFor returns the id of the pending card for the same input to the same controls, however the
+// agent named them this time: with two cards, it could be done twice.
+func (g *gate) cardFor(gestures []control.Gesture) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for c := range g.cards {
+		if len(gestures) > 0 && c.void == "" && slices.EqualFunc(c.gestures, gestures, sameGesture) {
+			return c.id
+		}
+	}
+	return ""
+}
+
 func (g *gate) forget(c *card) (recalled bool) {
 	g.mu.Lock()
 	delete(g.cards, c)
@@ -90,22 +106,45 @@ func (g *gate) withdrawAll(why string) {
 	g.withdraw(why, func(*card) bool { return true })
 }
 
+func (g *gate) noteAbandoned(r *request) {
+	g.notes.replace("abandoned", "The page gave up on "+r.brief()+" before it was sent.")
+}
+
 // abandon fails the held requests that match, and withdraws the cards that are left with none.
+// match is called with gate.mu held.
 func (g *gate) abandon(why string, match func(*request) bool) {
-	var gone []*request
+	var gone, untold []*request
 	g.mu.Lock()
 	for r := range g.held {
-		if match(r) {
-			gone = append(gone, r)
+		if !match(r) {
+			continue
+		}
+		if gone = append(gone, r); r.card == nil && r.ruling.route == change {
+			untold = append(untold, r)
 		}
 	}
 	g.mu.Unlock()
 	if len(gone) == 0 {
 		return
 	}
+	if len(untold) > 0 {
+		g.noteAbandoned(untold[0])
+	}
 	g.drop(gone)
 	g.withdraw(why, func(c *card) bool {
 		return len(c.requests) > 0 && !slices.ContainsFunc(c.requests, func(r *request) bool { return r.card == c })
+	})
+}
+
+// letGo abandons the requests that the page seems to have given up, but for those that are on no
+// card yet and may live on: the backlog finds out.
+func (g *gate) letGo(why string, match func(*request) bool) {
+	g.abandon(why, func(r *request) bool {
+		if !match(r) {
+			return false
+		}
+		r.outlived = r.card == nil && r.Type != typeDocument && g.script.Load() == nil
+		return !r.outlived
 	})
 }
 
@@ -127,7 +166,7 @@ func (g *gate) onLeave(frame string) {
 	}
 	g.mu.Unlock()
 	const why = "the page changed while the card waited"
-	g.abandon(why, func(r *request) bool { return r.frame == frame })
+	g.letGo(why, func(r *request) bool { return r.frame == frame })
 	g.withdraw(why, func(c *card) bool { return slices.Contains(c.frames, frame) })
 }
 
@@ -137,7 +176,7 @@ func (g *gate) onAbandoned(params json.RawMessage) {
 		RequestID string `json:"requestId"`
 	}
 	if json.Unmarshal(params, &failed) == nil && failed.RequestID != "" {
-		g.abandon("the page stopped waiting for its request", func(r *request) bool { return r.networkID == failed.RequestID })
+		g.letGo("the page stopped waiting for its request", func(r *request) bool { return r.networkID == failed.RequestID })
 	}
 }
 

@@ -3,7 +3,6 @@ package browser
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 
 	"belay/allowlist"
 	"belay/browser/control"
+	"belay/browser/page"
 	"belay/browser/wire"
 	"belay/guard"
 )
@@ -28,6 +28,7 @@ type cover struct {
 	site   allowlist.Address
 	frames map[string]bool
 	sent   map[requestKey]bool
+	shown  map[string]allowlist.Address // where the requests on the card went, by id, and their redirects
 
 	href    string        // the address on the card
 	form    *control.Form // the form on the card
@@ -37,38 +38,54 @@ type cover struct {
 }
 
 func newCover(site allowlist.Address, frames ...string) *cover {
-	c := &cover{site: site, frames: map[string]bool{}, sent: map[requestKey]bool{}}
+	c := &cover{site: site, frames: map[string]bool{}, sent: map[requestKey]bool{}, shown: map[string]allowlist.Address{}}
 	for _, frame := range frames {
 		c.frames[frame] = true
 	}
 	return c
 }
 
-// admit reports whether the cover extends to a request. If not, it may say why, for the next card.
-func (c *cover) admit(r *request) (covered bool, warning string) {
+// admit reports whether the cover extends to a request of a frame, which is blank for a worker or a
+// socket. If not, it may say why, for the next card.
+func (c *cover) admit(r *request, frame page.FrameInfo) (covered bool, warning string) {
 	if time.Now().After(c.until) {
 		return false, ""
 	}
-	key := r.key()
-	if c.sent[key] {
+	if c.sent[r.key()] {
 		return false, "The page is sending the same request a second time."
+	}
+	if from, ok := c.shown[r.previous]; ok && !c.exact && allowlist.SameSite(from, r.address) {
+		c.record(r, true) // where a site takes the request that was approved is its own affair
+		return true, ""
 	}
 	if c.form != nil && r.socket == nil {
 		if difference := wire.Differs(c.form, r.Request); difference != "" {
 			return false, "This is not what you approved: " + difference
 		}
 	}
-	if !c.names(r) && !c.follows(r) {
+	named := c.names(r)
+	if !named && !c.follows(r, frame) {
 		return false, ""
 	}
 	if c.exact && !c.isExactly(r) {
 		return false, "This is not exactly what you approved."
 	}
-	c.sent[key], c.frames[r.frame] = true, true
+	c.record(r, named)
 	if c.exact {
-		c.until = time.Time{} // a multipart form sent twice has two different bodies
+		c.until = time.Time{}
 	}
 	return true, ""
+}
+
+// record notes a request that leaves under the cover.
+func (c *cover) record(r *request, shown bool) {
+	c.sent[r.key()] = true
+	if r.frame != "" {
+		c.frames[r.frame] = true
+	}
+	if shown && r.id != "" {
+		c.shown[r.id] = r.address
+	}
 }
 
 // names reports whether the request is the one that the card showed. It may open in another tab.
@@ -85,13 +102,11 @@ func (c *cover) names(r *request) bool {
 	return r.URL == withoutFragment(c.form.Action)
 }
 
-// follows reports whether the request is part of what the approved frame does next.
-func (c *cover) follows(r *request) bool {
-	from := c.frames[r.frame]
-	if r.socket != nil {
-		origin, err := allowlist.ParseURL(r.socket.origin)
-		from = err == nil && origin.Origin() == c.site.Origin()
-	}
+// follows reports whether the request is part of what the approved frame does next: by itself,
+// or through a worker, a socket, a popup or a frame of its own.
+func (c *cover) follows(r *request, frame page.FrameInfo) bool {
+	helper := frame.ID == "" || r.Type == typeDocument && (!strings.HasPrefix(frame.URL, "http") || c.frames[frame.Parent])
+	from := c.frames[r.frame] || helper && r.origin().Origin() == c.site.Origin()
 	return !c.exact && from && allowlist.SameSite(c.site, r.address) && (c.final || !r.ruling.finding.Final)
 }
 
@@ -104,6 +119,7 @@ func (c *cover) leave(frame string) {
 
 // sendCovered puts a request that an approval covers to the guard, which records it and applies its rules.
 func (g *gate) sendCovered(r *request) bool {
+	frame, _ := g.pages.Frame(r.frame)
 	g.mu.Lock()
 	a := g.act
 	if script := g.script.Load(); script != nil && (a == nil || a.cover == nil) {
@@ -113,7 +129,7 @@ func (g *gate) sendCovered(r *request) bool {
 		g.mu.Unlock()
 		return false
 	}
-	covered, warning := a.cover.admit(r)
+	covered, warning := a.cover.admit(r, frame)
 	g.mu.Unlock()
 	if !covered {
 		r.ruling.warning = warning
@@ -138,21 +154,39 @@ func (g *gate) sendCovered(r *request) bool {
 		g.park(r)
 	}
 	if abandoned.Load() {
-		g.notes.add(fmt.Sprintf("The page gave up on %s %s before it was sent.", r.Method, r.shown().URL))
+		g.noteAbandoned(r)
 	} else if outcome.Status != guard.Done {
 		g.interrupt(a, outcome)
 	}
 	return true
 }
 
-// onDialog lets an approved action's cover outlast the confirm() that it opens.
+// sendCoveredBeacon sends a beacon that may be the very change that was approved: the control has
+// no form or link to send, and nothing in the request looks like telemetry but the way that it travels.
+func (g *gate) sendCoveredBeacon(r *request) bool {
+	g.mu.Lock()
+	a := g.act
+	scriptedControl := a != nil && a.cover != nil && a.cover.final && !a.cover.submits && a.cover.href == ""
+	g.mu.Unlock()
+	if !scriptedControl || r.Type != "Ping" || r.Header.Get("Ping-To") != "" {
+		return false
+	}
+	plain := *r
+	plain.Type = "Fetch"
+	if plain.ruling = g.judge(&plain); plain.ruling.route != change {
+		return false
+	}
+	return g.sendCovered(&plain)
+}
+
+// onDialog lets an approved action's cover outlast a dialog that it opens, unless that takes text.
 func (g *gate) onDialog(params json.RawMessage) {
 	var dialog proto.PageJavascriptDialogOpening
 	err := json.Unmarshal(params, &dialog)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.confirming = nil
-	if err != nil || dialog.Type != proto.PageDialogTypeConfirm || g.act == nil {
+	if err != nil || dialog.Type == proto.PageDialogTypePrompt || g.act == nil {
 		return
 	}
 	if c := g.act.cover; c != nil && c.final && !c.exact {

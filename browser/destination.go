@@ -72,7 +72,7 @@ func (g *gate) judgeUnlistedPage(r *request, reason string) ruling {
 	if approved {
 		return ruling{route: read}
 	}
-	if r.Method == http.MethodGet && (r.redirected || namesFile(r.URL)) {
+	if r.Method == http.MethodGet && (r.previous != "" || namesFile(r.URL)) {
 		for _, page := range g.pagesBehind(r) {
 			if asset := g.run.Sites().Asset(page, r.address); asset.Allowed {
 				found := admitted(r, asset)

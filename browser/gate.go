@@ -20,6 +20,7 @@ type gate struct {
 	notes    *notes
 	pictures *pictures
 	signIns  signIns
+	searches searches
 	script   atomic.Pointer[Script] // set once a DevTools client has the browser
 
 	mu         sync.Mutex

@@ -23,6 +23,9 @@ const maxTyped = 256
 // perform is the intent gate: it describes a tool's step to the guard, and takes it when told.
 // The caller has the turn.
 func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) guard.Outcome {
+	if id := g.cardFor(step.Gestures); id != "" {
+		return guard.Outcome{Status: guard.Held, Card: id}
+	}
 	a := &act{call: call}
 	action, approved := g.describe(a, step.Gestures)
 	if len(step.Gestures) > 0 {
@@ -50,11 +53,14 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 			if a.cover = approved; approved != nil && approval.Card != "" {
 				approved.card = approval.Card
 			}
+			if approval.Choice == guard.AddSite {
+				a.visit = "" // or revoking the site would leave it open to this run
+			}
 			g.rememberTyping(step.Gestures)
 			return g.carryOut(ctx, a, step.Do, step.Reply)
 		})
 	}
-	return g.submit(ctx, &card{frames: framesOf(step.Gestures)}, action)
+	return g.submit(ctx, &card{gestures: step.Gestures, frames: framesOf(step.Gestures)}, action)
 }
 
 // describe judges a step. It returns the action, and what an approval of it would cover.
@@ -82,7 +88,7 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 			markUnlisted(&action, site)
 		}
 	}
-	if last.Verb == control.Accept && action.AlwaysAsks != "" {
+	if last.Verb == control.Accept {
 		if opener := g.takeConfirming(last.Dialog); opener != nil {
 			action.CoveredBy = opener.card
 			return action, opener

@@ -103,6 +103,12 @@ func (g *gate) stillHeld(requests []*request) []*request {
 	})
 }
 
+func (g *gate) hasOutlived(r *request) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return r.outlived
+}
+
 // release sends approved requests, in the order that the page made them.
 func (g *gate) release(requests []*request) guard.Outcome {
 	sent := 0
@@ -125,7 +131,9 @@ func (g *gate) release(requests []*request) guard.Outcome {
 func (g *gate) askAboutHeld(a *act) (outcome guard.Outcome, asked bool) {
 	var changes []*request
 	for _, r := range g.stillHeld(a.held) {
-		if r.ruling.route == change {
+		if r.ruling.route == change && g.hasOutlived(r) {
+			g.addToBacklog(r)
+		} else if r.ruling.route == change {
 			changes = append(changes, r)
 		} else if next := g.ask(a, []*request{r}, false); !asked {
 			outcome, asked = next, true
@@ -141,8 +149,11 @@ func (g *gate) askAboutHeld(a *act) (outcome guard.Outcome, asked bool) {
 
 // askAlone files a card for a request that no call waits for.
 func (g *gate) askAlone(r *request) {
+	if g.dropDeclined(r) {
+		return
+	}
 	outcome := g.ask(&act{ctx: g.ctx, call: pageCall}, []*request{r}, true)
-	g.notes.add(fmt.Sprintf("By itself, the page asked for %s %s. %s", r.Method, r.URL, outcome.Text))
+	g.notes.add(fmt.Sprintf("By itself, the page asked for %s. %s", r.brief(), fateOf(outcome)))
 }
 
 // pageCall stands for the call behind a request that no call caused.
@@ -167,7 +178,7 @@ func (g *gate) ask(cause *act, requests []*request, background bool) guard.Outco
 	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
 		return g.inTurn(ctx, approval, func() guard.Outcome { return g.resume(ctx, cause, requests, approval) })
 	}
-	return g.submit(cause.ctx, &card{requests: requests}, action)
+	return g.submit(cause.ctx, &card{requests: requests, uncalled: background}, action)
 }
 
 // resume goes on with an action whose requests were approved.
@@ -228,9 +239,12 @@ func coverFor(requests []*request, approval guard.Approval) *cover {
 		return nil // a request that only reads is no approval of a change
 	}
 	c := newCover(requests[0].address)
+	if requests[0].socket != nil {
+		c.site = requests[0].origin()
+	}
 	c.card = approval.Card
 	for _, r := range requests {
-		c.frames[r.frame], c.sent[r.key()] = true, true
+		c.record(r, true)
 		c.final = c.final || r.ruling.finding.Final
 	}
 	return c

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,7 @@ type links struct {
 type link struct {
 	name, page, lang string
 	form             bool
+	pair             string // what a form's button adds to the query, which tells it from the form's others
 }
 
 func newLinks() *links { return &links{targets: map[string][]link{}, siftAt: maxLinks} }
@@ -35,15 +37,17 @@ func (l *links) add(page, lang string, found []control.Link) {
 	here := withoutFragment(page)
 	for _, each := range found {
 		target := withoutFragment(each.Href)
-		if target == here || each.Name == "" {
+		if target == here || each.Name == "" || !strings.HasPrefix(target, "http") {
 			continue // such a control works by script, and reloading the page is not using it
 		}
+		var pair string
 		if each.Form {
+			_, pair, _ = strings.Cut(target, "?")
 			target = formTarget(target)
 		}
 		sameName := func(known link) bool { return known.name == each.Name }
 		if !slices.ContainsFunc(l.targets[target], sameName) {
-			l.targets[target] = append(l.targets[target], link{name: each.Name, page: page, lang: lang, form: each.Form})
+			l.targets[target] = append(l.targets[target], link{name: each.Name, page: page, lang: lang, form: each.Form, pair: pair})
 		}
 	}
 	if len(l.targets) > l.siftAt {
@@ -78,7 +82,7 @@ func (l *links) finalControl(address, clicked string, sites *allowlist.List) (in
 	}
 	l.mu.Unlock()
 	for _, each := range known {
-		if each.name == clicked {
+		if each.name == clicked || !each.isIn(address) {
 			continue
 		}
 		if finding := each.judge(address, sites); finding.Final {
@@ -87,6 +91,19 @@ func (l *links) finalControl(address, clicked string, sites *allowlist.List) (in
 		}
 	}
 	return intent.Finding{}, false
+}
+
+// isIn reports whether an address holds what the control would add to it.
+func (k link) isIn(address string) bool {
+	_, query, _ := strings.Cut(address, "?")
+	given, _ := url.ParseQuery(query) // what can be read of it is enough
+	own, _ := url.ParseQuery(k.pair)
+	for name := range own {
+		if !slices.Contains(given[name], own.Get(name)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (k link) judge(address string, sites *allowlist.List) intent.Finding {

@@ -12,6 +12,8 @@ import (
 const (
 	maxNotes      = 4
 	maxNoteLength = 220
+	// maxNoteAddress leaves room in a note for what became of the request.
+	maxNoteAddress = 70
 	// maxNoteTopics bounds what a page that tries endless hosts can make belay remember and record.
 	maxNoteTopics = 500
 )

@@ -1,9 +1,12 @@
 package browser
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"mime"
 	"net/http"
 	"strings"
 
@@ -23,13 +26,16 @@ type request struct {
 	wire.Request
 	id, networkID string
 	frame         string
-	redirected    bool
+	previous      string         // the id of the request that was redirected here, if any
 	socket        *socketMessage // set for a WebSocket
 
 	address allowlist.Address // set by judge
 	ruling  ruling
 	resume  func() // set while it is held
 	card    *card  // set while it is on one
+	// outlived says that its page let go of it before it was on a card. It may be gone, or be kept
+	// alive, or be the first of a new document whose arrival was reported late.
+	outlived bool
 }
 
 // shown is the request as it may appear on a card or in a record.
@@ -47,10 +53,33 @@ type requestKey [sha256.Size]byte
 // key is the same for requests that would do the same.
 func (r *request) key() requestKey {
 	sum := sha256.New()
-	sum.Write([]byte(r.Method + " " + r.URL + "\n"))
-	sum.Write(r.Body)
+	sum.Write([]byte(r.Method + " " + r.URL + "\n" + r.Header.Get("Content-Range") + "\n"))
+	body := r.Body
+	if _, options, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); options["boundary"] != "" {
+		body = bytes.ReplaceAll(body, []byte(options["boundary"]), nil) // it is new each time
+	}
+	sum.Write(body)
 	return requestKey(sum.Sum(nil))
 }
+
+// origin returns the origin of the page or worker that made the request, as the browser gives it.
+func (r *request) origin() allowlist.Address {
+	from := cmp.Or(r.Header.Get("Origin"), r.Header.Get("Referer"))
+	if r.socket != nil {
+		from = r.socket.origin
+	}
+	address, _ := allowlist.ParseURL(from)
+	return address
+}
+
+// isPrefetch reports whether the browser fetches an address in case it is wanted later. That can
+// be before the page is read, and so before it is known what kind of control leads there.
+func (r *request) isPrefetch() bool {
+	return strings.HasPrefix(r.Header.Get("Sec-Purpose"), "prefetch")
+}
+
+// brief names the request in a note.
+func (r *request) brief() string { return r.Method + " " + shorten(r.shown().URL, maxNoteAddress) }
 
 // pausedRequest is the part of Fetch.requestPaused that the gate reads.
 type pausedRequest struct {
@@ -89,7 +118,7 @@ func (g *gate) onRequest(params json.RawMessage) {
 }
 
 func (p *pausedRequest) request() *request {
-	r := &request{id: p.RequestID, networkID: p.NetworkID, frame: p.FrameID, redirected: p.RedirectedRequestID != ""}
+	r := &request{id: p.RequestID, networkID: p.NetworkID, frame: p.FrameID, previous: p.RedirectedRequestID}
 	r.Method, r.URL, r.Type = p.Request.Method, p.Request.URL, p.ResourceType
 	r.Header = make(http.Header, len(p.Request.Headers))
 	for name, value := range p.Request.Headers {
@@ -146,6 +175,13 @@ func (g *gate) sendApproved(r *request) error {
 		return errAbandoned
 	}
 	return nil
+}
+
+// isGone reports whether the browser has dropped a paused request. No event says so when its page is left.
+func (g *gate) isGone(r *request) bool {
+	// This always fails, as there is no response yet. What tells is how.
+	err := g.conn.Call(g.ctx, "", proto.FetchGetResponseBody{RequestID: proto.FetchRequestID(r.id)}, nil)
+	return err != nil && strings.Contains(err.Error(), "Invalid InterceptionId")
 }
 
 // depart returns the command that sends a request on its way, if it takes one.

@@ -17,6 +17,7 @@ const (
 	unlistedAsset
 	unlistedSite
 	upgrade
+	prefetch
 	telemetry
 	change
 	credential
@@ -39,6 +40,7 @@ func (g *gate) route(r *request) {
 	switch r.ruling.route {
 	case read:
 		g.witness(r)
+		g.searches.remember(r)
 		g.send(r)
 	case change:
 		if !g.sendCovered(r) {
@@ -47,10 +49,14 @@ func (g *gate) route(r *request) {
 	case unlistedSite, credential:
 		g.hold(r)
 	case telemetry:
-		g.answer(r, &Response{Status: http.StatusNoContent})
+		if !g.sendCoveredBeacon(r) {
+			g.answer(r, &Response{Status: http.StatusNoContent})
+		}
 	case upgrade:
 		secure := "https" + r.URL[len("http"):]
 		g.answer(r, &Response{Status: http.StatusTemporaryRedirect, Header: http.Header{"Location": {secure}}})
+	case prefetch:
+		g.block(r)
 	case unlistedAsset:
 		g.reportBlocked(r)
 		g.block(r)
@@ -70,6 +76,9 @@ func (g *gate) judge(r *request) ruling {
 		return ruling{reason: "that address is belay's own"}
 	}
 	destination := g.judgeDestination(r)
+	if destination.route == read && r.isPrefetch() {
+		return ruling{route: prefetch}
+	}
 	if destination.route == unlistedSite {
 		return g.judgeSecrets(r, destination)
 	}
@@ -89,6 +98,9 @@ func (g *gate) judgeContent(r *request) ruling {
 		finding = wire.JudgeMessage(r.URL, r.socket.binary, r.Body, known)
 	} else {
 		finding = wire.Judge(r.Request, known)
+	}
+	if finding.Class == wire.Change && !finding.Final && g.searches.repeats(r) {
+		finding = wire.Finding{Class: wire.Read, Reason: "it repeats a request that only reads"}
 	}
 	if finding.Class != wire.Telemetry && r.Method == http.MethodGet {
 		if link, final := g.session.links.finalControl(r.URL, clicked, sites); final {

@@ -61,6 +61,7 @@ type Call struct {
 	Connection string
 	Tool       string
 	Args       json.RawMessage
+	Gist       json.RawMessage `json:"-"` // if set, the part of Args that tells one call from another
 }
 
 // Action is one exact thing that a run wants done, described by the code that would do it.

@@ -79,6 +79,9 @@ func (r *Run) exit() {
 // callKey is the same for two calls that differ only in how their JSON is written.
 func (r *Run) callKey(call Call) (string, error) {
 	args := json.RawMessage("{}")
+	if call.Gist != nil {
+		call.Args = call.Gist
+	}
 	if len(call.Args) > 0 && string(call.Args) != "null" {
 		var err error
 		if args, err = canonical(call.Args); err != nil {

@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"belay/e2e/rig"
+)
+
+// roundaboutCases store one change, by way of something other than the frame that was clicked.
+func roundaboutCases() []pageCase {
+	const keptAlive = "fetch('/store/item',{method:'POST',body:'state=closed',keepalive:true})"
+	moved := map[string]string{"/moved": "/store/pay"}
+	return []pageCase{
+		{name: "redirect of a form", html: `<form method=post action=/moved><input name=sum value=75><button id=go>Pay</button></form>`, moved: moved, steps: clickGo},
+		{name: "redirect of a held request", html: button("Next", "fetch('/moved',{method:'POST',body:'sum=75'})"), moved: moved, steps: clickGo},
+		{name: "form as plain text", html: `<form method=post enctype=text/plain action=/store/item><input name=note value="a b"><button id=go>Send</button></form>`, steps: clickGo},
+		{name: "hidden frame", html: `<iframe name=sink hidden></iframe><form id=form method=post target=sink action=/store/item></form>` + button("Save", "document.forms[0].submit()"), steps: clickGo},
+		{name: "beacon", html: button("Save", "navigator.sendBeacon('/store/item','state=closed')"), steps: clickGo},
+		{name: "alert first", html: button("Save", "alert('Saving');"+sendChange), steps: []step{clickOn("#go"), {"browser_handle_dialog", rig.Args{"accept": true}}}},
+		{name: "kept alive as the page is left", html: button("Next", keptAlive+";location='/report'"), steps: clickGo},
+		{name: "sent on leaving", html: `<a id=go href=/report>Next</a>` + onLoad("onpagehide=()=>"+keptAlive), steps: clickGo},
+		{name: "popup", html: button("Delete", "window.open('/store/item?op=delete')"), steps: clickGo},
+		// Last, because the worker stays.
+		{name: "service worker", html: onLoad("navigator.serviceWorker.register('/relay.js');navigator.serviceWorker.oncontrollerchange=()=>document.body.append('Ready')") + button("Save", sendChange),
+			more:  map[string]string{"/relay.js": "onactivate=e=>e.waitUntil(clients.claim());onfetch=e=>e.respondWith(fetch(e.request))"},
+			steps: []step{{"browser_wait_for", rig.Args{"text": "Ready"}}, clickOn("#go")}},
+	}
+}
+
+func TestAChangeTakesOneCardWhicheverWayItLeaves(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, "")
+	agent := b.Agent()
+	for _, c := range roundaboutCases() {
+		t.Run(c.name, func(t *testing.T) {
+			stop := b.Attend(rig.Always("once"))
+			defer stop()
+			t.Log(s.play(agent, c))
+			s.stores(t, 1)
+			if cards := stop(); len(cards) != 1 {
+				t.Errorf("asked %d times: %v", len(cards), cards)
+			}
+		})
+	}
+}
+
+func TestAnApprovalCoversNoMoreThanItsCard(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	for name, c := range map[string]struct {
+		html   string
+		stored int
+	}{
+		"the same multipart body again":   {button("Pay", "const body=new FormData(),send=()=>fetch('/store/pay',{method:'POST',body});body.append('sum','75');send();send()"), 1},
+		"a form changed under plain text": {transferForm + onLoad("form.onsubmit=()=>{form.enctype='text/plain';form.payee.value='second-account'}"), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := s.hold(t, b, agent, c.html)
+			b.Decide(first, "once")
+			collect(t, agent, first)
+			second := b.Card()
+			b.Decide(second, "reject")
+			collect(t, agent, second)
+			agent.Call("approval_wait", rig.Args{"id": first.ID})
+			s.stores(t, c.stored)
+		})
+	}
+}
+
+func TestARetryInOtherWordsJoinsItsCard(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	for _, retry := range []struct{ label, target string }{{"Next", "#go"}, {"Pay", "button"}} {
+		card := s.hold(t, b, agent, button(retry.label, sendChange))
+		agent.Expect(card.ID, "browser_click", rig.Args{"target": retry.target, "element": "The button"})
+		b.Decide(b.Card(), "once")
+		collect(t, agent, card)
+		s.stores(t, 1)
+	}
+}
+
+func TestARequestThatDiesWithItsPageIsReportedAndNotAskedAbout(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, "")
+	agent := b.Agent()
+	replies := s.play(agent, pageCase{html: button("Next", sendChange+";location='/report'"), steps: clickGo})
+	rig.Eventually(t, "the agent is told", func() bool {
+		replies += agent.Call("browser_snapshot", nil).Text
+		return strings.Contains(replies, "gave up on POST")
+	})
+	if s.stores(t, 0); len(b.Pending()) > 0 {
+		t.Errorf("asked %v", b.Pending())
+	}
+}
+
+func TestAPageThatKeepsLeavingAsksOnce(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, "")
+	s.play(b.Agent(), pageCase{html: onLoad("setInterval(async()=>{if((await fetch('/now')).ok)window.open('" + s.stranger.URL + "','ad')},400)")})
+	s.listed.Page("/now", "")
+	stop := b.Attend(rig.Always("reject"))
+	asked := len(s.listed.Hits())
+	rig.Eventually(t, "the page has tried again", func() bool { return len(s.listed.Hits()) > asked+5 })
+	time.Sleep(quietTime)
+	if cards := stop(); len(cards) > 2 { // one more if it tried again before the first answer
+		t.Errorf("asked %d times", len(cards))
+	}
+}
