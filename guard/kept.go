@@ -112,16 +112,19 @@ func WithdrawPending(ctx context.Context, tx *sql.Tx, now time.Time, why string)
 	return err
 }
 
-// uncollected returns the durable card that the same call raised, in any run, if it is running or was
-// answered within the hour. Its digest would not find it: the action has changed the world.
+// uncollected returns the durable card that the same call raised, in any run, if it is running, or was
+// answered within the hour and a rule demanded it or its outcome is unknown. Its digest would not find it: the
+// action has changed the world. Once a skipped change is done, a job's next run means another.
 func (g *Guard) uncollected(ctx context.Context, callKey string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	ids, _ := store.Rows(ctx, g.db, scanOne[string], `SELECT id FROM cards WHERE call_key = $1
+	found, _ := g.records(ctx, `call_key = $1
 		AND (state = 'executing' OR state IN ('done', 'failed', 'unknown', 'rejected') AND decided > $2) ORDER BY id`,
 		callKey, g.now().Add(-collectWithin).UnixMilli()) // if the database is lost, the change is refused later
-	if len(ids) == 0 {
-		return ""
+	for _, c := range found {
+		if c.Needs != "" || c.State == StateExecuting || c.State == StateUnknown {
+			return c.ID
+		}
 	}
-	return ids[0]
+	return ""
 }

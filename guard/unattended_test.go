@@ -33,6 +33,16 @@ func TestASkippedChangeCanBeApprovedInTheMorning(t *testing.T) {
 	})
 }
 
+func TestTheNextRunDoesNotTakeAnAnsweredCardForItsOwnWork(t *testing.T) {
+	r := newRig(t, base)
+	for _, choice := range []Choice{Once, Reject, Once} {
+		card := r.card(r.call(r.start(RunOptions{Door: "job", Unattended: "deny"}), `{"text":"hourly"}`, Skipped).Card)
+		r.must(r.press(member, card, choice))
+		r.until("it ends", func() bool { return !r.card(card.ID).State.open() })
+	}
+	r.sent("hourly", "hourly")
+}
+
 func TestTwoLikeRowsOfAJobLeaveTwoCards(t *testing.T) {
 	r := newRig(t, base)
 	for range 2 { // the next night finds the same two
@@ -139,9 +149,9 @@ func TestACardThatARuleDemandsOutlivesItsRun(t *testing.T) {
 }
 
 func TestAResultIsCollectedThoughItsCallCanNoLongerBeDescribed(t *testing.T) {
-	r := newRig(t, base)
+	r := newRig(t, base+`rules: [{name: all, when: "true", then: lead}]`)
 	card := r.card(r.call(r.start(RunOptions{Unattended: "deny"}), `{"text":"vendor"}`, Skipped).Card)
-	r.must(r.press(member, card, Once))
+	r.must(r.press(lead, card, Once))
 	r.reaches(card, StateDone)
 	call := Call{Connection: "svc", Tool: "svc_send", Args: []byte(`{"text":"vendor"}`)}
 	exists := func(context.Context) Outcome { return Failure(errors.New("it already exists")) }
