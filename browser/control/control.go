@@ -44,7 +44,7 @@ type Facts struct {
 	Text string `json:"text,omitempty"` // visible text, where it differs from Name
 
 	// Attrs holds id, class, name, title, placeholder, autocomplete, inputmode, download, target,
-	// rel, onclick and the aria-* and data-* attributes, each cut to 200 characters.
+	// rel, onclick, formaction, formmethod and the aria-* and data-* attributes, each cut to 200 characters.
 	Attrs map[string]string `json:"attrs,omitempty"`
 	// Within holds the roles of its ancestors, nearest first, such as navigation, search, tablist,
 	// menu, dialog, row, heading and article.
@@ -103,5 +103,5 @@ type Dialog struct {
 type Link struct {
 	Href string `json:"href"` // absolute
 	Name string `json:"name"`
-	Form bool   `json:"form,omitempty"` // the submit button of a form; Href is its action
+	Form bool   `json:"form,omitempty"` // the submit button of a form; Href is its action, with the button's own value as the query
 }

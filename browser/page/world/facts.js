@@ -9,7 +9,7 @@
  */
 
 const ACTORS = 'a[href],a[*|href],area[href],button,input,select,textarea,summary,label,[onclick]:not(html,body),[contenteditable]:not([contenteditable=false])';
-const KEPT_ATTRIBUTE = /^(id|class|name|title|placeholder|autocomplete|inputmode|download|target|rel|onclick|enctype|aria-.*|data-.*|hx-.*)$/;
+const KEPT_ATTRIBUTE = /^(id|class|name|title|placeholder|autocomplete|inputmode|download|target|rel|onclick|enctype|formaction|formmethod|aria-.*|data-.*|hx-.*)$/;
 const CURRENCY = '\\p{Sc}|\\b(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|TRY|KRW|ZAR|SGD|HKD|kr)\\b|zł|Kč|円|元|원|руб';
 const FIGURE = "-?\\d(?:[\\d.,'’]|\\s(?=\\d{3}\\b)){0,24}";
 const AMOUNT = new RegExp(`(?:${CURRENCY})\\s?${FIGURE}|${FIGURE}\\s?(?:${CURRENCY})|(?<![\\d.,:])\\d[\\d.,]{0,20}[.,]\\d\\d(?![.,]?\\d)`, 'gu');

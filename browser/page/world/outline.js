@@ -306,7 +306,11 @@ function linkOf(el, name) {
   const form = formOf(el);
   if (!form) return [{ href: hrefOf(el), name: cut(name, 300) }];
   const { action, method } = destinationOf(form, el);
-  return method === 'GET' ? [{ href: action, name: cut(name, 300), form: true }] : [];
+  const address = URL.parse(action);
+  const key = el.matches('[type=image i]') ? '' : el.getAttribute('name');
+  if (method !== 'GET' || !address || (!key && action === document.URL)) return [];
+  address.search = key ? String(new URLSearchParams([[key, el.getAttribute('value') ?? '']])) : '';
+  return [{ href: address.href, name: cut(name, 300), form: true }];
 }
 
 let lastOutline = new Outline(0, false);
