@@ -46,7 +46,9 @@ func (l *links) add(page, lang string, found []control.Link) {
 			target = formTarget(target)
 		}
 		sameName := func(known link) bool { return known.name == each.Name }
-		if !slices.ContainsFunc(l.targets[target], sameName) {
+		if i := slices.IndexFunc(l.targets[target], sameName); i >= 0 {
+			l.targets[target][i].page = page
+		} else {
 			l.targets[target] = append(l.targets[target], link{name: each.Name, page: page, lang: lang, form: each.Form, pair: pair})
 		}
 	}
@@ -70,10 +72,10 @@ func formTarget(address string) string {
 }
 
 // finalControl finds a final-looking control that leads to an address. It passes over the one
-// named clicked, which the intent gate has just judged with more to go on.
-func (l *links) finalControl(address, clicked string, sites *allowlist.List) (intent.Finding, bool) {
+// clicked, if any, which the intent gate has just judged with more to go on.
+func (l *links) finalControl(address string, clicked *control.Facts, sites *allowlist.List) (intent.Finding, bool) {
 	l.mu.Lock()
-	if same := func(each link) bool { return each.name == clicked }; slices.ContainsFunc(l.targets[address], same) {
+	if same := func(each link) bool { return clicked != nil && each.name == clicked.Name }; slices.ContainsFunc(l.targets[address], same) {
 		l.targets[address] = slices.DeleteFunc(l.targets[address], same) // so that its page can be loaded again
 	}
 	known := slices.Clone(l.targets[address])
@@ -82,7 +84,7 @@ func (l *links) finalControl(address, clicked string, sites *allowlist.List) (in
 	}
 	l.mu.Unlock()
 	for _, each := range known {
-		if each.name == clicked || !each.isIn(address) {
+		if each.yieldsTo(clicked, address) || !each.isIn(address) {
 			continue
 		}
 		if finding := each.judge(address, sites); finding.Final {
@@ -91,6 +93,17 @@ func (l *links) finalControl(address, clicked string, sites *allowlist.List) (in
 		}
 	}
 	return intent.Finding{}, false
+}
+
+// yieldsTo reports whether a harmless control that was just clicked says more about an address than this one.
+// An address that names no record, such as /next, can mean another thing on each page. One that does cannot.
+func (k link) yieldsTo(clicked *control.Facts, address string) bool {
+	if clicked == nil {
+		return false
+	}
+	to, err := url.Parse(address)
+	anonymous := err == nil && to.RawQuery == "" && !strings.ContainsAny(to.Path, "0123456789")
+	return k.name == clicked.Name || anonymous && withoutFragment(k.page) != withoutFragment(clicked.Page)
 }
 
 // isIn reports whether an address holds what the control would add to it.

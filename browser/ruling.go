@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"belay/allowlist"
+	"belay/browser/control"
 	"belay/browser/wire"
 )
 
@@ -133,16 +134,16 @@ func listedAsRead(sites *allowlist.List, r wire.Request, address allowlist.Addre
 	return sites.Reads(r.Method, address)
 }
 
-// requestContext returns what the run has done that bears on a request, and the name of the
+// requestContext returns what the run has done that bears on a request, and the
 // control that the intent gate has just found harmless.
-func (g *gate) requestContext() (known wire.Context, clicked string) {
+func (g *gate) requestContext() (known wire.Context, clicked *control.Facts) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	known.Typed = g.typed
 	if a := g.act; a != nil && !a.scripted {
 		known.Search = a.search
 		if a.cover == nil && a.control != nil {
-			clicked = a.control.Name
+			clicked = a.control
 		}
 	}
 	return known, clicked

@@ -164,6 +164,8 @@ func (e *exchange) unnamed(v *value, names []dispatcher, outer int, searched boo
 		return reading("it submits a search form")
 	case sense.Reads:
 		return reading(quote(name) + " only reads")
+	case v.has("channels") && len(v.items) > 1 && v.only("channels last lastmessage lastid lasteventid since cursor timeout"):
+		return reading("it waits for news on channels")
 	case v.has("draw") && v.has("start") && v.has("length") && !e.typed("draw", v.one("draw").text) && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
 		return reading("it asks for a page of a table")
 	}

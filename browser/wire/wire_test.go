@@ -65,7 +65,7 @@ var requests = map[string][]string{
 		"get /archive", "get /list?sectok=", "get /list?type=order&sort=update_time", "get /authorize?client_id=a&nonce=b", "get /a%zz",
 		"get /list?delete=0", "get /?_task=mail&_action=list&_unlock=loading17", "POST /?_task=mail&_action=check-recent _list=1", "OPTIONS /bills/7/delete", "PROPFIND /dav/", "GET /graphql?query=%7Bbills%7Bid%7D%7D",
 		`GET /graphql?operationName=Bills&extensions={"persistedQuery":{"sha256Hash":"ab"}}`,
-		`POST /api/search {"q":"delete"}`, `POST /bills/list {"page":2}`, `POST /ajax.php call=qsearch&q=tea`, `POST /r action=list`, "POST /ajax.php call=medialist&do=media",
+		`POST /api/search {"q":"delete"}`, `POST /bills/list {"page":2}`, `POST /ajax.php call=qsearch&q=tea`, `POST /r action=list`, `POST /db/bus {"last_message":null,"channels":["a"]}`, "POST /ajax.php call=medialist&do=media",
 		`POST /api/bills {"action":"list","page":2}`, "POST /api/getOrder ", "post /search q=tea", "POST /data draw=1&start=0&length=10",
 		"POST /ajax.php " + parts(`name="action": get_bills`),
 		`POST /r {"query":"query { bills { id } }"}`, `POST /graphql {"query":"# mutation\n{ a(s:\"mutation { b }\") }"}`,
@@ -97,7 +97,7 @@ var requests = map[string][]string{
 		`POST /rules {"action":"search","name":"n"}`, `POST /hooks {"method":"GET","url":"x"}`, `POST /notes {"type":"list"}`, "POST /invoices/7/collect {}",
 		`POST /saved {"query":"{a}","name":"mine"}`, `POST /graphql {"query":"mutation getBills { getBills(x:1) }"}`,
 		`POST /graphql {"operationName":"GetBills","extensions":{"persistedQuery":{"sha256Hash":"ab"}}}`,
-		`POST /db/ {"id":1,"method":"model.party.frobnicate","params":[]}`, "POST /bills _method=GET", "POST /ajax.php call=medialist&do=frob", "get /shop?action=order&id=7",
+		`POST /db/ {"id":1,"method":"model.party.frobnicate","params":[]}`, "POST /bills _method=GET", `POST /alerts {"channels":["sms"]}`, "POST /ajax.php call=medialist&do=frob", "get /shop?action=order&id=7",
 		"post /login user=a&submit=Submit", "post /session/create user=a", "post /users/sign_in commit=Sign+in",
 	},
 	"asks": {
