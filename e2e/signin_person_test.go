@@ -93,6 +93,7 @@ func TestSignInPagesInABrowser(t *testing.T) {
 	rig.Eventually(t, "the code arrives", func() bool { return len(site.Changes()) == 1 && site.Changes()[0].Body == "c=48151j" })
 	person.Inspect("takeover", strings.TrimPrefix(person.URL(), b.URL))
 	person.Push("Hand back")
+	person.Must(person.Locator("#replay").WaitFor())
 	agent.Expect("Your accounts", "browser_snapshot", nil)
 
 	person.Inspect("credentials", "/credentials")

@@ -80,17 +80,23 @@ function control(remote) {
     if (button.id === 'remote-zoom') button.ariaPressed = String(button.ariaPressed !== 'true');
   });
 
-  /** @param {string} jpeg in base64 */
-  function show(jpeg) {
+  /**
+   * A picture is shown only once it is decoded, because a press is placed by its size.
+   * @param {string} jpeg in base64
+   */
+  async function show(jpeg) {
+    const next = new Image();
+    next.src = URL.createObjectURL(new Blob([Uint8Array.from(atob(jpeg), (byte) => byte.charCodeAt(0))], { type: 'image/jpeg' }));
+    await next.decode();
     URL.revokeObjectURL(picture.src);
-    picture.src = URL.createObjectURL(new Blob([Uint8Array.from(atob(jpeg), (byte) => byte.charCodeAt(0))], { type: 'image/jpeg' }));
+    picture.src = next.src;
   }
 
   async function watch() {
     let pause = document.hidden ? 2000 : 120;
     try {
       const screen = await call('POST', `${api}/screen`);
-      if (screen.picture) show(screen.picture);
+      if (screen.picture) await show(screen.picture);
       byID('remote-address').textContent = screen.address;
       report(screen.problem ?? '');
     } catch (error) {
