@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/shopspring/decimal"
 
 	"belay/internal/practice"
 )
@@ -93,7 +94,7 @@ func (a *agent) book(ctx context.Context, paid bill) error {
 	}
 	expenses := a.books.Records("Purchase")
 	for _, expense := range expenses {
-		a.say("   QuickBooks received an expense of $%s.", expense.Text("TotalAmt"))
+		a.say("   QuickBooks received an expense of $%s.", decimal.RequireFromString(expense.Text("TotalAmt")).StringFixed(2))
 	}
 	if len(expenses) == 0 {
 		a.say("   QuickBooks received nothing.")

@@ -100,7 +100,9 @@ func (s *stage) setUpHome(ctx context.Context, scratch string) error {
 
 func (s *stage) serve(ctx context.Context) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
+	var log strings.Builder
 	daemon := s.command(ctx, "serve")
+	daemon.Stderr = &log
 	if err := daemon.Start(); err != nil {
 		cancel()
 		return nil, err
@@ -111,7 +113,7 @@ func (s *stage) serve(ctx context.Context) (stop func(), err error) {
 		select {
 		case err := <-exited:
 			cancel()
-			return nil, fmt.Errorf("the daemon did not start: %w", err)
+			return nil, fmt.Errorf("the daemon did not start: %w\n%s", err, &log)
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
