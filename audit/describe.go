@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"belay/internal/exactjson"
+	"belay/internal/plain"
 )
 
 const (
@@ -26,10 +28,8 @@ type description struct {
 }
 
 func describe(data []byte, redact func(string) string, withValues bool) description {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
 	var value any
-	if decoder.Decode(&value) != nil {
+	if exactjson.Unmarshal(data, &value) != nil {
 		return description{}
 	}
 	// Secrets go first, so that not even their length is kept.
@@ -131,7 +131,7 @@ func (d *description) addPaths(value any) {
 				path = withoutQuery(path)
 			}
 			if path != "" && len(d.Paths) < maxDescribed {
-				d.Paths = append(d.Paths, clip(path))
+				d.Paths = append(d.Paths, plain.Clip(path, maxField))
 			}
 		}
 	}

@@ -5,8 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"strings"
 	"time"
+
+	"belay/internal/plain"
 )
 
 // maxField bounds each text of an entry, so that a page or an agent cannot fill the disk through one.
@@ -87,7 +88,7 @@ func (l *Log) encodeOne(p pending) []byte {
 	b := body{Time: stamp(p.at), Entry: p.entry, description: describe(p.data, l.options.Redact, l.options.Settings().AuditValues)}
 	for _, text := range b.texts() {
 		if *text != "" {
-			*text = clip(l.options.Redact(*text))
+			*text = plain.Clip(l.options.Redact(*text), maxField)
 		}
 	}
 	if b.Digest != "" {
@@ -97,13 +98,6 @@ func (l *Log) encodeOne(p pending) []byte {
 	}
 	data, _ := json.Marshal(b) // strings, and values that came from JSON
 	return data
-}
-
-func clip(text string) string {
-	if len(text) <= maxField {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxField], "") + "…"
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -39,6 +39,7 @@ func (g *gate) judgeDestination(r *request) ruling {
 	sites := g.run.Sites()
 	match := sites.Match(r.address)
 	if match.Allowed || match.Upgrade {
+		g.run.Reached(match.Rule, "")
 		return admitted(r, match)
 	}
 	if r.Type == typeDocument && g.isTab(r) {
@@ -49,6 +50,7 @@ func (g *gate) judgeDestination(r *request) ruling {
 			return ruling{route: read}
 		}
 		if asset := sites.Asset(page, r.address); asset.Allowed && r.Method == http.MethodGet && slices.Contains(assetTypes, r.Type) {
+			g.run.Reached(sites.Match(page).Rule, asset.Rule)
 			return admitted(r, asset)
 		}
 	}
@@ -75,6 +77,7 @@ func (g *gate) judgeUnlistedPage(r *request, reason string) ruling {
 	if r.Method == http.MethodGet && (r.previous != "" || namesFile(r.URL)) {
 		for _, page := range g.pagesBehind(r) {
 			if asset := g.run.Sites().Asset(page, r.address); asset.Allowed {
+				g.run.Reached(g.run.Sites().Match(page).Rule, asset.Rule)
 				found := admitted(r, asset)
 				found.mustDownload = true
 				return found

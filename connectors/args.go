@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"belay/internal/exactjson"
 )
 
 func schemaOf[A any]() *jsonschema.Schema {
@@ -56,9 +58,7 @@ func ParseArgs(raw json.RawMessage) (map[string]any, error) {
 	if trimmed := bytes.TrimSpace(raw); len(trimmed) == 0 || string(trimmed) == "null" {
 		return object, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if decoder.Decode(&object) != nil {
+	if exactjson.Unmarshal(raw, &object) != nil {
 		return nil, errors.New("the arguments must be a JSON object")
 	}
 	return object, nil

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"belay/internal/exactjson"
 )
 
 // flight is a call that is under way and has no card yet.
@@ -178,7 +180,7 @@ func (g *Guard) redactOutcome(o Outcome) Outcome {
 	data, err := json.Marshal(o.Value)
 	if masked := g.redactJSON(data); err != nil || string(masked) != string(data) {
 		o.Value = nil
-		_ = decodeExactly(masked, &o.Value) // what cannot be masked is left out
+		_ = exactjson.Unmarshal(masked, &o.Value) // what cannot be masked is left out
 	}
 	return o
 }

@@ -16,6 +16,7 @@ import (
 	"belay/allowlist"
 	"belay/audit"
 	"belay/internal/config"
+	"belay/internal/exactjson"
 	"belay/internal/store"
 )
 
@@ -123,7 +124,7 @@ func canonical(value any) (json.RawMessage, error) {
 		return nil, err
 	}
 	var plain any
-	if err := decodeExactly(data, &plain); err != nil {
+	if err := exactjson.Unmarshal(data, &plain); err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer
@@ -131,12 +132,6 @@ func canonical(value any) (json.RawMessage, error) {
 	encoder.SetEscapeHTML(false)
 	err = encoder.Encode(plain)
 	return bytes.TrimSpace(out.Bytes()), err
-}
-
-func decodeExactly(data []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }
 
 // digest is keyed, because the plain hash of a request would let a masked password be guessed.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"belay/audit/recording"
+	"belay/internal/exactjson"
 )
 
 func TestFiftyPressesRunItOnce(t *testing.T) {
@@ -295,7 +296,7 @@ func TestAnEditIsJudgedAgain(t *testing.T) {
 
 func TestSetArg(t *testing.T) {
 	var args map[string]any
-	_ = decodeExactly([]byte(`{"lines":[{"amount":"1"}],"to":["a"],"a.b":true,"id":12345678901234567890}`), &args)
+	_ = exactjson.Unmarshal([]byte(`{"lines":[{"amount":"1"}],"to":["a"],"a.b":true,"id":12345678901234567890}`), &args)
 	for path, value := range map[string]string{"lines.0.amount": "2", "to": `["b"]`, "a.b": "false"} {
 		if err := setArg(args, path, value); err != nil {
 			t.Error(err)

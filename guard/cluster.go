@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"belay/internal/exactjson"
 	"belay/internal/ident"
 	"belay/internal/store"
 )
@@ -184,7 +185,7 @@ func (g *Guard) runErrands(ctx context.Context) error {
 		g.spawn(func() {
 			var e errand
 			err := Problemf(ErrForbidden, "the errand's signature does not fit")
-			if hmac.Equal([]byte(r.signature), []byte(g.mac("errand "+r.id, []byte(r.body)))) && decodeExactly(json.RawMessage(r.body), &e) == nil {
+			if hmac.Equal([]byte(r.signature), []byte(g.mac("errand "+r.id, []byte(r.body)))) && exactjson.Unmarshal(json.RawMessage(r.body), &e) == nil {
 				err = g.runErrand(g.life, e)
 			}
 			reply := errandReply{Kind: slices.IndexFunc(problemKinds, func(kind error) bool { return errors.Is(err, kind) })}

@@ -10,7 +10,6 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"belay/allowlist"
 	"belay/audit"
 	"belay/internal/ident"
 )
@@ -99,7 +98,9 @@ func (p *passage) obey(ctx context.Context) (Outcome, error) {
 	a, v := p.action, p.verdict
 	switch {
 	case p.onlyReads():
-		p.noteRead()
+		if a.Kind != KindRequest { // one visit can be a thousand requests
+			p.note("action.read")
+		}
 		return p.perform(ctx, ident.New("action")), nil
 	case v.Ruling == Refuse:
 		return p.refuse(ctx), nil
@@ -128,23 +129,6 @@ func (p *passage) entry(event string) audit.Entry {
 func (p *passage) note(event string) {
 	if !p.options.DryRun {
 		p.g.log.Note(p.entry(event))
-	}
-}
-
-// noteRead leaves out what a page loads to show itself: one visit can be a thousand requests.
-func (p *passage) noteRead() {
-	if p.options.DryRun || p.action.Kind == KindRequest {
-		return
-	}
-	p.note("action.read")
-	room := p.book.rooms[p.options.Room]
-	if len(room.added) == 0 {
-		return
-	}
-	if site, err := allowlist.ParseURL(p.action.Account); err == nil {
-		for _, grant := range room.added[room.sites().Match(site).Rule] {
-			p.g.tallies.use(grant.ID, p.g.now())
-		}
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"belay/internal/exactjson"
+	"belay/internal/plain"
 	"belay/internal/store"
 )
 
@@ -96,7 +98,7 @@ func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error)
 		return nil, nil, nil
 	}
 	var args map[string]any
-	if decodeExactly(pr.action.Args, &args) != nil || args == nil {
+	if exactjson.Unmarshal(pr.action.Args, &args) != nil || args == nil {
 		args = map[string]any{}
 	}
 	fields := pr.card.View.Fields
@@ -112,7 +114,7 @@ func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error)
 		if err := setArg(args, name, value); err != nil {
 			return nil, nil, Problemf(ErrInvalid, "%s: %v", fields[i].Label, err)
 		}
-		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, clip(string(pr.g.redactJSON([]byte(toJSON(value)))), 500)))
+		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, plain.Clip(string(pr.g.redactJSON([]byte(toJSON(value)))), 500)))
 	}
 	edited, err = canonical(args)
 	return edited, told, err
@@ -152,11 +154,11 @@ func like(old, value any) (any, error) {
 		return value, nil
 	}
 	var parsed any
-	if json.Valid([]byte(text)) && decodeExactly([]byte(text), &parsed) == nil {
+	if json.Valid([]byte(text)) && exactjson.Unmarshal([]byte(text), &parsed) == nil {
 		return parsed, nil
 	}
 	if _, wasNumber := old.(json.Number); wasNumber {
 		return text, nil // the tool says what is wrong with it, or takes it as a decimal
 	}
-	return nil, fmt.Errorf("write it as JSON, like %s", clip(toJSON(old), 60))
+	return nil, fmt.Errorf("write it as JSON, like %s", plain.Clip(toJSON(old), 60))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"belay/internal/plain"
 	"belay/internal/store"
 )
 
@@ -162,7 +163,7 @@ func (pr *press) acceptedParts() (ids, notes []string) {
 		if pr.Parts == nil || slices.Contains(pr.Parts, part.ID) {
 			ids = append(ids, part.ID)
 		} else {
-			notes = append(notes, fmt.Sprintf("%s rejected this part, which was not done: %s", pr.person.Name, clip(part.Label, 200)))
+			notes = append(notes, fmt.Sprintf("%s rejected this part, which was not done: %s", pr.person.Name, plain.Clip(part.Label, 200)))
 		}
 	}
 	return ids, notes

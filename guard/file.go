@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"belay/internal/ident"
+	"belay/internal/plain"
 	"belay/internal/store"
 )
 
@@ -234,7 +235,7 @@ func (g *Guard) held(c *record) Outcome {
 	return Outcome{Status: Held, Card: c.ID, Text: fmt.Sprintf(
 		"Held for approval: %s %s Nothing has been done yet.\nCard %s can be answered by %s at %s\n"+
 			"Give the user that link. Then call approval_wait with this id, or make the same call again, to get the result.",
-		sentence(clip(cmp.Or(c.View.Title, c.Tool), 500)), sentence(clip(c.Reason, 500)), c.ID, c.Needs.who(), g.Link(c.ID))}
+		sentence(plain.Clip(cmp.Or(c.View.Title, c.Tool), 500)), sentence(plain.Clip(c.Reason, 500)), c.ID, c.Needs.who(), g.Link(c.ID))}
 }
 
 // leftWith adds to an outcome that a card remains.

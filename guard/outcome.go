@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"belay/internal/plain"
 )
 
 // Status says how an action ended. The zero value is a refusal.
@@ -92,7 +94,7 @@ func skip(title, reason string) Outcome {
 func simulation(view View) Outcome {
 	lines := []string{"Simulated: nothing was changed. It would have done this: " + sentence(view.Title)}
 	for _, field := range view.Fields[:min(len(view.Fields), 20)] {
-		lines = append(lines, field.Label+": "+clip(field.Value, 200))
+		lines = append(lines, field.Label+": "+plain.Clip(field.Value, 200))
 	}
 	return Outcome{Status: Simulated, Text: strings.Join(lines, "\n- ")}
 }
@@ -121,12 +123,4 @@ func sentence(text string) string {
 		text += "."
 	}
 	return text
-}
-
-// clip shortens text that is already redacted: a secret cut in two would no longer be recognised.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/plain"
 	"belay/internal/store"
 )
 
@@ -119,7 +120,7 @@ func whatChanged(old, now View) string {
 	var changes []string
 	for _, field := range old.Fields {
 		if !slices.Contains(now.Fields, field) {
-			changes = append(changes, fmt.Sprintf("%s was “%s”.", field.Label, clip(field.Value, 100)))
+			changes = append(changes, fmt.Sprintf("%s was “%s”.", field.Label, plain.Clip(field.Value, 100)))
 		}
 	}
 	if len(without(now.Warnings, old.Warnings)) > 0 {

@@ -207,6 +207,18 @@ func (r *Run) OnlyReads(operation string) bool {
 	return grant != nil
 }
 
+// Reached notes the last use of the grant, if there is one, that added a site's rule or one of its assets.
+// asset is empty for the site itself.
+func (r *Run) Reached(site, asset string) {
+	if room := r.g.Rulebook().rooms[r.options.Room]; room != nil && !r.options.DryRun {
+		for _, grant := range room.added[site] {
+			if grant.Asset == asset {
+				r.g.tallies.use(grant.ID, r.g.now())
+			}
+		}
+	}
+}
+
 // OnSites has changed called whenever Sites may have changed.
 func (r *Run) OnSites(changed func()) {
 	r.mu.Lock()

@@ -137,7 +137,12 @@ func TestAddSiteAndAssets(t *testing.T) {
 		if blocked, _ := r.BlockedAssets(t.Context()); len(blocked) != 0 || !run.Sites().Asset(shop, cdn).Allowed || run.Sites().Match(cdn).Allowed {
 			t.Fatal("the host must serve assets, and nothing else")
 		}
+		run.Reached(run.Sites().Match(bank).Rule, "")
+		run.Reached(run.Sites().Match(shop).Rule, run.Sites().Asset(shop, cdn).Rule)
 		for _, grant := range r.grants() {
+			if unused := grant.Kind == GrantAsset && grant.Site == "bank.example"; grant.LastUsed.IsZero() != unused {
+				t.Errorf("%s was last used at %v", grant, grant.LastUsed)
+			}
 			if grant.Kind == GrantSite {
 				r.must(r.Revoke(t.Context(), member, grant.ID))
 			}

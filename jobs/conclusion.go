@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"belay/guard"
+	"belay/internal/plain"
 	"belay/jobs/steps"
 )
 
@@ -35,9 +36,7 @@ func (e *execution) conclude(words string, err error) (State, string) {
 	case t.Rejected > 0:
 		state = Rejected
 	}
-	if words = e.s.Vault.Redact(words); len(words) > maxSummary { // redacted first: half a secret would not be found
-		words = strings.ToValidUTF8(words[:maxSummary], "") + "…"
-	}
+	words = plain.Clip(e.s.Vault.Redact(words), maxSummary)
 	return state, strings.TrimSpace(describe(t) + "\n" + words)
 }
 

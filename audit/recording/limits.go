@@ -8,7 +8,8 @@ import (
 	"errors"
 	"log/slog"
 	"math"
-	"strings"
+
+	"belay/internal/plain"
 )
 
 // Limits on one receipt, in bytes.
@@ -25,11 +26,9 @@ const deleteBatch = 500
 // clean takes out secrets, and only then cuts to size: half a secret would not be recognised.
 func (r *Recorder) clean(receipt Receipt) Receipt {
 	text := func(value string, limit int) string {
-		if value = r.options.Redact(value); len(value) <= limit {
-			return value
-		}
-		receipt.Clipped = true
-		return strings.ToValidUTF8(value[:limit], "") + "…"
+		value = r.options.Redact(value)
+		receipt.Clipped = receipt.Clipped || len(value) > limit
+		return plain.Clip(value, limit)
 	}
 	data := func(value json.RawMessage, limit int) json.RawMessage {
 		if len(value) == 0 {

@@ -1,7 +1,6 @@
 package quickbooks
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +12,7 @@ import (
 
 	"belay/connectors"
 	"belay/guard"
+	"belay/internal/exactjson"
 )
 
 const defaultPage = 100
@@ -225,9 +225,7 @@ func keywords(statement string) ([]string, error) {
 
 // decodeExact reads JSON that is known to be valid, and keeps its numbers as they are written.
 func decodeExact(raw json.RawMessage) (value any) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value)
+	_ = exactjson.Unmarshal(raw, &value)
 	return value
 }
 

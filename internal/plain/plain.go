@@ -115,3 +115,11 @@ func isSignedNumber(s string) bool {
 		return !unicode.IsDigit(r) && !unicode.Is(unicode.Sc, r) && !strings.ContainsRune(".,% ", r)
 	})
 }
+
+// Clip cuts text to limit bytes and marks the cut. Redact first: a secret cut in two would not be recognised.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

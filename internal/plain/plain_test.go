@@ -84,3 +84,9 @@ func TestImitates(t *testing.T) {
 		}
 	}
 }
+
+func TestClipLeavesNoHalfCharacter(t *testing.T) {
+	if cut, whole := Clip("März", 2), Clip("März", 5); cut != "M…" || whole != "März" {
+		t.Errorf("got %q and %q", cut, whole)
+	}
+}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"belay/internal/exactjson"
 )
 
 // Recorded is one call of a recorded run.
@@ -106,9 +108,7 @@ func (w *rewriter) step(call Recorded) (*yaml.Node, error) {
 	args := &yaml.Node{Kind: yaml.MappingNode}
 	var decoded any
 	if len(call.Args) > 0 {
-		decoder := json.NewDecoder(bytes.NewReader(call.Args))
-		decoder.UseNumber()
-		if err := decoder.Decode(&decoded); err != nil {
+		if err := exactjson.Unmarshal(call.Args, &decoded); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"belay/guard"
+	"belay/internal/exactjson"
 	"belay/internal/plain"
 )
 
@@ -27,9 +28,7 @@ func newResult(outcome guard.Outcome) (result, error) {
 	if err != nil {
 		return r, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return r, decoder.Decode(&r.value)
+	return r, exactjson.Unmarshal(data, &r.value)
 }
 
 // variable is the result as expressions see it: the value's own keys, and beside them text, value, files and file.
