@@ -234,11 +234,14 @@ func (e *entry) addOrigin(destination string) error {
 	return nil
 }
 
-// Origin returns the destination that an address stands for. A bare name means HTTPS, and a
-// WebSocket counts as its server's pages do.
+// Origin returns the destination that an address stands for. A bare name means HTTPS, or HTTP on this
+// machine, as it does to browser_navigate. A WebSocket counts as its server's pages do.
 func Origin(address string) (string, error) {
 	address = strings.TrimSpace(address)
 	if !strings.Contains(address, "://") {
+		if local, err := allowlist.ParseURL("http://" + address); err == nil && local.Loopback() {
+			return local.Origin(), nil
+		}
 		address = "https://" + address
 	}
 	parsed, err := allowlist.ParseURL(address)

@@ -303,3 +303,13 @@ func BenchmarkRedactWithNoSecrets(b *testing.B) {
 		v.Redact(reply)
 	}
 }
+
+func TestABareDestinationGetsTheSchemeThatTheBrowserWouldUse(t *testing.T) {
+	for address, want := range map[string]string{
+		"bank.example": "https://bank.example", "localhost:3000": "http://localhost:3000", "https://localhost:3000": "https://localhost:3000",
+	} {
+		if got := must(Origin(address)); got != want {
+			t.Errorf("%s gives %s", address, got)
+		}
+	}
+}
