@@ -209,6 +209,9 @@ func (g *gate) resume(ctx context.Context, cause *act, requests []*request, appr
 		g.pages.Settle(ctx)
 		return err
 	}
+	if s := g.pausedSignIn(cause, first); s != nil {
+		return g.resumeSignIn(ctx, s, a, requests, settled)
+	}
 	return g.carryOut(ctx, a, settled, func(ctx context.Context) (tools.Reply, error) { return tools.Report(ctx, g.pages) })
 }
 

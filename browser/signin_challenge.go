@@ -95,16 +95,12 @@ func (g *gate) answerChallenge(ctx context.Context, t *attempt, saved credential
 }
 
 func (g *gate) loadWithSignIn(ctx context.Context, t *attempt, c *challenge) guard.Outcome {
-	release, err := g.vault().Reserve(ctx, t.name)
+	saved, release, err := g.reserve(ctx, t.name)
 	if err != nil {
-		return guard.Failure(err)
+		return outcomeOf(err)
 	}
 	defer release()
-	saved, err := g.usable(ctx, t.name)
-	if err == nil {
-		err = g.recordUse(ctx, saved, "HTTP authentication", c.origin)
-	}
-	if err != nil {
+	if err := g.recordUse(ctx, saved, "HTTP authentication", c.origin); err != nil {
 		return outcomeOf(err)
 	}
 	g.signIns.give(g.vault(), saved.Name, saved.Password, false, c.origin)

@@ -18,6 +18,7 @@ const codeLife = 3 * time.Minute
 type signIns struct {
 	// Guarded by gate.mu.
 	submission *submission
+	paused     *submission // the last one, if it stopped at a card
 	challenge  *challenge
 	approved   map[*request]bool // requests whose own card said where they go
 

@@ -27,8 +27,11 @@ const (
 // submission is a step of a sign-in while belay sends it. Its fields are guarded by gate.mu.
 type submission struct {
 	signin.Submission
-	name string
-	act  *act
+	name    string
+	attempt *attempt
+	saved   credentials.SignIn
+	form    signin.Sight // the tab before the step was sent
+	act     *act
 
 	sent    bool
 	waiting map[string]bool // by network id, its requests that have no answer yet
@@ -77,35 +80,56 @@ func noReply(context.Context) (tools.Reply, error) { return tools.Reply{}, nil }
 
 // sendStep fills a step and sends it. It returns the next step, or else how the sign-in ended.
 func (g *gate) sendStep(ctx context.Context, t *attempt, sight signin.Sight, origins []string) (*signin.Sight, guard.Outcome) {
-	release, err := g.vault().Reserve(ctx, t.name)
-	if err != nil {
-		return nil, guard.Failure(err)
-	}
-	defer release()
-	saved, err := g.usable(ctx, t.name)
+	saved, release, err := g.reserve(ctx, t.name)
 	if err != nil {
 		return nil, outcomeOf(err)
 	}
+	defer release()
 	step := sight.Step
 	s := &submission{
 		Submission: signin.Submission{Target: step.Target(), Username: saved.Username},
-		name:       saved.Name, act: &act{call: t.call, input: true}, waiting: map[string]bool{},
+		name:       saved.Name, attempt: t, saved: saved, form: sight,
+		act: &act{call: t.call, input: true}, waiting: map[string]bool{},
 	}
 	s.act.control = &control.Facts{Frame: step.View.Frame, Page: step.View.URL, Role: "sign-in", Name: saved.Name}
+	return g.follow(ctx, s, func(ctx context.Context) error {
+		return g.pages.Act(ctx, func(ctx context.Context) error { return g.fillAndPress(ctx, saved, step, origins) })
+	})
+}
+
+// reserve waits for other runs' attempts with a sign-in, and returns it if none of them was refused.
+func (g *gate) reserve(ctx context.Context, name string) (saved credentials.SignIn, release func(), err error) {
+	if release, err = g.vault().Reserve(ctx, name); err != nil {
+		return saved, nil, err
+	}
+	if saved, err = g.usable(ctx, name); err != nil {
+		release()
+	}
+	return saved, release, err
+}
+
+// follow calls send, and sees what becomes of the step. It returns the next step, or else how the sign-in ended.
+func (g *gate) follow(ctx context.Context, s *submission, send func(context.Context) error) (*signin.Sight, guard.Outcome) {
 	defer g.submitting(s)()
 	var after signin.Sight
 	outcome := g.carryOut(ctx, s.act, func(ctx context.Context) (err error) {
-		if err = g.pages.Act(ctx, func(ctx context.Context) error { return g.fillAndPress(ctx, saved, step, origins) }); err == nil {
-			after, err = g.awaitAnswer(ctx, s, sight, saved.HasTOTP)
+		if err = send(ctx); err == nil {
+			after, err = g.awaitAnswer(ctx, s)
 			g.setAside(s)
 		}
 		return err
 	}, noReply)
+	g.mu.Lock()
+	if g.signIns.paused = nil; outcome.Status == guard.Held {
+		g.signIns.paused = s
+	}
+	g.mu.Unlock()
 	if outcome.Status != guard.Done {
 		return nil, outcome
 	}
+	t := s.attempt
 	t.steps, t.notes = t.steps+1, t.notes+outcome.Text
-	return g.conclude(ctx, t, saved, s, sight, after)
+	return g.conclude(ctx, s, after)
 }
 
 func (g *gate) fillAndPress(ctx context.Context, saved credentials.SignIn, step *signin.Step, origins []string) error {
@@ -186,7 +210,8 @@ func freshCode(ctx context.Context, saved credentials.SignIn) (credentials.Secre
 }
 
 // awaitAnswer looks at the tab until it shows what became of a step, or a request needs a person.
-func (g *gate) awaitAnswer(ctx context.Context, s *submission, sent signin.Sight, hasCodes bool) (now signin.Sight, err error) {
+func (g *gate) awaitAnswer(ctx context.Context, s *submission) (now signin.Sight, err error) {
+	sent, hasCodes := s.form, s.saved.HasTOTP
 	for began, quiet := time.Now(), time.Now(); ; {
 		g.setAside(s)
 		g.mu.Lock()
@@ -255,7 +280,8 @@ func patience(sent, now signin.Sight, hasCodes bool) time.Duration {
 }
 
 // conclude says what a step came to.
-func (g *gate) conclude(ctx context.Context, t *attempt, saved credentials.SignIn, s *submission, sent, now signin.Sight) (*signin.Sight, guard.Outcome) {
+func (g *gate) conclude(ctx context.Context, s *submission, now signin.Sight) (*signin.Sight, guard.Outcome) {
+	t, saved, sent := s.attempt, s.saved, s.form
 	g.mu.Lock()
 	wasSent, trouble, unanswered := s.sent, s.trouble, len(s.waiting) > 0
 	g.mu.Unlock()

@@ -302,6 +302,35 @@ func TestRefusedPasswordIsNotTriedAgain(t *testing.T) {
 	r.signIn(agent, "status 502")
 }
 
+func TestSignInIsFollowedPastACard(t *testing.T) {
+	r := newBankRig(t, "")
+	agent, session := r.Agent(), r.other.URL+"/session"
+	scripted := `<script>onsubmit = (e) => { e.preventDefault(); fetch('` + session + `', {method: 'POST', mode: 'no-cors',
+		body: new URLSearchParams({p: p.value})}).then(() => document.body.append('Wrong password')) }</script>`
+	const old = "an old password"
+	for _, each := range []struct{ password, page, want string }{
+		{bankPassword, signInForm("/moved"), "^Signed in"},
+		{old, signInForm("/moved"), "refused the sign-in"},
+		{old, signInForm("/moved") + scripted, "refused the sign-in"},
+	} {
+		r.reset(each.password)
+		r.bank.Page("/", each.page)
+		r.bank.Handle("/moved", http.RedirectHandler(session, http.StatusTemporaryRedirect))
+		r.other.Page("/session", map[string]string{bankPassword: bankWelcome, old: "Invalid username or password."}[each.password])
+		held := r.signIn(agent, "^Held")
+		r.Decide(r.Card(), "once")
+		if reply := outcomeOf(agent, held); !regexp.MustCompile(each.want).MatchString(reply.Text) {
+			t.Errorf("want %s, got %s", each.want, reply.Text)
+		}
+		if each.password == old {
+			r.signIn(agent, "^Refused")
+		}
+		if times := timesGot(r.other, each.password); times != 1 {
+			t.Errorf("tried %d times with %s", times, each.page)
+		}
+	}
+}
+
 func TestNewDestinationAlwaysAsks(t *testing.T) {
 	r := newBankRig(t, "policy: autonomous")
 	other, agent := r.other.URL, r.Agent()
@@ -341,6 +370,7 @@ func TestNewDestinationAlwaysAsks(t *testing.T) {
 		t.Errorf("the destination and its use are not listed: %s", listed.Credentials)
 	}
 	r.API("DELETE", "/api/credentials/bank/destinations", map[string]string{"origin": other}, nil)
+	r.API("POST", "/api/credentials/bank/retry", nil, nil) // the blob's page never says that it took the password
 	agent = r.Agent("--unattended", "deny")
 	agent.Go(other + "/in")
 	agent.Expect("^Skipped", "browser_sign_in", rig.Args{"credential": "bank"})
