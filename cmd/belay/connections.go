@@ -57,11 +57,11 @@ func onConnection(use, short string, run func(connectionCall) error) *cobra.Comm
 }
 
 func (c connectionCall) path(below ...string) string {
-	path := "/api/connections/" + url.PathEscape(c.args[0])
+	parts := []string{"/api/connections", url.PathEscape(c.args[0])}
 	for _, part := range below {
-		path += "/" + url.PathEscape(part)
+		parts = append(parts, url.PathEscape(part))
 	}
-	return path
+	return strings.Join(parts, "/")
 }
 
 func (c connectionCall) get(into any, below ...string) error {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"belay/audit/recording"
 	"belay/daemon"
 	"belay/internal/config"
 	"belay/internal/local"
@@ -70,7 +71,7 @@ func statusOf(err error) int {
 	refused, isRefusal := errors.AsType[*local.RefusedError](err)
 	_, badConfig := errors.AsType[*config.Error](err)
 	_, ran := errors.AsType[runError](err)
-	if !ran || badConfig || isRefusal && refused.WrongCall || errors.Is(err, daemon.ErrNotSetUp) {
+	if !ran || badConfig || isRefusal && refused.WrongCall || errors.Is(err, daemon.ErrNotSetUp) || errors.Is(err, recording.ErrNotFound) {
 		return 2
 	}
 	return 1
