@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -76,13 +77,23 @@ func playwrightMCPWith(b *testing.B, site string, flags ...string) contender {
 	return c
 }
 
+// installAgentBrowser puts a runnable copy of its native program on PATH, since npm's install scripts are not run.
+func installAgentBrowser(b *testing.B) {
+	name := "agent-browser-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	program, err := os.ReadFile(rig.NodeModule(b, "agent-browser/bin/"+name))
+	dir := b.TempDir()
+	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, "agent-browser"), program, 0o700)); err != nil {
+		b.Fatal(err)
+	}
+	b.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+}
+
 func agentBrowser(b *testing.B, _ string) contender {
 	dir, browser := peerHome(b)
-	program := "agent-browser/bin/agent-browser-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 	c := startPeer(b, dir, []string{
 		"AGENT_BROWSER_EXECUTABLE_PATH=" + browser, "AGENT_BROWSER_SOCKET_DIR=" + dir,
 		"AGENT_BROWSER_IDLE_TIMEOUT_MS=60000", "AGENT_BROWSER_ALLOWED_DOMAINS=127.0.0.1",
-	}, rig.NodeModule(b, program), "mcp", "--tools", "all")
+	}, "agent-browser", "mcp", "--tools", "all")
 	disconnect := c.stop
 	c.stop = func() {
 		c.Call("agent_browser_close", rig.Args{})

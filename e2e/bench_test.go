@@ -188,6 +188,7 @@ func BenchmarkPeers(b *testing.B) {
 	site := benchSite(b)
 	config := "sites: [" + site.URL + "]"
 	rig.Binary(b)
+	installAgentBrowser(b)
 	mark := strconv.Itoa(os.Getpid())
 	b.Setenv("BELAY_BENCHMARK", mark)
 	var millis, chars, memory samples
