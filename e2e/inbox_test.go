@@ -206,5 +206,5 @@ func TestInboxCommandsManageTheTeam(t *testing.T) {
 		}
 	}
 	asUser(t, b, 0, owner, "tokens", "revoke", "laptop")
-	asUser(t, b, 1, owner, "tokens", "revoke", "laptop")
+	asUser(t, b, 2, owner, "tokens", "revoke", "laptop")
 }
