@@ -3,39 +3,49 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"belay/browser/chromium"
 	"belay/e2e/rig"
 )
 
-// BenchmarkScript gives a Playwright script's time behind belay over its time in a Chromium that it
-// launches itself: for each kind of step, for the steps together, and for the whole with its start.
+// BenchmarkScript gives a Playwright script's time behind belay over its time in a Chromium that it launches
+// itself: for each kind of step, for the steps together, and for the whole command from its start to its exit.
+// The daemon is up, as it is in use. The site answers at once, so no wait for a network hides belay's share.
 func BenchmarkScript(b *testing.B) {
 	site := rig.NewSite(b)
 	site.Page("/", `<input id=q type=search><a id=next href=/report>Next page</a>`+button("More", "fetch('/report')"+showReply)+
 		`<img src=/a.svg><img src=/b.svg><table>`+strings.Repeat("<tr><td>Invoice<td>$40", 100))
 	site.Page("/report", "The quarter closed well")
 	belay := rig.Start(b, fmt.Sprintf("sites: [%q]", site.URL))
-	script, totals := nodeScript(b, "e2e/testdata/scripts/timed.mjs"), map[string][2]float64{}
-	for b.Loop() {
-		result := belay.Run("", "run", "--", "node", script, site.URL, sure(chromium.Find())(b), "20")
-		var took map[string][2]float64
-		if err := json.Unmarshal([]byte(result.Stdout), &took); err != nil {
-			b.Fatalf("%+v", result)
-		}
-		for step, times := range took {
-			sums := []string{step, "whole", "steps"}
-			if step == "start" {
-				sums = sums[:2]
+	script, path := nodeScript(b, "e2e/testdata/scripts/timed.mjs"), sure(chromium.Find())(b)
+	for _, rounds := range []string{"2", "20"} {
+		b.Run("rounds="+rounds, func(b *testing.B) {
+			guarded, plain := map[string]float64{}, map[string]float64{}
+			for b.Loop() {
+				timeScript(b, belay.Command("run", "--", "node", script, site.URL, rounds), guarded)
+				timeScript(b, exec.Command("node", script, site.URL, rounds, path), plain)
 			}
-			for _, sum := range sums {
-				totals[sum] = [2]float64{totals[sum][0] + times[0], totals[sum][1] + times[1]}
+			for name := range plain {
+				b.ReportMetric(guarded[name]/plain[name], "x-"+name)
 			}
-		}
+		})
 	}
-	for name, times := range totals {
-		b.ReportMetric(times[0]/times[1], "x-"+name)
+}
+
+// timeScript adds a command's times to totals.
+func timeScript(b *testing.B, command *exec.Cmd, totals map[string]float64) {
+	time.Sleep(3 * time.Second) // so that neither side pays for the other's browsers starting and ending
+	start := time.Now()
+	output := sure(command.Output())(b)
+	totals["whole"] += time.Since(start).Seconds()
+	var took map[string]float64
+	succeed(b, json.Unmarshal(output, &took))
+	for step, spent := range took {
+		totals[step] += spent
+		totals["steps"] += spent
 	}
 }
