@@ -41,18 +41,6 @@ type client struct {
 	contexts   map[string]bool     // the browser contexts that it made
 }
 
-// command is a client's call. Its params are passed on unread unless its method has a check.
-type command struct {
-	ID        int64           `json:"id"`
-	Method    string          `json:"method"`
-	SessionID string          `json:"sessionId"`
-	Params    json.RawMessage `json:"params"`
-
-	session *session
-	// args are the params of a checked method. They are encoded again for Chromium, which so reads exactly what was checked.
-	args object
-}
-
 func newClient(ctx context.Context, e *Endpoint, script *browser.Script) (*client, error) {
 	var attached proto.TargetAttachToBrowserTargetResult
 	if err := script.Conn().Call(ctx, "", proto.TargetAttachToBrowserTarget{}, &attached); err != nil {
@@ -127,8 +115,8 @@ func (c *client) close() {
 
 func (c *client) dispatch(data []byte) {
 	c.script.Busy()
-	cmd := &command{}
-	if json.Unmarshal(data, cmd) != nil {
+	cmd, err := parseCommand(data)
+	if err != nil {
 		c.reply(cmd, nil, &chromium.Error{Code: codeBadRequest, Message: "A command is a JSON object with an id and a method"})
 		return
 	}
@@ -152,33 +140,24 @@ func (c *client) dispatch(data []byte) {
 	}
 }
 
-func (cmd *command) readArgs() (err error) {
-	cmd.args, err = decodeObject(cmd.Params)
-	return err
-}
-
 func (c *client) refuse(cmd *command, code int, why string) {
 	c.reply(cmd, nil, &chromium.Error{Code: code, Message: fmt.Sprintf("Refused: belay does not pass %.100s: %s", cmd.Method, why)})
-}
-
-func (cmd *command) request() chromium.Raw {
-	switch {
-	case cmd.args != nil:
-		return chromium.Raw{Method: cmd.Method, Params: cmd.args}
-	case cmd.Params != nil:
-		return chromium.Raw{Method: cmd.Method, Params: cmd.Params}
-	}
-	return chromium.Raw{Method: cmd.Method}
 }
 
 // forward passes a command to Chromium, and its answer to the client.
 func (c *client) forward(cmd *command) {
 	if !c.steer(cmd) {
-		c.conn.Go(cmd.session.id, cmd.request(), func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+		c.relay(cmd, cmd.session.id, cmd.request())
 	}
 }
 
+// relay gives a command the answer to a request on a session.
+func (c *client) relay(cmd *command, session string, request chromium.Raw) {
+	c.conn.Go(session, request, func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+}
+
 func (c *client) reply(cmd *command, result json.RawMessage, err error) {
+	c.script.Busy()
 	key, start := "result", fmt.Sprintf(`"id":%d`, cmd.ID)
 	if err != nil {
 		key, result = "error", encode(protocolError(err))

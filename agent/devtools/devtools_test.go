@@ -3,6 +3,7 @@ package devtools
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,21 @@ func TestAMadeUpRedirectStaysOnTheWeb(t *testing.T) {
 		if err := staysOnTheWeb(args); (err == nil) != allowed {
 			t.Errorf("%q gave %v", location, err)
 		}
+	}
+}
+
+// Params go to Chromium as they came, so what is not one JSON value could carry a second method.
+func TestOnlyWholeJSONIsACommand(t *testing.T) {
+	pieces := []string{`{`, `}`, `[`, `]`, `"`, `"a"`, `"a":`, `,`, `\`, `\u00`, `1`, `-`, `e`, `null`, ` `, `/*`, "\x00", "\n", "é", `},"method":"Browser.crash"`}
+	rapid.Check(t, func(t *rapid.T) {
+		params := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 6).Draw(t, "params"), "")
+		data := []byte(`{"id":1,"method":"Page.enable","params":` + fmt.Sprintf(rapid.SampledFrom([]string{"%s", `{"a":%s}`, `{"a":"%s"}`}).Draw(t, "in"), params) + "}")
+		if cmd, err := parseCommand(data); (err == nil) != json.Valid(data) || err == nil && !json.Valid(cmd.Params) {
+			t.Fatalf("%q gave %q, %v", data, cmd.Params, err)
+		}
+	})
+	if _, err := parseCommand([]byte(`{"params":` + strings.Repeat("[", 20<<20))); err == nil {
+		t.Error("endless nesting was taken")
 	}
 }
 

@@ -161,7 +161,7 @@ func (c *client) setDownloads(cmd *command) error {
 		cmd.session.wantsDownloads = true
 	}
 	c.mu.Unlock()
-	c.conn.Go(c.root.id, c.downloadBehavior(context, behavior, w), func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+	c.relay(cmd, c.root.id, c.downloadBehavior(context, behavior, w))
 	return nil
 }
 

@@ -2,6 +2,7 @@ package devtools
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha1" //nolint:gosec // the WebSocket handshake
 	"encoding/base64"
@@ -44,11 +45,14 @@ func (s *socket) read() (ws.OpCode, []byte, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(s.in, maxCommand+1))
-	if len(data) > maxCommand {
+	if header.Length > maxCommand {
+		return 0, nil, errTooLarge
+	}
+	data := bytes.NewBuffer(make([]byte, 0, header.Length+bytes.MinRead)) // further frames of the message are rare
+	if _, err = data.ReadFrom(io.LimitReader(s.in, maxCommand+1)); data.Len() > maxCommand {
 		err = errTooLarge
 	}
-	return header.OpCode, data, err
+	return header.OpCode, data.Bytes(), err
 }
 
 var errTooLarge = fmt.Errorf("a DevTools command was larger than %d MB", maxCommand>>20)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -28,11 +29,14 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Raw is a request that rod's types lack. Params may be a json.RawMessage.
+// Raw is a request that rod's types lack. Params may be Encoded.
 type Raw struct {
 	Method string
 	Params any
 }
+
+// Encoded is the params of a Raw that are sent as they are. The caller has checked that they are one JSON value.
+type Encoded []byte
 
 // ProtoReq returns the method's name.
 func (r Raw) ProtoReq() string { return r.Method }
@@ -127,6 +131,10 @@ func (c *Conn) enqueue(session string, request proto.Request, reply func(json.Ra
 	if raw, ok := request.(Raw); ok {
 		params = raw.Params
 	}
+	encoded, isEncoded := params.(Encoded)
+	if isEncoded {
+		params = nil
+	}
 	body, err := json.Marshal(struct {
 		Method  string `json:"method"`
 		Session string `json:"sessionId,omitempty"`
@@ -145,7 +153,11 @@ func (c *Conn) enqueue(session string, request proto.Request, reply func(json.Ra
 	if reply != nil {
 		c.pending[c.lastID] = pendingCall{session, reply}
 	}
-	c.outbox = fmt.Appendf(c.outbox, "{\"id\":%d,%s\x00", c.lastID, body[1:])
+	c.outbox = fmt.Appendf(slices.Grow(c.outbox, len(body)+len(encoded)+32), `{"id":%d,%s`, c.lastID, body[1:len(body)-1])
+	if isEncoded {
+		c.outbox = append(append(c.outbox, `,"params":`...), encoded...)
+	}
+	c.outbox = append(c.outbox, '}', 0)
 	select {
 	case c.wake <- struct{}{}:
 	default:
