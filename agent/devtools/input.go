@@ -71,6 +71,8 @@ func (c *client) input(cmd *command) error {
 	if h == nil {
 		return errNoTab
 	}
+	// With this, a key that the page leaves alone is a shortcut of the full build: its history, a page's source, its DevTools.
+	delete(cmd.args, "nativeVirtualKeyCode")
 	moment, waiting := h.now()
 	if !s.continues && (waiting || s.press != nil) {
 		moment = h.moveOn()
@@ -189,8 +191,13 @@ func (c *client) drag(cmd *command) error {
 		return errors.New("files cannot be dropped; give them to a file input")
 	}
 	for _, item := range data.list("items") {
-		if item := asObject(item); strings.EqualFold(item.text("mimeType"), "text/uri-list") && opensWebPage(object{"url": item["data"]}) != nil {
-			return errors.New("only a web address can be dropped")
+		if !strings.EqualFold(asObject(item).text("mimeType"), "text/uri-list") {
+			continue
+		}
+		for address := range strings.Lines(asObject(item).text("data")) {
+			if opensWebPage(object{"url": strings.TrimSpace(address)}) != nil {
+				return errors.New("only a web address can be dropped")
+			}
 		}
 	}
 	return c.input(cmd)

@@ -81,7 +81,7 @@ var methods = sync.OnceValue(func() map[string]handler {
 		"Page.reload":                         (*client).navigate,
 		"Security.setIgnoreCertificateErrors": checked(keepsCertificateChecks),
 		"Target.attachToTarget":               checked(flat),
-		"Target.setAutoAttach":                checked(flat),
+		"Target.setAutoAttach":                checked(flatIfOn),
 		"Target.createBrowserContext":         (*client).createContext,
 		"Target.createTarget":                 checked(opensWebPage),
 		"Target.getTargets":                   (*client).listTargets,
@@ -134,10 +134,17 @@ func (c *client) leave(cmd *command) error {
 }
 
 func flat(args object) error {
-	if args["flatten"] != true && args["autoAttach"] != false {
+	if args["flatten"] != true {
 		return errors.New("give flatten: true, so that each command can be checked")
 	}
 	return nil
+}
+
+func flatIfOn(args object) error {
+	if args["autoAttach"] == false {
+		return nil
+	}
+	return flat(args)
 }
 
 func keepsCertificateChecks(args object) error {

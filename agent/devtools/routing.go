@@ -90,7 +90,7 @@ func (c *client) onRoutingEvent(s *session, r *routing, from, method string, par
 		}
 	case "Target.detachedFromTarget":
 		delete(r.targets, target)
-	default:
+	case "Fetch.requestPaused", "Fetch.authRequired":
 		r.paused[event.RequestID] = from
 	}
 	c.mu.Unlock()
@@ -156,7 +156,7 @@ func (c *client) answerPaused(cmd *command) error {
 	} else if cmd.Method == "Fetch.continueResponse" {
 		restore(cmd.args, "responseHeaders", withheld)
 	}
-	c.conn.Go(target, cmd.request(), func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+	c.relay(cmd, target, cmd.request())
 	return nil
 }
 
@@ -197,16 +197,24 @@ func (c *client) answerChallenge(cmd *command) error {
 	if !asked {
 		return c.answerPaused(cmd)
 	}
-	c.conn.Go("", cmd.request(), func(result json.RawMessage, err error) { c.reply(cmd, result, err) })
+	c.relay(cmd, "", cmd.request())
 	return nil
 }
 
-var leadingScheme = regexp.MustCompile(`^[^/?#]*:`)
+var (
+	leadingScheme = regexp.MustCompile(`^[^/?#]*:`)
+	errLineBreak  = errors.New("a header or the status text holds a line break")
+)
+
+func breaksLine(text string) bool { return strings.ContainsAny(text, "\r\n\x00") }
 
 // staysOnTheWeb refuses a rewrite or a made-up redirect to file: and the like, which Chromium would trust.
 func staysOnTheWeb(args object) error {
 	if args["binaryResponseHeaders"] != nil {
 		return errors.New("give the headers as responseHeaders, so that they can be checked")
+	}
+	if breaksLine(args.text("responsePhrase")) {
+		return errLineBreak
 	}
 	if args["url"] != nil {
 		if _, err := allowlist.ParseURL(args.text("url")); err != nil {
@@ -215,8 +223,8 @@ func staysOnTheWeb(args object) error {
 	}
 	for _, entry := range args.list("responseHeaders") {
 		name, value := asObject(entry).text("name"), asObject(entry).text("value")
-		if strings.ContainsAny(name, ":\r\n\x00") || strings.ContainsAny(value, "\r\n\x00") {
-			return errors.New("a header holds a line break")
+		if strings.Contains(name, ":") || breaksLine(name+value) {
+			return errLineBreak
 		}
 		if strings.EqualFold(strings.TrimSpace(name), "location") && leadingScheme.MatchString(value) {
 			if _, err := allowlist.ParseURL(value); err != nil {

@@ -84,6 +84,8 @@ func enabledFeatures() []string {
 // preferences are the full build's settings that have no flag.
 const preferences = `{
 	"net": {"network_prediction_options": 2},
+	"ssl": {"error_override_allowed": false},
+	"policy": {"url_blocklist": ["chrome://*", "chrome-untrusted://*", "devtools://*", "file://*"]},
 	"credentials_enable_service": false,
 	"profile": {"password_manager_leak_detection": false},
 	"autofill": {"profile_enabled": false, "credit_card_enabled": false},
