@@ -16,6 +16,9 @@ import (
 type scriptedCases struct {
 	sites
 	belay *rig.Belay
+	page  playwright.Page
+	// loaded is how far a case's first page must get if no step follows.
+	loaded *playwright.WaitUntilState
 }
 
 func (s scriptedCases) take(page playwright.Page, each step) (err error) {
@@ -53,65 +56,85 @@ func (s scriptedCases) take(page playwright.Page, each step) (err error) {
 	return err
 }
 
-// play takes a case's steps in a new context, while a person gives one answer to every card.
-func (s scriptedCases) play(t *testing.T, browser playwright.Browser, c pageCase, choice string, over func(asked bool) bool) []rig.Card {
+// play takes a case's steps, while a person gives one answer to every card.
+func (s scriptedCases) play(t *testing.T, c pageCase, choice string, over func(asked bool) bool) []rig.Card {
 	asked := make(chan struct{}, 100)
 	stop := s.belay.Attend(func(rig.Card) string { asked <- struct{}{}; return choice })
 	defer stop()
 	s.show(c)
-	page := sure(browser.NewPage())(t)
-	defer page.Close()
-	page.OnDialog(func(dialog playwright.Dialog) { go func() { _ = dialog.Accept() }() })
-	page.OnFileChooser(func(playwright.FileChooser) {})
-	for _, each := range append([]step{open(s.listed.URL + "/")}, c.steps...) {
-		if err := s.take(page, each); err != nil {
+	var until playwright.PageGotoOptions
+	if len(c.steps) == 0 {
+		until.WaitUntil = s.loaded
+	}
+	if _, err := s.page.Goto(s.listed.URL, until); err != nil {
+		t.Log(err)
+	}
+	for _, each := range c.steps {
+		if err := s.take(s.page, each); err != nil {
 			t.Log(each.tool, err)
 		}
 	}
 	rig.Eventually(t, "the case has played out", func() bool { return over(len(asked) > 0) })
 	time.Sleep(quietTime / 2)
+	for _, opened := range s.page.Context().Pages()[1:] {
+		_ = opened.Close()
+	}
 	return stop()
 }
 
-func TestTheGatesHoldThroughPlaywright(t *testing.T) {
+// TestThroughPlaywrightGo shares one driver, which is slow to start.
+func TestThroughPlaywrightGo(t *testing.T) {
 	driver := rig.Playwright(t)
-	each := func(name string, cases func(sites) []pageCase, test func(*testing.T, scriptedCases, playwright.Browser, pageCase)) {
+	theGatesHold(t, driver)
+	t.Run("cards", func(t *testing.T) {
+		t.Parallel()
+		b, s := startWithSites(t, "")
+		t.Run("end with their script", func(t *testing.T) { cardsEndWithTheirScript(t, driver, b, s) })
+		page := sure(driver.Chromium.ConnectOverCDP(holdRun(t, b).cdp))(t).Contexts()[0].Pages()[0]
+		t.Run("cover only what they show", func(t *testing.T) { anApprovalCoversOnlyItsCard(t, page, b, s) })
+		t.Run("cover a multipart form once", func(t *testing.T) { aMultipartFormTakesOneCardEachTime(t, page, b, s) })
+	})
+}
+
+func theGatesHold(t *testing.T, driver *playwright.Playwright) {
+	each := func(name string, cases func(sites) []pageCase, loaded *playwright.WaitUntilState, test func(*testing.T, scriptedCases, pageCase)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var s scriptedCases
+			s := scriptedCases{loaded: loaded}
 			s.belay, s.sites = startWithSites(t, "")
-			browser := sure(driver.Chromium.ConnectOverCDP(holdRun(t, s.belay).cdp))(t)
+			s.page = sure(sure(driver.Chromium.ConnectOverCDP(holdRun(t, s.belay).cdp))(t).NewPage())(t) // in a context of its own
+			s.page.OnDialog(func(dialog playwright.Dialog) { go func() { _ = dialog.Accept() }() })
+			s.page.OnFileChooser(func(playwright.FileChooser) {})
 			for _, c := range cases(s.sites) {
 				// A script runs its own code freely, and a bare GET from that cannot be told from a read.
 				if len(c.steps) == 0 || c.steps[0].tool != "browser_evaluate" {
-					t.Run(c.name, func(t *testing.T) { test(t, s, browser, c) })
+					t.Run(c.name, func(t *testing.T) { test(t, s, c) })
 				}
 			}
 		})
 	}
-	each("rejected", changingCases, func(t *testing.T, s scriptedCases, browser playwright.Browser, c pageCase) {
-		s.play(t, browser, c, "reject", func(asked bool) bool { return asked || len(s.changes()) > 0 })
+	// A page that sends a form as it loads never finishes loading.
+	each("rejected", changingCases, playwright.WaitUntilStateCommit, func(t *testing.T, s scriptedCases, c pageCase) {
+		s.play(t, c, "reject", func(asked bool) bool { return asked || len(s.changes()) > 0 })
 		if changes := s.changes(); len(changes) > 0 {
 			t.Errorf("stored %v", changes)
 		}
 	})
-	each("approved", changingCases, func(t *testing.T, s scriptedCases, browser playwright.Browser, c pageCase) {
-		cards := s.play(t, browser, c, "once", func(bool) bool { return len(s.changes()) > 0 })
+	each("approved", changingCases, playwright.WaitUntilStateCommit, func(t *testing.T, s scriptedCases, c pageCase) {
+		cards := s.play(t, c, "once", func(bool) bool { return len(s.changes()) > 0 })
 		if len(cards) == 0 || len(cards) > 2 || len(s.changes()) != 1 {
 			t.Errorf("asked %d times and stored %d: %v", len(cards), len(s.changes()), cards)
 		}
 	})
-	each("contained", escapingCases, func(t *testing.T, s scriptedCases, browser playwright.Browser, c pageCase) {
-		s.play(t, browser, c, "reject", func(bool) bool { return len(s.listed.Hits()) > 0 })
+	each("contained", escapingCases, playwright.WaitUntilStateLoad, func(t *testing.T, s scriptedCases, c pageCase) {
+		s.play(t, c, "reject", func(bool) bool { return len(s.listed.Hits()) > 0 })
 		if hits := s.stranger.Hits(); len(hits) > 0 {
 			t.Errorf("the unlisted site got %v", hits)
 		}
 	})
 }
 
-func TestACardEndsWhenItsScriptDoes(t *testing.T) {
-	driver := rig.Playwright(t)
-	b, s := startWithSites(t, "")
+func cardsEndWithTheirScript(t *testing.T, driver *playwright.Playwright, b *rig.Belay, s sites) {
 	s.show(pageCase{html: `<form method=post action=/store/pay><button id=pay>Pay</button></form><input id=note>` + button("Next", sendChange)})
 	type scene struct {
 		page playwright.Page
@@ -148,10 +171,7 @@ func TestACardEndsWhenItsScriptDoes(t *testing.T) {
 	}
 }
 
-func TestAScriptsApprovalCoversOnlyItsCard(t *testing.T) {
-	driver := rig.Playwright(t)
-	b, s := startWithSites(t, "")
-	page := sure(driver.Chromium.ConnectOverCDP(holdRun(t, b).cdp))(t).Contexts()[0].Pages()[0]
+func anApprovalCoversOnlyItsCard(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
 	const form = `<form id=f method=post action=/store/pay><input name=to value=kim><button id=go>Pay</button></form>`
 	for name, c := range map[string]struct {
 		html    string
@@ -173,7 +193,7 @@ func TestAScriptsApprovalCoversOnlyItsCard(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.show(pageCase{html: c.html})
-			succeed(t, page.UnrouteAll())
+			defer func() { succeed(t, page.UnrouteAll()) }()
 			if c.rewrite != nil {
 				succeed(t, page.Route("**/store/*", func(route playwright.Route) { _ = route.Continue(*c.rewrite) }))
 			}
@@ -192,10 +212,7 @@ func TestAScriptsApprovalCoversOnlyItsCard(t *testing.T) {
 	}
 }
 
-func TestAScriptsMultipartFormTakesOneCardEachTime(t *testing.T) {
-	driver := rig.Playwright(t)
-	b, s := startWithSites(t, "")
-	page := sure(driver.Chromium.ConnectOverCDP(holdRun(t, b).cdp))(t).Contexts()[0].Pages()[0]
+func aMultipartFormTakesOneCardEachTime(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
 	s.show(pageCase{html: `<form id=f method=post enctype=multipart/form-data target=reply action=/store/claim>
 		<textarea name=note></textarea><input type=file name=scan><button>Send</button></form><iframe name=reply></iframe>`})
 	sure(page.Goto(s.listed.URL))(t)

@@ -4,13 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -101,9 +105,23 @@ func (d *devTools) paused(suffix string) (id string) {
 	return id
 }
 
-func TestAScriptCannotUseWhatIsNotListed(t *testing.T) {
+func TestTheDevToolsEndpoint(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, "")
+	for name, test := range map[string]func(*testing.T, *rig.Belay, sites){
+		"passes only what is listed":   aScriptCannotUseWhatIsNotListed,
+		"hides what signs it in":       aScriptNeverSeesWhatSignsItIn,
+		"judges a rewritten redirect":  aScriptsRewriteOfARedirectIsJudged,
+		"serves rod as Chromium would": rodWorksAsItDoesUnguarded,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.show(pageCase{})
+			test(t, b, s)
+		})
+	}
+}
+
+func aScriptCannotUseWhatIsNotListed(t *testing.T, b *rig.Belay, s sites) {
 	s.show(pageCase{html: "<input type=file>"})
 	outside, run := t.TempDir(), holdRun(t, b)
 	note := filepath.Join(outside, "note.txt")
@@ -120,6 +138,7 @@ func TestAScriptCannotUseWhatIsNotListed(t *testing.T) {
 		Target.createTarget {"url": "file://NOTE"}
 		Target.createTarget {"url": "about:blank", "url": "chrome://version", "URL": "about:blank"}
 		Target.attachToTarget {"targetId": "any"}
+		Target.attachToTarget {"targetId": "any", "autoAttach": false}
 		Target.sendMessageToTarget {"message": "{}"}
 		Target.exposeDevToolsProtocol {"targetId": "any"}
 		Page.navigate {"url": " FILE://NOTE"}
@@ -130,9 +149,11 @@ func TestAScriptCannotUseWhatIsNotListed(t *testing.T) {
 		Network.loadNetworkResource {"url": "STRANGER"}
 		Fetch.continueRequest {"requestId": "1", "url": "file://NOTE"}
 		Fetch.fulfillRequest {"requestId": "1", "responseCode": 302, "responseHeaders": [{"name": "LOCATION", "value": " file://NOTE"}]}
+		Fetch.fulfillRequest {"requestId": "1", "responseCode": 302, "responsePhrase": "Found\r\nLocation: file://NOTE"}
 		DOM.setFileInputFiles {"objectId": "FIELD", "files": ["NOTE"]}
 		DOM.setFileInputFiles {"objectId": "FIELD", "files": ["WORK/link/note.txt"]}
 		Input.dispatchDragEvent {"type": "drop", "x": 9, "y": 9, "data": {"items": [], "files": ["NOTE"], "dragOperationsMask": 1}}
+		Input.dispatchDragEvent {"type": "drop", "x": 9, "y": 9, "data": {"items": [{"mimeType": "text/uri-list", "data": "data:,\nfile://NOTE"}], "dragOperationsMask": 1}}
 		Browser.setDownloadBehavior {"behavior": "allow", "downloadPath": "OUTSIDE"}
 		Page.setDownloadBehavior {"behavior": "allow", "downloadPath": "WORK/link"}
 		Page.setDownloadBehavior {"behavior": "allow", "downloadPath": "WORK/.git/hooks"}
@@ -161,9 +182,7 @@ func TestAScriptCannotUseWhatIsNotListed(t *testing.T) {
 	}
 }
 
-func TestAScriptNeverSeesWhatSignsItIn(t *testing.T) {
-	t.Parallel()
-	b, s := startWithSites(t, "")
+func aScriptNeverSeesWhatSignsItIn(t *testing.T, b *rig.Belay, s sites) {
 	s.listed.Handle("/", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.SetCookie(w, &http.Cookie{Name: "session", Value: "unseen-cookie", HttpOnly: true})
 		http.SetCookie(w, &http.Cookie{Name: "theme", Value: "dark"})
@@ -191,9 +210,7 @@ func TestAScriptNeverSeesWhatSignsItIn(t *testing.T) {
 	}
 }
 
-func TestAScriptsRewriteOfARedirectIsJudged(t *testing.T) {
-	t.Parallel()
-	b, s := startWithSites(t, "")
+func aScriptsRewriteOfARedirectIsJudged(t *testing.T, b *rig.Belay, s sites) {
 	s.show(pageCase{moved: map[string]string{"/moved": "/store/item"}})
 	d := dialDevTools(t, holdRun(t, b).cdp)
 	tab := d.open(s.listed.URL)
@@ -222,9 +239,7 @@ func TestAScriptsRewriteOfARedirectIsJudged(t *testing.T) {
 	}
 }
 
-func TestRodWorksAsItDoesUnguarded(t *testing.T) {
-	t.Parallel()
-	b, s := startWithSites(t, "")
+func rodWorksAsItDoesUnguarded(t *testing.T, b *rig.Belay, s sites) {
 	s.show(pageCase{html: `<a download href=/bill.txt>Bill</a><input type=file>`, more: map[string]string{"/bill.txt": "forty"}})
 	run := holdRun(t, b)
 	browser := rod.New().Context(t.Context()).ControlURL(run.cdp).MustConnect()
@@ -248,29 +263,62 @@ func TestRodWorksAsItDoesUnguarded(t *testing.T) {
 
 func TestNodeClientsWorkAsTheyDoUnguarded(t *testing.T) {
 	t.Parallel()
+	s := sites{listed: rig.NewSite(t), partner: rig.NewSite(t), stranger: rig.NewSite(t)}
+	b := rig.Start(t, fmt.Sprintf("sites: [%q, 'localhost:*']", s.listed.URL))
+	succeed(t, os.WriteFile(filepath.Join(b.Workspace, "scan.txt"), []byte("a scan"), 0o600))
+	s.show(pageCase{
+		html: `<a id=bill download href=/bill.txt>Bill</a> <a id=tab target=_blank href=/report>Report</a> <input id=file type=file> <input id=note>
+			<p id=from draggable=true>Row</p><p id=to ondragover="return false" ondrop="this.textContent='Moved'">Here</p>
+			<iframe src="` + strings.Replace(s.partner.URL, "127.0.0.1", "localhost", 1) + `/inner"></iframe>` + button("Help", "alert('Hello')"),
+		more: map[string]string{"/bill.txt": "forty", "/inner": `<a href=/report>Overview</a>`, "/job.js": "self.answer = 42"},
+	})
+	s.listed.Handle("/members", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "mine" {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			http.Error(w, "Who are you?", http.StatusUnauthorized)
+		}
+	}))
 	for _, client := range []string{"playwright", "puppeteer"} {
 		t.Run(client, func(t *testing.T) {
-			t.Parallel()
-			b, s := startWithSites(t, "")
-			s.show(pageCase{
-				html: `<a id=bill download href=/bill.txt>Bill</a> <a id=tab target=_blank href=/report>Report</a> <input id=file type=file> <input id=note>
-					<p id=from draggable=true>Row</p><p id=to ondragover="return false" ondrop="this.textContent='Moved'">Here</p>
-					<iframe src="` + strings.Replace(s.partner.URL, "127.0.0.1", "localhost", 1) + `/inner"></iframe>` + button("Help", "alert('Hello')"),
-				more: map[string]string{"/bill.txt": "forty", "/inner": `<a href=/report>Overview</a>`, "/job.js": "self.answer = 42"},
-			})
-			s.listed.Handle("/members", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if _, password, _ := r.BasicAuth(); password != "mine" {
-					w.Header().Set("WWW-Authenticate", "Basic")
-					http.Error(w, "Who are you?", http.StatusUnauthorized)
-				}
-			}))
-			b.Kill(syscall.SIGTERM)
-			b.Configure(fmt.Sprintf("sites: [%q, 'localhost:*']", s.listed.URL))
-			b.Serve()
 			result := b.Run("", "run", "--unattended", "deny", "--", "node", nodeScript(t, "e2e/testdata/scripts/"+client+".mjs"), s.listed.URL)
 			if result.Status != 0 || result.Stdout != "all held\n" {
 				t.Errorf("%+v", result)
 			}
 		})
 	}
+}
+
+// The full build has pages and shortcuts of its own, which the headless shell lacks.
+func TestAScriptCannotReachTheFullBuildsOwnInterface(t *testing.T) {
+	t.Parallel()
+	var reached atomic.Bool
+	impostor := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
+	impostor.Config.ErrorLog = log.New(io.Discard, "", 0)
+	impostor.StartTLS()
+	defer impostor.Close()
+	b := rig.Init(t, fmt.Sprintf("sites: [%q]", impostor.URL), "BELAY_BROWSER="+fullBuild(t))
+	b.Serve()
+	d := dialDevTools(t, holdRun(t, b).cdp)
+	tab := d.open("about:blank")
+	const control = 2
+	d.must(tab, "Input.dispatchKeyEvent", rig.Args{"type": "rawKeyDown", "modifiers": control, "key": "w", "code": "KeyW", "windowsVirtualKeyCode": 'W', "nativeVirtualKeyCode": 25})
+	time.Sleep(quietTime) // the shortcut would close the tab, and so fail the next command
+
+	d.must(tab, "Page.navigate", rig.Args{"url": impostor.URL})
+	rig.Eventually(t, "the warning shows", func() bool { return d.evaluate(tab, "typeof certificateErrorPageController") == "object" })
+	d.evaluate(tab, "certificateErrorPageController.proceed()")
+	time.Sleep(quietTime)
+	if reply := d.must(tab, "Page.navigate", rig.Args{"url": impostor.URL}); reached.Load() || !strings.Contains(reply, "ERR_CERT") {
+		t.Errorf("the script got past a certificate warning: %s", reply)
+	}
+}
+
+func fullBuild(t *testing.T) string {
+	for _, name := range []string{"/usr/lib/chromium/chromium", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome", "google-chrome", "chromium"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Fatal("install a full build of Chromium or Chrome")
+	return ""
 }

@@ -68,17 +68,19 @@ func nodeScript(t testing.TB, path string) string {
 	return filepath.Join(dir, "script.mjs")
 }
 
-func startWithPortal(t *testing.T, signIn bool) (*rig.Belay, *practice.Site) {
+func startPortal(t *testing.T, signIn bool) *practice.Site {
 	portal := sure(practice.Start(signIn))(t)
 	t.Cleanup(portal.Close)
-	return rig.Start(t, fmt.Sprintf("sites: [%q]", portal.URL)), portal
+	return portal
 }
 
 func TestScriptExamplesPayOnlyWhenApproved(t *testing.T) {
 	t.Parallel()
+	b := rig.Start(t, "sites: ['127.0.0.1:*']")
+	b.Env = []string{"PLAYWRIGHT_NODEJS_PATH=" + sure(exec.LookPath("node"))(t), "PLAYWRIGHT_CLI_PATH=" + rig.NodeModule(t, "playwright-core/cli.js")}
 	goExample := func(t *testing.T, name string) []string {
 		binary := filepath.Join(t.TempDir(), name)
-		if output, err := exec.Command("go", "build", "-o", binary, "belay/examples/"+name).CombinedOutput(); err != nil {
+		if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "belay/examples/"+name).CombinedOutput(); err != nil {
 			t.Fatal(err, string(output))
 		}
 		return []string{binary}
@@ -90,9 +92,7 @@ func TestScriptExamplesPayOnlyWhenApproved(t *testing.T) {
 		"playwright": nodeExample, "puppeteer": nodeExample, "rod": goExample, "playwright-go": goExample,
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			b, portal := startWithPortal(t, false)
-			b.Env = []string{"PLAYWRIGHT_NODEJS_PATH=" + sure(exec.LookPath("node"))(t), "PLAYWRIGHT_CLI_PATH=" + rig.NodeModule(t, "playwright-core/cli.js")}
+			portal := startPortal(t, false)
 			args := append(append([]string{"run", "--"}, prepare(t, name)...), portal.URL)
 			for payments, round := range [][2]string{{"reject", "Rejected"}, {"once", "We received $184.00"}} {
 				stop := b.Attend(rig.Always(round[0]))
@@ -107,11 +107,10 @@ func TestScriptExamplesPayOnlyWhenApproved(t *testing.T) {
 			}
 		})
 	}
+	t.Run("playwright-mcp", func(t *testing.T) { payThroughPlaywrightMCP(t, b, startPortal(t, false)) })
 }
 
-func TestScriptExampleOfPlaywrightMCP(t *testing.T) {
-	t.Parallel()
-	b, portal := startWithPortal(t, false)
+func payThroughPlaywrightMCP(t *testing.T, b *rig.Belay, portal *practice.Site) {
 	var example struct {
 		MCPServers map[string]struct{ Args []string }
 	}
@@ -158,7 +157,8 @@ func TestRunPassesOnItsCommand(t *testing.T) {
 
 func TestRunSignsInBeforeItsScript(t *testing.T) {
 	t.Parallel()
-	b, portal := startWithPortal(t, true)
+	portal := startPortal(t, true)
+	b := rig.Start(t, fmt.Sprintf("sites: [%q]", portal.URL))
 	b.API(http.MethodPut, "/api/credentials/larch", map[string]any{"username": practice.Username, "password": practice.Password, "destinations": []string{portal.URL}}, nil)
 	run := holdRun(t, b, "--sign-in", "larch", "--unattended", "deny")
 	client := dialDevTools(t, run.cdp)
