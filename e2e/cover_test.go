@@ -97,6 +97,16 @@ func TestARequestThatDiesWithItsPageIsReportedAndNotAskedAbout(t *testing.T) {
 	}
 }
 
+// The full build would send a background fetch unseen by the wire gate.
+func TestPagesHaveNoBackgroundFetch(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, "")
+	page := pageCase{html: "<body>" + onLoad("document.body.append('offered: '+('backgroundFetch' in ServiceWorkerRegistration.prototype))")}
+	if replies := s.play(b.Agent(), page); !strings.Contains(replies, "offered: false") {
+		t.Error(replies)
+	}
+}
+
 func TestAPageThatKeepsLeavingAsksOnce(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, "")

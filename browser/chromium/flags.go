@@ -61,6 +61,8 @@ var automation = []string{
 var disabledFeatures = []string{
 	// Requests made ahead of time escape interception.
 	"Prerender2", "Prerender2FallbackPrefetchSpecRules",
+	// So do those that the full build makes for a page, in its own time.
+	"BackgroundFetch",
 	// Chromium's own traffic.
 	"AutofillServerCommunication", "OptimizationHints", "Translate", "MediaRouter", "DialMediaRouteProvider",
 	"NetworkTimeServiceQuerying", "Reporting", "NetworkErrorLogging", "WebRtcHideLocalIpsWithMdns",
