@@ -55,14 +55,14 @@ func (desk) submitPlan(_ context.Context, args struct {
 		view.Parts = append(view.Parts, guard.Part{ID: number, Label: "Step " + number, After: step})
 	}
 	return guard.Action{View: view, Run: func(_ context.Context, approval guard.Approval) guard.Outcome {
-		text := "Go ahead with this plan: " + args.Plan
+		lines := []string{"Go ahead with this plan: " + args.Plan}
 		for _, part := range view.Parts {
 			verdict := "do"
 			if !slices.Contains(approval.Parts, part.ID) {
 				verdict = "rejected, leave out"
 			}
-			text += "\n" + part.Label + " (" + verdict + "): " + part.After
+			lines = append(lines, part.Label+" ("+verdict+"): "+part.After)
 		}
-		return guard.Success(text)
+		return guard.Success(strings.Join(lines, "\n"))
 	}}, nil
 }

@@ -119,8 +119,8 @@ func TestASkippedExpenseIsEditedAndApprovedAfterARestart(t *testing.T) {
 		decision := rig.Args{"choice": "once", "digest": card.Digest, "edits": rig.Args{"amount": amount, "category": "Utilities"}}
 		return b.API(http.MethodPost, "/api/approvals/"+card.ID+"/decision", decision, nil)
 	}
-	if ambiguous, clear := press("1,840"), press("1,840.00"); ambiguous != http.StatusUnprocessableEntity || clear != http.StatusOK {
-		t.Fatalf("the presses gave status %d and %d", ambiguous, clear)
+	if ambiguous, plain := press("1,840"), press("1,840.00"); ambiguous != http.StatusUnprocessableEntity || plain != http.StatusOK {
+		t.Fatalf("the presses gave status %d and %d", ambiguous, plain)
 	}
 	rig.Eventually(t, "the receipt arrives", func() bool { return len(company.Records("Attachable")) == 1 })
 	if all := company.Records("Purchase"); len(all) != 1 || all[0].Text("TotalAmt") != "1840" ||

@@ -79,7 +79,9 @@ func TestManyRunsLeaveNothingBehindTrial(t *testing.T) {
 	}
 	stop()
 	var after footprint
-	defer func() { t.Logf("%d actions over %d runs: %+v after two runs, %+v at the end", runs*rounds*5, runs, before, after) }()
+	defer func() {
+		t.Logf("%d actions over %d runs: %+v after two runs, %+v at the end", runs*rounds*5, runs, before, after)
+	}()
 	rig.Eventually(t, "the daemon is back to its size", func() bool { after = footprintOf(t, b); return after.within(before) })
 	s.stores(t, runs*rounds)
 }

@@ -181,7 +181,8 @@ func TestARecordedRunRepeatsWithNoModel(t *testing.T) {
 	agent := b.Agent("--unattended", "deny")
 	page := agent.Go(site.URL).Text
 	reference := page[strings.LastIndex(page, "[ref=")+len("[ref="):]
-	agent.Click(reference[:strings.Index(reference, "]")])
+	reference, _, _ = strings.Cut(reference, "]")
+	agent.Click(reference)
 	agent.Expect("^Skipped", "browser_click", rig.Args{"target": agent.Ref("Pay")})
 	_ = agent.Close()
 	b.Kill(syscall.SIGTERM)

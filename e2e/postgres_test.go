@@ -68,7 +68,9 @@ func TestThreeDaemonsTrial(t *testing.T) {
 	states := map[jobs.State]int{}
 	for _, id := range ids {
 		var run jobs.Run
-		rig.Eventually(t, "each run ends", func() bool { return daemons[1].API("GET", "/api/job-runs/"+id, nil, &run) == http.StatusOK && !run.Active() })
+		rig.Eventually(t, "each run ends", func() bool {
+			return daemons[1].API("GET", "/api/job-runs/"+id, nil, &run) == http.StatusOK && !run.Active()
+		})
 		if states[run.State]++; starts()[run.Job] > 1 || run.State != jobs.Interrupted && (run.State != jobs.Done || starts()[run.Job] != 1) {
 			t.Errorf("started %d times: %+v", starts()[run.Job], run)
 		}
