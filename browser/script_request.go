@@ -56,14 +56,17 @@ func (s *Script) Follow(ctx context.Context, tab string, navigation bool) (wait 
 func (s *Script) settle(q *sequel) {
 	ctx, cancel := context.WithTimeout(s.gate.ctx, sequelTime)
 	defer cancel()
-	answered := s.gate.pages.Ping(q.tab) // the page's events come before its answer, unless a navigation holds that back
-	for {
+	var answered <-chan struct{}
+	for first := true; ; first = false {
 		q.mu.Lock()
 		heard, waiting := len(q.unseen) > 0, false
 		for _, unseen := range q.unseen {
 			waiting = waiting || unseen
 		}
 		q.mu.Unlock()
+		if first && !heard {
+			answered = s.gate.pages.Ping(q.tab) // the page's events come before its answer, unless a navigation holds that back
+		}
 		if !waiting && (heard || answered == nil) {
 			return
 		}
