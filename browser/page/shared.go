@@ -2,6 +2,7 @@ package page
 
 import (
 	"context"
+	_ "embed" // countingScript
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -122,10 +123,13 @@ func (b *Browser) sessionOf(frameID string) string {
 	return ""
 }
 
+//go:embed hook/links.js
+var countingScript string
+
 // linksWait is how long a navigation waits to hear of the links on the page that it leaves.
 const linksWait = 3 * time.Second
 
-// NoteLinksIn gives OnLinks a tab's links to an address, if it has more than known of them.
+// NoteLinksIn gives OnLinks a tab's links and form buttons that lead to an address, if it has more than known of them.
 func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known int) {
 	t, err := b.tabNamed(tabID)
 	target, parseErr := url.Parse(address)
@@ -136,7 +140,7 @@ func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known 
 	defer cancel()
 	target.Fragment = ""
 	quoted, _ := json.Marshal(target.String())
-	count, counting := 0, fmt.Sprintf("[...document.links].filter((link) => link.href.split('#')[0] === %s).length", quoted)
+	count, counting := 0, fmt.Sprintf("(%s)(%s)", countingScript, quoted)
 	if _, err := b.evaluated(ctx, b.start(t, t.session, proto.RuntimeEvaluate{Expression: counting, Silent: true}), &count); err != nil || count <= known {
 		return
 	}

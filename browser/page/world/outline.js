@@ -353,11 +353,15 @@ function read({ budget, known, node, boxes = false }) {
 }
 
 /**
- * Lists the links to an address, which may lie in a part of the page that has not been read.
+ * Lists the links and form buttons that lead to an address, which may lie in a part of the page that has not been read.
  * @param {string} address
  */
 function linksTo(address) {
   const path = URL.parse(address)?.pathname;
   const links = [...document.links].filter((link) => link.pathname === path).slice(0, 1000);
-  return { links: links.flatMap((link) => linkOf(link, nameOf(link))), lang: document.documentElement?.lang };
+  const buttons = [...document.querySelectorAll('button,input')].filter((el) => {
+    const form = submits(el) && formOf(el);
+    return form && URL.parse(destinationOf(form, el).action)?.pathname === path;
+  }).slice(0, 1000);
+  return { links: [...links, ...buttons].flatMap((el) => linkOf(el, nameOf(el))), lang: document.documentElement?.lang };
 }
