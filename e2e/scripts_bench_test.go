@@ -20,7 +20,10 @@ func BenchmarkScript(b *testing.B) {
 	site.Page("/", `<input id=q type=search><a id=next href=/report>Next page</a>`+button("More", "fetch('/report')"+showReply)+
 		`<img src=/a.svg><img src=/b.svg><table>`+strings.Repeat("<tr><td>Invoice<td>$40", 100))
 	site.Page("/report", "The quarter closed well")
-	belay := rig.Start(b, fmt.Sprintf("sites: [%q]", site.URL))
+	// As in use, a command starts the daemon. That gives it a session of its own, as Playwright gives its Chromium,
+	// and Linux shares a busy processor out by session.
+	belay := rig.Init(b, fmt.Sprintf("sites: [%q]", site.URL))
+	succeed(b, belay.Command("run", "--", "true").Run())
 	script, path := nodeScript(b, "e2e/testdata/scripts/timed.mjs"), sure(chromium.Find())(b)
 	for _, rounds := range []string{"2", "20"} {
 		b.Run("rounds="+rounds, func(b *testing.B) {

@@ -185,9 +185,9 @@ func anApprovalCoversOnlyItsCard(t *testing.T, page playwright.Page, b *rig.Bela
 			"content-type": "application/x-www-form-urlencoded", "x-http-method-override": "DELETE"}}},
 		"another encoding":              {html: form + onLoad("f.onsubmit=()=>{f.enctype='text/plain';f.to.value='lee'}")},
 		"a body rewritten by a route":   {form, &playwright.RouteContinueOptions{PostData: "to=lee"}},
-		"a method rewritten by a route": {form, &playwright.RouteContinueOptions{Method: playwright.String("DELETE")}},
-		"a read rewritten as a change":  {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{Method: playwright.String("POST"), PostData: "lee"}},
-		"a read sent somewhere else":    {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{URL: playwright.String(s.listed.URL + "/store/item?op=remove")}},
+		"a method rewritten by a route": {form, &playwright.RouteContinueOptions{Method: new("DELETE")}},
+		"a read rewritten as a change":  {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{Method: new("POST"), PostData: "lee"}},
+		"a read sent somewhere else":    {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{URL: new(s.listed.URL + "/store/item?op=remove")}},
 		"a header that overrides":       {button("Next", "fetch('/store/list')"), &playwright.RouteContinueOptions{Headers: map[string]string{"x-http-method-override": "DELETE"}}},
 		"a form that claims to search":  {html: `<form role=search method=post action=/store/item><input type=search name=q><button id=go>Search</button></form>`},
 	} {
