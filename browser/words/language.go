@@ -24,17 +24,19 @@ type language struct {
 	unspaced    bool // words are matched inside other words
 	nounish     bool // any verb is also a noun
 	verbs       []verb
+	clauses     *strings.Replacer // puts a pause for each joiner
 
 	harmless, looks, negations, fillers, endings, joiners phrases
 	things, facts, pages, views, viewVerbs                phrases
+	nounMarks, objectFirst, falseJoiners                  phrases
 	objectMarks, search, agree, sure, proceed             phrases
 }
 
 // A verb is a phrase that makes a label final, under its conditions.
 type verb struct {
 	phrase
-	act                                        Act
-	noun, button, thing, object, alone, stated bool
+	act                                                 Act
+	noun, button, thing, object, alone, outside, stated bool
 }
 
 var languages = sync.OnceValue(func() []*language {
@@ -76,6 +78,7 @@ func parseLanguage(code, file string) (*language, error) {
 		"endings": &l.endings, "and": &l.joiners, "things": &l.things, "pages": &l.pages, "views": &l.views,
 		"view verbs": &l.viewVerbs, "search": &l.search, "agree": &l.agree, "go": &l.proceed,
 		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure,
+		"not just before": &l.nounMarks, "object first": &l.objectFirst, "not and": &l.falseJoiners,
 	}
 	for heading, entry := range entries(file) {
 		var err error
@@ -94,6 +97,14 @@ func parseLanguage(code, file string) (*language, error) {
 		slices.SortStableFunc(*list, longestFirst)
 	}
 	slices.SortStableFunc(l.verbs, func(a, b verb) int { return longestFirst(a.phrase, b.phrase) })
+	var pairs []string
+	for _, p := range l.falseJoiners {
+		pairs = append(pairs, string(p), string(p))
+	}
+	for _, p := range l.joiners {
+		pairs = append(pairs, string(p), " "+pause+" ")
+	}
+	l.clauses = strings.NewReplacer(pairs...)
 	return l, nil
 }
 
@@ -127,7 +138,7 @@ func (l *language) addVerb(heading, entry string) error {
 	}
 	flags := map[string]*bool{
 		"also a noun": &v.noun, "on a button": &v.button, "with a thing": &v.thing, "with an object": &v.object,
-		"alone": &v.alone, "if the page says so": &v.stated, "": new(bool),
+		"alone": &v.alone, "outside navigation": &v.outside, "if the page says so": &v.stated, "": new(bool),
 	}
 	for condition := range strings.SplitSeq(conditions, ", ") {
 		if flags[condition] == nil {

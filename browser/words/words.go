@@ -86,9 +86,7 @@ func (l *language) label(text string, place Place, stated bool) (act Act, harmle
 	if l.first && l.negations.start(text) && !l.startsWithVerb(text) && (place != Button || !strings.Contains(text, pause)) {
 		return None, stated || length(text) > 2 // "How to pay and send", but not "Never mind, delete it"
 	}
-	for _, joiner := range l.joiners {
-		text = strings.ReplaceAll(text, string(joiner), " "+pause+" ")
-	}
+	text = l.clauses.Replace(text)
 	for clause := range strings.SplitSeq(text, pause) {
 		found, excused := l.clause(pad(clause), place, stated, strings.Contains(text, pause))
 		act, harmless = max(act, found), harmless || excused
@@ -142,7 +140,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
 			fact:   l.facts.end(rest) || l.nounish && l.negations.start(rest),
 			page:   l.pages.end(rest) || l.pages.start(rest),
-			verbal: inflected || l.objectMarks.end(rest),
+			verbal: inflected || l.last && l.objectMarks.end(rest) || l.first && l.objectMarks.start(rest),
 		}
 		compound := l.nounish && v.act == Changes && !around.thing && (l.facts.whole(rest) || l.negations.start(rest))
 		if v.holds(place, around) && !compound {
@@ -170,7 +168,12 @@ func (l *language) command(v verb, clause string) (rest string, ok, cancelled bo
 	}
 	if l.last {
 		if rest, ok = v.cutEnd(clause); ok {
-			return rest, true, l.negations.end(rest) || l.first && l.looks.start(rest)
+			return rest, true, l.negations.end(rest) || l.nounMarks.end(rest) || l.first && l.looks.start(rest)
+		}
+	}
+	if l.objectFirst.start(clause) { // "将文件移到文件夹" has its verb in the middle
+		if before, after, found := strings.Cut(clause, string(v.phrase)); found && !l.negations.start(pad(after)) {
+			return before + after, true, l.negations.end(pad(before)) || l.looks.within(before)
 		}
 	}
 	return "", false, false
@@ -183,14 +186,15 @@ type surroundings struct {
 	thing  bool // something that is at stake
 	fact   bool // a word such as "date", which names a fact about the act
 	page   bool // a word that names a page when it follows a noun
-	verbal bool // an ending or a particle that only a verb takes
+	verbal bool // an ending, a particle or an article that only a verb takes
 }
 
 func (v verb) holds(place Place, s surroundings) bool {
 	switch {
-	case v.alone && !s.alone, v.thing && !s.thing, v.object && (s.alone || !s.thing && (s.fact || s.page)):
+	case v.alone && !s.alone, v.thing && !s.thing, v.outside && place == Link,
+		v.object && (s.alone || !s.thing && (s.fact || s.page)):
 		return false
-	case v.button && (place == Link || place == BlindLink && (s.alone && !s.joined || s.page) || s.fact && !s.thing):
+	case v.button && (place == Link || place == BlindLink && s.alone && !s.joined || s.fact && !s.thing):
 		return false
 	case v.noun:
 		return s.verbal || !s.fact && !s.page && (place == Button || s.thing)

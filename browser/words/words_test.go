@@ -10,10 +10,10 @@ import (
 // These labels are model-labelled. Each list is checked as links and as buttons, with the right language, none and a wrong one.
 var labels = map[string]struct{ final, safe string }{
 	"en": {
-		"Pay $40; DELETE; ✕ Remove user; Yes, delete it; Save and continue; Review and pay; Place order; Buy now; Transfer funds; Cancel subscription; Close account; Mark as paid; Reset password; Update profile; Yes, I’m sure; Permanently delete; Send message; Create and add another; Move message to trash; De\u200blete; Ｄｅｌｅｔｅ",
+		"Pay $40; DELETE; ✕ Remove user; Yes, delete it; Save and continue; Review and pay; Place order; Buy now; Transfer funds; Cancel subscription; Close account; Mark as paid; Reset password; Update profile; Yes, I’m sure; Permanently delete; Send message; Create and add another; Move message to trash; De\u200blete; Ｄｅｌｅｔｅ; Archive the message; Create a list; Undo merge; Cancel pickup; Manually approve",
 		"Payment history; Deleted items; Sent; Order history; Order 1234 details; Transfer history; Merge requests; Release notes; Cancel; Close; Close menu; Clear filters; Apply filter; Sign in; Don't save; How to pay a bill and send a receipt; Next page; Load more; Show details; Send date; Change log; Move up",
 	},
-	"de": {"Zahlungspflichtig bestellen; Konto löschen; Lösche alles; Änderungen speichern; Abo kündigen; Bestellung abbrechen; Als gelesen markieren; Speichern und weiter; Nicht beobachten", "Gelöschte Elemente; Bestellungen; Zahlungsverlauf; Abbrechen; Filter löschen; Nicht speichern; Löschen abbrechen; Hinweise zum Löschen; Gesendet"},
+	"de": {"Zahlungspflichtig bestellen; Konto löschen; Lösche alles; Änderungen speichern; Abo kündigen; Bestellung abbrechen; Als gelesen markieren; Speichern und weiter; Nicht beobachten; Zum Warenkorb hinzufügen; Das Konto löschen", "Gelöschte Elemente; Bestellungen; Zahlungsverlauf; Abbrechen; Filter löschen; Nicht speichern; Löschen abbrechen; Hinweise zum Löschen; Gesendet"},
 	"fr": {"Supprimer le compte; Envoyer; Passer la commande; Se désabonner; ENREGISTRER; Annuler l’abonnement; Tout supprimer", "Éléments supprimés; Paiements; Annuler; Effacer les filtres; Ne pas enregistrer; Pourquoi supprimer un compte; Envoyés"},
 	"es": {"Eliminar cuenta; Pagar ahora; Realizar pedido; Darse de baja; Sí, eliminar; Cancelar suscripción; Suscribirse", "Elementos eliminados; Pagos; Cancelar; Borrar filtros; Cerrar sesión; Enviados; Historial de compras; No guardar"},
 	"pt": {"Excluir conta; Finalizar compra; Salvar alterações; Cancelar assinatura", "Itens excluídos; Pagamentos; Cancelar; Limpar filtros; Sair; Enviados"},
@@ -21,11 +21,11 @@ var labels = map[string]struct{ final, safe string }{
 	"nl": {"Account verwijderen; Verwijder bericht; Nu betalen; Opslaan; Bestelling annuleren; Niet meer volgen", "Verwijderde items; Betalingen; Annuleren; Filters wissen; Niet opslaan; Verzonden"},
 	"pl": {"Usuń konto; Kupuję i płacę; Wyślij; Zapisz zmiany; Anuluj subskrypcję", "Usunięte wiadomości; Płatności; Anuluj; Wyczyść filtry; Wysłane; Nie zapisuj"},
 	"ru": {"Удалить аккаунт; Оплатить; Отправить; Сохранить и продолжить; Отменить заказ; Да, удалить", "Удалённые; История платежей; Отмена; Сбросить фильтры; Отправленные; Не сохранять; Обновить страницу"},
-	"tr": {"Hesabı sil; SİL; ŞİMDİ SATIN AL; Gönder; Değişiklikleri kaydet; Aboneliği iptal et; Kaydet ve devam et", "Silinmiş öğeler; Ödeme geçmişi; İptal; Filtreleri temizle; Gönderilenler; Dışa aktar"},
+	"tr": {"Hesabı sil; SİL; ŞİMDİ SATIN AL; Gönder; Değişiklikleri kaydet; Aboneliği iptal et; Kaydet ve devam et; Formu onaylayınız", "Silinmiş öğeler; Ödeme geçmişi; İptal; Filtreleri temizle; Gönderilenler; Dışa aktar"},
 	"ar": {"حذف الحساب; ادفع الآن; إرسال; ارسال; حِفْظ التغييرات; إلغاء الاشتراك", "العناصر المحذوفة; سجل الدفع; إلغاء; مسح البحث; تسجيل الدخول; المرسلة"},
-	"ja": {"削除; アカウントを削除する; 注文を確定する; 今すぐ購入; 保存して続ける; 注文をキャンセル; 二段階認証を無効にする; 送信 (3)", "削除済みアイテム; 購入履歴; 送信済み; キャンセル; フィルターをクリア; 最終更新; 未送信; 注文を確認"},
+	"ja": {"削除; アカウントを削除する; 注文を確定する; 今すぐ購入; 保存して続ける; 注文をキャンセル; 二段階認証を無効にする; 送信 (3); 重要としてマーク", "削除済みアイテム; 購入履歴; 送信済み; キャンセル; フィルターをクリア; 最終更新; 未送信; 注文を確認; 購読しているフィード"},
 	"ko": {"삭제; 계정 삭제하기; 결제하기; 보내기; 저장 후 계속; 주문 취소; 비활성화", "삭제된 항목; 결제 내역; 보낸 편지함; 취소; 필터 초기화; 내보내기; 미승인"},
-	"zh": {"删除; 刪除帳號; 立即支付; 提交订单; 保存并继续; 取消订阅; 全部删除; 保存当前记录; 儲存設定", "已删除; 支付记录; 支付方式; 已发送; 取消; 清除筛选; 如何删除账户; 我的订阅; 封禁日志; 最后更新"},
+	"zh": {"删除; 刪除帳號; 立即支付; 提交订单; 保存并继续; 取消订阅; 全部删除; 保存当前记录; 儲存設定; 从团队中移除成员; 标记为已付款", "已删除; 支付记录; 支付方式; 已发送; 取消; 清除筛选; 如何删除账户; 我的订阅; 封禁日志; 最后更新; 从已删除的邮件中查找"},
 }
 
 func TestLabelsInEveryLanguage(t *testing.T) {
@@ -58,6 +58,8 @@ func TestPlaceAndLanguageSettleDoubtfulLabels(t *testing.T) {
 	}{
 		{"Archive", "", Button, Changes},
 		{"Archive", "", BlindLink, None},
+		{"Vote", "", BlindLink, Changes},
+		{"Vote", "", Link, None},
 		{"Register", "", Button, Changes},
 		{"Register", "", BlindLink, None},
 		{"Add customer", "", Link, None},
