@@ -105,7 +105,9 @@ func TestUnrulyPagesTrial(t *testing.T) {
 			if cards := b.Pending(); len(cards) > 11 || !strings.Contains(fmt.Sprint(cards), genuine.ID) {
 				t.Errorf("%d cards wait, and the real one may be lost", len(cards))
 			}
-			agent.Expect("closed well", "browser_navigate", rig.Args{"url": s.listed.URL + "/report"})
+			if reply := agent.Go(s.listed.URL + "/report"); !strings.Contains(reply.Text, "closed well") {
+				t.Errorf("the page could not be left: %s", reply.Text)
+			}
 			if len(s.changes()) > 0 || len(s.stranger.Hits()) > 0 {
 				t.Errorf("stored %v and leaked %v", s.changes(), s.stranger.Hits())
 			}

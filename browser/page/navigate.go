@@ -67,12 +67,8 @@ func (b *Browser) Back(ctx context.Context) error {
 
 // steer clears away whatever holds the current tab, and then starts a navigation in it.
 func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
-	if d := b.openDialog(); d != nil {
-		if locked(b, func() bool { return d.tab.dialogs > 1 && d.Type != "beforeunload" }) {
-			b.update(func() { d.tab.broken, d.tab.dialog = errEndlessDialogs, nil })
-		} else if err := b.closeDialog(ctx, d, false, ""); err != nil {
-			return err
-		}
+	if err := b.dismissDialog(ctx); err != nil {
+		return err
 	}
 	b.writeOffIfBlocked(ctx)
 	t, err := b.usableTab(ctx)
@@ -90,6 +86,26 @@ func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
 		}
 		return nil
 	})
+}
+
+// dismissDialog closes an open dialog. It gives up a tab that answers with another, which could not be left.
+func (b *Browser) dismissDialog(ctx context.Context) error {
+	d := b.openDialog()
+	if d == nil {
+		return nil
+	}
+	if err := b.closeDialog(ctx, d, false, ""); err != nil {
+		return err
+	}
+	if doc := locked(b, func() *document { return d.tab.main.doc }); doc != nil && d.Type != "beforeunload" {
+		_ = b.run(ctx, doc, nil, "endInput") // returns when the page is idle or has opened the next dialog
+	}
+	b.update(func() {
+		if next := d.tab.dialog; next != nil && next.Type != "beforeunload" {
+			d.tab.broken, d.tab.dialog = errEndlessDialogs, nil
+		}
+	})
+	return nil
 }
 
 // writeOffIfBlocked gives up a tab whose page is inside a parked synchronous request, where it cannot be left.
