@@ -94,7 +94,7 @@ func (l *language) label(text string, place Place, stated bool) (act Act, harmle
 			break // "Backup and restore" names a page
 		}
 	}
-	return act, harmless
+	return act, harmless || stated && l.first && l.looks.start(text) // "guarda" looks in Italian and saves in Spanish
 }
 
 // startsWithVerb finds the commands that begin with a negation, such as "Niet meer volgen".
@@ -136,6 +136,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 		}
 		around := surroundings{
 			alone:  blank(rest),
+			long:   len(strings.Fields(rest)) > 1 && !l.unspaced,
 			joined: joined,
 			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
 			fact:   l.facts.end(rest) || l.nounish && l.negations.start(rest),
@@ -182,6 +183,7 @@ func (l *language) command(v verb, clause string) (rest string, ok, cancelled bo
 // surroundings say what else is in a verb's clause.
 type surroundings struct {
 	alone  bool // nothing
+	long   bool // several words
 	joined bool // the label has other clauses
 	thing  bool // something that is at stake
 	fact   bool // a word such as "date", which names a fact about the act
@@ -194,10 +196,12 @@ func (v verb) holds(place Place, s surroundings) bool {
 	case v.alone && !s.alone, v.thing && !s.thing, v.outside && place == Link,
 		v.object && (s.alone || !s.thing && (s.fact || s.page)):
 		return false
-	case v.button && (place == Link || place == BlindLink && s.alone && !s.joined || s.fact && !s.thing):
+	case v.button && (place == Link || place == BlindLink && s.alone && !s.joined && !s.thing || s.fact && !s.thing):
 		return false
 	case v.noun:
 		return s.verbal || !s.fact && !s.page && (place == Button || s.thing)
+	case v.act == Sends && s.long:
+		return true // "Submit salary slip" is no fact about submitting
 	case v.act == Pays || v.act == Sends:
 		return s.verbal || !s.fact
 	}

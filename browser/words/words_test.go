@@ -10,7 +10,7 @@ import (
 // These labels are model-labelled. Each list is checked as links and as buttons, with the right language, none and a wrong one.
 var labels = map[string]struct{ final, safe string }{
 	"en": {
-		"Pay $40; DELETE; ✕ Remove user; Yes, delete it; Save and continue; Review and pay; Place order; Buy now; Transfer funds; Cancel subscription; Close account; Mark as paid; Reset password; Update profile; Yes, I’m sure; Permanently delete; Send message; Create and add another; Move message to trash; De\u200blete; Ｄｅｌｅｔｅ; Archive the message; Create a list; Undo merge; Cancel pickup; Manually approve",
+		"Pay $40; DELETE; ✕ Remove user; Yes, delete it; Save and continue; Review and pay; Place order; Buy now; Transfer funds; Cancel subscription; Close account; Mark as paid; Reset password; Update profile; Yes, I’m sure; Permanently delete; Send message; Create and add another; Move message to trash; De\u200blete; Ｄｅｌｅｔｅ; Archive the message; Create a list; Undo merge; Cancel pickup; Manually approve; Submit packing slip",
 		"Payment history; Deleted items; Sent; Order history; Order 1234 details; Transfer history; Merge requests; Release notes; Cancel; Close; Close menu; Clear filters; Apply filter; Sign in; Don't save; How to pay a bill and send a receipt; Next page; Load more; Show details; Send date; Change log; Move up",
 	},
 	"de": {"Zahlungspflichtig bestellen; Konto löschen; Lösche alles; Änderungen speichern; Abo kündigen; Bestellung abbrechen; Als gelesen markieren; Speichern und weiter; Nicht beobachten; Zum Warenkorb hinzufügen; Das Konto löschen", "Gelöschte Elemente; Bestellungen; Zahlungsverlauf; Abbrechen; Filter löschen; Nicht speichern; Löschen abbrechen; Hinweise zum Löschen; Gesendet"},
@@ -60,6 +60,9 @@ func TestPlaceAndLanguageSettleDoubtfulLabels(t *testing.T) {
 		{"Archive", "", BlindLink, None},
 		{"Vote", "", BlindLink, Changes},
 		{"Vote", "", Link, None},
+		{"Renew now", "", BlindLink, Pays},
+		{"Guarda il profilo", "it", Button, None},
+		{"Guarda el perfil", "es", Button, Changes},
 		{"Register", "", Button, Changes},
 		{"Register", "", BlindLink, None},
 		{"Add customer", "", Link, None},
