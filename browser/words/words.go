@@ -194,7 +194,7 @@ type surroundings struct {
 func (v verb) holds(place Place, s surroundings) bool {
 	switch {
 	case v.alone && !s.alone, v.thing && !s.thing, v.outside && place == Link,
-		v.object && (s.alone || !s.thing && (s.fact || s.page)):
+		v.object && !s.thing && (s.alone || s.fact || s.page):
 		return false
 	case v.button && (place == Link || place == BlindLink && s.alone && !s.joined && !s.thing || s.fact && !s.thing):
 		return false
