@@ -3,29 +3,25 @@ package browser
 import (
 	"context"
 	"sync"
-	"time"
 )
 
-// refillDelay keeps the launch of the next spare from competing with a run's first page.
-const refillDelay = 2 * time.Second
-
-// Pool keeps one browser warm for the next run. A browser never serves two runs.
+// Pool keeps one browser warm for the next run. A browser never serves two runs. The next is warmed
+// when one closes, so that a lone run shares neither the processor nor memory with it.
 type Pool struct {
 	ownPorts func() []int
 	ctx      context.Context
 	cancel   context.CancelFunc
 	launches sync.WaitGroup
 
-	mu     sync.Mutex
-	spare  chan *instance // gives the spare, or nil if its launch failed; nil when there is none
-	refill *time.Timer
+	mu    sync.Mutex
+	spare chan *instance // gives the spare, or nil if its launch failed; nil when there is none
 }
 
 // NewPool starts warming a browser. ownPorts lists the daemon's ports, which no browser may reach.
 func NewPool(ownPorts func() []int) *Pool {
 	p := &Pool{ownPorts: ownPorts}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.refill = time.AfterFunc(0, p.warm)
+	p.warm()
 	return p
 }
 
@@ -44,7 +40,6 @@ func (p *Pool) warm() {
 }
 
 func (p *Pool) take() (*instance, error) {
-	p.refill.Reset(refillDelay)
 	if in := p.takeSpare(); in != nil {
 		if in.alive() {
 			return in, nil
@@ -68,7 +63,6 @@ func (p *Pool) takeSpare() *instance {
 // Close ends the spare browser. Runs close their own.
 func (p *Pool) Close() {
 	p.cancel()
-	p.refill.Stop()
 	if in := p.takeSpare(); in != nil {
 		in.close()
 	}

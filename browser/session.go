@@ -172,7 +172,7 @@ func (s *Session) closeBrowser(why string) {
 	s.mu.Unlock()
 	if g != nil {
 		g.close(why)
-		s.pool.refill.Reset(0)
+		s.pool.warm()
 	}
 }
 

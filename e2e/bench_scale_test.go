@@ -75,7 +75,7 @@ func BenchmarkScale(b *testing.B) {
 // BenchmarkPageLoad compares the load time that a page measures for itself behind belay with the same in
 // the same Chromium: bare, and driven by belay's driver with no wall and no gate.
 func BenchmarkPageLoad(b *testing.B) {
-	const loads = 15
+	const loads = 75
 	site := rig.NewSite(b)
 	took := make(chan float64, 1)
 	site.Handle("/loaded", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
