@@ -167,6 +167,9 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 		return ""
 	}
 	folder, last := path.Split(strings.TrimSuffix(to.Path, "/"))
+	if isCommit(path.Base(folder), last) {
+		return "it is a commit's message, which is written as a command"
+	}
 	numbered := last != "" && !strings.ContainsFunc(last, func(r rune) bool { return !unicode.IsDigit(r) })
 	if numbered && words.Name(path.Base(folder)).Act != words.None {
 		return ""
@@ -178,6 +181,10 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 		return "it is the title of the page that it leads to"
 	}
 	return ""
+}
+
+func isCommit(collection, id string) bool {
+	return oneOf(collection, "commit", "commits", "changeset") && len(id) >= 40 && strings.Trim(id, "0123456789abcdef") == ""
 }
 
 // namesRecord reports whether a label is about the record that it leads to, as "Delete this bill" is about /bills/7.

@@ -84,6 +84,8 @@ func TestJudge(t *testing.T) {
 		"right click":               {input(control.Click, "right", button("Delete")), "free"},
 		"delete link":               {click(link("Delete", "/bills/7")), "irreversible"},
 		"title of a record":         {click(with(link("Delete old drafts", "/issues/3"), func(c *facts) { c.Attrs["class"] = "issue-title" })), "free"},
+		"message of a commit":       {click(link("Remove the old prices", "/shop/commit/0123456789abcdef0123456789abcdef01234567")), "free"},
+		"command behind a token":    {click(link("Remove the old prices", "/shop/go/0123456789abcdef0123456789abcdef01234567")), "irreversible"},
 		"title that is its address": {click(link("Send better invoices today", "/send-better-invoices-today")), "free"},
 		"title class on a command":  {click(with(link("Delete old drafts", "/drafts/delete"), func(c *facts) { c.Attrs["class"] = "title" })), "irreversible"},
 		"subject that is shown":     {click(with(link("Send me the figures", "/?_action=show&uid=5"), func(c *facts) { c.Attrs["onclick"] = "open()" })), "free"},
