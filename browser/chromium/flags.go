@@ -76,6 +76,7 @@ func enabledFeatures() []string {
 	// Speculation rules prefetch unseen by interception. No flag stops them, but a queue with no slots does.
 	const limit = "kPrefetchSchedulerTestingActiveSetSizeLimitFor"
 	features := []string{"PrefetchSchedulerTesting:" + limit + "Base/0/" + limit + "Burst/0"}
+	features = append(features, "CDPScreenshotNewSurface") // a screenshot need not wait for the next frame
 	if runtime.GOOS == "linux" {
 		// There the network service has no sandbox of its own to lose, and each intercepted request saves several hops.
 		features = append(features, "NetworkServiceInProcess2")
