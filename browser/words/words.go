@@ -117,12 +117,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 	if l.first && l.harmless.start(clause) || l.last && l.harmless.end(clause) && !l.nounish {
 		return None, true
 	}
-	stem, inflected := clause, false
-	for _, ending := range l.endings {
-		if stem, inflected = ending.cutEnd(clause); inflected {
-			break
-		}
-	}
+	stem, inflected := l.withoutEnding(clause)
 	for _, v := range l.verbs {
 		rest, ok, cancelled := l.command(v, clause)
 		if !ok && inflected {
@@ -149,6 +144,15 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 		}
 	}
 	return None, false
+}
+
+func (l *language) withoutEnding(clause string) (stem string, inflected bool) {
+	for _, ending := range l.endings {
+		if stem, inflected = ending.cutEnd(clause); inflected {
+			return stem, true
+		}
+	}
+	return clause, false
 }
 
 // onView reports whether a verb's object is part of the view, such as a filter.
