@@ -214,3 +214,27 @@ func BenchmarkNote(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkExport sets the time per entry of a large export against that of a small one.
+func BenchmarkExport(b *testing.B) {
+	exporter := func(thousands int) func() time.Duration {
+		db := storetest.Open(b)
+		log := open(b, db, Options{})
+		entries := slices.Repeat([]Entry{{Event: "read", Run: "run", Tool: "browser_click"}}, 1000)
+		for range thousands {
+			check(b, log.Commit(b.Context(), nil, entries...))
+		}
+		return func() time.Duration {
+			start := time.Now()
+			check(b, Export(b.Context(), db, b.TempDir(), nil))
+			return time.Since(start)
+		}
+	}
+	small, large := exporter(10), exporter(200)
+	var smallTook, largeTook time.Duration
+	for b.Loop() {
+		smallTook, largeTook = smallTook+small(), largeTook+large()
+	}
+	b.ReportMetric(float64(largeTook)/20/float64(smallTook), "growth")
+	b.ReportMetric(float64(largeTook.Milliseconds())/float64(b.N), "ms/200000")
+}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -232,4 +233,27 @@ func TestThePracticeRunUnattended(t *testing.T) {
 	if err != nil || !strings.Contains(string(output), "skipped") || !strings.Contains(string(output), "received nothing") || !anyGone([]string{untouched}) {
 		t.Errorf("%v\n%s", err, output)
 	}
+}
+
+// BenchmarkHTTPDoor sets a snapshot over HTTP against the same over stdio.
+func BenchmarkHTTPDoor(b *testing.B) {
+	site := rig.NewSite(b)
+	site.Page("/", strings.Repeat("<p><a href=/bill>A bill</a>", 100))
+	belay := rig.Start(b, fmt.Sprintf("sites: [%q]", site.URL))
+	var made struct{ Token string }
+	belay.API(http.MethodPost, "/api/tokens", rig.Args{"name": "timed"}, &made)
+	overHTTP := rig.Connect(b, &mcp.StreamableClientTransport{Endpoint: belay.URL + "/mcp", HTTPClient: &http.Client{Transport: bearer(made.Token)}})
+	agents := []*rig.Agent{overHTTP, belay.Agent()}
+	var took [2]time.Duration
+	for _, agent := range agents {
+		agent.Go(site.URL)
+	}
+	for b.Loop() {
+		for i, agent := range agents {
+			start := time.Now()
+			agent.Expect("A bill", "browser_snapshot", nil)
+			took[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(float64(took[0])/float64(took[1]), "x-stdio")
 }
