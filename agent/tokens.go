@@ -76,14 +76,11 @@ func (t *Tokens) Revoke(ctx context.Context, actor, name string) error {
 // changeOne returns a change that fails with otherwise if it touches no row.
 func changeOne(ctx context.Context, otherwise error, query string, args ...any) func(*sql.Tx) error {
 	return func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, query, args...)
-		if err != nil {
-			return err
+		err := store.ChangeOne(ctx, tx, query, args...)
+		if errors.Is(err, store.ErrNoRow) {
+			return otherwise
 		}
-		if changed, err := result.RowsAffected(); err != nil || changed == 0 {
-			return errors.Join(err, otherwise)
-		}
-		return nil
+		return err
 	}
 }
 
@@ -92,10 +89,7 @@ const selectTokens = `SELECT name, room, created_by, created, used FROM agent_to
 func scanToken(rows *sql.Rows, token *Token) error {
 	var created, used int64
 	err := rows.Scan(&token.Name, &token.Room, &token.CreatedBy, &created, &used)
-	token.Created = time.UnixMilli(created)
-	if used != 0 {
-		token.LastUsed = time.UnixMilli(used)
-	}
+	token.Created, token.LastUsed = store.Time(created), store.Time(used)
 	return err
 }
 

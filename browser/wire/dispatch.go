@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"belay/browser/words"
+	"belay/internal/plain"
 )
 
 const (
@@ -88,7 +89,7 @@ func (d dispatcher) module(names []dispatcher) bool {
 // methodSense reads a name such as "sale.order.search" by its last part. The parts before it name things,
 // so only an unmistakable verb counts there.
 func methodSense(name string) words.Sense {
-	parts := strings.FieldsFunc(cut(name, 500), func(r rune) bool { return strings.ContainsRune("./:#$", r) })
+	parts := strings.FieldsFunc(plain.Clip(name, 500), func(r rune) bool { return strings.ContainsRune("./:#$", r) })
 	if len(parts) == 0 || len(name) > 500 {
 		return words.Sense{}
 	}
@@ -180,7 +181,7 @@ func (e *exchange) overridden(content *value) (call, bool) {
 		case "DELETE":
 			return call{reason: "its method is DELETE", sense: words.Sense{Verb: "delete", Act: words.Deletes, Final: true}}, true
 		default:
-			c = call{reason: "its method is " + cut(method, 20), sense: words.Sense{Verb: "update", Act: words.Changes}, id: "as " + url.QueryEscape(method)}
+			c = call{reason: "its method is " + plain.Clip(method, 20), sense: words.Sense{Verb: "update", Act: words.Changes}, id: "as " + url.QueryEscape(method)}
 		}
 	}
 	return c, c.reason != ""

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"belay/browser/control"
+	"belay/internal/plain"
 )
 
 // searched reports whether the request is the search form that the agent just submitted, with nothing added.
@@ -76,7 +77,7 @@ func Differs(form *control.Form, r Request) string {
 	case !native && (fetches || shared == 0 || 2*shared < min(len(known), len(given))):
 		return ""
 	case native && (!sameAddress(form, to) || !strings.EqualFold(form.Method, r.Method)):
-		return "the form goes to " + cut(to.Host+to.Path, 100) + ", not where the card said"
+		return "the form goes to " + plain.Clip(to.Host+to.Path, 100) + ", not where the card said"
 	case !fetches && strings.HasPrefix(r.Header.Get("Content-Type"), "text/plain") && native:
 		return differingText(form, string(r.Body))
 	case native && !fetches && b.format != formFormat:

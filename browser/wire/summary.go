@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"belay/browser/words"
+	"belay/internal/plain"
 )
 
 // filler words in a name say nothing to a person.
@@ -32,11 +33,11 @@ func (e *exchange) summary(c call, changes int) string {
 	case e.Method == socketMethod:
 		text = "Send a message over the page's live connection"
 	case e.Method == http.MethodGet:
-		text = "Open " + cut(e.address.Path, 60)
+		text = "Open " + plain.Clip(e.address.Path, 60)
 	case e.Type == "Document":
-		text = "Submit a form to " + cut(e.address.Path, 60)
+		text = "Submit a form to " + plain.Clip(e.address.Path, 60)
 	default:
-		text = "Send data to " + cut(e.address.Path, 60)
+		text = "Send data to " + plain.Clip(e.address.Path, 60)
 	}
 	if changes > 1 {
 		text += fmt.Sprintf(", and %d more", changes-1)
@@ -60,15 +61,7 @@ func (e *exchange) subject(verb string) []string {
 		return []string{"something"}
 	}
 	parts = parts[max(0, len(parts)-2):]
-	return []string{cut(strings.Join(parts, " "), 60)}
+	return []string{plain.Clip(strings.Join(parts, " "), 60)}
 }
 
-func quote(text string) string { return "“" + cut(text, 60) + "”" }
-
-// cut shortens text to about this many bytes.
-func cut(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
-}
+func quote(text string) string { return "“" + plain.Clip(text, 60) + "”" }

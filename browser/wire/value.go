@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"belay/browser/control"
+	"belay/internal/plain"
 )
 
 type kind int
@@ -76,7 +77,7 @@ func (v *value) walk(path string, visit func(path string, v *value) bool) bool {
 			name = strconv.Itoa(i)
 		}
 		if path != "" {
-			name = cut(path, 200) + "." + name
+			name = plain.Clip(path, 200) + "." + name
 		}
 		if !visit(name, item) || !item.walk(name, visit) {
 			return false
