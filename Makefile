@@ -1,5 +1,7 @@
 export CGO_ENABLED = 0
 export PATH := $(PATH):$(CURDIR)/.tools/bin
+# The linter's cache holds absolute paths, so findings from another checkout would escape this one's exclusions.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 
 TEST = BELAY_TEST_BINARY=$(CURDIR)/bin/belay scripts/with-postgres go test
 
