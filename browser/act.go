@@ -21,14 +21,13 @@ const stragglerTime = 40 * time.Millisecond
 
 // act is one action while it is being carried out, from its input until the page has settled.
 type act struct {
-	call     guard.Call
-	ctx      context.Context
-	control  *control.Facts // what the input went to, if anything
-	input    bool           // the page's requests answer an input, rather than being its own doing
-	search   *control.Form
-	cover    *cover
-	visit    string // the unlisted site whose pages may load meanwhile
-	scripted bool
+	call    guard.Call
+	ctx     context.Context
+	control *control.Facts // what the input went to, if anything
+	input   bool           // the page's requests answer an input, rather than being its own doing
+	search  *control.Form
+	cover   *cover
+	visit   string // the unlisted site whose pages may load meanwhile
 
 	// Guarded by gate.mu.
 	held      []*request
@@ -68,11 +67,11 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 
 func (g *gate) begin(ctx context.Context, a *act) {
 	// A request that was held must reach the guard even if the caller has gone.
-	a.ctx, a.scripted = context.WithoutCancel(ctx), g.session.isScripted()
+	a.ctx = context.WithoutCancel(ctx)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if a.cover != nil {
-		a.cover.until, a.cover.exact = time.Now().Add(coverTime), a.scripted
+		a.cover.until, a.cover.exact = time.Now().Add(coverTime), g.isScripted()
 	}
 	if a.visit != "" {
 		g.visits[a.visit] = true
@@ -87,7 +86,7 @@ func (g *gate) end(ctx context.Context, a *act) {
 	g.mu.Unlock()
 	if holding || a.cover != nil {
 		time.Sleep(stragglerTime)
-		if !holding && !a.scripted {
+		if !holding && !g.isScripted() {
 			g.pages.Settle(ctx)
 		}
 		g.events.drain(g.ctx)

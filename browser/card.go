@@ -143,7 +143,7 @@ func (g *gate) letGo(why string, match func(*request) bool) {
 		if !match(r) {
 			return false
 		}
-		r.outlived = r.card == nil && r.Type != typeDocument && g.script.Load() == nil
+		r.outlived = r.card == nil && r.Type != typeDocument && !g.isScripted()
 		return !r.outlived
 	})
 }

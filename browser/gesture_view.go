@@ -11,6 +11,7 @@ import (
 	"belay/browser/control"
 	"belay/browser/intent"
 	"belay/guard"
+	"belay/internal/plain"
 )
 
 // rawInput is the exact data of a card about input to a page.
@@ -56,8 +57,8 @@ func gestureAction(call guard.Call, page string, gestures []control.Gesture, fin
 	last := gestures[len(gestures)-1]
 	switch {
 	case len(gestures) > 1 && last.Verb == control.Click:
-		action.View.Title = fmt.Sprintf("Fill in the form and click “%s”", shorten(last.Control.Name, 60))
-		action.View.Approve = cmp.Or(shorten(last.Control.Name, 30), "Fill in and click")
+		action.View.Title = fmt.Sprintf("Fill in the form and click “%s”", plain.Cut(last.Control.Name, 60))
+		action.View.Approve = cmp.Or(plain.Cut(last.Control.Name, 30), "Fill in and click")
 	case len(gestures) > 1 && last.Verb == control.Press:
 		action.View.Title = findings[0].Title + " and press " + last.Text
 	case len(gestures) > 1:

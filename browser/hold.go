@@ -201,7 +201,7 @@ func (g *gate) resume(ctx context.Context, cause *act, requests []*request, appr
 		}
 		do = func(context.Context) error { return g.reroute(requests) }
 	}
-	if g.session.isScripted() {
+	if g.isScripted() {
 		return g.carryOut(ctx, a, do, func(context.Context) (tools.Reply, error) { return tools.Reply{Text: "Sent."}, nil })
 	}
 	settled := func(ctx context.Context) error {

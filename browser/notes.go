@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"belay/guard"
+	"belay/internal/plain"
 )
 
 const (
@@ -71,17 +72,10 @@ func (n *notes) take(redact func(string) string) string {
 	defer n.mu.Unlock()
 	var text strings.Builder
 	for _, each := range n.waiting {
-		text.WriteString("\nNote: " + shorten(redact(each.text), maxNoteLength))
+		text.WriteString("\nNote: " + plain.Cut(redact(each.text), maxNoteLength))
 	}
 	n.waiting, n.blocked = nil, nil
 	return text.String()
-}
-
-func shorten(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
 }
 
 // reportBlocked tells the agent and the inbox of a subresource from an unlisted host.

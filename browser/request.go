@@ -14,6 +14,7 @@ import (
 
 	"belay/allowlist"
 	"belay/browser/wire"
+	"belay/internal/plain"
 )
 
 const (
@@ -79,7 +80,7 @@ func (r *request) isPrefetch() bool {
 }
 
 // brief names the request in a note.
-func (r *request) brief() string { return r.Method + " " + shorten(r.shown().URL, maxNoteAddress) }
+func (r *request) brief() string { return r.Method + " " + plain.Cut(r.shown().URL, maxNoteAddress) }
 
 // pausedRequest is the part of Fetch.requestPaused that the gate reads.
 type pausedRequest struct {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"belay/guard"
+	"belay/internal/plain"
 )
 
 // maxShownBody is the largest body that a card shows as it is. A larger one is named by its hash.
@@ -102,7 +103,7 @@ func markable(requests []*request) []string {
 func causeOf(a *act) string {
 	switch {
 	case a.control != nil && a.control.Name != "":
-		return fmt.Sprintf("It follows the agent's use of the %s “%s”.", cmp.Or(a.control.Role, "control"), shorten(a.control.Name, 80))
+		return fmt.Sprintf("It follows the agent's use of the %s “%s”.", cmp.Or(a.control.Role, "control"), plain.Cut(a.control.Name, 80))
 	case a.control != nil:
 		return "It follows the agent's use of a control with no name."
 	case a.call.Tool == pageCall.Tool:

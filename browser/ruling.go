@@ -140,7 +140,7 @@ func (g *gate) requestContext() (known wire.Context, clicked *control.Facts) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	known.Typed = g.typed
-	if a := g.act; a != nil && !a.scripted {
+	if a := g.act; a != nil && !g.isScripted() {
 		known.Search = a.search
 		if a.cover == nil && a.control != nil {
 			clicked = a.control

@@ -51,9 +51,6 @@ func (s *Session) HandOver(ctx context.Context, tell func(text string)) (*Script
 	if err := g.clearSecrets(ctx); err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	s.scripted = true
-	s.mu.Unlock()
 	g.withdrawAll("a script took over the browser")
 	if err := g.pages.Share(ctx); err != nil {
 		return nil, err
@@ -64,11 +61,7 @@ func (s *Session) HandOver(ctx context.Context, tell func(text string)) (*Script
 	return script, nil
 }
 
-func (s *Session) isScripted() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.scripted
-}
+func (g *gate) isScripted() bool { return g.script.Load() != nil }
 
 // Conn is the browser's connection. A client must get sessions of its own on it.
 func (s *Script) Conn() *chromium.Conn { return s.gate.conn }

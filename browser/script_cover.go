@@ -1,17 +1,10 @@
 package browser
 
 import (
-	"bytes"
-	"cmp"
-	"io"
-	"maps"
-	"mime"
-	"mime/multipart"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 
+	"belay/browser/wire"
 	"belay/guard"
 )
 
@@ -34,42 +27,5 @@ func (c *cover) isExactly(r *request) bool {
 			return false
 		}
 	}
-	if r.Method == http.MethodGet && r.URL == c.href {
-		return true
-	}
-	shown := url.Values{}
-	for _, field := range c.form.Fields {
-		shown.Add(field.Name, field.Value)
-	}
-	sent, err := formValues(r)
-	sameText := func(a, b string) bool {
-		return strings.ReplaceAll(a, "\r\n", "\n") == strings.ReplaceAll(b, "\r\n", "\n")
-	}
-	return err == nil && maps.EqualFunc(shown, sent, func(a, b []string) bool { return slices.EqualFunc(a, b, sameText) })
-}
-
-// formValues reads a form as the browser sends it. A file's value is its name, as on a card.
-func formValues(r *request) (url.Values, error) {
-	kind, options, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	switch {
-	case r.Method == http.MethodGet:
-		_, query, _ := strings.Cut(r.URL, "?")
-		return url.ParseQuery(query)
-	case kind == "application/x-www-form-urlencoded" && !r.Partial:
-		return url.ParseQuery(string(r.Body))
-	}
-	values := url.Values{}
-	for parts := multipart.NewReader(bytes.NewReader(r.Body), options["boundary"]); ; {
-		part, err := parts.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped one means that the body is cut short
-			return values, nil
-		} else if err != nil {
-			return nil, err
-		}
-		content, err := io.ReadAll(part)
-		if err != nil {
-			return nil, err
-		}
-		values.Add(part.FormName(), cmp.Or(part.FileName(), string(content)))
-	}
+	return r.Method == http.MethodGet && r.URL == c.href || wire.IsExactly(c.form, r.Request)
 }

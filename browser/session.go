@@ -37,11 +37,10 @@ type Session struct {
 	inbox    string // its origin
 	takeOver takeOver
 
-	mu       sync.Mutex
-	gate     *gate
-	closed   bool
-	scripted bool
-	divert   func(wire.Request) *Response
+	mu     sync.Mutex
+	gate   *gate
+	closed bool
+	divert func(wire.Request) *Response
 }
 
 // Open gives a run a browser of its own.

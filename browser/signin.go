@@ -13,6 +13,7 @@ import (
 	"belay/browser/signin"
 	"belay/credentials"
 	"belay/guard"
+	"belay/internal/plain"
 )
 
 // maxSteps is the most pages that one sign-in may have, such as two user names, a password and a code.
@@ -144,12 +145,12 @@ func (g *gate) usable(ctx context.Context, name string) (credentials.SignIn, err
 }
 
 func (g *gate) saved(ctx context.Context, name string) (credentials.SignIn, error) {
-	if g.session.isScripted() {
+	if g.isScripted() {
 		return credentials.SignIn{}, refusal("a script has this browser, and could read a saved sign-in. Use belay run --sign-in, which signs in first")
 	}
 	saved, err := g.vault().SignIn(ctx, name)
 	if errors.Is(err, credentials.ErrNotFound) {
-		err = fmt.Errorf("no sign-in is saved as %q. %s", shorten(name, 80), g.usableNames(ctx))
+		err = fmt.Errorf("no sign-in is saved as %q. %s", plain.Cut(name, 80), g.usableNames(ctx))
 	}
 	return saved, err
 }

@@ -14,6 +14,7 @@ import (
 	"belay/browser/tools"
 	"belay/credentials"
 	"belay/guard"
+	"belay/internal/plain"
 )
 
 // How long a page is given, once it has settled, for what it may still be about to show.
@@ -224,7 +225,7 @@ func (g *gate) awaitAnswer(ctx context.Context, s *submission) (now signin.Sight
 			if now = (signin.Sight{Views: []signin.View{{Text: dialog.Message}}}); now.After(sent) == signin.Declined {
 				return now, nil
 			}
-			return now, fmt.Errorf("the page opened a dialog: %q. Answer it with browser_handle_dialog", shorten(g.vault().Redact(dialog.Message), 200))
+			return now, fmt.Errorf("the page opened a dialog: %q. Answer it with browser_handle_dialog", plain.Cut(g.vault().Redact(dialog.Message), 200))
 		}
 		if waiting && time.Since(began) < serverWait {
 			quiet = time.Now()
@@ -330,7 +331,7 @@ func (g *gate) report(ctx context.Context, t *attempt, status guard.Status, verd
 	if reply, err := tools.Report(ctx, g.pages); err == nil {
 		verdict += "\n" + reply.Text
 	}
-	return guard.Outcome{Status: status, Text: shorten(verdict+t.notes, 10_000)}
+	return guard.Outcome{Status: status, Text: plain.Cut(verdict+t.notes, 10_000)}
 }
 
 // pause waits, and reports whether ctx lasted.

@@ -122,7 +122,7 @@ func (s *Session) TakeOver(ctx context.Context, person string) error {
 		return TakeOverError(holder + " has this page already")
 	case g == nil || !g.alive():
 		return TakeOverError("this run has no page open")
-	case s.isScripted():
+	case g.isScripted():
 		return TakeOverError("a script drives this browser. It cannot be made to wait, and would see what you type")
 	}
 	if err := s.options.Log.Commit(ctx, nil, g.entry(audit.Entry{Event: "takeover.started", Actor: person})); err != nil {

@@ -176,6 +176,12 @@ func TestRunSignsInBeforeItsScript(t *testing.T) {
 	if echoed := client.evaluate(tab, fmt.Sprintf("%q", practice.Password)); strings.Contains(echoed, practice.Password) {
 		t.Errorf("a saved secret reached the script: %s", echoed)
 	}
+
+	agent.Call("browser_close", nil)
+	agent.Go(portal.URL)
+	agent.Expect("^Signed in", "browser_sign_in", rig.Args{"credential": "larch"}) // no script has this browser
+	dialDevTools(t, run.cdp)
+	agent.Expect("^Refused", "browser_sign_in", rig.Args{"credential": "larch"})
 }
 
 func TestCheckCountsTheFileAndTheCards(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"belay/browser/control"
 	"belay/browser/words"
+	"belay/internal/plain"
 )
 
 // Finding is what an input looks like it will do.
@@ -188,12 +189,7 @@ func fieldName(c *control.Facts) string {
 }
 
 func quote(text string) string {
-	const longest = 80
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > longest {
-		runes = append(runes[:longest-1], '…')
-	}
-	return "“" + string(runes) + "”"
+	return "“" + plain.Cut(strings.Join(strings.Fields(text), " "), 80) + "”"
 }
 
 // buttonFor puts the control's own label on the card's button, unless it is long or could be taken for a refusal.

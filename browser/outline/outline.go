@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"belay/internal/plain"
 )
 
 // Limits in characters.
@@ -38,7 +40,7 @@ func Append(lines []Line, line Line) []Line {
 		return append(lines, line)
 	}
 	if at := longURL.FindStringSubmatchIndex(line.Tail); at != nil {
-		line.Tail = line.Tail[:at[2]] + Cut(line.Tail[at[2]:at[3]], longestURL) + line.Tail[at[3]:]
+		line.Tail = line.Tail[:at[2]] + plain.Cut(line.Tail[at[2]:at[3]], longestURL) + line.Tail[at[3]:]
 	}
 	var rest string
 	if head, more := split(line.Head, longestName); more != "" {
@@ -56,29 +58,11 @@ func Append(lines []Line, line Line) []Line {
 
 // split divides text after at most limit characters, between words if it can.
 func split(text string, limit int) (first, rest string) {
-	end := offset(text, limit)
+	end := len(plain.Start(text, limit))
 	if space := strings.LastIndexByte(text[:end], ' '); end < len(text) && space > end/2 {
 		end = space
 	}
 	return text[:end], text[end:]
-}
-
-func offset(text string, characters int) int {
-	for i := range text {
-		if characters == 0 {
-			return i
-		}
-		characters--
-	}
-	return len(text)
-}
-
-// Cut shortens text to limit characters, marking the cut.
-func Cut(text string, limit int) string {
-	if offset(text, limit) == len(text) {
-		return text
-	}
-	return text[:offset(text, limit-1)] + "…"
 }
 
 func (l Line) size() int {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/browser/outline"
+	"belay/internal/plain"
 )
 
 // longestMessage bounds what is kept of one console message, in characters.
@@ -72,7 +72,7 @@ func (b *Browser) followConsole() {
 		}
 		redact := b.options.Redact
 		b.later = append(b.later, func() {
-			m.Text, m.Source = outline.Cut(redact(text), longestMessage), outline.Cut(redact(m.Source), longestMessage)
+			m.Text, m.Source = plain.Cut(redact(text), longestMessage), plain.Cut(redact(m.Source), longestMessage)
 			b.update(func() { t.console.add(m) })
 		})
 	}

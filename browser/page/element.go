@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"belay/browser/control"
-	"belay/browser/outline"
+	"belay/internal/plain"
 )
 
 // targetWait is how long a target may take to appear, be uncovered, be enabled or stop moving.
@@ -77,7 +77,7 @@ type aimed struct {
 // Find resolves a reference or a selector in the current tab. It may scroll, and gives no input.
 func (b *Browser) Find(ctx context.Context, target string, want Want) (*Element, error) {
 	target = strings.TrimSpace(target)
-	e := &Element{b: b, want: want, name: fmt.Sprintf("The target %q", outline.Cut(b.Options().Redact(target), 200))}
+	e := &Element{b: b, want: want, name: fmt.Sprintf("The target %q", plain.Cut(b.Options().Redact(target), 200))}
 	if target == "" {
 		return nil, errors.New("the target is empty. Give a reference from a snapshot, or a CSS selector")
 	}

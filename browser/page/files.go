@@ -15,7 +15,7 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/browser/control"
-	"belay/browser/outline"
+	"belay/internal/plain"
 	"belay/internal/workdir"
 )
 
@@ -118,9 +118,9 @@ func FileName(suggested string) string {
 		return r
 	}, suggested)
 	name = strings.TrimLeft(name, ".- ")
-	ext := outline.Cut(filepath.Ext(name), 12)
+	ext := plain.Cut(filepath.Ext(name), 12)
 	if stem := strings.TrimSuffix(name, ext); stem != "" {
-		return outline.Cut(stem, longestFileName) + ext
+		return plain.Cut(stem, longestFileName) + ext
 	}
 	return "download"
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"belay/browser/outline"
 	"belay/browser/page"
+	"belay/internal/plain"
 )
 
 type screenshotArgs struct {
@@ -56,7 +56,7 @@ func consoleMessages(_ context.Context, b *page.Browser, args consoleArgs) (*Ste
 		var text strings.Builder
 		for _, m := range messages {
 			if slices.Index(levels, m.Level) <= least {
-				text.WriteString(strings.TrimSuffix(fmt.Sprintf("[%s] %s @ %s", strings.ToUpper(m.Level), m.Text, outline.Cut(m.Source, lineLimit)), " @ ") + "\n")
+				text.WriteString(strings.TrimSuffix(fmt.Sprintf("[%s] %s @ %s", strings.ToUpper(m.Level), m.Text, plain.Cut(m.Source, lineLimit)), " @ ") + "\n")
 			}
 		}
 		return output(ctx, b, args.Filename, cmp.Or(text.String(), "No console messages."))
@@ -102,7 +102,7 @@ func requestLine(r page.Request, longestURL int) string {
 	} else if r.Failure != "" {
 		state = "[FAILED] " + r.Failure
 	}
-	return fmt.Sprintf("%d. [%s] %s => %s\n", r.Index, r.Method, outline.Cut(r.URL, longestURL), state)
+	return fmt.Sprintf("%d. [%s] %s => %s\n", r.Index, r.Method, plain.Cut(r.URL, longestURL), state)
 }
 
 type requestArgs struct {

@@ -12,6 +12,7 @@ import (
 
 	"belay/browser/outline"
 	"belay/browser/page"
+	"belay/internal/plain"
 )
 
 // Sizes in characters.
@@ -56,9 +57,9 @@ func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 }
 
 func heading(view *page.View) string {
-	text := "Page URL: " + outline.Cut(view.URL, lineLimit) + "\n"
+	text := "Page URL: " + plain.Cut(view.URL, lineLimit) + "\n"
 	if view.Title != "" {
-		text += "Page Title: " + outline.Cut(view.Title, lineLimit/2) + "\n"
+		text += "Page Title: " + plain.Cut(view.Title, lineLimit/2) + "\n"
 	}
 	switch {
 	case view.Status >= 400:
@@ -84,7 +85,7 @@ func changes(b *page.Browser, update *page.Update) string {
 	}
 	if len(change.Gone) > 0 {
 		shown := outline.Pages(change.Gone, goneLimit)[0]
-		text += "Gone:\n" + strings.TrimSuffix(outline.Cut(outline.Write(shown, nil), goneLimit), "\n") + "\n"
+		text += "Gone:\n" + strings.TrimSuffix(plain.Cut(outline.Write(shown, nil), goneLimit), "\n") + "\n"
 		if more := len(change.Gone) - len(shown); more > 0 {
 			text += fmt.Sprintf("and %d more lines.\n", more)
 		}
@@ -115,7 +116,7 @@ func withNews(ctx context.Context, b *page.Browser, text string) Reply {
 	news := b.News()
 	var lines []string
 	if d := news.Dialog; d != nil {
-		lines = append(lines, fmt.Sprintf("A dialog is open (%s): %s. Answer it with browser_handle_dialog.", d.Type, strconv.Quote(outline.Cut(d.Message, dialogLimit))))
+		lines = append(lines, fmt.Sprintf("A dialog is open (%s): %s. Answer it with browser_handle_dialog.", d.Type, strconv.Quote(plain.Cut(d.Message, dialogLimit))))
 	}
 	if news.Chooser {
 		lines = append(lines, "A file chooser is open. Answer it with browser_file_upload.")
@@ -124,10 +125,10 @@ func withNews(ctx context.Context, b *page.Browser, text string) Reply {
 		lines = append(lines, "Downloaded to the workspace: "+name)
 	}
 	for _, name := range news.Downloading {
-		lines = append(lines, "Still downloading "+strconv.Quote(outline.Cut(name, lineLimit))+". A later reply says when it is done.")
+		lines = append(lines, "Still downloading "+strconv.Quote(plain.Cut(name, lineLimit))+". A later reply says when it is done.")
 	}
 	for _, note := range news.Notes {
-		lines = append(lines, outline.Cut(note, lineLimit))
+		lines = append(lines, plain.Cut(note, lineLimit))
 	}
 	text = strings.TrimSpace(strings.TrimSuffix(text, "\n") + "\n" + strings.Join(lines, "\n"))
 	if news.TabsChanged {
@@ -137,7 +138,7 @@ func withNews(ctx context.Context, b *page.Browser, text string) Reply {
 		}
 		text = strings.TrimSpace(text + "\n" + list)
 	}
-	return Reply{Text: outline.Cut(text, replyLimit), Files: news.Files}
+	return Reply{Text: plain.Cut(text, replyLimit), Files: news.Files}
 }
 
 func tabList(ctx context.Context, b *page.Browser) (string, error) {
@@ -152,7 +153,7 @@ func tabList(ctx context.Context, b *page.Browser) (string, error) {
 		if t.Current {
 			current = "(current) "
 		}
-		lines = append(lines, fmt.Sprintf("- %d: %s[%s](%s)", i, current, outline.Cut(t.Title, room), outline.Cut(t.URL, room)))
+		lines = append(lines, fmt.Sprintf("- %d: %s[%s](%s)", i, current, plain.Cut(t.Title, room), plain.Cut(t.URL, room)))
 	}
 	return strings.Join(lines, "\n"), nil
 }
@@ -166,7 +167,7 @@ func output(ctx context.Context, b *page.Browser, filename, text string) (Reply,
 }
 
 func fitted(text string, limit int) string {
-	if short := outline.Cut(text, limit); short != text {
+	if short := plain.Cut(text, limit); short != text {
 		return fmt.Sprintf("%s\nThat is %d of %d characters: pass filename to save them all.", short, limit, utf8.RuneCountInString(text))
 	}
 	return text

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -55,20 +56,12 @@ func Differs(form *control.Form, r Request) string {
 	if form == nil || err != nil {
 		return ""
 	}
-	sent, fetches := parseQuery(to.RawQuery), strings.EqualFold(r.Method, "GET")
-	var b body
-	if !fetches {
-		b = parseBody(r)
-		sent = b.value
-	}
-	known := fieldValues(form)
-	given := map[string][]*value{}
+	b, fetches := sentForm(r, to), strings.EqualFold(r.Method, "GET")
+	sent, known, given := b.value, fieldValues(form), b.byKey()
 	shared := 0
-	if sent != nil && sent.kind == object {
-		for _, v := range sent.items {
-			if given[v.key] = append(given[v.key], v); len(given[v.key]) == 1 && known[v.key] != nil {
-				shared++
-			}
+	for key := range given {
+		if known[key] != nil {
+			shared++
 		}
 	}
 	// The browser sends a form as a navigation. A script may send it too, in its own shape and to its own address.
@@ -86,6 +79,41 @@ func Differs(form *control.Form, r Request) string {
 	return differingField(form, sent, known, given, native, b.format == jsonFormat)
 }
 
+// IsExactly reports whether a request holds a form's values and no others. Unlike Differs it forgives nothing.
+func IsExactly(form *control.Form, r Request) bool {
+	to, err := url.Parse(r.URL)
+	if err != nil {
+		return false
+	}
+	sent := sentForm(r, to)
+	return sent.format == formFormat && maps.EqualFunc(fieldValues(form), sent.byKey(), func(shown []control.Field, given []*value) bool {
+		return slices.EqualFunc(shown, given, func(f control.Field, v *value) bool { return sameText(f.Value, v.text) })
+	})
+}
+
+// sentForm reads the part of a request in which a form would put its fields.
+func sentForm(r Request, to *url.URL) body {
+	if strings.EqualFold(r.Method, "GET") {
+		return body{value: parseQuery(to.RawQuery), format: formFormat}
+	}
+	return parseBody(r)
+}
+
+func (v *value) byKey() map[string][]*value {
+	members := map[string][]*value{}
+	if v != nil && v.kind == object {
+		for _, member := range v.items {
+			members[member.key] = append(members[member.key], member)
+		}
+	}
+	return members
+}
+
+// sameText allows for the line ends that a browser gives a form.
+func sameText(a, b string) bool {
+	return strings.ReplaceAll(a, "\r\n", "\n") == strings.ReplaceAll(b, "\r\n", "\n")
+}
+
 // differingText compares a form that is sent as plain text, which cannot be parsed back into fields.
 func differingText(form *control.Form, sent string) string {
 	var shown strings.Builder
@@ -94,7 +122,7 @@ func differingText(form *control.Form, sent string) string {
 			shown.WriteString(f.Name + "=" + f.Value + "\n")
 		}
 	}
-	if strings.ReplaceAll(sent, "\r\n", "\n") != strings.ReplaceAll(shown.String(), "\r\n", "\n") {
+	if !sameText(sent, shown.String()) {
 		return "the page changed the form"
 	}
 	return ""
@@ -123,12 +151,12 @@ func differingField(form *control.Form, sent *value, known map[string][]control.
 
 // sameValue compares a field with what was sent for it. JSON has its own spelling of numbers and ticks.
 func sameValue(f control.Field, v *value, loosely bool) bool {
-	shown, sent := strings.ReplaceAll(f.Value, "\r\n", "\n"), strings.ReplaceAll(v.text, "\r\n", "\n")
+	shown, sent := f.Value, v.text
 	switch {
-	case shown == sent, oneOf(f.Type, "password", "file"): // a card shows neither
+	case sameText(shown, sent), oneOf(f.Type, "password", "file"): // a card shows neither
 		return true
 	case !utf8.ValidString(sent): // the page is in an older encoding
-		return ascii(shown) == ascii(sent)
+		return sameText(ascii(shown), ascii(sent))
 	case !loosely:
 		return false
 	case v.kind >= object, f.Type == "checkbox" && sent == "true", shown == "" && sent == "null":
@@ -138,7 +166,7 @@ func sameValue(f control.Field, v *value, loosely bool) bool {
 		b, errB := strconv.ParseFloat(sent, 64)
 		return errA == nil && errB == nil && a == b && len(sent) < 16 // longer numbers would be rounded
 	}
-	return strings.TrimSpace(shown) == strings.TrimSpace(sent)
+	return sameText(strings.TrimSpace(shown), strings.TrimSpace(sent))
 }
 
 func ascii(text string) string {

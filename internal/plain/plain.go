@@ -123,3 +123,21 @@ func Clip(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
+
+// Cut is Clip for a limit in characters, which includes the mark.
+func Cut(text string, limit int) string {
+	if Start(text, limit) == text {
+		return text
+	}
+	return Start(text, limit-1) + "…"
+}
+
+// Start returns the first characters of a text.
+func Start(text string, characters int) string {
+	for i := range text {
+		if characters--; characters < 0 {
+			return text[:i]
+		}
+	}
+	return text
+}

@@ -90,3 +90,11 @@ func TestClipLeavesNoHalfCharacter(t *testing.T) {
 		t.Errorf("got %q and %q", cut, whole)
 	}
 }
+
+func TestCutCountsCharacters(t *testing.T) {
+	for limit, want := range map[int]string{1: "…", 3: "Mä…", 4: "Mär🧾", 5: "Mär🧾"} {
+		if got := Cut("Mär🧾", limit); got != want {
+			t.Errorf("%d: got %q, want %q", limit, got, want)
+		}
+	}
+}
