@@ -97,6 +97,7 @@ func checkObject(schema *jsonschema.Schema, object map[string]any, prefix string
 		if property == nil || object[name] == nil { // models often write null for what they leave out
 			continue
 		}
+		object[name] = asText(property, object[name])
 		if err := checkValue(property, object[name], prefix+name); err != nil {
 			return err
 		}
@@ -107,6 +108,14 @@ func checkObject(schema *jsonschema.Schema, object map[string]any, prefix string
 		}
 	}
 	return nil
+}
+
+// asText takes a number, digit for digit, where text is wanted: models leave the quotes off ids and amounts.
+func asText(schema *jsonschema.Schema, value any) any {
+	if number, ok := value.(json.Number); ok && schema.Type == "string" {
+		return number.String()
+	}
+	return value
 }
 
 func checkValue(schema *jsonschema.Schema, value any, path string) error {
@@ -136,7 +145,8 @@ func checkValue(schema *jsonschema.Schema, value any, path string) error {
 
 func checkItems(schema *jsonschema.Schema, items []any, path string) error {
 	for i, item := range items {
-		if err := checkValue(schema, item, fmt.Sprintf("%s[%d]", path, i)); err != nil {
+		items[i] = asText(schema, item)
+		if err := checkValue(schema, items[i], fmt.Sprintf("%s[%d]", path, i)); err != nil {
 			return err
 		}
 	}

@@ -97,7 +97,7 @@ func TestArgumentErrors(t *testing.T) {
 		`{"Text": "a"}`:                        `unknown argument "Text"`,
 		``:                                     `argument "text" is missing: give text in quotes (What the notice says)`,
 		`{"text": null}`:                       `argument "text" is missing`,
-		`{"text": 7}`:                          `argument "text" must be text in quotes`,
+		`{"text": true}`:                       `argument "text" must be text in quotes`,
 		`{"text": "a", "days": 1.5}`:           `argument "days" must be a whole number`,
 		`{"text": "a", "colour": "green"}`:     `argument "colour" must be one of "red" "blue"`,
 		`{"text": "a", "tags": "x"}`:           `argument "tags" must be a list`,
@@ -108,7 +108,7 @@ func TestArgumentErrors(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", args, err, want)
 		}
 	}
-	if action := rig.Action("pin", `{"text": "a", "days": null, "text": "b"}`); action.View.Title != "Pin b" || action.Kind != guard.KindTool {
+	if action := rig.Action("pin", `{"text": "a", "days": null, "text": 18.40}`); action.View.Title != "Pin 18.40" || action.Kind != guard.KindTool {
 		t.Errorf("got %+v", action)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"belay/internal/config"
 )
 
@@ -89,17 +91,31 @@ var companyWords = []string{"ag", "and", "bv", "co", "company", "corp", "corpora
 
 // nameWords returns the words that tell a business apart: "The Larch Paper Co." has Larch and Paper.
 func nameWords(name string) []string {
-	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := strings.FieldsFunc(replaceApostrophes(name, ' '), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return slices.DeleteFunc(words, func(word string) bool { return slices.Contains(companyWords, strings.ToLower(word)) })
 }
 
-func nameCore(name string) string { return strings.ToLower(strings.Join(nameWords(name), "")) }
+// nameCore also drops accents, which one person types and the next does not.
+func nameCore(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Mn, r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFD.String(strings.Join(nameWords(name), "")))
+}
 
 // vendorsLike returns the vendors, inactive ones too, whose name shares its longest word with name.
 // Searching by a word also finds a name that cannot be written in a query.
 func (b *books) vendorsLike(ctx context.Context, realm, name string) ([]record, error) {
 	longest := slices.MaxFunc(append(nameWords(name), ""), func(a, b string) int { return len(a) - len(b) })
-	return b.all(ctx, realm, "Vendor", "DisplayName LIKE "+quote("%"+longest+"%"), withInactive)
+	pattern := strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII && unicode.Is(unicode.Latin, r) { // the books may spell it with no accent, or with a combining one
+			return '%'
+		}
+		return r
+	}, longest)
+	return b.all(ctx, realm, "Vendor", "DisplayName LIKE "+quote("%"+pattern+"%"), withInactive)
 }
 
 func (b *books) vendor(ctx context.Context, realm, nameOrID string) (record, error) {
@@ -152,8 +168,26 @@ func choose(what, nameOrID string, candidates []record, remedy string) (record, 
 	return record{}, fmt.Errorf("there is no %s %.80q: %s", what, nameOrID, remedy)
 }
 
+// apostrophes are one sign as keyboards, phones and PDFs write it.
+const apostrophes = "'’‘ʼ´`"
+
+func replaceApostrophes(name string, with rune) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(apostrophes, r) {
+			return with
+		}
+		return r
+	}, norm.NFC.String(name))
+}
+
+// sameName ignores what a reader would not see as a difference.
 func sameName(a, b string) bool {
-	return slices.EqualFunc(strings.Fields(a), strings.Fields(b), strings.EqualFold)
+	return slices.EqualFunc(strings.Fields(replaceApostrophes(a, '\'')), strings.Fields(replaceApostrophes(b, '\'')), strings.EqualFold)
+}
+
+// namePattern is for LIKE. It finds a name however its apostrophes and spaces were typed.
+func namePattern(name string) string {
+	return strings.Join(strings.Fields(replaceApostrophes(name, '%')), "%")
 }
 
 // chart is a company's accounts.

@@ -10,9 +10,8 @@ import (
 type payArgs struct {
 	Bill     string `json:"bill" jsonschema:"The bill's id."`
 	PaidFrom string `json:"paid_from" jsonschema:"The name or id of the bank or card account."`
-	Date     string `json:"date" jsonschema:"The day of payment, as YYYY-MM-DD."`
 	Amount   string `json:"amount,omitempty" jsonschema:"Such as 1240.50. All that is still owed, unless given."`
-	Memo     string `json:"memo,omitempty"`
+	booking
 }
 
 func (b *books) payBill(ctx context.Context, p *plan, args payArgs) error {
@@ -25,10 +24,9 @@ func (b *books) payBill(ctx context.Context, p *plan, args payArgs) error {
 		return err
 	}
 	source, sourceErr := accounts.source(args.PaidFrom)
-	date, dateErr := p.Company.openDate(args.Date)
 	owed := money{bill.Balance, p.Company.totalOf(bill).currency}
 	paid, amountErr := amountToPay(args.Amount, owed)
-	if err := errors.Join(sourceErr, dateErr, amountErr); err != nil {
+	if err := errors.Join(sourceErr, amountErr); err != nil {
 		return err
 	}
 	if own := cmp.Or(source.CurrencyRef.Value, p.Company.HomeCurrency); own != owed.currency && own != p.Company.HomeCurrency {
@@ -36,7 +34,9 @@ func (b *books) payBill(ctx context.Context, p *plan, args payArgs) error {
 	}
 	payee := cmp.Or(bill.VendorRef.Name, "vendor "+bill.VendorRef.Value)
 	p.show("Payee", payee, "")
-	p.addTransaction("BillPayment", paymentBody(bill, source, paid), paid, date)
+	if _, err := b.planTransaction(ctx, p, "BillPayment", paymentBody(bill, source, paid), paid, args.booking); err != nil {
+		return err
+	}
 	p.show("Paid from", source.accountName(), "paid_from")
 	p.show("For", p.Company.summary("Bill", bill), "")
 	p.show("Owed before this payment", owed.String(), "")

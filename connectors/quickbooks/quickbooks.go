@@ -110,6 +110,7 @@ func newType(p pace) connectors.Type {
 var tools = connectors.Toolset[*books]{
 	read("company", "Get the company's name, country, home currency and closing date.", (*books).readCompany),
 	read("accounts", "List the chart of accounts: bank and card accounts to pay from, and categories.", (*books).readAccounts),
+	read("tax_codes", "List the tax codes for expenses and bills. A US company has none.", (*books).readTaxCodes),
 	read("vendors", "List or search vendors.", (*books).readVendors),
 	read("bills", "List bills, newest first.", (*books).readBills),
 	read("expenses", "List expenses, newest first.", (*books).readExpenses),

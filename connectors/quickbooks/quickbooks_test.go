@@ -105,6 +105,7 @@ func TestSuite(t *testing.T) {
 		{Tool: "attach_note", Args: `{"kind": "bill", "id": "201", "note": "Checked"}`},
 		{Tool: "company", Args: `{}`},
 		{Tool: "accounts", Args: `{}`},
+		{Tool: "tax_codes", Args: `{}`},
 		{Tool: "vendors", Args: `{"name": "o'neil"}`},
 		{Tool: "bills", Args: `{"vendor": "8", "unpaid": true}`},
 		{Tool: "expenses", Args: `{"from": "2026-03-01"}`},
@@ -268,7 +269,12 @@ func TestRefusesBadChanges(t *testing.T) {
 	f.WriteFile("empty.pdf", "")
 	for override, want := range map[string]string{
 		`"amount": "1,240"`:                   "ambiguous",
-		`"amount": 12.5`:                      "text in quotes",
+		`"amount": 0.30000000000000004`:       "more than two decimals",
+		`"tax_code": "VAT"`:                   "a line of its own",
+		`"lines": [{"amount": "1200"}]`:       "come to 1200.00 USD and the amount is 1240.50 USD",
+		`"lines": [{"amount": "1,240"}]`:      "line 1: the amount",
+		`"category": null`:                    "category is missing",
+		`"exchange_rate": "1.1"`:              "leave exchange_rate out",
 		`"amount": "€12"`:                     "not marked as USD",
 		`"currency": "EUR"`:                   "USD",
 		`"date": "03/04/2026"`:                "write 2026-03-04 or 2026-04-03",
@@ -319,6 +325,22 @@ func TestNamesThatAQueryCannotHold(t *testing.T) {
 	}
 }
 
+func TestNamesAsPeopleTypeThem(t *testing.T) {
+	f := setUp(t)
+	id := f.server.Add("Vendor", `{"DisplayName": "O'Neil Café"}`)
+	f.server.Add("Vendor", `{"DisplayName": "Muller Druck"}`)
+	for _, name := range []string{"O’Neil Café", "o'neil\u00a0 cafe\u0301"} {
+		f.expect(f.Call("vendors", `{"name": "`+name+`"}`), guard.Done, `"id":"`+id+`"`)
+		f.expect(f.Call("create_vendor", `{"name": "`+name+`"}`), guard.Failed, "already exists, with id "+id)
+		if payee := f.Action("import_expense", expense+`, "vendor": "`+name+`"}`).Data.(*plan).Details["Payee"]; payee != "O'Neil Café" {
+			t.Errorf("%s is taken for %q", name, payee)
+		}
+	}
+	if warnings := f.Action("create_vendor", `{"name": "Müller Druck GmbH"}`).View.Warnings; len(warnings) != 1 {
+		t.Errorf("the card warns %q", warnings)
+	}
+}
+
 func TestCurrencies(t *testing.T) {
 	f := setUp(t)
 	f.server.Edit("Preferences", "1", `{"CurrencyPrefs": {"MultiCurrencyEnabled": true, "HomeCurrency": {"value": "GBP"}}}`)
@@ -327,9 +349,16 @@ func TestCurrencies(t *testing.T) {
 	bill := `{"vendor": "Tanne", "date": "2026-03-01", "category": "Travel", "due_date": "31.03.2026", "amount": `
 	f.expect(f.Call("create_bill", bill+`"5", "currency": "GBP"}`), guard.Failed, "Tanne is kept in EUR")
 	f.Do("create_bill", bill+`"1.240,50 €"}`)
-	f.expectFields(f.only("Bill"), map[string]string{"CurrencyRef.value": "EUR", "TotalAmt": "1240.5", "DueDate": "2026-03-31"})
-	f.Do("pay_bill", `{"bill": "202", "paid_from": "Checking", "date": "2026-03-02"}`)
-	f.expectFields(f.only("BillPayment"), map[string]string{"CurrencyRef.value": "EUR", "TotalAmt": "1240.5"})
+	f.expectFields(f.only("Bill"), map[string]string{"CurrencyRef.value": "EUR", "TotalAmt": "1240.5", "DueDate": "2026-03-31", "ExchangeRate": "1.0834"})
+	f.Do("pay_bill", `{"bill": "202", "paid_from": "Checking", "date": "2026-03-02", "exchange_rate": 0.85}`)
+	f.expectFields(f.only("BillPayment"), map[string]string{"CurrencyRef.value": "EUR", "TotalAmt": "1240.5", "ExchangeRate": "0.85"})
+
+	f.server.Edit("Account", fake.CompanyCard, `{"CurrencyRef": {"value": "GBP"}}`)
+	abroad := `{"amount": "10", "date": "2026-03-02", "category": "Travel", "paid_from": "Company Card", "currency": `
+	if worth := f.Action("import_expense", abroad+`"EUR"}`).Data.(*plan).Details["Worth"]; worth != "10.83 GBP" {
+		t.Errorf("the card says that it is worth %q", worth)
+	}
+	f.expect(f.Call("import_expense", abroad+`"CHF"}`), guard.Failed, "no rate of CHF for 2026-03-02: give exchange_rate")
 }
 
 func TestSettings(t *testing.T) {

@@ -50,6 +50,7 @@ type row struct {
 	ID       string `json:"id"`
 	Name     string `json:"name,omitempty"`
 	Type     string `json:"type,omitempty"`
+	Percent  string `json:"percent,omitempty"`
 	Email    string `json:"email,omitempty"`
 	Date     string `json:"date,omitempty"`
 	DueDate  string `json:"due_date,omitempty"`
@@ -130,7 +131,7 @@ func (b *books) readVendors(ctx context.Context, args vendorsArgs) (guard.Outcom
 		return guard.Outcome{}, errors.New(`QuickBooks cannot search for % or \: give another part of the name`)
 	}
 	if args.Name != "" {
-		conditions = append(conditions, "DisplayName LIKE "+quote("%"+args.Name+"%"))
+		conditions = append(conditions, "DisplayName LIKE "+quote("%"+namePattern(args.Name)+"%"))
 	}
 	if args.Inactive {
 		conditions = append(conditions, withInactive)

@@ -65,6 +65,14 @@ type record struct {
 		AccountBasedExpenseLineDetail struct{ AccountRef ref }
 	}
 
+	RateValue           decimal.Decimal
+	PurchaseTaxRateList struct {
+		TaxRateDetail []struct {
+			TaxRateRef        ref
+			TaxTypeApplicable string
+		}
+	}
+
 	Note, FileName string
 	AttachableRef  []struct{ EntityRef ref }
 }
@@ -94,7 +102,7 @@ func (r record) categories() string {
 			names = append(names, name)
 		}
 	}
-	return strings.Join(names, ", ")
+	return distinct(names)
 }
 
 // linked lists the records that a payment pays, or that pay a bill.

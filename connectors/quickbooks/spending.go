@@ -11,7 +11,6 @@ import (
 
 const (
 	maxNumber = 21
-	maxMemo   = 4000 - markRoom
 	// duplicateDays is less than a week, so that a weekly charge is not its own duplicate.
 	duplicateDays = 5
 	mostWarnings  = 3
@@ -19,13 +18,14 @@ const (
 
 // spending is what an expense and a bill have in common.
 type spending struct {
-	Amount   string `json:"amount" jsonschema:"The total, such as 1240.50."`
-	Date     string `json:"date" jsonschema:"As YYYY-MM-DD."`
-	Category string `json:"category" jsonschema:"The name or id of the account to book it under, such as Office Supplies."`
-	Currency string `json:"currency,omitempty" jsonschema:"Such as USD, if the document names one."`
-	Number   string `json:"number,omitempty" jsonschema:"The invoice or receipt number."`
-	Memo     string `json:"memo,omitempty"`
-	Receipt  string `json:"receipt,omitempty" jsonschema:"A workspace file to attach."`
+	Amount   string     `json:"amount" jsonschema:"The total with any tax, such as 1240.50."`
+	Category string     `json:"category,omitempty" jsonschema:"The name or id of the account to book it under, such as Office Supplies. Needed unless each line has one."`
+	Lines    []lineArgs `json:"lines,omitempty" jsonschema:"To split it. They add up to amount, or do so with the tax of their codes."`
+	TaxCode  string     `json:"tax_code,omitempty" jsonschema:"Outside the US: the name or id of the code for its VAT or GST."`
+	Currency string     `json:"currency,omitempty" jsonschema:"Such as USD, if the document names one."`
+	Number   string     `json:"number,omitempty" jsonschema:"The invoice or receipt number."`
+	Receipt  string     `json:"receipt,omitempty" jsonschema:"A workspace file to attach."`
+	booking
 }
 
 type expenseArgs struct {
@@ -107,52 +107,29 @@ func (b *books) createBill(ctx context.Context, p *plan, args billArgs) error {
 
 // planSpending adds the request for an expense or a bill. The vendor and source may be empty.
 func (b *books) planSpending(ctx context.Context, p *plan, entity string, body object, args spending, accounts chart, vendor, source record) (money, error) {
+	if args.Currency != "" && source.CurrencyRef.Value == p.Company.HomeCurrency {
+		source = record{} // an account in the company's own currency can pay in any
+	}
 	code, err := p.Company.currency(args.Currency, vendor, source)
 	if err != nil {
 		return money{}, err
 	}
-	total, amountErr := parseAmount(args.Amount, code)
-	date, dateErr := p.Company.openDate(args.Date)
-	category, categoryErr := accounts.category(args.Category)
+	total, err := parseAmount(args.Amount, code)
 	number := strings.TrimSpace(args.Number)
-	if err := errors.Join(amountErr, dateErr, categoryErr, checkText("number", number, maxNumber)); err != nil {
+	if err = errors.Join(err, checkText("number", number, maxNumber)); err != nil {
 		return money{}, err
 	}
-	body["Line"] = []any{object{
-		"Amount": total, "DetailType": "AccountBasedExpenseLineDetail",
-		"AccountBasedExpenseLineDetail": object{"AccountRef": ref{Value: category.ID}},
-	}}
 	if number != "" {
 		body["DocNumber"] = number
 	}
-	if p.Company.Country != "" && p.Company.Country != "US" {
-		body["GlobalTaxCalculation"] = "NotApplicable" // the amount is the whole of it
-	}
 	p.show("Payee", vendor.DisplayName, "vendor")
-	p.addTransaction(entity, body, total, date)
-	p.show("Category", category.accountName(), "category")
+	date, err := b.planTransaction(ctx, p, entity, body, total, args.booking)
+	if err = errors.Join(err, b.planLines(ctx, p, body, args, accounts, total)); err != nil {
+		return money{}, err
+	}
 	p.show("Number", number, "number")
 	like := record{VendorRef: ref{Value: vendor.ID}, TotalAmt: total.amount, TxnDate: date, DocNumber: number, Credit: body["Credit"] == true}
 	return total, b.warnOfDuplicates(ctx, p, like)
-}
-
-func (p *plan) addTransaction(entity string, body object, total money, date string) {
-	body["TxnDate"] = date
-	if p.Company.Multicurrency {
-		body["CurrencyRef"] = ref{Value: total.currency}
-	}
-	p.Requests = append(p.Requests, request{Operation: creating, Entity: entity, Body: body, total: total})
-	p.show("Amount", total.digits(), "amount")
-	p.show("Currency", total.currency, "")
-	p.show("Date", date, "date")
-}
-
-func (p *plan) addMemo(memo string) error {
-	if memo != "" {
-		p.Requests[0].Body["PrivateNote"] = memo
-	}
-	p.show("Memo", memo, "memo")
-	return checkText("memo", memo, maxMemo)
 }
 
 func (b *books) planExtras(p *plan, args spending) error {

@@ -78,6 +78,22 @@ func parseAmount(text, code string) (money, error) {
 	return money{amount, code}, nil
 }
 
+// parseSignedAmount also reads a negative one: -5.00, $-5.00 or (5.00).
+func parseSignedAmount(text, code string) (money, error) {
+	text = strings.TrimSpace(strings.ReplaceAll(text, "−", "-"))
+	unsigned := text
+	if before, after, found := strings.Cut(text, "-"); found && !strings.ContainsAny(before, "0123456789") {
+		unsigned = before + after
+	} else if strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") {
+		unsigned = text[1 : len(text)-1]
+	}
+	m, err := parseAmount(unsigned, code)
+	if unsigned != text {
+		m.amount = m.amount.Neg()
+	}
+	return m, err
+}
+
 // plainNumber removes a number's grouping and gives it a decimal point.
 func plainNumber(number string) (string, error) {
 	if amountPatterns().ambiguous.MatchString(number) {
@@ -121,6 +137,9 @@ var dateLayouts = []string{"2006 1 2", "1 2 2006", "2 1 2006", "Jan 2 2006", "Ja
 // parseDate returns a date as YYYY-MM-DD. It refuses one that can be read in two ways.
 func parseDate(arg, text string) (string, error) {
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("-/.,", r) })
+	if len(words) == 4 && isWeekday(words[0]) {
+		words = words[1:]
+	}
 	for i, word := range words {
 		if day := strings.TrimRight(word, "stndrh"); isID(day) { // 1st, 22nd
 			words[i] = day
@@ -141,6 +160,10 @@ func parseDate(arg, text string) (string, error) {
 		return readings[0], nil
 	}
 	return "", fmt.Errorf("%s %q is ambiguous: write %s", arg, text, strings.Join(readings, " or "))
+}
+
+func isWeekday(word string) bool {
+	return len(word) >= 3 && strings.Contains(" monday tuesday wednesday thursday friday saturday sunday", " "+word)
 }
 
 func shiftDate(date string, days int) string {

@@ -54,7 +54,7 @@ func TestAnAmountIsReadRightOrRefused(t *testing.T) {
 }
 
 func TestParseDate(t *testing.T) {
-	for _, text := range []string{"2026-09-23", "2026/9/23", "23/09/2026", "9/23/2026", "23.09.2026", "Sept. 23rd, 2026", "23 SEPTEMBER 2026", "23-Sep-2026"} {
+	for _, text := range []string{"2026-09-23", "2026/9/23", "23/09/2026", "9/23/2026", "23.09.2026", "Sept. 23rd, 2026", "23 SEPTEMBER 2026", "23-Sep-2026", "Wed, 23 Sep 2026"} {
 		if got, err := parseDate("date", text); err != nil || got != "2026-09-23" {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}

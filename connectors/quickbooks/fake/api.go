@@ -15,7 +15,8 @@ import (
 const maxRequestID = 50
 
 var entities = []string{
-	"Account", "Attachable", "Bill", "BillPayment", "CompanyInfo", "Customer", "Employee", "Invoice", "Preferences", "Purchase", "Vendor",
+	"Account", "Attachable", "Bill", "BillPayment", "CompanyInfo", "Customer", "Employee", "Invoice", "Preferences", "Purchase",
+	"TaxCode", "TaxRate", "Vendor",
 }
 
 // entityNamed gives the spelling that replies use, or "".
@@ -66,6 +67,10 @@ func (s *Server) read(r *http.Request, _ []byte) *reply {
 	if r.PathValue("entity") == "query" {
 		rows, refused := s.books.query(r.URL.Query().Get("query"))
 		return s.respond("QueryResponse", rows, refused, InQuery)
+	}
+	if r.PathValue("entity") == "exchangerate" {
+		rate, refused := s.books.get("ExchangeRate", r.URL.Query().Get("sourcecurrencycode"))
+		return s.respond("ExchangeRate", rate, refused, Plain)
 	}
 	entity, id := entityNamed(r.PathValue("entity")), r.PathValue("id")
 	if entity == "CompanyInfo" || entity == "Preferences" {

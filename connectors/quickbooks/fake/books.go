@@ -30,12 +30,13 @@ const seed = `{
   {"Id": "71", "Name": "Office Supplies", "AccountType": "Expense", "Classification": "Expense", "CurrentBalance": 0},
   {"Id": "72", "Name": "Travel", "AccountType": "Expense", "Classification": "Expense", "CurrentBalance": 0},
   {"Id": "73", "Name": "Utilities", "AccountType": "Expense", "Classification": "Expense", "CurrentBalance": 0}],
+"ExchangeRate": [{"Id": "EUR", "SourceCurrencyCode": "EUR", "Rate": 1.0834}],
 "Vendor": [{"Id": "8", "DisplayName": "Larch Paper", "Balance": 0}]}`
 
 var (
 	required = map[string][]string{
 		"Account": {"Name", "AccountType"}, "Vendor": {"DisplayName"}, "Customer": {"DisplayName"}, "Employee": {"DisplayName"},
-		"Attachable": {}, "Invoice": {"CustomerRef.value", "Line.Amount"},
+		"Attachable": {}, "TaxCode": {"Name"}, "TaxRate": {"Name"}, "Invoice": {"CustomerRef.value", "Line.Amount"},
 		"Purchase":    {"PaymentType", "AccountRef.value", "Line.Amount", "Line.AccountBasedExpenseLineDetail.AccountRef.value"},
 		"Bill":        {"VendorRef.value", "Line.Amount", "Line.AccountBasedExpenseLineDetail.AccountRef.value"},
 		"BillPayment": {"VendorRef.value", "TotalAmt", "PayType", "Line.Amount", "Line.LinkedTxn.TxnId"},
@@ -45,7 +46,8 @@ var (
 	references = map[string]string{
 		"VendorRef": "Vendor", "EntityRef": "Vendor", "CustomerRef": "Customer", "AccountRef": "Account",
 		"CheckPayment.BankAccountRef": "Account", "CreditCardPayment.CCAccountRef": "Account",
-		"Line.AccountBasedExpenseLineDetail.AccountRef": "Account",
+		"Line.AccountBasedExpenseLineDetail.AccountRef": "Account", "Line.AccountBasedExpenseLineDetail.TaxCodeRef": "TaxCode",
+		"TxnTaxDetail.TaxLine.TaxLineDetail.TaxRateRef": "TaxRate",
 	}
 	named        = []string{"Vendor", "Customer", "Employee"}
 	transactions = []string{"Purchase", "Bill", "BillPayment", "Invoice"}
@@ -240,6 +242,17 @@ func (b *books) total(entity string, record Record) *fault {
 		}
 		line.setAmount("Amount", amount)
 		sum = sum.Add(amount.Round(2))
+	}
+	if record["GlobalTaxCalculation"] == "TaxExcluded" {
+		if len(record.objects("Line.AccountBasedExpenseLineDetail.TaxCodeRef")) != len(record.objects("Line")) {
+			return refuse("6000", "Business Validation Error: Make sure all your transactions have a tax rate before you save")
+		}
+		for _, tax := range record.objects("TxnTaxDetail.TaxLine") {
+			sum = sum.Add(tax.amount("Amount"))
+		}
+	}
+	if record["ExchangeRate"] == nil {
+		record["ExchangeRate"] = 1 // whatever the currency
 	}
 	if entity == "BillPayment" { // what is paid above the lines becomes a credit
 		sum = decimal.Max(sum, record.amount("TotalAmt"))
