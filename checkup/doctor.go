@@ -97,7 +97,7 @@ func ExaminePermissions(dir home.Dir) Diagnosis {
 			forbidden = 0o022 // it holds no secret
 		}
 		if info.Mode().Perm()&forbidden != 0 {
-			open = append(open, shellQuote(path))
+			open = append(open, path)
 		}
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() && (stat.Uid != 0 || path != dir.Config()) {
 			foreign = append(foreign, path)
@@ -105,11 +105,9 @@ func ExaminePermissions(dir home.Dir) Diagnosis {
 	}
 	switch {
 	case len(foreign) > 0:
-		return Diagnose("permissions", "", fmt.Errorf("another user owns %s", foreign[0]), fmt.Sprintf("run belay as that user, or: chown -R %d %s", os.Geteuid(), shellQuote(string(dir))))
+		return Diagnose("permissions", "", fmt.Errorf("another user owns %s", foreign[0]), fmt.Sprintf("run belay as that user, or: chown -R %d %s", os.Geteuid(), plain.Shell(string(dir))))
 	case len(open) > 0:
-		return Diagnose("permissions", "", errors.New("other users have access to files of the home"), "chmod go-rwx "+strings.Join(open, " "))
+		return Diagnose("permissions", "", errors.New("other users have access to files of the home"), "chmod go-rwx "+plain.Shell(open...))
 	}
 	return Diagnose("permissions", "only this user can use "+string(dir), nil, "")
 }
-
-func shellQuote(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }

@@ -12,6 +12,7 @@ import (
 
 	"belay/connectors"
 	"belay/guard"
+	"belay/internal/plain"
 	"belay/internal/sandbox"
 )
 
@@ -45,7 +46,7 @@ func (w *workspace) runCommand(_ context.Context, args commandArgs) (guard.Actio
 		script += ` "$@"`
 	}
 	view := guard.View{Title: "Run a command", Fields: []guard.Field{{Label: "Command", Value: args.Command, Arg: "command"}}}
-	if line := strings.Join(append([]string{args.Command}, quoted(args.Args)...), " "); len(line) <= 80 && !strings.Contains(line, "\n") {
+	if line := strings.TrimSuffix(args.Command+" "+plain.Shell(args.Args...), " "); len(line) <= 80 && !strings.Contains(line, "\n") {
 		view.Title = "Run " + line
 	}
 	return w.execution(view, args.how, "sh", "-c", script, "sh")
@@ -77,7 +78,7 @@ func (w *workspace) execution(view guard.View, h how, program ...string) (guard.
 	}
 	spec.Network, spec.Ports = w.Network, w.Ports
 	if len(h.Args) > 0 {
-		view.Fields = append(view.Fields, guard.Field{Label: "Arguments", Value: strings.Join(quoted(h.Args), " ")})
+		view.Fields = append(view.Fields, guard.Field{Label: "Arguments", Value: plain.Shell(h.Args...)})
 	}
 	view.Approve, view.Detail = "Run it", fmt.Sprintf("It can change any file in the workspace, for up to %.0f seconds. It has no network.", limit.Seconds())
 	view.Fields = append(view.Fields, guard.Field{Label: "Folder", Value: folder, Arg: "folder"})
@@ -140,16 +141,4 @@ func ends(output string) string {
 	}
 	return validText(fmt.Sprintf("%s\n… %s left out: send the output to a file to read it all …\n%s",
 		output[:shownOfEnds], connectors.Size(int64(left)), output[shownOfEnds+left:]))
-}
-
-// quoted writes words so that a shell, or a person, reads each as one.
-func quoted(words []string) (out []string) {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:,@+"
-	for _, word := range words {
-		if word == "" || strings.Trim(word, plain) != "" {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		out = append(out, word)
-	}
-	return out
 }

@@ -17,6 +17,7 @@ import (
 
 	"belay/guard"
 	"belay/internal/config"
+	"belay/internal/plain"
 	"belay/internal/sandbox"
 )
 
@@ -70,7 +71,7 @@ func (w *workspace) withMirror(ctx context.Context, repository string, use func(
 		return err
 	}
 	// The "." goes to upload-pack, which starts in the repository.
-	if m.local, err = m.fetch(ctx, nil, "local", "--upload-pack="+strings.Join(quoted(uploadPack), " "), "."); err != nil {
+	if m.local, err = m.fetch(ctx, nil, "local", "--upload-pack="+plain.Shell(uploadPack...), "."); err != nil {
 		return fmt.Errorf("%s is not the top of a git repository that can be read: %w", folder, err)
 	}
 	return use(ctx, m)

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"belay/internal/plain"
 )
 
 // Target is the belay that a client is to reach.
@@ -49,20 +51,17 @@ func all(t Target) []Guide {
 	shell, toml := "claude mcp add --scope user belay", fmt.Sprintf("[mcp_servers.belay]\ncommand = %s\nargs = %s", inline(t.Binary), inline(args))
 	if t.Home != "" {
 		stdio["env"] = object{"BELAY_HOME": t.Home}
-		shell += " --env " + quote("BELAY_HOME="+t.Home)
+		shell += " --env " + plain.Shell("BELAY_HOME="+t.Home)
 		toml += "\nenv = { BELAY_HOME = " + inline(t.Home) + " }"
 	}
-	shell += " --"
-	for _, word := range append([]string{t.Binary}, args...) {
-		shell += " " + quote(word)
-	}
+	shell += " -- " + plain.Shell(append([]string{t.Binary}, args...)...)
 	typed := maps.Clone(stdio)
 	typed["type"] = "stdio"
 	headers := object{"Authorization": "Bearer ${env:BELAY_TOKEN}"}
 	return []Guide{
 		{
 			Name: "claude-code", Title: "Claude Code", Where: "Run", Stdio: shell,
-			HTTP: "claude mcp add --scope user --transport http belay " + quote(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
+			HTTP: "claude mcp add --scope user --transport http belay " + plain.Shell(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
 		},
 		{
 			Name: "claude-desktop", Title: "Claude Desktop", Where: "Add to claude_desktop_config.json (Settings, Developer, Edit Config)",
@@ -112,10 +111,10 @@ func Text(t Target, guides []Guide) string {
 	if hasShell {
 		var room string
 		if t.Room != "" {
-			room = " --room " + quote(t.Room)
+			room = " --room " + plain.Shell(t.Room)
 		}
 		fmt.Fprintf(&text, "An agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out, on Linux:\n\n%s\n\n%s\n",
-			indent(fmt.Sprintf(otherUser, quote(t.Binary), room)),
+			indent(fmt.Sprintf(otherUser, plain.Shell(t.Binary), room)),
 			"That daemon's settings are in /var/lib/belay/.config/belay/belay.yaml. Give the agent the token as BELAY_TOKEN.")
 	}
 	return text.String()
@@ -130,12 +129,4 @@ func block(key string, server object) string {
 func inline(value any) string {
 	text, _ := json.Marshal(value)
 	return string(text)
-}
-
-// quote makes a word stay one word in a shell.
-func quote(word string) string {
-	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:=") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
