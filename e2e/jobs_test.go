@@ -131,6 +131,34 @@ func TestTheInvoicesJobOfTheDocs(t *testing.T) {
 	}
 }
 
+func TestARowWhoseCardExpiredIsOfferedAgain(t *testing.T) {
+	t.Parallel()
+	const job = `connections: {work: {type: workspace}}
+jobs:
+  notes: {steps: [{for_each: "['a', 'b']", once_per: row, steps: [work_write_file: {path: "${{ row }}.txt", content: x}]}]}
+`
+	b := rig.Start(t, job+"approvals: {keep: 1s}")
+	runJob(t, b, "notes", 3)
+	rig.Eventually(t, "the cards expire", func() bool {
+		var reply struct{ Approvals []rig.Card }
+		b.API("GET", "/api/approvals?state=expired", nil, &reply)
+		return len(reply.Approvals) == 2
+	})
+	b.Kill(syscall.SIGTERM)
+	b.Configure(job)
+	b.Serve()
+	runJob(t, b, "notes", 3)
+	cards := b.Pending()
+	if len(cards) != 2 {
+		t.Fatalf("%d cards", len(cards))
+	}
+	b.Decide(cards[0], "once")
+	b.Decide(cards[1], "reject")
+	if runJob(t, b, "notes", 0); len(b.Pending()) != 0 {
+		t.Error("an answered row was offered again")
+	}
+}
+
 func TestAParkedJobIsSteeredAndNeverReplayed(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,25 +70,6 @@ func (e *execution) Save(name string, content []byte) (string, error) {
 func (e *execution) LeftOut(step, why string) {
 	e.note(recording.Receipt{Tool: step, Status: "not run", Text: why})
 }
-
-// Seen reports whether an earlier run of the job dealt with a row.
-func (e *execution) Seen(ctx context.Context, key string) (seen bool, err error) {
-	err = e.s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM job_rows_done WHERE job = $1 AND digest = $2)`,
-		e.record.Job, rowDigest(key)).Scan(&seen)
-	return seen, err
-}
-
-// SetSeen notes whether a row is dealt with, even if the run is being stopped.
-func (e *execution) SetSeen(ctx context.Context, key string, seen bool) error {
-	query := `DELETE FROM job_rows_done WHERE job = $1 AND digest = $2`
-	if seen {
-		query = `INSERT INTO job_rows_done (job, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`
-	}
-	_, err := e.s.DB.Change(context.WithoutCancel(ctx), query, e.record.Job, rowDigest(key))
-	return err
-}
-
-func rowDigest(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
 
 func (e *execution) runPrompt(ctx context.Context) (string, error) {
 	key, err := e.s.useSecret(ctx, e.plan.modelKey, e.record.Recording)

@@ -148,6 +148,9 @@ func (e *execution) work() (words string, err error) {
 	})()
 	switch ctx := guarded.Context(); {
 	case e.plan.program != nil:
+		if err := e.s.settleRows(ctx); err != nil {
+			return "", err
+		}
 		e.tally, err = e.plan.program.Run(ctx, e, e.localTime().Format(time.DateOnly))
 		return "", err
 	case len(e.plan.Command) > 0:
@@ -189,9 +192,12 @@ func (e *execution) countWaits(change int) {
 		return
 	}
 	state := Running
-	if e.s.slots.add(-change); e.waits > 0 {
+	if e.waits > 0 {
 		state = Parked
+		e.s.slots.add(-1)
 		e.yield()
+	} else {
+		e.s.slots.retake(e.run.Guard().Context())
 	}
 	// This is only for show, so a failure changes nothing.
 	_, _ = e.s.DB.Change(e.ctx, `UPDATE job_runs SET state = $1 WHERE id = $2 AND ended = 0`, state, e.id)

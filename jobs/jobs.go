@@ -20,6 +20,8 @@ import (
 const (
 	tendEvery   = time.Second
 	repairEvery = 5 * time.Second
+	// settleEvery reads how a row's card ended before the card is deleted for its age.
+	settleEvery = time.Hour
 )
 
 // Options are the parts of belay that jobs use, beside those that the door has.
@@ -75,12 +77,15 @@ func (s *Scheduler) Close() {
 func (s *Scheduler) tend() {
 	changed, unsubscribe := s.Guard.Subscribe()
 	defer unsubscribe()
-	var repaired time.Time
+	var repaired, settled time.Time
 	for failing := false; ; {
 		cfg := s.Guard.Config()
 		err := s.startDue(cfg)
 		if time.Since(repaired) >= repairEvery {
 			err, repaired = errors.Join(err, s.repair(cfg)), time.Now()
+		}
+		if hasWork(cfg) && time.Since(settled) >= settleEvery {
+			err, settled = errors.Join(err, s.settleRows(s.ctx)), time.Now()
 		}
 		if err = errors.Join(err, s.obeyOtherDaemons()); err != nil && !failing && s.ctx.Err() == nil {
 			slog.Error("jobs cannot be scheduled; trying again", "error", err)

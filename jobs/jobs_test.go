@@ -182,15 +182,22 @@ func TestEightRunAtOnceBesideThoseParked(t *testing.T) {
 	if err := b.Guard.Decide(t.Context(), guard.Person{Name: "kim", Role: guard.Owner}, card.ID, guard.Decision{Choice: guard.Once, Digest: card.Digest}); err != nil {
 		t.Fatal(err)
 	}
-	b.await(Done, 1)
-	if states := b.states(); states[Running] != 8 || states[Queued] != 2 {
+	eventually(t, "the approved run waits for room", func() bool {
+		b.slots.mu.Lock()
+		defer b.slots.mu.Unlock()
+		return b.slots.resuming == 1
+	})
+	if states := b.states(); states[Running] != 8 || states[Queued] != 2 || states[Done] != 0 {
 		t.Fatalf("%v", states)
 	}
-	if err := b.Stop(t.Context(), "kim", must(selectRuns(t.Context(), b.DB, `state = 'queued'`))[0].Job); err != nil {
-		t.Fatal(err)
+	for _, state := range []State{Queued, Running} {
+		if err := b.Stop(t.Context(), "kim", must(selectRuns(t.Context(), b.DB, `state = $1`, state))[0].Job); err != nil {
+			t.Fatal(err)
+		}
 	}
+	b.await(Done, 1)
 	close(release)
-	if b.await(Done, 10); len(model.Requests()) != 9 || b.states()[Stopped] != 1 {
+	if b.await(Done, 9); len(model.Requests()) != 9 || b.states()[Stopped] != 2 {
 		t.Errorf("%d requests; %v", len(model.Requests()), b.states())
 	}
 }

@@ -151,26 +151,41 @@ func (s *Scheduler) takeRun(ctx context.Context, job *river.Job[ticket]) error {
 // maxAtOnce is how many runs work at once on one daemon.
 const maxAtOnce = 8
 
-// slots counts the runs that work. A parked run does not count. When a person lets it go on, it does
-// so at once, and no other starts until there is room again.
+// slots counts the runs that work. A parked run does not count, and goes on ahead of those yet to start.
 type slots struct {
-	mu   sync.Mutex
-	free *sync.Cond
-	used int
+	mu       sync.Mutex
+	free     *sync.Cond
+	used     int
+	resuming int
 }
 
+// take waits for a slot to start a run in.
 func (s *slots) take(ctx context.Context) bool {
-	defer context.AfterFunc(ctx, func() { s.add(0) })()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.used >= maxAtOnce && ctx.Err() == nil {
-		s.free.Wait()
-	}
+	s.wait(ctx, func() bool { return s.used+s.resuming < maxAtOnce })
 	if ctx.Err() != nil {
 		return false
 	}
 	s.used++
 	return true
+}
+
+// retake waits for a slot to go on in. A run that has been cut off gets one at once, only to end.
+func (s *slots) retake(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resuming++
+	s.wait(ctx, func() bool { return s.used < maxAtOnce })
+	s.resuming--
+	s.used++
+}
+
+func (s *slots) wait(ctx context.Context, room func() bool) {
+	defer context.AfterFunc(ctx, func() { s.add(0) })()
+	for !room() && ctx.Err() == nil {
+		s.free.Wait()
+	}
 }
 
 // add returns how many slots are then free.

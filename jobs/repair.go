@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -75,12 +76,12 @@ func (s *Scheduler) executions() []*execution {
 	return slices.Collect(maps.Values(s.live))
 }
 
-// Abandon ends the runs in a restored backup, and forgets its starts: all of them may have happened since.
+// Abandon ends the runs in a restored backup, forgets its starts, and gives up the rows that waited
+// on its cards: all of them may have happened since.
 func Abandon(ctx context.Context, tx *sql.Tx, now time.Time) error {
-	_, err := tx.ExecContext(ctx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3 WHERE ended = 0`,
+	_, runs := tx.ExecContext(ctx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3 WHERE ended = 0`,
 		Interrupted, now.UnixMilli(), "A backup from before this run's end was restored.")
-	if err == nil {
-		_, err = tx.ExecContext(ctx, `UPDATE job_schedules SET spec = '', next = 0`)
-	}
-	return err
+	_, starts := tx.ExecContext(ctx, `UPDATE job_schedules SET spec = '', next = 0`)
+	_, rows := tx.ExecContext(ctx, markForGood+`card <> '' ON CONFLICT DO NOTHING`)
+	return cmp.Or(runs, starts, rows)
 }

@@ -13,10 +13,28 @@ import (
 // maxRows is the most that one loop goes over.
 const maxRows = 20_000
 
+// Progress is how far earlier runs came with a row of a loop with once_per.
+type Progress int
+
+// Only an untouched row is taken up.
+const (
+	Untouched Progress = iota
+	OnCard             // all that came of it is cards that still wait
+	Finished
+)
+
 // keyedRow is the row at hand in a loop with once_per.
 type keyedRow struct {
 	key     string
-	changed bool // a change ran for it, may have, or waits on a card
+	outer   *keyedRow
+	changed bool // a change ran for it, or may have
+	waits   bool // a card waits for it, or for a row within it, so it may come up again
+}
+
+func (row *keyedRow) noteWait() {
+	for ; row != nil; row = row.outer {
+		row.waits = true
+	}
 }
 
 func (r *runner) loop(ctx context.Context, s *step, f *frame) error {
@@ -64,15 +82,19 @@ func (r *runner) row(ctx context.Context, s *step, f *frame) error {
 	if f.row != nil {
 		key = f.row.key + key
 	}
-	if seen, err := r.caller.Seen(ctx, key); err != nil || seen {
+	progress, err := r.caller.Progress(ctx, key)
+	if progress == OnCard {
+		f.row.noteWait()
+	}
+	if err != nil || progress != Untouched {
 		return err
 	}
-	f.row = &keyedRow{key: key}
+	f.row = &keyedRow{key: key, outer: f.row}
 	before := r.tally.unfinished()
-	if err := r.list(ctx, s.inner, f); err != nil || f.row.changed || r.tally.unfinished() > before {
+	if err := r.list(ctx, s.inner, f); err != nil || f.row.changed || f.row.waits || r.tally.unfinished() > before {
 		return err
 	}
-	return r.caller.SetSeen(ctx, key, true)
+	return r.caller.Mark(ctx, key, "")
 }
 
 // callOnce marks a row before its first change, and takes the mark back only if nothing came of it.
@@ -83,18 +105,26 @@ func (r *runner) callOnce(ctx context.Context, s *step, args json.RawMessage, ro
 	}
 	marked := s.changesAccount()
 	if marked {
-		if err := r.caller.SetSeen(ctx, row.key, true); err != nil {
+		if err := r.caller.Mark(ctx, row.key, ""); err != nil {
 			return guard.Outcome{}, err
 		}
 	}
 	outcome := r.caller.Call(ctx, s.tool.Name, args)
-	ran := outcome.Status == guard.Done || outcome.Status == guard.Unknown
-	// Most clicks only read. One that changes something has had a card, as it would have again after a crash.
-	row.changed = ran && (marked || outcome.Card != "") || marked && (leftCard(outcome) || outcome.Status == guard.Held)
-	if row.changed == marked {
-		return outcome, nil
+	if marked && (leftCard(outcome) || outcome.Status == guard.Held) {
+		if err := r.caller.Mark(ctx, row.key, outcome.Card); err != nil {
+			return outcome, err
+		}
+		row.noteWait()
 	}
-	return outcome, r.caller.SetSeen(ctx, row.key, row.changed)
+	// Most clicks only read. One that changes something has had a card, as it would have again after a crash.
+	row.changed = (outcome.Status == guard.Done || outcome.Status == guard.Unknown) && (marked || outcome.Card != "")
+	switch {
+	case row.changed && !marked:
+		return outcome, r.caller.Mark(ctx, row.key, "")
+	case marked && !row.changed:
+		return outcome, r.caller.Unmark(ctx, row.key)
+	}
+	return outcome, nil
 }
 
 // leftCard reports whether a person can still have it done. Mail to others is refused, and yet leaves a card.

@@ -19,9 +19,11 @@ type Caller interface {
 	Save(name string, content []byte) (string, error)
 	// LeftOut records that a step did not run because it depends on one that did not.
 	LeftOut(step, why string)
-	// Seen and SetSeen keep the keys of once_per from one run to the next.
-	Seen(ctx context.Context, key string) (bool, error)
-	SetSeen(ctx context.Context, key string, seen bool) error
+	// Progress, Mark and Unmark keep the keys of once_per from one run to the next. A mark that
+	// names a card goes if that card ends with nothing done. Unmark takes back the one that names none.
+	Progress(ctx context.Context, key string) (Progress, error)
+	Mark(ctx context.Context, key, card string) error
+	Unmark(ctx context.Context, key string) error
 }
 
 // Tally counts how a run's steps ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -49,7 +50,7 @@ func indented(steps string) string {
 type script struct {
 	calls []string
 	files map[string]string
-	seen  map[string]bool
+	marks map[[2]string]bool // by key and card
 }
 
 var bills = map[string]any{"columns": []string{"No", "Amount due"}, "rows": []map[string]string{
@@ -81,10 +82,25 @@ func (s *script) Save(name string, content []byte) (string, error) {
 	s.files[name] = string(content)
 	return name, nil
 }
-func (s *script) LeftOut(step, _ string)                           { s.calls = append(s.calls, "not "+step) }
-func (s *script) Seen(_ context.Context, key string) (bool, error) { return s.seen[key], nil }
-func (s *script) SetSeen(_ context.Context, key string, seen bool) error {
-	s.seen[key] = seen
+func (s *script) LeftOut(step, _ string) { s.calls = append(s.calls, "not "+step) }
+
+func (s *script) Progress(_ context.Context, key string) (Progress, error) {
+	switch {
+	case s.marks[[2]string{key, ""}]:
+		return Finished, nil
+	case s.marks[[2]string{key, "card"}]:
+		return OnCard, nil
+	}
+	return Untouched, nil
+}
+
+func (s *script) Mark(_ context.Context, key, card string) error {
+	s.marks[[2]string{key, card}] = true
+	return nil
+}
+
+func (s *script) Unmark(_ context.Context, key string) error {
+	delete(s.marks, [2]string{key, ""})
 	return nil
 }
 
@@ -101,7 +117,7 @@ func (s *script) run(t *testing.T, steps string) string {
 	return strings.Join(s.calls, "; ")
 }
 
-func newScript() *script { return &script{files: map[string]string{}, seen: map[string]bool{}} }
+func newScript() *script { return &script{files: map[string]string{}, marks: map[[2]string]bool{}} }
 
 func TestWhatStepsCall(t *testing.T) {
 	for name, c := range map[string][2]string{
@@ -158,6 +174,25 @@ func TestOncePerTriesAgainOnlyWhatIsUnfinished(t *testing.T) {
 	s.run(t, steps)
 	if got := s.run(t, steps); got != "books_add map[amount:skip]" {
 		t.Errorf("second run: %s", got)
+	}
+}
+
+func TestARowComesUpAgainIfOnlyAnExpiredCardCameOfIt(t *testing.T) {
+	const add, inner = `{books_add: {amount: card}}`, `{for_each: "['ran', 'card']", once_per: row, steps: [{books_add: {amount: "${{ row }}"}}]}`
+	for steps, want := range map[string]string{
+		add:                                  "books_add map[amount:card]",
+		inner:                                "books_add map[amount:card]",
+		add + `, {books_add: {amount: ran}}`: "",
+		`{books_add: {amount: ran}}, ` + add: "",
+	} {
+		s, job := newScript(), `{for_each: "['a']", as: outer, once_per: outer, steps: [`+steps+`]}`
+		if s.run(t, job); s.run(t, job) != "" {
+			t.Errorf("%s: repeated while its card waits", steps)
+		}
+		maps.DeleteFunc(s.marks, func(mark [2]string, _ bool) bool { return mark[1] != "" })
+		if got := s.run(t, job); got != want {
+			t.Errorf("%s: got %q, want %q", steps, got, want)
+		}
 	}
 }
 

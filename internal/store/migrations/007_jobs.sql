@@ -32,8 +32,10 @@ CREATE INDEX job_runs_by_job ON job_runs (job, id);
 CREATE TABLE job_rows_done (
   job TEXT NOT NULL,
   digest TEXT NOT NULL,
-  PRIMARY KEY (job, digest)
+  card TEXT NOT NULL, -- empty if for good; otherwise only until this card ends with nothing done
+  PRIMARY KEY (job, digest, card)
 );
+CREATE INDEX job_rows_on_cards ON job_rows_done (card) WHERE card <> '';
 
 -- How each receiver's last notification went.
 CREATE TABLE notification_results (
