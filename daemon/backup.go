@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"time"
 
 	"belay/audit"
 	"belay/backup"
@@ -47,7 +46,7 @@ func (s *Stores) confirmOwner(ctx context.Context, o Operator) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return password, checkOwner(ctx, people.New(s.DB, s.Log, time.Now), o.Name, password)
+	return password, checkOwner(ctx, s.team(), o.Name, password)
 }
 
 func checkOwner(ctx context.Context, team *people.Team, name, password string) error {

@@ -3,14 +3,12 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
 	"belay/checkup"
 	"belay/connectors"
 	"belay/credentials"
-	"belay/inbox"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/local"
@@ -68,10 +66,8 @@ func examineStores(ctx context.Context, s Subject, report func(checkup.Diagnosis
 		if err := db.Check(ctx); err != nil {
 			return err
 		}
-		if owned, err := inbox.HasOwner(ctx, db); err != nil {
+		if err := checkSetUp(ctx, s.Home, db); err != nil {
 			return err
-		} else if !owned {
-			return fmt.Errorf("%s %w", s.Home, ErrNotSetUp)
 		}
 		report(checkup.Diagnose("database", "it can be read and written", nil, ""))
 		var status credentials.KeyStatus

@@ -79,7 +79,7 @@ func (r *restoration) authorise(ctx context.Context) (err error) {
 	}
 	owned, err := people.HasOwner(ctx, current.DB)
 	if owned {
-		err = checkOwner(ctx, people.New(current.DB, current.Log, time.Now), r.operator.Name, r.password)
+		err = checkOwner(ctx, current.team(), r.operator.Name, r.password)
 		r.confirmed = err == nil
 	}
 	if err = errors.Join(err, current.Close()); store.IsDamaged(err) {

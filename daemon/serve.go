@@ -67,10 +67,8 @@ func serveOnce(ctx context.Context, dir home.Dir, inForce **config.Config, ready
 		*inForce = stores.config()
 		err = errors.Join(err, stores.Close())
 	}()
-	if owned, err := inbox.HasOwner(ctx, stores.DB); err != nil {
+	if err := checkSetUp(ctx, dir, stores.DB); err != nil {
 		return err
-	} else if !owned {
-		return fmt.Errorf("%s %w", dir, ErrNotSetUp)
 	}
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", stores.Config.Listen)
 	if err != nil {

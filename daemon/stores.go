@@ -9,11 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
-	"belay/inbox"
+	"belay/inbox/people"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/store"
@@ -29,6 +30,14 @@ func LoadConfig(dir home.Dir) (*config.Config, error) {
 		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
 	}
 	return cfg, err
+}
+
+func checkSetUp(ctx context.Context, dir home.Dir, db *store.DB) error {
+	owned, err := people.HasOwner(ctx, db)
+	if err == nil && !owned {
+		return fmt.Errorf("%s %w", dir, ErrNotSetUp)
+	}
+	return err
 }
 
 // Stores are what a home keeps. A command can open them whether or not the daemon runs.
@@ -95,6 +104,7 @@ type Setup struct {
 	Home         home.Dir `json:"home"`
 	WroteConfig  bool     `json:"wrote_config"`
 	CreatedOwner bool     `json:"created_owner"`
+	RecoveryCode string   `json:"recovery_code,omitempty"`
 	VaultKey     string   `json:"vault_key"` // where it is kept
 	Inbox        string   `json:"inbox"`
 }
@@ -127,13 +137,27 @@ func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (s
 		return setup, err
 	}
 	setup.Home, setup.Inbox, setup.VaultKey = dir, cfg.InboxURL(), status.Where
-	if owned, err := inbox.HasOwner(ctx, s.DB); err != nil || owned {
+	if owned, err := people.HasOwner(ctx, s.DB); err != nil || owned {
 		return setup, err
 	}
 	secret, err := password()
 	if err != nil {
 		return setup, err
 	}
-	setup.CreatedOwner, err = inbox.CreateOwner(ctx, s.DB, s.Log, secret)
+	setup.RecoveryCode, err = s.team().AddFirstOwner(ctx, secret)
+	setup.CreatedOwner = err == nil
 	return setup, err
+}
+
+func (s *Stores) team() *people.Team { return people.New(s.DB, s.Log, time.Now) }
+
+// Recover replaces the first owner's password, says so on the inbox's home page, and returns the next recovery code.
+func (s *Stores) Recover(ctx context.Context, code string, password func() (string, error)) (next string, err error) {
+	if next, err = s.team().Recover(ctx, code, password); err == nil {
+		s.Recorder.Record(recording.Receipt{
+			Tool: "The owner's password was replaced", Status: "recovered", Attention: true,
+			Text: "The recovery code was used on the daemon's machine. If that was not you, stop the daemon and change the saved sign-ins.",
+		})
+	}
+	return next, err
 }

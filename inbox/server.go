@@ -83,15 +83,3 @@ func (s *Server) serveHealth(w http.ResponseWriter, r *request) error {
 	send(w, http.StatusOK, "text/plain", []byte("ok\n"))
 	return nil
 }
-
-// HasOwner reports whether anybody can sign in as an owner.
-func HasOwner(ctx context.Context, db *store.DB) (bool, error) { return people.HasOwner(ctx, db) }
-
-// CreateOwner adds the user "owner" unless there is an owner already. It never resets a password.
-func CreateOwner(ctx context.Context, db *store.DB, log *audit.Log, password string) (created bool, err error) {
-	if exists, err := HasOwner(ctx, db); err != nil || exists {
-		return false, err
-	}
-	err = people.New(db, log, time.Now).Add(ctx, "belay init", people.FirstOwner, guard.Owner, password)
-	return err == nil, err
-}

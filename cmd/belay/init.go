@@ -36,6 +36,9 @@ func describeSetup(cmd *cobra.Command, setup daemon.Setup) {
 		say(cmd, "Kept %s.", setup.Home.Config())
 	}
 	say(cmd, "The vault's key is in %s.", setup.VaultKey)
+	if setup.CreatedOwner {
+		sayRecoveryCode(cmd, setup.RecoveryCode)
+	}
 	say(cmd, "\nNext, list your sites in belay.yaml and run belay setup to connect an agent.")
 	say(cmd, "Once an agent connects, or after belay serve, the inbox is at %s", setup.Inbox)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/daemon"
 	"belay/inbox/client"
 	"belay/inbox/people"
 )
@@ -31,13 +32,13 @@ func usersCommand() *cobra.Command {
 			if err := api.SetPassword(cmd.Context(), args[0], password); err != nil {
 				return err
 			}
-			say(cmd, "Changed the password.")
-			return nil
+			return sayDone(cmd, "Changed the password.")
 		}),
 		asPerson(&cobra.Command{Use: "remove NAME", Short: "Remove a person", Args: cobra.ExactArgs(1)},
 			func(cmd *cobra.Command, api *client.Client, args []string) error {
 				return change(cmd, api, http.MethodDelete, userPath(args[0]), nil, "Removed "+args[0]+".")
 			}),
+		recoverCommand(),
 	)
 }
 
@@ -56,4 +57,33 @@ func addUserCommand() *cobra.Command {
 		}
 		return change(cmd, api, http.MethodPost, "/api/users", map[string]string{"name": args[0], "role": *role, "password": password}, "Added "+args[0]+".")
 	})
+}
+
+func recoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "recover", Short: "Replace the forgotten password of the user owner", Args: cobra.NoArgs,
+		Long: "Replace the forgotten password of the user owner, with the recovery code that belay init printed.\n" +
+			"Run it as the daemon's user. The code works once, and a new one is printed.",
+	}
+	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the code and the new password from standard input, one a line")
+	cmd.RunE = withStores(func(cmd *cobra.Command, stores *daemon.Stores, _ []string) error {
+		code, err := readPassword(cmd, "Recovery code", *fromStdin)
+		if err != nil {
+			return err
+		}
+		next, err := stores.Recover(cmd.Context(), code, func() (string, error) { return newPassword(cmd, people.FirstOwner, *fromStdin) })
+		if err != nil {
+			return err
+		}
+		return show(cmd, map[string]string{"recovery_code": next}, func() {
+			say(cmd, "Replaced the password of owner, who is signed out everywhere. The old code no longer works.")
+			sayRecoveryCode(cmd, next)
+		})
+	})
+	return withJSON(cmd)
+}
+
+func sayRecoveryCode(cmd *cobra.Command, code string) {
+	say(cmd, "\nThis recovery code replaces a forgotten password, and is not shown again:\n\n  %s\n", code)
+	say(cmd, "Keep it where no agent can read it, such as a password manager, and then clear this terminal.")
 }

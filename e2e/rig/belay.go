@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,6 +20,7 @@ const Password = "a passphrase for tests"
 // Belay is a scratch home and its daemon.
 type Belay struct {
 	Home, Workspace, URL string
+	RecoveryCode         string
 	// Env is added to the environment of the daemon and of commands.
 	Env []string
 
@@ -45,9 +47,11 @@ func Init(t testing.TB, config string, env ...string) *Belay {
 	must(t, os.Mkdir(b.Home, 0o700))
 	must(t, os.Mkdir(b.Workspace, 0o700))
 	b.Configure(config)
-	if result := b.Run(Password+"\n", "init", "--password-stdin"); result.Status != 0 {
+	result := b.Run(Password+"\n", "init", "--password-stdin")
+	if result.Status != 0 {
 		t.Fatalf("belay init: %s", result.Stderr)
 	}
+	b.RecoveryCode = regexp.MustCompile(`belay_recovery_\w+`).FindString(result.Stdout)
 	t.Cleanup(func() {
 		if b.daemon != nil {
 			b.Kill(syscall.SIGTERM)

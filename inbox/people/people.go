@@ -90,11 +90,17 @@ func (t *Team) Add(ctx context.Context, actor, name string, role guard.Role, pas
 	if err != nil {
 		return err
 	}
-	return t.log.Commit(ctx, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, `INSERT INTO people (name, role, password, created) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (name) DO NOTHING`, name, role, hash, t.now().UnixMilli())
-		return expectRow(result, err, invalid("%s is already on the team: choose another name", name))
-	}, audit.Entry{Event: "person.added", Actor: actor, Subject: name, Reason: "as " + string(role)})
+	return t.log.Commit(ctx, func(tx *sql.Tx) error { return t.insert(ctx, tx, name, role, hash) }, added(actor, name, role))
+}
+
+func (t *Team) insert(ctx context.Context, tx *sql.Tx, name string, role guard.Role, hash string) error {
+	err := store.ChangeOne(ctx, tx, `INSERT INTO people (name, role, password, created) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (name) DO NOTHING`, name, role, hash, t.now().UnixMilli())
+	return ifNoRow(err, invalid("%s is already on the team: choose another name", name))
+}
+
+func added(actor, name string, role guard.Role) audit.Entry {
+	return audit.Entry{Event: "person.added", Actor: actor, Subject: name, Reason: "as " + string(role)}
 }
 
 // SetRole changes a person's role, from their next request on.
@@ -118,9 +124,8 @@ func (t *Team) changeKeepingAnOwner(ctx context.Context, entry audit.Entry, stat
 		if _, err := tx.ExecContext(ctx, `UPDATE people SET role = role WHERE role = $1`, guard.Owner); err != nil {
 			return err
 		}
-		result, err := tx.ExecContext(ctx, statement, args...)
-		if err := expectRow(result, err, ErrNoSuchPerson); err != nil {
-			return err
+		if err := store.ChangeOne(ctx, tx, statement, args...); err != nil {
+			return ifNoRow(err, ErrNoSuchPerson)
 		}
 		remains, err := hasOwner(tx.QueryRowContext(ctx, countOwners, guard.Owner))
 		if err == nil && !remains {
@@ -137,14 +142,16 @@ func (t *Team) SetPassword(ctx context.Context, actor, name, password string) er
 	if err != nil {
 		return err
 	}
-	return t.log.Commit(ctx, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, `UPDATE people SET password = $2 WHERE name = $1`, name, hash)
-		if err := expectRow(result, err, ErrNoSuchPerson); err != nil {
-			return err
-		}
-		_, err = tx.ExecContext(ctx, `DELETE FROM people_tokens WHERE person = $1 AND kind <> $2`, name, Metrics)
-		return err
-	}, audit.Entry{Event: "person.password-changed", Actor: actor, Subject: name})
+	return t.log.Commit(ctx, func(tx *sql.Tx) error { return replacePassword(ctx, tx, name, hash) },
+		audit.Entry{Event: "person.password-changed", Actor: actor, Subject: name})
+}
+
+func replacePassword(ctx context.Context, tx *sql.Tx, name, hash string) error {
+	if err := store.ChangeOne(ctx, tx, `UPDATE people SET password = $2 WHERE name = $1`, name, hash); err != nil {
+		return ifNoRow(err, ErrNoSuchPerson)
+	}
+	_, err := tx.ExecContext(ctx, `DELETE FROM people_tokens WHERE person = $1 AND kind NOT IN ($2, $3)`, name, Metrics, Recovery)
+	return err
 }
 
 func (t *Team) hash(ctx context.Context, password string) (string, error) {
@@ -158,13 +165,9 @@ func (t *Team) hash(ctx context.Context, password string) (string, error) {
 	return hashPassword(password), nil
 }
 
-func expectRow(result sql.Result, err, none error) error {
-	if err != nil {
-		return err
-	}
-	changed, err := result.RowsAffected()
-	if err == nil && changed == 0 {
-		return none
+func ifNoRow(err, instead error) error {
+	if errors.Is(err, store.ErrNoRow) {
+		return instead
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"belay/audit"
 	"belay/guard"
+	"belay/internal/store"
 )
 
 // Kind says what a token is good for.
@@ -19,16 +20,17 @@ type Kind string
 
 // The kinds of token.
 const (
-	Browser Kind = "browser" // the inbox's cookie
-	API     Kind = "api"     // a bearer token from a sign-in
-	Metrics Kind = "metrics" // reads the metrics and nothing else
-	Device  Kind = "device"  // opens nothing: marks a browser that has signed in before
+	Browser  Kind = "browser"  // the inbox's cookie
+	API      Kind = "api"      // a bearer token from a sign-in
+	Metrics  Kind = "metrics"  // reads the metrics and nothing else
+	Device   Kind = "device"   // opens nothing: marks a browser that has signed in before
+	Recovery Kind = "recovery" // opens nothing: replaces a forgotten password, once
 )
 
 // Lifetime is how long a token of this kind lasts.
 func (k Kind) Lifetime() time.Duration {
-	const day = 24 * time.Hour
-	return map[Kind]time.Duration{API: day / 2, Browser: 14 * day, Device: 365 * day, Metrics: 100 * 365 * day}[k]
+	const day, forever = 24 * time.Hour, 100 * 365 * 24 * time.Hour
+	return map[Kind]time.Duration{API: day / 2, Browser: 14 * day, Device: 365 * day, Metrics: forever, Recovery: forever}[k]
 }
 
 // The ways in which signing in fails, besides a PauseError.
@@ -85,8 +87,8 @@ func (t *Team) SignIn(ctx context.Context, a Attempt) (Tokens, error) {
 	var tokens Tokens
 	err = t.log.Commit(ctx, func(tx *sql.Tx) error {
 		// The password may have changed while it was being checked.
-		result, err := tx.ExecContext(ctx, `UPDATE people SET password = password WHERE name = $1 AND password = $2`, name, checked)
-		if err := expectRow(result, err, ErrWrongPassword); err != nil {
+		err := store.ChangeOne(ctx, tx, `UPDATE people SET password = password WHERE name = $1 AND password = $2`, name, checked)
+		if err := ifNoRow(err, ErrWrongPassword); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM people_tokens WHERE expires <= $1 OR hash = $2 AND kind = $3`,
