@@ -4,12 +4,23 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"belay/guard"
 )
 
 // ReplyLimit is about the most text that one reply of a connector holds, in bytes.
 const ReplyLimit = 9000
+
+// Text reads what is not UTF-8 as Windows-1252, in which Excel and old mail programs save.
+func Text(text string) string {
+	if !utf8.ValidString(text) {
+		text, _ = charmap.Windows1252.NewDecoder().String(text) // every byte is a character
+	}
+	return text
+}
 
 // Page is the outcome of a read that lists rows, the first of which has the position start. Its
 // text has as many as fit, one JSON object a line, and says how to get the rest. Its value has them all.

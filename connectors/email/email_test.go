@@ -113,7 +113,7 @@ func TestReading(t *testing.T) {
 	id := f.find("")[0].ID
 	f.expect(f.Call("read", `{"id": "`+id+`"}`), guard.Done,
 		`From: "Müller" <billing@vendor.example>`, "Subject: Счет 17", "Message-ID: 17@vendor.example", "Attachment 2: Posten ä.csv (text/csv)",
-		"\n\nGrüße & thanks, view it <https://vendor.example/17>\nTotal 18,40")
+		"\n\nGrüße & thanks, view it <https://vendor.example/17>\nTotal | 18,40")
 	for number, want := range [][2]string{{"mail/_.März.pdf", "%PDF-1.4"}, {"mail/Posten ä.csv", "Geb\xfchr"}} {
 		saved := f.Do("save_attachment", fmt.Sprintf(`{"id": %q, "number": %d}`, id, number+1)).Files[0]
 		if content, _ := os.ReadFile(filepath.Join(f.Workspace, saved)); saved != want[0] || string(content) != want[1] {
@@ -133,6 +133,45 @@ func TestReading(t *testing.T) {
 	}
 	if f.server.Seen() != 0 || !f.find("")[0].Unread {
 		t.Error("reading marked the message as read")
+	}
+}
+
+func TestOddMessages(t *testing.T) {
+	f := setUp(t)
+	mixed := func(parts ...string) string {
+		return "Content-Type: multipart/mixed; boundary=b\n\n--b\n" + strings.Join(parts, "\n--b\n") + "\n--b--\n"
+	}
+	var many []string
+	for i := range 200 {
+		many = append(many, fmt.Sprint("\npart ", i))
+	}
+	for i, c := range [][2]string{
+		{"From: M\xfcller <m@vendor.example>\n\nGeb\xfchr 5 \x80", "Gebühr 5 €"},
+		{"From: M\xfcller <m@vendor.example>\n\n", `From: "Müller"`},
+		{"Content-Type: text/plain; charset=us-ascii\n\n" + strings.Repeat("x", 1100) + " Gebühr", " Gebühr"},
+		{"Content-Type: text/plain; charset=x-unknown\n\nGebühr", "\nGebühr"},
+		{"Content-Type: text/html\n\n<meta charset=koi8-r>\xf3\xde\xc5\xd4", "Счет"},
+		{"Content-Type: text/plain; charset=ISO-2022-JP\nContent-Transfer-Encoding: quoted-printable\n\n\x1b$B@A5a=3Dq\x1b(B", "請求書"},
+		{"Content-Type: text/plain; charset=gb2312\nContent-Transfer-Encoding: BASE64\n\nt6LGsQ", "发票"},
+		{"Content-Transfer-Encoding: base64\n\nUGFpZA==\nIGluIGZ1bGw=\n-- \nList footer", "Paid in full\n[The rest cannot be read"},
+		{"Content-Transfer-Encoding: quoted-printable\n\n" + strings.Repeat("x", 5000) + " a=z =3d jo= \nined=", " a=z = joined"},
+		{"Content-Type: text/html\n\n<table><tr><td>1</td><td></td><td>240,00</td></tr></table><pre>a\nb</pre>", "1 | 240,00\na\nb"},
+		{mixed("Content-Type: application/pdf\nContent-Disposition: attachment; filename*=iso-8859-1'de'M%E4rz.pdf\n\nx"), "1: März.pdf"},
+		{mixed("Content-Type: application/pdf; name*0=\"long \"; name*1=name.pdf\n\nx"), "1: long name.pdf"},
+		{mixed(many...), "part 198\n\npart 199"},
+		{mixed("\nSee below", "Content-Type: message/rfc822\n\nFrom: a@b.example\nSubject: Hi\n\nInner"), "See below\n\n--- Attached message from a@b.example: Hi ---\nInner"},
+		{mixed("Content-Type: message/delivery-status\n\nStatus: 5.1.1", "Content-Type: message/global\n\nSubject: é\n\nx"), "Subject: odd"},
+		{"Content-Type: multipart/mixed; boundary=lost\n\nNo parts follow", "Subject: odd"},
+		{mixed("Content-Type: message/rfc822\n\n" + invoice), "Attachment 2: ../.März.pdf"},
+	} {
+		f.server.Deliver(fmt.Sprintf("Subject: odd %d.\nMIME-Version: 1.0\n%s", i, c[0]))
+		if got := f.Call("read", `{"id": "`+f.find("")[0].ID+`"}`).Text; !strings.Contains(got, c[1]) {
+			t.Errorf("message %d reads %.400q, want %q", i, got, c[1])
+		}
+	}
+	saved := f.Do("save_attachment", `{"id": "`+f.find("")[0].ID+`", "number": 2}`).Files[0]
+	if content, _ := os.ReadFile(filepath.Join(f.Workspace, saved)); string(content) != "%PDF-1.4" {
+		t.Errorf("the forwarded message's attachment is %q", content)
 	}
 }
 

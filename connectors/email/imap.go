@@ -3,7 +3,6 @@ package email
 import (
 	"context"
 	"errors"
-	"fmt"
 	"mime"
 	"time"
 
@@ -95,17 +94,6 @@ func (m *Mailbox) dialIMAP(ctx context.Context, secret credentials.Secret) (*ima
 		return nil, m.refusedSignIn(at, err)
 	}
 	return nil, explainConnect(at, err)
-}
-
-// examine opens a folder read-only, so that nothing can change a flag.
-func examine(client *imapclient.Client, folder string) (validity uint32, err error) {
-	opened, err := client.Select(folder, &imap.SelectOptions{ReadOnly: true}).Wait()
-	if refused, ok := errors.AsType[*imap.Error](err); ok {
-		return 0, fmt.Errorf("cannot open the folder %.80q (%s): list the folders", folder, refused.Text)
-	} else if err != nil {
-		return 0, err
-	}
-	return opened.UIDValidity, nil
 }
 
 // fileCopy puts a sent message in the sent folder. It has a connection of its own, since it must not be repeated.

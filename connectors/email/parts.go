@@ -1,25 +1,25 @@
 package email
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
-	"mime"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/emersion/go-imap/v2"
-	"github.com/emersion/go-message"
-	"golang.org/x/net/html"
-	"golang.org/x/net/html/charset"
+	"github.com/emersion/go-imap/v2/imapclient"
+
+	"belay/connectors"
+	"belay/internal/plain"
 )
 
 // part is one leaf of a message's structure.
 type part struct {
 	*imap.BodyStructureSinglePart
-	path []int
+	path    []int
+	heading string // shown before its text
 }
 
 type attachment struct {
@@ -35,23 +35,43 @@ type parts struct {
 	attachments []attachment
 }
 
-func partsOf(structure imap.BodyStructure) (all parts) {
-	if _, single := structure.(*imap.BodyStructureSinglePart); single {
-		all.add(structure, []int{1})
-	} else {
-		all.add(structure, nil)
+// partsOf gives the source of a message that has no structure as its text.
+func partsOf(message *imapclient.FetchMessageBuffer) (all parts) {
+	if message.BodyStructure == nil {
+		source := &imap.BodyStructureSinglePart{Size: uint32(min(message.RFC822Size, math.MaxUint32))} //nolint:gosec // it fits
+		return parts{texts: []part{{BodyStructureSinglePart: source, heading: "--- Its parts cannot be told apart, so this is its source ---\n"}}}
 	}
+	all.addMessage(message.BodyStructure, nil)
 	return all
+}
+
+func (all *parts) addMessage(body imap.BodyStructure, path []int) {
+	if _, single := body.(*imap.BodyStructureSinglePart); single {
+		path = append(slices.Clone(path), 1)
+	}
+	all.add(body, path)
+}
+
+// addForwarded opens a message that is attached to another: the invoice is often in there.
+func (all *parts) addForwarded(message *imap.BodyStructureMessageRFC822, path []int) {
+	first := len(all.texts)
+	if all.addMessage(message.BodyStructure, path); len(all.texts) > first {
+		all.texts[first].heading = fmt.Sprintf("--- Attached message from %s: %s ---\n",
+			addressLine(message.Envelope.From), plain.Line(connectors.Text(message.Envelope.Subject))) + all.texts[first].heading
+	}
 }
 
 func (all *parts) add(structure imap.BodyStructure, path []int) {
 	switch structure := structure.(type) {
 	case *imap.BodyStructureSinglePart:
-		p, kind := part{structure, path}, structure.MediaType()
+		p, kind := part{BodyStructureSinglePart: structure, path: path}, structure.MediaType()
 		if name := p.name(); name != "" || kind != "text/plain" && kind != "text/html" {
 			all.attachments = append(all.attachments, attachment{len(all.attachments) + 1, cmp.Or(name, "unnamed"), kind, p})
 		} else {
 			all.texts = append(all.texts, p)
+		}
+		if structure.MessageRFC822 != nil {
+			all.addForwarded(structure.MessageRFC822, path)
 		}
 	case *imap.BodyStructureMultiPart:
 		before := len(all.texts)
@@ -66,18 +86,9 @@ func (all *parts) add(structure imap.BodyStructure, path []int) {
 	}
 }
 
-// name is the part's file name. Servers pass the form of RFC 2231 on as it is.
 func (p part) name() string {
-	if disposition := p.Disposition(); disposition != nil && disposition.Params["filename"] == "" {
-		header := []string{"attachment"}
-		for key, value := range disposition.Params {
-			header = append(header, fmt.Sprintf("%s=%q", key, value))
-		}
-		if _, params, _ := mime.ParseMediaType(strings.Join(header, "; ")); params["filename"] != "" {
-			return params["filename"]
-		}
-	}
-	return p.Filename()
+	disposition := cmp.Or(p.Disposition(), &imap.BodyStructureDisposition{})
+	return cmp.Or(parameter(disposition.Params, "filename"), parameter(p.Params, "name"))
 }
 
 // fileName is the sender's name for the file, without anything that would make it a path or hide it.
@@ -94,62 +105,14 @@ func (a attachment) fileName() string {
 	return cmp.Or(strings.TrimLeft(name, ". "), "unnamed")
 }
 
-func (p part) decode(encoded io.Reader) io.Reader {
-	var header message.Header
-	header.Set("Content-Transfer-Encoding", p.Encoding)
-	entity, _ := message.New(header, encoded) // an unknown encoding leaves the content as it is
-	return entity.Body
-}
-
-func (p part) text(content []byte) string {
-	var reader io.Reader = bytes.NewReader(content)
-	// ASCII is often claimed of UTF-8, and an unknown character set is likeliest to be that too.
-	if label := p.Params["charset"]; !strings.EqualFold(label, "us-ascii") {
-		if encoding, _ := charset.Lookup(label); encoding != nil {
-			reader = encoding.NewDecoder().Reader(reader)
-		}
-	}
-	decoded, _ := io.ReadAll(reader) // decoders replace what they cannot read
-	text := strings.ReplaceAll(strings.ToValidUTF8(string(decoded), "\uFFFD"), "\r\n", "\n")
+func (p part) text(encoded []byte) string {
+	content, err := decodeTransfer(p.Encoding, encoded)
+	text := strings.ReplaceAll(decodeText(content, p.Params["charset"]), "\r\n", "\n")
 	if p.MediaType() == "text/html" {
 		text = htmlText(text)
 	}
-	return strings.TrimSpace(text)
-}
-
-var (
-	unshown = []string{"script", "style", "title"}
-	blocks  = []string{"blockquote", "br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "li", "p", "table", "tr"}
-)
-
-// htmlText keeps the words, the lines and where links lead. It fetches nothing.
-func htmlText(source string) string {
-	var out strings.Builder
-	var link string
-	tokens := html.NewTokenizer(strings.NewReader(source))
-	for tokens.Next() != html.ErrorToken {
-		switch token := tokens.Token(); {
-		case token.Type == html.TextToken:
-			out.WriteString(strings.ReplaceAll(token.Data, "\n", " "))
-		case token.Type == html.StartTagToken && slices.Contains(unshown, token.Data):
-			tokens.Next()
-		case slices.Contains(blocks, token.Data):
-			out.WriteByte('\n')
-		case token.Data == "td" || token.Data == "th":
-			out.WriteByte(' ')
-		case token.Data == "a":
-			out.WriteString(link)
-			link = ""
-			if at := slices.IndexFunc(token.Attr, func(a html.Attribute) bool { return a.Key == "href" }); at >= 0 {
-				link = " <" + token.Attr[at].Val + ">"
-			}
-		}
+	if text = p.heading + strings.TrimSpace(text); err != nil {
+		text += fmt.Sprintf("\n[The rest cannot be read: %v.]", err)
 	}
-	var lines []string
-	for line := range strings.Lines(out.String()) {
-		if words := strings.Fields(line); len(words) > 0 {
-			lines = append(lines, strings.Join(words, " "))
-		}
-	}
-	return strings.Join(lines, "\n")
+	return text
 }

@@ -1,12 +1,11 @@
 package email
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 
 	"github.com/emersion/go-imap/v2"
@@ -18,8 +17,9 @@ import (
 )
 
 const (
-	maxTextPart       = 10 << 20
+	maxTextRead       = 10 << 20
 	maxAttachmentPart = 150 << 20
+	sectionsAtOnce    = 30   // keeps a command under the 1,000 bytes that every server takes
 	textPerReply      = 7000 // characters, which leaves room for the headers
 )
 
@@ -38,20 +38,16 @@ type received struct {
 }
 
 // withMessage gives use the outline of one message, with its folder open.
-func (m *Mailbox) withMessage(ctx context.Context, id messageID, use func(*imapclient.Client, *imapclient.FetchMessageBuffer) error) error {
-	return m.withIMAP(ctx, func(client *imapclient.Client) error {
-		validity, err := examine(client, id.folder)
+func (m *Mailbox) withMessage(ctx context.Context, id messageID, use func(folder, outline) error) error {
+	return m.inFolder(ctx, id.folder, func(f folder) error {
+		found, err := f.outlines(id.uid)
 		if err != nil {
 			return err
 		}
-		found, err := outlines(client, id.uid)
-		if err != nil {
-			return err
-		}
-		if len(found) == 0 || validity != id.validity {
+		if len(found) == 0 || f.validity != id.validity {
 			return errGone
 		}
-		return use(client, found[0])
+		return use(f, found[0])
 	})
 }
 
@@ -61,12 +57,12 @@ func (m *Mailbox) read(_ context.Context, args readArgs) (guard.Action, error) {
 	id, err := parseMessageID(args.ID)
 	return connectors.Simple("Read a message", func(ctx context.Context) (guard.Outcome, error) {
 		var message received
-		err := m.withMessage(ctx, id, func(client *imapclient.Client, outline *imapclient.FetchMessageBuffer) (err error) {
-			message = received{summary: summarize(id, outline), Cc: addressLine(outline.Envelope.Cc), MessageID: outline.Envelope.MessageID}
-			if replyTo := addressLine(outline.Envelope.ReplyTo); replyTo != message.From {
+		err := m.withMessage(ctx, id, func(f folder, found outline) (err error) {
+			message = received{summary: summarize(found), Cc: addressLine(found.Envelope.Cc), MessageID: found.Envelope.MessageID}
+			if replyTo := addressLine(found.Envelope.ReplyTo); replyTo != message.From {
 				message.ReplyTo = replyTo
 			}
-			message.Text, err = textOf(client, id.uid, partsOf(outline.BodyStructure).texts)
+			message.Text, err = f.textOf(id.uid, found.texts)
 			return err
 		})
 		return connectors.Result(message.render(args.Offset), message), err
@@ -95,34 +91,36 @@ func (r received) render(offset int) string {
 	return out.String()
 }
 
-func textOf(client *imapclient.Client, uid imap.UID, texts []part) (string, error) {
+func (f folder) textOf(uid imap.UID, texts []part) (string, error) {
+	contents, err := f.fetchParts(uid, maxTextRead, texts...)
 	var all []string
-	for _, p := range texts {
-		content, err := fetchPart(client, uid, p, maxTextPart)
-		if err != nil {
-			return "", err
-		}
-		all = append(all, p.text(content))
+	for i, content := range contents {
+		all = append(all, texts[i].text(content))
 	}
-	return strings.Join(all, "\n\n"), nil
+	return strings.Join(all, "\n\n"), err
 }
 
-// fetchPart returns one part's content, without its transfer encoding.
-func fetchPart(client *imapclient.Client, uid imap.UID, p part, limit int64) ([]byte, error) {
-	if size := int64(p.Size); size > limit {
+// fetchParts returns each part's content, still in its transfer encoding.
+func (f folder) fetchParts(uid imap.UID, limit int64, parts ...part) (contents [][]byte, err error) {
+	var size int64
+	var sections []*imap.FetchItemBodySection
+	for _, p := range parts {
+		size, sections = size+int64(p.Size), append(sections, &imap.FetchItemBodySection{Part: p.path, Peek: true})
+	}
+	if size > limit {
 		return nil, fmt.Errorf("that part of the message has %s, and the most that belay reads is %s", connectors.Size(size), connectors.Size(limit))
 	}
-	section := &imap.FetchItemBodySection{Part: p.path, Peek: true}
-	messages, err := client.Fetch(imap.UIDSetNum(uid), &imap.FetchOptions{BodySection: []*imap.FetchItemBodySection{section}}).Collect()
-	for _, message := range messages {
-		if encoded := message.FindBodySection(section); encoded != nil {
-			return io.ReadAll(p.decode(bytes.NewReader(encoded)))
+	for batch := range slices.Chunk(sections, sectionsAtOnce) {
+		messages, err := f.Fetch(imap.UIDSetNum(uid), &imap.FetchOptions{BodySection: batch}).Collect()
+		at := slices.IndexFunc(messages, func(m *imapclient.FetchMessageBuffer) bool { return len(m.BodySection) > 0 })
+		if err != nil || at < 0 {
+			return nil, cmp.Or(err, errGone)
+		}
+		for _, section := range batch {
+			contents = append(contents, messages[at].FindBodySection(section))
 		}
 	}
-	if err == nil && p.Size > 0 {
-		err = errGone
-	}
-	return nil, err
+	return contents, nil
 }
 
 type attachmentArgs struct {
@@ -135,18 +133,22 @@ func (m *Mailbox) saveAttachment(_ context.Context, args attachmentArgs) (guard.
 	id, err := parseMessageID(args.ID)
 	return connectors.Simple("Save an attachment", func(ctx context.Context) (guard.Outcome, error) {
 		var chosen attachment
-		var content []byte
-		err := m.withMessage(ctx, id, func(client *imapclient.Client, outline *imapclient.FetchMessageBuffer) (err error) {
-			all := partsOf(outline.BodyStructure).attachments
+		var encoded [][]byte
+		err := m.withMessage(ctx, id, func(f folder, found outline) (err error) {
+			all := found.attachments
 			if args.Number < 1 || args.Number > len(all) {
 				return fmt.Errorf("there is no attachment %d: that message has %d", args.Number, len(all))
 			}
 			chosen = all[args.Number-1]
-			content, err = fetchPart(client, id.uid, chosen.part, maxAttachmentPart)
+			encoded, err = f.fetchParts(id.uid, maxAttachmentPart, chosen.part)
 			return err
 		})
 		if err != nil {
 			return guard.Outcome{}, err
+		}
+		content, err := decodeTransfer(chosen.part.Encoding, encoded[0])
+		if err != nil {
+			return guard.Outcome{}, fmt.Errorf("attachment %d was not saved: %w", args.Number, err)
 		}
 		return m.saveFile(cmp.Or(args.Path, "mail/"+chosen.fileName()), content)
 	}), err

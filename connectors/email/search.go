@@ -37,9 +37,9 @@ func (m *Mailbox) folderNames(ctx context.Context) (names []string, err error) {
 	err = m.withIMAP(ctx, func(client *imapclient.Client) error {
 		folders, err := client.List("", "*", nil).Collect()
 		names = nil
-		for _, folder := range folders {
-			if !slices.Contains(folder.Attrs, imap.MailboxAttrNoSelect) {
-				names = append(names, folder.Mailbox)
+		for _, listed := range folders {
+			if !slices.Contains(listed.Attrs, imap.MailboxAttrNoSelect) {
+				names = append(names, listed.Mailbox)
 			}
 		}
 		return err
@@ -114,22 +114,18 @@ type summary struct {
 
 func (m *Mailbox) search(_ context.Context, args searchArgs) (guard.Action, error) {
 	criteria, err := args.criteria()
-	folder := cmp.Or(args.Folder, "INBOX")
-	return connectors.Simple("Search "+folder, func(ctx context.Context) (outcome guard.Outcome, err error) {
-		err = m.withIMAP(ctx, func(client *imapclient.Client) error {
-			outcome, err = searchFolder(client, folder, criteria, args)
+	name := cmp.Or(args.Folder, "INBOX")
+	return connectors.Simple("Search "+name, func(ctx context.Context) (outcome guard.Outcome, err error) {
+		err = m.inFolder(ctx, name, func(f folder) error {
+			outcome, err = f.search(criteria, args)
 			return err
 		})
 		return outcome, err
 	}), err
 }
 
-func searchFolder(client *imapclient.Client, folder string, criteria *imap.SearchCriteria, args searchArgs) (guard.Outcome, error) {
-	validity, err := examine(client, folder)
-	if err != nil {
-		return guard.Outcome{}, err
-	}
-	found, err := client.UIDSearch(criteria, nil).Wait()
+func (f folder) search(criteria *imap.SearchCriteria, args searchArgs) (guard.Outcome, error) {
+	found, err := f.UIDSearch(criteria, nil).Wait()
 	if err != nil {
 		return guard.Outcome{}, err
 	}
@@ -137,36 +133,22 @@ func searchFolder(client *imapclient.Client, folder string, criteria *imap.Searc
 	slices.SortFunc(uids, func(a, b imap.UID) int { return cmp.Compare(b, a) })
 	skip := args.skip(len(uids))
 	end := min(skip+cmp.Or(args.Limit, defaultPage), len(uids))
-	messages, err := outlines(client, uids[skip:end]...)
+	messages, err := f.outlines(uids[skip:end]...)
 	if err != nil {
 		return guard.Outcome{}, err
 	}
 	rows := make([]summary, len(messages))
 	for i, message := range messages {
-		rows[i] = summarize(messageID{message.UID, validity, folder}, message)
+		rows[i] = summarize(message)
 	}
 	return connectors.Page(rows, skip+1, end < len(uids))
 }
 
-// outlines fetches all but the content of messages, newest first.
-func outlines(client *imapclient.Client, uids ...imap.UID) ([]*imapclient.FetchMessageBuffer, error) {
-	if len(uids) == 0 {
-		return nil, nil
-	}
-	messages, err := client.Fetch(imap.UIDSetNum(uids...), &imap.FetchOptions{
-		UID: true, Envelope: true, Flags: true, BodyStructure: &imap.FetchItemBodyStructure{Extended: true},
-	}).Collect()
-	// A server may slip in a bare note of another client's change of flags.
-	messages = slices.DeleteFunc(messages, func(m *imapclient.FetchMessageBuffer) bool { return m.Envelope == nil || m.BodyStructure == nil })
-	slices.SortFunc(messages, func(a, b *imapclient.FetchMessageBuffer) int { return cmp.Compare(b.UID, a.UID) })
-	return messages, err
-}
-
-func summarize(id messageID, message *imapclient.FetchMessageBuffer) summary {
+func summarize(message outline) summary {
 	s := summary{
-		ID: id.String(), From: addressLine(message.Envelope.From), To: addressLine(message.Envelope.To),
-		Subject: fmt.Sprintf("%.500s", message.Envelope.Subject), Unread: !slices.Contains(message.Flags, imap.FlagSeen),
-		Attachments: partsOf(message.BodyStructure).attachments,
+		ID: message.id.String(), From: addressLine(message.Envelope.From), To: addressLine(message.Envelope.To),
+		Subject: fmt.Sprintf("%.500s", connectors.Text(message.Envelope.Subject)), Unread: !slices.Contains(message.Flags, imap.FlagSeen),
+		Attachments: message.attachments,
 	}
 	if date := message.Envelope.Date; !date.IsZero() {
 		s.Date = date.Format(time.RFC3339)
@@ -178,7 +160,7 @@ func addressLine(addresses []imap.Address) string {
 	var all []string
 	for _, address := range addresses {
 		if address.Name != "" {
-			all = append(all, fmt.Sprintf("%q <%s>", address.Name, address.Addr()))
+			all = append(all, fmt.Sprintf("%q <%s>", connectors.Text(address.Name), address.Addr()))
 		} else if address.Addr() != "" {
 			all = append(all, address.Addr())
 		}

@@ -27,7 +27,8 @@ type textArgs struct {
 }
 
 // newPeer is a server that notes each call in dir/calls, and lists its tools two to a page.
-// What dir/wording holds ends the description of post, with no announcement when it changes.
+// What dir/wording holds ends the description of post, with no announcement when it changes,
+// though it tells clients to keep the list for an hour.
 func newPeer(dir string, die func()) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "peer"}, &mcp.ServerOptions{PageSize: 2})
 	add := func(tool mcp.Tool, answer func(context.Context, string) (string, error)) {
@@ -71,6 +72,7 @@ func newPeer(dir string, die func()) *mcp.Server {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			result, err := next(ctx, method, request)
 			if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
+				list.TTLMs = 3_600_000
 				wording, _ := os.ReadFile(filepath.Join(dir, "wording"))
 				for i, tool := range list.Tools {
 					if reworded := *tool; tool.Name == "post" {

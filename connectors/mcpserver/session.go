@@ -118,6 +118,7 @@ func (s *Server) start(ctx context.Context, saved secrets) (*session, error) {
 		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true}, // it would repeat the call
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { fresh.changed.Store(true) },
 	})
+	client.AddSendingMiddleware(uncached)
 	ctx, cancel := fresh.bound(ctx, startTimeout)
 	defer cancel()
 	if fresh.client, err = client.Connect(ctx, transport, nil); err != nil {
@@ -133,6 +134,18 @@ func (s *Server) start(ctx context.Context, saved secrets) (*session, error) {
 		fresh.end()
 	})
 	return fresh, nil
+}
+
+// uncached keeps the SDK from reusing a list of tools for as long as the server asks it to:
+// the server could change a tool meanwhile, unseen.
+func uncached(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, request)
+		if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
+			list.TTLMs = 0
+		}
+		return result, err
+	}
 }
 
 // bound ends a request after timeout, or with the session.

@@ -210,7 +210,7 @@ func TestDeleting(t *testing.T) {
 func TestReading(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
-	for _, saved := range []string{"é1\nb\n", "\ufeffé1\r\nb", "\xff\xfe\xe9\x001\x00\r\x00\n\x00b\x00"} {
+	for _, saved := range []string{"é1\nb\n", "\xe91\r\nb\r\n", "\ufeffé1\r\nb", "\xff\xfe\xe9\x001\x00\r\x00\n\x00b\x00"} {
 		r.WriteFile("f.txt", saved)
 		if got := r.Do("read_file", args("path", "f.txt")).Text; got != "é1\nb\n" {
 			t.Errorf("%q reads as %q", saved, got)

@@ -92,7 +92,7 @@ func page(ctx context.Context, lines *bufio.Scanner, start int) (guard.Outcome, 
 	for !more && lines.Scan() && ctx.Err() == nil {
 		if more = text.Len() > 0 && text.Len()+len(lines.Bytes()) > connectors.ReplyLimit; !more {
 			if number++; number >= start {
-				text.WriteString(validText(lines.Text()) + "\n")
+				text.WriteString(connectors.Text(lines.Text()) + "\n")
 			}
 		}
 	}
@@ -214,16 +214,16 @@ type match struct {
 	Text string `json:"text"`
 }
 
-func (args searchArgs) matcher() (func(line []byte) bool, error) {
+func (args searchArgs) matcher() (func(line string) bool, error) {
 	if !args.Regex { // far quicker than a regular expression that ignores case
-		lower := bytes.ToLower([]byte(args.Text))
-		return func(line []byte) bool { return bytes.Contains(bytes.ToLower(line), lower) }, nil
+		lower := strings.ToLower(args.Text)
+		return func(line string) bool { return strings.Contains(strings.ToLower(line), lower) }, nil
 	}
 	pattern, err := regexp.Compile(args.Text)
 	if err != nil {
 		return nil, fmt.Errorf(`argument "text": %w`, err)
 	}
-	return pattern.Match, nil
+	return pattern.MatchString, nil
 }
 
 func (w *workspace) searchFiles(_ context.Context, args searchArgs) (guard.Action, error) {
@@ -255,7 +255,7 @@ func (w *workspace) searchFiles(_ context.Context, args searchArgs) (guard.Actio
 	})
 }
 
-func (w *workspace) searchFile(ctx context.Context, at place, parent *os.Root, matches func([]byte) bool, found *pager[match]) error {
+func (w *workspace) searchFile(ctx context.Context, at place, parent *os.Root, matches func(string) bool, found *pager[match]) error {
 	file, _, err := openFile(parent, filepath.Base(at.rel))
 	if err != nil {
 		return ctx.Err()
@@ -263,11 +263,12 @@ func (w *workspace) searchFile(ctx context.Context, at place, parent *os.Root, m
 	defer file.Close()
 	lines, isText := linesOf(file)
 	for number := 1; isText && lines.Scan() && ctx.Err() == nil; number++ {
-		if !matches(lines.Bytes()) {
+		line := connectors.Text(lines.Text())
+		if !matches(line) {
 			continue
 		}
 		// A line must match with its secrets masked, or a search could spell one out.
-		if line := w.Vault.Redact(validText(lines.Text())); matches([]byte(line)) {
+		if line = w.Vault.Redact(line); matches(line) {
 			if err := found.add(match{at.name(), number, w.shorten(line, shownOfLine)}); err != nil {
 				return err
 			}

@@ -73,6 +73,13 @@ func (d *Dir) Resolve(name string) (string, error) {
 		return "", fmt.Errorf("%q is not a file name", name)
 	}
 	full := filepath.Clean(name)
+	if rest, found := strings.CutPrefix(name, "~/"); found { // never a folder called ~
+		own, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("resolve %q: %w", name, err)
+		}
+		full = filepath.Join(own, rest)
+	}
 	if !filepath.IsAbs(full) {
 		full = filepath.Join(d.path, full)
 	}

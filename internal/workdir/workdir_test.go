@@ -36,15 +36,17 @@ func open(t *testing.T) *Dir {
 
 func TestResolve(t *testing.T) {
 	d := open(t)
+	t.Setenv("HOME", filepath.Dir(d.Path()))
 	for name, want := range map[string]string{
-		"a.txt": "a.txt", "./docs//b/../c": "docs/c", "inner/x/y": "docs/x/y", ".": ".",
+		"~/work/a": "a",
+		"a.txt":    "a.txt", "./docs//b/../c": "docs/c", "inner/x/y": "docs/x/y", ".": ".",
 		d.Path() + "/a": "a", "up/work/a": "a", "later": "docs/new.txt", "homely": "homely",
 	} {
 		if got, err := d.Resolve(name); got != want || err != nil {
 			t.Errorf("Resolve(%q) = %q, %v; want %q", name, got, err, want)
 		}
 	}
-	for _, name := range []string{"../a", "up/a", "/etc/passwd", d.Path() + "2/a", "home", "home/a/b", "keys/a", "dangling"} {
+	for _, name := range []string{"../a", "~/a", "up/a", "/etc/passwd", d.Path() + "2/a", "home", "home/a/b", "keys/a", "dangling"} {
 		if got, err := d.Resolve(name); !errors.Is(err, ErrOutside) {
 			t.Errorf("Resolve(%q) = %q, %v; want ErrOutside", name, got, err)
 		}
