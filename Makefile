@@ -1,5 +1,5 @@
 export CGO_ENABLED = 0
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The linter's cache holds absolute paths, so findings from another checkout would escape this one's exclusions.
 export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 

@@ -265,7 +265,7 @@ jobs:
   agent: {command: [%[2]q, %[3]q], env: {SITE: "%[1]s", BESIDE: %[4]q}, secrets: KEY, read: [%[5]q, %[6]q, %[7]q]}
   failing: {command: "echo no luck; exit 7"}
   slow: {command: "sleep 600", timeout: 1s}
-`, site.URL, node, filepath.Join(rig.Root(), "e2e/testdata/job-agent.mjs"), b.Home, filepath.Dir(b.Home), filepath.Dir(node), filepath.Join(rig.Root(), "e2e/testdata")))
+`, site.URL, node, filepath.Join(rig.Root(), "e2e/testdata/job-agent.mjs"), b.Home, filepath.Dir(b.Home), filepath.Join(node, "../.."), filepath.Join(rig.Root(), "e2e/testdata")))
 	b.Serve()
 	if run := runJob(t, b, "agent", 1); !strings.Contains(run.Summary, "belay jobs secret jobs.agent.KEY") {
 		t.Errorf("without its secret: %+v", run)

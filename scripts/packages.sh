@@ -1,5 +1,7 @@
 # Shared by the install scripts: installs packages with the system's package manager.
 
+PATH=$PWD/.tools/bin:$PATH
+
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
@@ -13,10 +15,12 @@ apt_install() {
     -o DPkg::Lock::Timeout=300 "$@" >/dev/null
 }
 
-# conda_install PACKAGE PROGRAM links a program from conda-forge into .tools/bin.
+# conda_install PACKAGE PROGRAM... links programs from conda-forge into .tools/bin.
 conda_install() {
   prefix=${XDG_CACHE_HOME:-$HOME/.cache}/belay-tools/$2
-  [ -x "$prefix/bin/$2" ] || micromamba create -q -y -p "$prefix" -c conda-forge "$1" >/dev/null
+  [ -x "$prefix/bin/$2" ] || { echo "Installing $1"; micromamba create -q -y -p "$prefix" -c conda-forge "$1" >/dev/null; }
+  shift
   mkdir -p .tools/bin
-  ln -sf "$prefix/bin/$2" .tools/bin/
+  for program; do ln -sf "$prefix/bin/$program" .tools/bin/; done
+  hash -r
 }
