@@ -124,6 +124,7 @@ func (w *workspace) execute(ctx context.Context, spec sandbox.Spec, limit time.D
 		err = fmt.Errorf("it was stopped at its time limit of %s", limit)
 	case errors.Is(err, sandbox.ErrTooMuchOutput):
 		err = fmt.Errorf("it was stopped after printing %s: send the output to a file", connectors.Size(maxOutput))
+	case errors.Is(err, sandbox.ErrOverLimit):
 	case err != nil:
 		return guard.Outcome{}, err
 	case status != 0:

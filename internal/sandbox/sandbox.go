@@ -5,6 +5,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -40,10 +42,12 @@ type Spec struct {
 	Stdin     io.Reader
 	Output    io.Writer // gets both streams
 	MaxOutput int64     // 0 for no limit
+
+	limits limits // the usual ones, but in tests
 }
 
 // Run runs the program and returns its exit status. It ends the program, and all that the program
-// started, when ctx ends, and then gives ctx's cause.
+// started, when it passes a limit or ctx ends, and then gives the cause.
 func Run(ctx context.Context, spec Spec) (status int, err error) {
 	if err := spec.resolve(); err != nil {
 		return 0, err
@@ -57,6 +61,9 @@ func Run(ctx context.Context, spec Spec) (status int, err error) {
 		return 0, err
 	}
 	defer cleanUp()
+	limits := cmp.Or(spec.limits, usualLimits())
+	cmd.Args = limits.around(cmd.Args)
+	cmd.Path = cmd.Args[0]
 	output := &meter{to: spec.Output, limit: spec.MaxOutput, stop: stop}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -69,6 +76,10 @@ func Run(ctx context.Context, spec Spec) (status int, err error) {
 	if err := cmd.Start(); err != nil {
 		return 0, fmt.Errorf("start the sandbox: %w", err)
 	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop(nil)
+	watching.Go(func() { stop(limits.watch(ctx, cmd.Process.Pid)) })
 	if err := started(); err != nil {
 		stop(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -90,6 +91,30 @@ func TestLimits(t *testing.T) {
 	_ = reader.SetReadDeadline(time.Now().Add(30 * time.Second))
 	if _, err := io.ReadAll(reader); err != nil || !errors.Is(<-ended, context.Canceled) {
 		t.Errorf("the command's child outlived it: %v", err)
+	}
+}
+
+func TestLimitsOnMemoryProcessesAndFiles(t *testing.T) {
+	work := t.TempDir()
+	spec := Spec{Dir: work, Write: []string{work}, limits: limits{memory: 40 << 20, processes: 20, fileSize: 30 << 20}}
+	scripts := map[string]string{
+		"for i in $(seq 30); do (sleep 600 &); done; sleep 600":                           "over 20 processes",
+		"for i in 1 2 3; do (head -c 20000000 /dev/zero | sort | sleep 600) & done; wait": "over 42 MB of memory",
+	}
+	if runtime.GOOS == "linux" {
+		scripts["head -c 25000000 /dev/zero | tee /tmp/a > /dev/shm/b; sleep 600"] = "over 42 MB of memory"
+	}
+	for script, want := range scripts {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		spec.Argv = []string{"sh", "-c", script}
+		if _, err := Run(ctx, spec); !errors.Is(err, ErrOverLimit) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want %q", script, err, want)
+		}
+		cancel()
+	}
+	_, status := shell(t, spec, "ulimit -f unlimited; head -c 40000000 /dev/zero > large")
+	if info, err := os.Stat(work + "/large"); err != nil || info.Size() != 30<<20 || status == 0 {
+		t.Errorf("a file that is too large gives status %d, %v", status, err)
 	}
 }
 
