@@ -98,6 +98,7 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	b.followTabs()
 	b.followFrames()
 	b.followRequests()
+	b.followSockets()
 	b.followConsole()
 	b.followModals()
 	b.followDownloads()

@@ -51,6 +51,7 @@ type Request struct {
 	sent, received     json.RawMessage // headers
 	hasBody            bool
 	expected           bool // to be answered, unlike a poll
+	unread             bool // the page has its response and has not asked for the body, so its end may never be reported
 	hold               time.Time
 }
 
@@ -67,6 +68,7 @@ func (r *Request) endpoint() string {
 type response struct {
 	Status     int
 	StatusText string
+	MimeType   string
 	Headers    json.RawMessage
 }
 
@@ -92,13 +94,27 @@ func (b *Browser) followRequests() {
 	on(b, "Network.requestWillBeSent", b.requestSent)
 	onRequest("Network.responseReceived", func(r *Request, e *requestEvent) {
 		r.answer(e.Response)
+		// Chromium itself reads WebAssembly, unseen by the hook.
+		r.unread = r.Type == "Fetch" && e.Response.MimeType != "application/wasm" && slices.Contains(b.settledFrames(), b.frames[r.frame])
 		r.holdForMore()
 	})
 	onRequest("Network.dataReceived", func(r *Request, _ *requestEvent) { r.holdForMore() })
 	onRequest("Network.loadingFinished", b.requestEnded)
 	onRequest("Network.loadingFailed", b.requestEnded)
-	on(b, "Network.webSocketFrameSent", func(*tab, string, *struct{}) { b.action.socket = time.Now().Add(streamWait) })
+}
+
+// followSockets makes settling wait for a socket to open and greet, and for the answer to a message.
+func (b *Browser) followSockets() {
 	on(b, "Network.webSocketCreated", func(*tab, string, *struct{}) { b.action.socket = time.Now().Add(streamWait) })
+	on(b, "Network.webSocketHandshakeResponseReceived", func(*tab, string, *struct{}) {
+		if !b.action.spoke && !b.action.socket.IsZero() {
+			b.action.socket = time.Now().Add(greetingWait)
+			b.action.events++
+		}
+	})
+	on(b, "Network.webSocketFrameSent", func(*tab, string, *struct{}) {
+		b.action.socket, b.action.spoke = time.Now().Add(streamWait), true
+	})
 	for _, method := range []string{"Network.webSocketFrameReceived", "Network.webSocketClosed"} {
 		on(b, method, func(*tab, string, *struct{}) {
 			if !b.action.socket.IsZero() {

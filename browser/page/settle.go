@@ -17,6 +17,7 @@ const (
 	progressWait   = 25 * time.Second       // and for all of them
 	requestWait    = 5 * time.Second        // for the response to a script's request
 	streamWait     = 300 * time.Millisecond // for more of a response, for a known long poll, or for a socket's answer
+	greetingWait   = 40 * time.Millisecond  // for a server that speaks first on a new socket
 	activityWait   = 6 * time.Second        // for all requests and timers together
 	downloadWait   = 40 * time.Second       // for a download, and for everything together
 	scriptWait     = 3 * time.Second        // for the world's own settling, which a busy page can delay
@@ -33,6 +34,7 @@ type action struct {
 	popups    int       // announced and not yet open
 	expected  time.Time // something has been announced
 	socket    time.Time // a socket's answer is awaited
+	spoke     bool      // a message has been sent on a socket
 	deadline  time.Time // for requests and timers
 }
 
@@ -191,7 +193,7 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 		}
 	}
 	for id, r := range b.requests {
-		if r.tab == t && !parked[id] && (r.shapesPage() || (stalled && !t.main.hold.IsZero())) {
+		if r.tab == t && !parked[id] && !r.unread && (r.shapesPage() || (stalled && !t.main.hold.IsZero())) {
 			rest = latest(rest, r.hold)
 		}
 	}
@@ -209,16 +211,37 @@ func (b *Browser) isOverdue(t *tab) bool {
 	return !stalled && t.main.loading && time.Now().After(t.main.hold)
 }
 
+// settledFrames lists the frames whose own tasks and timers are waited for.
+func (b *Browser) settledFrames() []*frame {
+	if b.current == nil {
+		return nil
+	}
+	return append([]*frame{b.current.main}, b.action.frames...)
+}
+
+// scriptOutcome is what settle in settle.js returns.
+type scriptOutcome struct {
+	Download bool
+	Reading  []string // the addresses of responses
+}
+
+func (b *Browser) expectMore(outcome scriptOutcome) {
+	if outcome.Download {
+		b.expectDownload()
+	}
+	for _, r := range b.requests {
+		r.unread = r.unread && !slices.Contains(outcome.Reading, r.URL)
+	}
+}
+
 // settleScripts waits for the page's own tasks and timers. It reports whether the page can go on.
 func (b *Browser) settleScripts(ctx context.Context) bool {
 	var documents []*document
 	limit := scriptWait
 	b.mu.Lock()
-	if t := b.current; t != nil {
-		for _, f := range append([]*frame{t.main}, b.action.frames...) {
-			if f.doc != nil && !slices.Contains(documents, f.doc) {
-				documents = append(documents, f.doc)
-			}
+	for _, f := range b.settledFrames() {
+		if f.doc != nil && !slices.Contains(documents, f.doc) {
+			documents = append(documents, f.doc)
 		}
 	}
 	if !b.mayBlock(b.current).IsZero() {
@@ -227,7 +250,7 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 	b.mu.Unlock()
 
 	for _, d := range documents {
-		var outcome struct{ Download bool }
+		var outcome scriptOutcome
 		c := b.start(d.frame.tab, d.session, d.operation("settle"))
 		c.limit = limit
 		switch err := b.collect(ctx, c, &outcome); {
@@ -237,8 +260,8 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 			b.update(func() { b.action.events++ })
 		case err != nil:
 			return false
-		case outcome.Download:
-			b.update(b.expectDownload)
+		default:
+			b.update(func() { b.expectMore(outcome) })
 		}
 	}
 	return true

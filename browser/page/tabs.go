@@ -89,6 +89,7 @@ func (b *Browser) addTab(session string, info targetInfo) {
 		return
 	}
 	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, overran: map[string]bool{}}
+	t.media = map[string]string{"prefers-reduced-motion": "reduce"} // many pages then skip their transitions
 	t.main = &frame{id: t.id, tab: t, session: session, url: "about:blank"}
 	if b.action.popups > 0 {
 		t.main.hold = time.Now().Add(announcedWait) // its first navigation may not have begun
@@ -109,16 +110,14 @@ func (b *Browser) prepare(t *tab, session string) {
 		proto.RuntimeEnable{},
 		proto.LogEnable{},
 		raw("Network.enable", params{"maxTotalBufferSize": 20 << 20, "maxResourceBufferSize": 5 << 20, "maxPostDataSize": 1024}),
-		proto.PageAddScriptToEvaluateOnNewDocument{Source: timersScript, RunImmediately: true},
+		proto.PageAddScriptToEvaluateOnNewDocument{Source: activityScript, RunImmediately: true},
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: worldScript(), WorldName: worldName, RunImmediately: true},
 		proto.PageSetInterceptFileChooserDialog{Enabled: true},
+		t.emulation(),
 		autoAttach,
 	}
 	if session == t.session {
 		requests = append(requests, t.metrics(), proto.EmulationSetFocusEmulationEnabled{Enabled: true}, proto.InputSetInterceptDrags{Enabled: true})
-	}
-	if len(t.media) > 0 {
-		requests = append(requests, t.emulation())
 	}
 	for _, request := range append(requests, proto.RuntimeRunIfWaitingForDebugger{}) {
 		b.conn.Send(session, request)
@@ -311,9 +310,6 @@ func (b *Browser) Resize(ctx context.Context, width, height int) error {
 // Emulate sets CSS media features of the current tab, and its media type under "media". "" clears one.
 func (b *Browser) Emulate(ctx context.Context, features map[string]string) error {
 	return b.restyle(ctx, func(t *tab) proto.Request {
-		if t.media == nil {
-			t.media = map[string]string{}
-		}
 		maps.Copy(t.media, features)
 		for session, owner := range b.sessions {
 			if owner == t && session != t.session {

@@ -20,8 +20,8 @@ const worldName = "belay"
 var (
 	//go:embed world/*.js
 	worldFiles embed.FS
-	//go:embed hook/timers.js
-	timersScript string
+	//go:embed hook/activity.js
+	activityScript string
 	//go:embed hook/evaluate.js
 	evaluateScript string
 )

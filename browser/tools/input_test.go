@@ -22,6 +22,14 @@ func TestAReplyHoldsTheOutcome(t *testing.T) {
 		"frames":         `requestAnimationFrame(()=>requestAnimationFrame(()=>` + show + `))`,
 		"messages":       `let n=0,c=new MessageChannel;c.port1.onmessage=()=>++n<20?c.port2.postMessage(0):` + show + `;c.port2.postMessage(0)`,
 		"animation":      `out.animate({opacity:0},150).onfinish=()=>` + show,
+		"late body":      `fetch('/late').then(r=>r.text()).then(()=>` + show + `)`,
+		"late stream":    `fetch('/late').then(r=>r.body.getReader().read()).then(()=>` + show + `)`,
+		"late copy":      `fetch('/late').then(r=>r.clone().text()).then(()=>` + show + `)`,
+		"long debounce":  `setTimeout(()=>` + show + `,700)`,
+		"request, timer": `out.textContent='Wird geladen…';fetch('/slow').then(()=>setTimeout(()=>` + show + `,200))`,
+		"transition":     `out.style='transition:opacity .4s;opacity:0';out.ontransitionend=()=>` + show,
+		"empty at first": `location='/empty'`,
+		"busy at first":  `location='/busy'`,
 		"navigation":     `location='/next'`,
 		"form":           `f.submit()`,
 		"refresh":        `location='/refresh'`,
@@ -32,6 +40,14 @@ func TestAReplyHoldsTheOutcome(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.mux.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) { time.Sleep(40 * time.Millisecond) })
+			r.mux.HandleFunc("/late", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				r.must(http.NewResponseController(w).Flush())
+				time.Sleep(40 * time.Millisecond)
+				fmt.Fprint(w, "{}")
+			})
+			r.serve("/empty", `<p id=out><script>setTimeout(()=>`+show+`,400)</script>`)
+			r.serve("/busy", `<h1>Bills</h1><p id=out><progress></progress><script>setTimeout(()=>`+show+`,400)</script>`)
 			r.serve("/next", `<p id=out><img src=/slow><script>onload=()=>fetch('/slow?2').then(()=>`+show+`)</script>`)
 			r.serve("/refresh", `<meta http-equiv=refresh content="0;url=/next">`)
 			r.open(`<form id=f method=post action=/next></form><button onclick="` + script + `">Go</button><p id=out>`)

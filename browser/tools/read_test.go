@@ -147,7 +147,7 @@ func TestSecretsAreRedactedBeforeTheyAreCutOrSearched(t *testing.T) {
 
 func TestWaitFor(t *testing.T) {
 	r := open(t, `<p id=a>Loading</p><p hidden>Ready now</p>`)
-	r.call("evaluate", args{"function": `() => { setTimeout(() => a.innerHTML = '<b>Ready</b>\n now', 520) }`})
+	r.call("evaluate", args{"function": `() => { setTimeout(() => a.innerHTML = '<b>Ready</b>\n now', 1020) }`})
 	r.has(r.call("wait_for", args{"text": "ready NOW", "textGone": "Loading"}), "Ready now")
 	r.impatient().fails("wait_for", args{"textGone": "Ready"}, "still there")
 	r.fails("wait_for", nil, "needs text")

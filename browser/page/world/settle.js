@@ -1,16 +1,26 @@
-// Waiting for the page to finish what an input started. hook/timers.js reports the page's timers,
+// Waiting for the page to finish what an input started. hook/activity.js reports what the page does,
 // by events on `performance`, which both worlds share and document.open() leaves alone.
 
 const SHOWING = /^(opacity|visibility|display|transform|translate|scale|(max-?)?(width|height))/i;
 const LONGEST_ANIMATION = 500;
 /** How long to follow a page that keeps changing. */
 const LONGEST_SETTLING = 1200;
+const BUSY_SIGNS = '[aria-busy=true], progress:not([value]), [role=progressbar]:not([aria-valuenow])';
+/** Finds the short texts that trail off, and then those of them that mean "Loading…" rather than "Select…". */
+const TRAILING_OFF = "//text()[contains(., '…') or contains(., '...') or . = 'Loading'][string-length(normalize-space()) < 30]";
+const AT_WORK = /^\s*\S+(ing|ndo)\b|wait|laden|lädt|chargement|en cours|caricamento|загруз|ładowanie|iyor|中|중|جار/i;
 
 /** @typedef {{ navigation: EventTarget, scheduler: { postTask(task: () => void, options: { priority: string }): void } }} NewGlobals */
 const chromiumWindow = /** @type {Window & typeof globalThis & NewGlobals} */ (window);
 
 let timersPending = false;
+/** When the last of the timers that are not followed is due. */
+let otherTimersEnd = 0;
+/** @type {Set<string>} The addresses of the responses that the page has begun to read. */
+const responsesRead = new Set();
 let downloadStarted = false;
+let unanswered = false; // an input has changed nothing yet
+const firstChange = new MutationObserver(() => { unanswered = false; firstChange.disconnect(); });
 /** @type {Set<Animation> | undefined} Those that were under way before the input. */
 let earlierAnimations;
 let wake = () => {};
@@ -21,9 +31,23 @@ performance.addEventListener('belay-probe', () => { runsScripts = true; });
 performance.dispatchEvent(new Event('belay-probe'));
 performance.addEventListener('belay-busy', () => { timersPending = true; });
 performance.addEventListener('belay-idle', () => { timersPending = false; wake(); });
+performance.addEventListener('belay-timer', (event) => {
+  otherTimersEnd = Math.max(otherTimersEnd, performance.now() + Number(detailOf(event)));
+});
+performance.addEventListener('belay-reading', (event) => {
+  if (responsesRead.size < 1000) responsesRead.add(String(detailOf(event)));
+});
+
+/** @param {Event & { detail?: unknown }} event */
+function detailOf(event) {
+  return event.detail;
+}
 
 function watch() {
   timersPending = downloadStarted = false;
+  otherTimersEnd = 0;
+  unanswered = true;
+  firstChange.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
   earlierAnimations = new Set(document.getAnimations());
   performance.dispatchEvent(new Event('belay-input'));
   chromiumWindow.navigation.addEventListener('navigate', noteDownload);
@@ -61,30 +85,66 @@ function nextFrame() {
   });
 }
 
+/** Reports whether the page shows nothing yet for an input or a load, or says that it is at work. */
+function looksUnfinished() {
+  if (unanswered || [...document.querySelectorAll(BUSY_SIGNS)].some(isVisible)) return true;
+  const found = document.evaluate(TRAILING_OFF, document, null, XPathResult.UNORDERED_NODE_ITERATOR_TYPE);
+  for (let text; (text = found.iterateNext());) {
+    if (AT_WORK.test(text.textContent ?? '') && text.parentElement && isVisible(text.parentElement)) return true;
+  }
+  return !document.body?.innerText?.trim();
+}
+
+/** Ends at once the short animations that an input began, since only their end is read. It reports whether there were any. */
+function finishAnimations() {
+  const earlier = earlierAnimations;
+  const begun = earlier ? endingAnimations(SHOWING, LONGEST_ANIMATION).filter((animation) => !earlier.has(animation) && animation.playbackRate) : [];
+  for (const animation of begun) animation.finish();
+  return begun.length > 0;
+}
+
+/**
+ * Resolves when the page has run its waiting tasks.
+ * @returns {Promise<void>}
+ */
+function idle() {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, 100);
+    chromiumWindow.scheduler.postTask(() => { clearTimeout(timer); resolve(); }, { priority: 'background' });
+  });
+}
+
+/**
+ * @param {number} deadline
+ * @returns {Promise<void>}
+ */
+function timersDone(deadline) {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, deadline - performance.now());
+    wake = () => { clearTimeout(timer); resolve(); };
+  });
+}
+
 /** Resolves when the tasks, short timers and animations that the input led to are done. */
 async function settle() {
   const deadline = performance.now() + LONGEST_SETTLING;
-  let waited = false;
+  let timed = false;
   while (runsScripts && performance.now() < deadline) {
-    await new Promise((resolve) => {
-      const timer = setTimeout(resolve, 100);
-      chromiumWindow.scheduler.postTask(() => { clearTimeout(timer); resolve(undefined); }, { priority: 'background' });
-    });
-    const earlier = earlierAnimations;
-    const animations = earlier ? endingAnimations(SHOWING, LONGEST_ANIMATION).filter((animation) => !earlier.has(animation)) : [];
-    if (!timersPending && !animations.length) {
-      // A page that worked by a timer may go on in steps, as a typewriter or a progress count does.
-      if (waited && performance.now() < deadline - LONGEST_SETTLING / 2 && await nextChange(20, false)) continue;
-      break;
+    await idle();
+    const now = performance.now();
+    if (timersPending) {
+      await timersDone(deadline);
+      timed = !!earlierAnimations;
+    } else if (finishAnimations()) {
+      await nextFrame(); // which tells the page that they have ended
+    } else if (now < otherTimersEnd && looksUnfinished()) {
+      await nextChange(Math.min(otherTimersEnd, deadline) - now + 2, false);
+    } else if (!timed || now > deadline - LONGEST_SETTLING / 2 || !await nextChange(20, false)) {
+      break; // a page that answered by a timer may go on in steps, as a typewriter or a progress count does
     }
-    waited = true;
-    await new Promise((resolve) => {
-      const timer = setTimeout(resolve, deadline - performance.now());
-      wake = () => { clearTimeout(timer); resolve(undefined); };
-      if (!timersPending) Promise.allSettled(animations.map((animation) => animation.finished)).then(wake);
-    });
   }
-  const download = downloadStarted;
+  const outcome = { download: downloadStarted, reading: [...responsesRead] };
   downloadStarted = false;
-  return { download };
+  responsesRead.clear();
+  return outcome;
 }

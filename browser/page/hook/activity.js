@@ -1,6 +1,6 @@
-// Runs in the page's own world, the only place from which its timers can be seen. It tells the isolated
-// world while one that an input started is pending, and when a closed shadow root is made. A page that
-// forges or hides these events changes only what a reply waits for and shows, never what a click is judged on.
+// Runs in the page's own world, and tells the isolated one what it cannot see: the page's timers, the
+// responses that it reads and the closed shadow roots that it makes. A page that forges or hides these
+// events changes only what a reply waits for and shows, never what a click is judged on.
 (() => {
   /** The longest delay followed when an input, or a timer that it started, sets it. */
   const LONGEST = 500;
@@ -9,14 +9,22 @@
   const DEEPEST = 4;
   /** Timers with no delay are how some libraries run each step of a promise, so many are followed. */
   const STEPS = 200;
+  /** A timer that is not followed is still mentioned if it is shorter than this. */
+  const MENTIONED = 1000;
 
-  const channel = performance, Signal = Event, { apply } = Reflect;
+  const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype;
   const dispatch = channel.dispatchEvent.bind(channel);
+  /** @type {(name: string, detail?: string | number) => void} */
+  const tell = (name, detail) => { dispatch(new Signal(name, { detail })); };
   /** @type {Set<number>} Animation frames have negative ids. */
   const pending = new Set();
   /** @type {WeakSet<Function>} */
   const seen = new WeakSet();
+  /** @type {Set<string>} */
+  const loopSources = new Set();
   let strays = STRAYS, steps = STEPS, inputLasts = false, depth = 0;
+  /** @type {Function | undefined} The followed timer's callback that is running. */
+  let running;
 
   channel.addEventListener('belay-input', () => { pending.clear(); strays = STRAYS; steps = STEPS; inputLasts = true; });
   channel.addEventListener('belay-input-end', () => { inputLasts = false; });
@@ -26,7 +34,17 @@
 
   /** @param {number} id */
   function release(id) {
-    if (pending.delete(id) && !pending.size) dispatch(new Signal('belay-idle'));
+    if (pending.delete(id) && !pending.size) tell('belay-idle');
+  }
+
+  /**
+   * Knows a loop that makes a new function for each turn by that function's source.
+   * @param {Function} callback
+   */
+  function isLoop(callback) {
+    const source = apply(toString, callback, []);
+    if (running && source === apply(toString, running, [])) loopSources.add(source);
+    return loopSources.has(source);
   }
 
   /**
@@ -37,8 +55,12 @@
     const repeated = seen.has(callback);
     seen.add(callback);
     if (!delay) return (!repeated || inputLasts || depth > 0) && (steps -= repeated ? STEPS / 10 : 1) > 0;
-    if (depth || (inputLasts && (!repeated || window.event))) return delay <= LONGEST && depth < DEEPEST;
-    return !repeated && delay <= LONGEST_STRAY && strays-- > 0;
+    const loops = repeated || isLoop(callback);
+    const ofInput = depth > 0 || (inputLasts && (!loops || !!window.event));
+    if (ofInput && delay <= LONGEST && depth < DEEPEST) return true;
+    if (!ofInput && !loops && delay <= LONGEST_STRAY && strays-- > 0) return true;
+    if (!loops && delay < MENTIONED) tell('belay-timer', delay);
+    return false;
   }
 
   /**
@@ -55,25 +77,38 @@
       /** @param {unknown[]} values */
       args[0] = (...values) => {
         depth = pending.has(sign * id) ? level : 0;
+        running = callback;
         try {
           apply(callback, window, values);
         } finally {
+          running = undefined;
           // Promise callbacks that it has just queued are still its work.
           Promise.resolve().then().then().then(() => { depth = 0; release(sign * id); });
         }
       };
       /** @type {number} */
       const id = apply(native, self, args);
-      if (pending.add(sign * id).size === 1) dispatch(new Signal('belay-busy'));
+      if (pending.add(sign * id).size === 1) tell('belay-busy');
       return id;
     });
   }
 
   wrap(Element.prototype, 'attachShadow', (native, self, args) => {
     const root = apply(native, self, args);
-    if (root.mode === 'closed') dispatch(new Signal('belay-closed-root'));
+    if (root.mode === 'closed') tell('belay-closed-root');
     return root;
   });
+  /** @type {ProxyHandler<Function>['apply']} */
+  const reading = (native, response, args) => {
+    const result = apply(native, response, args);
+    tell('belay-reading', response.url);
+    return result;
+  };
+  for (const name of ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text']) wrap(Response.prototype, name, reading);
+  const body = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(Response.prototype, 'body'));
+  wrap(body, 'get', reading);
+  Object.defineProperty(Response.prototype, 'body', body);
+
   follow('setTimeout', 'clearTimeout', 1);
   follow('setInterval', 'clearInterval', 1);
   follow('requestAnimationFrame', 'cancelAnimationFrame', -1);
