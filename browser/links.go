@@ -96,14 +96,15 @@ func (l *links) finalControl(address string, clicked *control.Facts, sites *allo
 }
 
 // yieldsTo reports whether a harmless control that was just clicked says more about an address than this one.
-// An address that names no record, such as /next, can mean another thing on each page. One that does cannot.
+// An address that names no record, such as /next, can mean another thing at each ?step= of one page.
 func (k link) yieldsTo(clicked *control.Facts, address string) bool {
 	if clicked == nil {
 		return false
 	}
 	to, err := url.Parse(address)
 	anonymous := err == nil && to.RawQuery == "" && !strings.ContainsAny(to.Path, "0123456789")
-	return k.name == clicked.Name || anonymous && withoutFragment(k.page) != withoutFragment(clicked.Page)
+	then, now := withoutFragment(k.page), withoutFragment(clicked.Page)
+	return k.name == clicked.Name || anonymous && then != now && formTarget(then) == formTarget(now)
 }
 
 // isIn reports whether an address holds what the control would add to it.

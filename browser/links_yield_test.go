@@ -6,14 +6,14 @@ import (
 	"belay/browser/control"
 )
 
-func TestAFinalLinkOutweighsAHarmlessOneUnlessTheAddressNamesNoRecord(t *testing.T) {
+func TestAFinalLinkOutweighsAHarmlessOneButAtAnotherStepOfItsPage(t *testing.T) {
 	const site = "https://shop.example"
 	for _, c := range []struct {
 		path, clickedOn string
 		final           bool
 	}{
-		{"/next", "", true}, {"/next", "/one", true}, {"/next", "/two", false},
-		{"/x/7", "/two", true}, {"/x?id=a", "/two", true},
+		{"/next", "", true}, {"/next", "/one", true}, {"/next", "/two", true}, {"/next", "/one?step=2", false},
+		{"/x/7", "/one?step=2", true}, {"/x?id=a", "/one?step=2", true},
 	} {
 		l := newLinks()
 		l.add(site+"/zero", "en", []control.Link{{Href: site + c.path, Name: "Delete"}})
