@@ -11,6 +11,9 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxLine is far above the longest entry that belay writes.
@@ -90,7 +93,7 @@ func (v *verifier) bad(seq int64, cause error) error {
 	return &BadEntry{Seq: seq, Line: seq - v.head.start.seq, Cause: cause}
 }
 
-// walk takes CRLF for LF, as a copy that went through Windows may have it.
+// walk takes CRLF for LF.
 func (v *verifier) walk(entries io.Reader) error {
 	lines := bufio.NewScanner(entries)
 	lines.Buffer(make([]byte, maxLine), maxLine)
@@ -147,12 +150,16 @@ func (v *verifier) vouch(signed link) error {
 	return nil
 }
 
-func openPart(export fs.FS, name string) (fs.File, error) {
+// openPart reads past a byte-order mark and reads UTF-16, as a copy that went through Windows may need.
+func openPart(export fs.FS, name string) (io.ReadCloser, error) {
 	file, err := export.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is missing: give the whole folder that `belay audit export` wrote", name)
 	}
-	return file, err
+	return struct {
+		io.Reader
+		io.Closer
+	}{transform.NewReader(bufio.NewReaderSize(file, 64<<10), unicode.BOMOverride(transform.Nop)), file}, err
 }
 
 func readSmall(export fs.FS, name string) ([]byte, error) {

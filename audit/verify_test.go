@@ -16,6 +16,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"belay/internal/store/storetest"
@@ -81,7 +83,21 @@ func TestVerifyNamesTheFirstBadEntry(t *testing.T) {
 			t.Errorf("%s: got %v, want entry %d", name, err, c.bad)
 		}
 	}
-	check(t, verify(entriesFile, strings.ReplaceAll(text(lines), "\n", "\r\n")))
+}
+
+func TestACopyThatWentThroughWindowsVerifies(t *testing.T) {
+	dir, _, verify := sample(t)
+	for _, saved := range []encoding.Encoding{unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		var files []string
+		for _, name := range []string{entriesFile, checkpointsFile, headFile, keyFile} {
+			data, err := fs.ReadFile(os.DirFS(dir), name)
+			check(t, err)
+			copied, err := saved.NewEncoder().String(strings.ReplaceAll(string(data), "\n", "\r\n"))
+			check(t, err)
+			files = append(files, name, copied)
+		}
+		check(t, verify(files...))
+	}
 }
 
 func TestOnlyTheExpectedKeyCanVouchForAnEnd(t *testing.T) {

@@ -18,8 +18,7 @@ func (v *Vault) Connection(ctx context.Context, name string) (map[string]Secret,
 	return values, nil
 }
 
-// SetConnection replaces a connection's values. All are redacted from then on, except "username"
-// and those whose names end in "_id" or "_at".
+// SetConnection replaces a connection's values. All are redacted from then on, but for labels: see IsLabel.
 func (v *Vault) SetConnection(ctx context.Context, name string, values map[string]Secret) error {
 	plain := map[string]string{}
 	for field, value := range values {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -116,8 +118,15 @@ func rowOf(line int, cells, header []string) row {
 		r.problem = "it has more cells than the first row has columns; a value with a separator in it needs quotation marks"
 	case !utf8.ValidString(account) || strings.ContainsRune(account, utf8.RuneError):
 		r.problem = "it is not UTF-8 text; save the file as “CSV UTF-8”"
+	case mangled().MatchString(r.password) || mangled().MatchString(r.username):
+		r.problem = "a spreadsheet took its user name or password for a formula or a number; import the file as it was exported"
 	}
 	return r
 }
+
+// mangled matches what a spreadsheet saves of text that starts with =, + or -, or of a long row of digits.
+var mangled = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(#(NAME\?|VALUE!|REF!|ERROR!|DIV/0!)|Err:5\d\d|\d([.,]\d+)?E\+\d+)$`)
+})
 
 func blank(cells []string) bool { return strings.TrimSpace(strings.Join(cells, "")) == "" }

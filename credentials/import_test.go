@@ -61,6 +61,7 @@ func TestImportNamesWhatIsWrong(t *testing.T) {
 		{"url,username,password\nb.example,kim,w\xf6rd-one\n", "2 : it is not UTF-8 text; save"},
 		{"url,username,password\nb.example,kim,pa\"ss\nc.example,kim,fine\n", "c.example kim <fine> [https://c.example] false |2 : a quotation mark is out of"},
 		{"url,password\n\"https://d.example/?to=a,evil.example\",fine\n", "d.example  <fine> [https://d.example] false "},
+		{"url;username;password\ne.example;kim;#NAME?\nf.example;1,23457E+15;fine\n", "2 : a spreadsheet took its use|3 : a spreadsheet"},
 		{"a.example,kim,no-header\n", "no row names a password column"},
 		{strings.Repeat("x", MaxExport+1), "the file is over 10 MB"},
 	} {

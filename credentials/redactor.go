@@ -97,7 +97,7 @@ func (c contents) secrets() map[string]bool {
 	}
 	for _, values := range c.Connections {
 		for name, value := range values {
-			if !isLabel(name) {
+			if !IsLabel(name) {
 				secrets[value] = true
 			}
 		}
@@ -105,8 +105,8 @@ func (c contents) secrets() map[string]bool {
 	return secrets
 }
 
-// isLabel reports whether a connection's value names or dates something, and so must stay
+// IsLabel reports whether a connection's value names or dates something, and so must stay
 // readable on cards: realm_id, expires_at, username.
-func isLabel(name string) bool {
+func IsLabel(name string) bool {
 	return name == "username" || strings.HasSuffix(name, "_id") || strings.HasSuffix(name, "_at")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 
 	"belay/internal/store"
 )
@@ -35,10 +34,7 @@ func toJSON(value any) string {
 
 // orProblem turns store.ErrNoRow into what a person is told.
 func orProblem(err, kind error, message string) error {
-	if errors.Is(err, store.ErrNoRow) {
-		return Problemf(kind, "%s", message)
-	}
-	return err
+	return store.OrElse(err, Problemf(kind, "%s", message))
 }
 
 // exec is for bookkeeping, which has no audit entry.

@@ -70,13 +70,17 @@ func (m *Mailbox) draft(ctx context.Context, id string) (Draft, error) {
 	return found[0], err
 }
 
+func noDraft(id string) error {
+	return connectors.Invalid("there is no draft %.40q: it may have been sent or discarded", id)
+}
+
 func (m *Mailbox) waitingDraft(ctx context.Context, id string) (Draft, error) {
 	draft, err := m.draft(ctx, id)
 	switch {
 	case err != nil:
 		return Draft{}, err
 	case draft.state != waiting:
-		return Draft{}, connectors.Invalid("there is no draft %.40q: it may have been sent or discarded", id)
+		return Draft{}, noDraft(id)
 	case draft.Message.From != m.settings.Address:
 		return Draft{}, connectors.Invalid("that draft is from %s, which is no longer this connection's address", draft.Message.From)
 	}
@@ -158,10 +162,7 @@ func (m *Mailbox) claim(ctx context.Context, message Message, tries int64, entry
 		err := store.ChangeOne(ctx, tx, `UPDATE email_drafts SET message = $1, state = $2, note = $3, updated = $4, tries = tries + 1
 			WHERE connection = $5 AND id = $6 AND tries = $7`,
 			string(data), waiting, maybeSent, time.Now().UnixMilli(), m.link.Name, message.id(), tries)
-		if errors.Is(err, store.ErrNoRow) {
-			return errSentMeanwhile
-		}
-		return err
+		return store.OrElse(err, errSentMeanwhile)
 	}
 	if entry != nil {
 		return m.link.Log.Commit(ctx, change, *entry)
@@ -218,9 +219,6 @@ func (m *Mailbox) DiscardDraft(ctx context.Context, actor, id string) error {
 	}
 	return m.link.Log.Commit(ctx, func(tx *sql.Tx) error {
 		err := store.ChangeOne(ctx, tx, forget+` AND state = $3`, m.link.Name, store.Text(id), waiting)
-		if errors.Is(err, store.ErrNoRow) {
-			return connectors.Invalid("there is no draft %.40q: it may have been sent or discarded", id)
-		}
-		return err
+		return store.OrElse(err, noDraft(id))
 	}, audit.Entry{Event: "draft.deleted", Actor: actor, Connection: m.link.Name, Digest: id})
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"belay/connectors"
+	"belay/credentials"
 	"belay/guard"
 	"belay/internal/config"
 )
@@ -52,6 +53,9 @@ func (s *settings) Validate() error {
 		if name == "" || name != plainName(name) {
 			return fmt.Errorf("%.12q… is no name of a variable or header: use letters, digits, - and _", name)
 		}
+	}
+	if at := slices.IndexFunc(s.Secrets, credentials.IsLabel); at >= 0 {
+		return fmt.Errorf("belay would not mask a secret called %q: write the name in capitals", s.Secrets[at])
 	}
 	for name := range s.Headers {
 		if strings.EqualFold(name, "Authorization") {

@@ -96,7 +96,7 @@ func (t *Team) Add(ctx context.Context, actor, name string, role guard.Role, pas
 func (t *Team) insert(ctx context.Context, tx *sql.Tx, name string, role guard.Role, hash string) error {
 	err := store.ChangeOne(ctx, tx, `INSERT INTO people (name, role, password, created) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (name) DO NOTHING`, name, role, hash, t.now().UnixMilli())
-	return ifNoRow(err, invalid("%s is already on the team: choose another name", name))
+	return store.OrElse(err, invalid("%s is already on the team: choose another name", name))
 }
 
 func added(actor, name string, role guard.Role) audit.Entry {
@@ -125,7 +125,7 @@ func (t *Team) changeKeepingAnOwner(ctx context.Context, entry audit.Entry, stat
 			return err
 		}
 		if err := store.ChangeOne(ctx, tx, statement, args...); err != nil {
-			return ifNoRow(err, ErrNoSuchPerson)
+			return store.OrElse(err, ErrNoSuchPerson)
 		}
 		remains, err := hasOwner(tx.QueryRowContext(ctx, countOwners, guard.Owner))
 		if err == nil && !remains {
@@ -148,7 +148,7 @@ func (t *Team) SetPassword(ctx context.Context, actor, name, password string) er
 
 func replacePassword(ctx context.Context, tx *sql.Tx, name, hash string) error {
 	if err := store.ChangeOne(ctx, tx, `UPDATE people SET password = $2 WHERE name = $1`, name, hash); err != nil {
-		return ifNoRow(err, ErrNoSuchPerson)
+		return store.OrElse(err, ErrNoSuchPerson)
 	}
 	_, err := tx.ExecContext(ctx, `DELETE FROM people_tokens WHERE person = $1 AND kind NOT IN ($2, $3)`, name, Metrics, Recovery)
 	return err
@@ -163,13 +163,6 @@ func (t *Team) hash(ctx context.Context, password string) (string, error) {
 	}
 	defer t.hashing.Release(1)
 	return hashPassword(password), nil
-}
-
-func ifNoRow(err, instead error) error {
-	if errors.Is(err, store.ErrNoRow) {
-		return instead
-	}
-	return err
 }
 
 // canonical undoes what a phone's keyboard does to a name.

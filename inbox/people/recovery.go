@@ -52,7 +52,7 @@ func (t *Team) Recover(ctx context.Context, code string, password func() (string
 	}
 	err = t.log.Commit(ctx, func(tx *sql.Tx) (err error) {
 		if err := store.ChangeOne(ctx, tx, `DELETE FROM people_tokens WHERE hash = $1`, held.hash); err != nil {
-			return ifNoRow(err, ErrWrongCode)
+			return store.OrElse(err, ErrWrongCode)
 		}
 		if err = replacePassword(ctx, tx, held.Name, hash); err == nil {
 			next, err = t.issue(ctx, tx, held.Name, Recovery, "")

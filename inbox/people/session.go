@@ -88,7 +88,7 @@ func (t *Team) SignIn(ctx context.Context, a Attempt) (Tokens, error) {
 	err = t.log.Commit(ctx, func(tx *sql.Tx) error {
 		// The password may have changed while it was being checked.
 		err := store.ChangeOne(ctx, tx, `UPDATE people SET password = password WHERE name = $1 AND password = $2`, name, checked)
-		if err := ifNoRow(err, ErrWrongPassword); err != nil {
+		if err := store.OrElse(err, ErrWrongPassword); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM people_tokens WHERE expires <= $1 OR hash = $2 AND kind = $3`,

@@ -60,6 +60,14 @@ func ChangeOne(ctx context.Context, tx *sql.Tx, query string, args ...any) error
 	return ErrNoRow
 }
 
+// OrElse gives instead in place of ErrNoRow.
+func OrElse(err, instead error) error {
+	if errors.Is(err, ErrNoRow) {
+		return instead
+	}
+	return err
+}
+
 const insertBatch = 50
 
 // Insert adds rows, many to a statement. into reads "INSERT INTO table (columns)".

@@ -22,6 +22,7 @@ type file struct {
 	parts map[string]fs.FileInfo // by suffix: the database, its write-ahead log and that log's index
 	// anchor stays open, so that the log is never removed and the data outlives its file's name.
 	anchor *sql.Conn
+	header header
 }
 
 // connector refuses to connect once the file is lost: it would pair another file with this one's log.
@@ -102,8 +103,13 @@ func (f *file) hold(ctx context.Context, pool *sql.DB) (err error) {
 			return err
 		}
 	}
-	f.parts = parts
-	return nil
+	if f.header.File, err = os.Open(f.path); err != nil {
+		return err
+	}
+	if _, err = f.header.writes(ctx, f.anchor); err == nil {
+		f.parts = parts
+	}
+	return err
 }
 
 func (f *file) inPlace(suffix string) bool {
@@ -133,22 +139,31 @@ func (f *file) saveAs(ctx context.Context, path string) error {
 
 func (db *DB) closeSQLite() error {
 	f := db.file
-	var rescued string
-	var err error
-	if f.parts != nil && !f.inPlace("") {
-		rescued = f.path + ".rescued-" + time.Now().UTC().Format("20060102T150405.000")
-		err = f.saveAs(context.Background(), rescued)
+	defer func() { f.parts = nil }()
+	closePools := func() error {
+		defer f.header.Close()
+		if f.anchor != nil {
+			_ = f.anchor.Close() // it only returns to its pool
+		}
+		return errors.Join(db.DB.Close(), db.Writer.Close())
 	}
-	if f.anchor != nil {
-		_ = f.anchor.Close() // it only returns to its pool
+	if f.parts == nil {
+		return closePools()
 	}
-	err = errors.Join(err, db.DB.Close(), db.Writer.Close())
-	if rescued != "" && err == nil {
-		err = f.putBack(rescued)
+	if !f.inPlace("") {
+		rescued := f.path + ".rescued-" + stamp()
+		if err := errors.Join(f.saveAs(context.Background(), rescued), closePools()); err != nil {
+			return err
+		}
+		return f.putBack(rescued)
 	}
-	f.parts = nil
-	return err
+	if _, err := f.header.writes(context.Background(), f.anchor); errors.Is(err, ErrLost) {
+		return f.closeOverwritten(closePools)
+	}
+	return closePools()
 }
+
+func stamp() string { return time.Now().UTC().Format("20060102T150405.000") }
 
 // putBack gives a deleted database its name again. One that was replaced stays beside its successor.
 func (f *file) putBack(rescued string) error {

@@ -129,6 +129,9 @@ func (db *DB) write(ctx context.Context, change func(tx *sql.Tx) error) error {
 		return explain(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
+	if err := db.file.countWrite(ctx, tx); err != nil {
+		return explain(err)
+	}
 	if err := change(tx); err != nil {
 		return explain(err)
 	}

@@ -135,6 +135,27 @@ func TestAReplacedFileRefusesAndBothAreKept(t *testing.T) {
 	holds(t, storetest.OpenSource(t, rescued[0]), "old")
 }
 
+func TestAFileCopiedOntoItRefusesAndStaysWhole(t *testing.T) {
+	t.Parallel()
+	other, otherPath := withWord(t, "other")
+	check(t, other.Close())
+	for source, want := range map[string]string{"another": "other", "an older copy": "first", "a backup": "first"} {
+		db, path := withWord(t, "first")
+		check(t, errors.Join(db.SaveAs(t.Context(), path+".backup"), db.Close()))
+		copied, err := os.ReadFile(map[string]string{"another": otherPath, "an older copy": path, "a backup": path + ".backup"}[source])
+		check(t, err)
+		db = storetest.OpenSource(t, path)
+		check(t, add(t, db, "in the file"))
+		_, err = db.Writer.ExecContext(t.Context(), `PRAGMA wal_checkpoint`)
+		check(t, errors.Join(err, add(t, db, "in the log"), os.WriteFile(path, copied, 0o600)))
+		if err := add(t, db, "during"); !errors.Is(err, store.ErrLost) {
+			t.Fatalf("%s: got %v", source, err)
+		}
+		check(t, db.Close())
+		holds(t, storetest.OpenSource(t, path), want)
+	}
+}
+
 func TestAFileThatIsNoDatabaseIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	path, content := filepath.Join(t.TempDir(), "belay.db"), strings.Repeat("words ", 1000)
