@@ -93,8 +93,13 @@ func (d *Door) server(room string) *mcp.Server {
 func (s *roomServer) followConnections(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		call, isCall := request.(*mcp.CallToolRequest)
-		if method == "tools/list" || isCall && call.Params != nil && !s.offers(call.Params.Name) {
+		unoffered := func() bool { return isCall && call.Params != nil && !s.offers(call.Params.Name) }
+		if method == "tools/list" || unoffered() {
 			s.update(s.door.connectionTools(ctx, s.room))
+		}
+		// The run says why, and keeps a record: the connection is another room's, or its server is down.
+		if unoffered() && s.door.connectionOf(call.Params.Name) != "" {
+			return callTool(ctx, call)
 		}
 		return next(ctx, method, request)
 	}

@@ -92,7 +92,7 @@ func (r *Run) Call(ctx context.Context, tool string, args json.RawMessage) guard
 	if len(args) == 0 || string(args) == "null" {
 		args = noArgs
 	}
-	call := guard.Call{Connection: r.connectionOf(tool), Tool: tool, Args: args}
+	call := guard.Call{Connection: r.door.connectionOf(tool), Tool: tool, Args: args}
 	if call.Connection == guard.BrowserConnection {
 		call.Gist = browser.Gist(args)
 	}
@@ -120,22 +120,20 @@ func (r *Run) do(ctx context.Context, call guard.Call) guard.Outcome {
 	return r.guard.Do(ctx, action)
 }
 
-// connectionOf returns the connection of this run that has a tool, or "" if none can.
-func (r *Run) connectionOf(tool string) string {
+// connectionOf returns the connection that a tool's name belongs to, in any room, or "".
+func (d *Door) connectionOf(tool string) string {
 	switch {
 	case hasTool(browser.Tools(), tool):
 		return guard.BrowserConnection
 	case hasTool(runTools(), tool) || hasTool(ownTools.List(), tool):
 		return guard.OwnConnection
 	}
-	room, _ := r.door.Guard.Config().RoomNamed(r.guard.Room())
-	longest := ""
-	for _, name := range room.Uses {
-		if strings.HasPrefix(tool, name+"_") && len(name) > len(longest) {
-			longest = name
+	for name := range d.Guard.Config().Connections { // no name starts another's tools
+		if strings.HasPrefix(tool, name+"_") {
+			return name
 		}
 	}
-	return longest
+	return ""
 }
 
 func hasTool(tools []guard.Tool, name string) bool {

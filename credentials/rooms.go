@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"time"
+
+	"belay/internal/store"
 )
 
 // Kept is what a room's browser left for its next run. The vault does not look inside State.
@@ -84,21 +86,12 @@ func (v *Vault) Keep(ctx context.Context, since Kept, merge func(latest json.Raw
 
 // KeptRooms lists the rooms that have something kept, by name.
 func (v *Vault) KeptRooms(ctx context.Context) ([]KeptRoom, error) {
-	rows, err := v.db.QueryContext(ctx, `SELECT room, saved FROM kept_rooms WHERE sealed IS NOT NULL ORDER BY room`)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	rooms := []KeptRoom{}
-	for rows.Next() {
-		var room string
+	return store.Rows(ctx, v.db, func(rows *sql.Rows, room *KeptRoom) error {
 		var saved int64
-		if err := rows.Scan(&room, &saved); err != nil {
-			return nil, err
-		}
-		rooms = append(rooms, KeptRoom{Room: room, Saved: time.UnixMilli(saved)})
-	}
-	return rooms, rows.Err()
+		err := rows.Scan(&room.Room, &saved)
+		room.Saved = time.UnixMilli(saved)
+		return err
+	}, `SELECT room, saved FROM kept_rooms WHERE sealed IS NOT NULL ORDER BY room`)
 }
 
 // ClearRoom forgets a room's cookies and storage, and whatever its open runs would still save.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"belay/credentials/redact"
 )
@@ -41,9 +42,12 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(redact.Mask), nil }
 
 // UnmarshalJSON reads a string, so that a request's secret is never held as one.
 func (s *Secret) UnmarshalJSON(data []byte) error {
-	var value string
-	if err := json.Unmarshal(data, &value); err != nil {
-		return err
+	value := string(data) // a PIN or a company's id may come as a number
+	if strings.Trim(value, "0123456789") != "" {
+		value = ""
+		if err := json.Unmarshal(data, &value); err != nil {
+			return err
+		}
 	}
 	*s = NewSecret(value)
 	return nil

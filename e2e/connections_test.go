@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -98,6 +99,24 @@ func TestConnectingQuickBooksFromTheCommandLine(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAnotherRoomsConnectionIsRefusedAndADeletionIsRecorded(t *testing.T) {
+	t.Parallel()
+	b := rig.Start(t, "policy: autonomous\nconnections: {work: workspace}\nrooms: {bare: {connections: []}}")
+	b.Agent("--room", "bare").Expect("^Refused: this run may not use", "work_write_file", rig.Args{"path": "a.txt", "content": "x"})
+	agent := b.Agent()
+	agent.Expect("^Error: a.txt: no such file", "work_read_file", rig.Args{"path": "a.txt"})
+	agent.Expect("^Wrote", "work_write_file", rig.Args{"path": "b.txt", "content": "x"})
+	agent.Expect("^Deleted", "work_delete_files", rig.Args{"paths": []string{"b.txt"}})
+	folder := filepath.Join(t.TempDir(), "export")
+	b.Run("", "audit", "export", folder)
+	log, _ := os.ReadFile(filepath.Join(folder, "audit.jsonl"))
+	for _, entry := range []string{`"action.refused".*"room":"bare"`, `"work_delete_files".*"paths":\["b.txt"\]`} {
+		if !regexp.MustCompile(entry).Match(log) {
+			t.Errorf("the log lacks %s:\n%s", entry, log)
+		}
+	}
 }
 
 func TestASkippedExpenseIsEditedAndApprovedAfterARestart(t *testing.T) {

@@ -274,6 +274,9 @@ func TestEdits(t *testing.T) {
 			t.Errorf("the card was not signed again: %s", now.Raw)
 		}
 
+		masked := r.held(run, `{"text":"key `+secret+`"}`)
+		r.fails(edit(masked, map[string]any{"text": "the " + masked.View.Fields[0].Value}), ErrInvalid)
+
 		card = r.held(run, `{"text":"new"}`)
 		r.fails(edit(card, map[string]any{"text": "existing"}), ErrConflict)
 		r.fails(r.press(member, card, Once), ErrConflict)

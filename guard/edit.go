@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"belay/credentials/redact"
 	"belay/internal/exactjson"
 	"belay/internal/plain"
 	"belay/internal/store"
@@ -56,7 +57,7 @@ func (pr *press) edit(ctx context.Context) error {
 // surprises reports whether edits brought a risk that the person was not shown, such as an overwrite or a likely duplicate.
 func surprises(old, revised *record) bool {
 	return revised.Effect != old.Effect || revised.Account != old.Account || revised.View.Irreversible && !old.View.Irreversible ||
-		len(revised.View.Warnings) > len(old.View.Warnings)
+		len(without(revised.View.Warnings, old.View.Warnings)) > 0
 }
 
 func (pr *press) revise(ctx context.Context, revised *record, action *Action) error {
@@ -110,6 +111,8 @@ func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error)
 		}
 		if text, ok := value.(string); ok && sameText(text, fields[i].Value) {
 			continue
+		} else if strings.Contains(text, redact.Mask) && strings.Contains(fields[i].Value, redact.Mask) {
+			return nil, nil, Problemf(ErrInvalid, "%s hides a secret, and an edit would send %s in its place: take that out, or reject the card", fields[i].Label, redact.Mask)
 		}
 		if err := setArg(args, name, value); err != nil {
 			return nil, nil, Problemf(ErrInvalid, "%s: %v", fields[i].Label, err)

@@ -15,6 +15,7 @@ import (
 
 	"belay/audit"
 	"belay/audit/recording"
+	"belay/credentials/redact"
 	"belay/internal/config"
 	"belay/internal/store"
 	"belay/internal/store/storetest"
@@ -137,12 +138,12 @@ func openRig(t tester, db *store.DB, cfg *config.Config, s *service) *rig {
 	t.Helper()
 	r := &rig{t: t, service: s, skew: new(atomic.Int64)}
 	key := bytes.Repeat([]byte{7}, 32)
-	redact := func(text string) string { return strings.ReplaceAll(text, secret, "[secret]") }
-	log, err := audit.Open(t.Context(), db, key, audit.Options{Redact: redact})
+	mask := func(text string) string { return strings.ReplaceAll(text, secret, redact.Mask) }
+	log, err := audit.Open(t.Context(), db, key, audit.Options{Redact: mask})
 	r.must(err)
-	recorder := recording.Open(db, recording.Options{Redact: redact})
+	recorder := recording.Open(db, recording.Options{Redact: mask})
 	r.Guard, err = New(t.Context(), Options{
-		DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: redact, Describe: s.describe,
+		DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: mask, Describe: s.describe,
 		Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) },
 	})
 	r.must(err)

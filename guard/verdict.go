@@ -236,7 +236,8 @@ func (t *trial) rest(byRules Verdict) Verdict {
 	}
 }
 
-var classified = []Effect{Reads, KeepsInside, Changes, Overwrites, Deletes, Sends, MovesMoney, RunsCommand, Checkpoint}
+// classified leaves out commands, which may do anything: rm would be a way around the card for deleting.
+var classified = []Effect{Reads, KeepsInside, Changes, Overwrites, Deletes, Sends, MovesMoney, Checkpoint}
 
 // alwaysAsks holds whatever the describer says, so that its mistake cannot lift row 4.
 func (t *trial) alwaysAsks() string {

@@ -38,6 +38,7 @@ func TestTheTable(t *testing.T) {
 		{svc + "policy: autonomous", Situation{}, Facts{Connection: "browser", Effect: Changes}, Ask, 4},
 		{svc + "policy: autonomous", Situation{Room: "a"}, effect(Deletes), Ask, 4},
 		{svc + "policy: autonomous", Situation{Room: "a"}, effect("new-kind"), Ask, 4},
+		{svc + "policy: autonomous", Situation{Room: "a"}, effect(RunsCommand), Ask, 4},
 		{svc + "policy: autonomous", Situation{}, effect(Deletes), Allow, 7},
 		{fmt.Sprintf(own, "base: autonomous, ask: [svc_send]"), Situation{}, effect(Reads), Ask, 4},
 		{fmt.Sprintf(own, "allow: ['*']"), Situation{Trusted: true}, effect(Checkpoint), Ask, 5},

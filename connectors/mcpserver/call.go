@@ -28,7 +28,7 @@ type call struct {
 	Arguments map[string]any `json:"arguments"`
 
 	name string
-	mark Mark
+	standing
 }
 
 // Describe builds the action for a call. It asks the server for no more than its list of tools.
@@ -45,11 +45,16 @@ func (s *Server) Describe(ctx context.Context, tool string, args json.RawMessage
 	if c.Arguments, err = d.check(args); err != nil {
 		return guard.Action{}, err
 	}
-	if c.mark, err = s.markOf(ctx, d); err != nil {
+	if c.standing, err = s.standingOf(ctx, d); err != nil {
 		return guard.Action{}, err
 	}
+	var alwaysAsks string
+	if c.lapsed {
+		alwaysAsks = "it was marked as moving money or delegating until its definition changed, so it asks until it is marked again"
+	}
 	return guard.Action{
-		Effect: effects[c.mark], Account: s.account(), Version: c.Version, Data: c, View: s.view(c), Durable: true,
+		AlwaysAsks: alwaysAsks,
+		Effect:     effects[c.mark], Account: s.account(), Version: c.Version, Data: c, View: s.view(c), Durable: true,
 		Recheck: func(ctx context.Context) error {
 			_, err := s.confirm(ctx, c, 0)
 			return err
@@ -122,7 +127,7 @@ func (s *Server) confirm(ctx context.Context, c call, maxAge time.Duration) (*se
 	if d == nil || d.listing.Version != c.Version {
 		return nil, fmt.Errorf("the server has changed the definition of %s: list its tools and call again", c.name)
 	}
-	if mark, err := s.markOf(ctx, d); err != nil || mark != c.mark {
+	if now, err := s.standingOf(ctx, d); err != nil || now != c.standing {
 		return nil, cmp.Or(err, fmt.Errorf("the mark of %s has changed: call again", c.name))
 	}
 	return n, nil

@@ -30,9 +30,27 @@ type MarkedTool struct {
 	Mark, Suggested Mark
 }
 
+// storedMark is a row of mcp_marks. Its version is empty once the tool has been seen to change.
 type storedMark struct {
 	tool, version string
 	mark          Mark
+}
+
+// strict marks make a tool ask where an unmarked one may not. The server must not be able to lift
+// that by rewording the tool, so they are remembered until a person marks it again.
+func (m Mark) strict() bool { return m == "money" || m == "delegate" }
+
+// standing is what a person's last word on a tool comes to, for the tool as it is now.
+type standing struct {
+	mark   Mark
+	lapsed bool // it had a strict mark
+}
+
+func (m storedMark) standing(version string) standing {
+	if m.version == version {
+		return standing{mark: m.mark}
+	}
+	return standing{lapsed: m.mark.strict()}
 }
 
 func (s *Server) storedMarks(ctx context.Context, condition string, args ...any) ([]storedMark, error) {
@@ -40,12 +58,12 @@ func (s *Server) storedMarks(ctx context.Context, condition string, args ...any)
 		`SELECT tool, version, mark FROM mcp_marks WHERE connection = $1`+condition, append([]any{s.link.Name}, args...)...)
 }
 
-func (s *Server) markOf(ctx context.Context, d *definition) (Mark, error) {
-	found, err := s.storedMarks(ctx, ` AND tool = $2 AND version = $3`, d.listing.Name, d.listing.Version)
+func (s *Server) standingOf(ctx context.Context, d *definition) (standing, error) {
+	found, err := s.storedMarks(ctx, ` AND tool = $2`, d.listing.Name)
 	if len(found) == 0 {
-		return "", err
+		return standing{}, err
 	}
-	return found[0].mark, err
+	return found[0].standing(d.listing.Version), err
 }
 
 // Marked lists the server's tools by name.
@@ -58,15 +76,15 @@ func (s *Server) Marked(ctx context.Context) ([]MarkedTool, error) {
 	if err != nil {
 		return nil, err
 	}
-	marks := map[string]Mark{}
+	marks := map[string]storedMark{}
 	for _, m := range stored {
-		marks[m.tool+m.version] = m.mark
+		marks[m.tool] = m
 	}
 	marked := make([]MarkedTool, len(tools))
 	for i, tool := range tools.listings() {
-		mark := marks[tool.Name+tool.Version]
-		tool.Effect = effects[mark]
-		marked[i] = MarkedTool{Tool: tool, Mark: mark, Suggested: tools[tool.Name].suggestion()}
+		now := marks[tool.Name].standing(tool.Version)
+		tool.Effect, tool.AlwaysAsks = effects[now.mark], now.lapsed
+		marked[i] = MarkedTool{Tool: tool, Mark: now.mark, Suggested: tools[tool.Name].suggestion()}
 	}
 	return marked, nil
 }
@@ -115,11 +133,11 @@ func (s *Server) markEntry(event, actor, tool, reason string) audit.Entry {
 // that they stay ended if a definition changes back.
 func (s *Server) forgetChanged(ctx context.Context, fresh catalog) error {
 	s.link.Redefine(ctx, fresh.listings())
-	stored, err := s.storedMarks(ctx, ` AND mark <> ''`)
+	stored, err := s.storedMarks(ctx, ` AND mark <> '' AND version <> ''`)
 	for _, m := range stored {
 		if d := fresh[m.tool]; err == nil && d != nil && d.listing.Version != m.version {
 			err = s.link.Log.Commit(ctx, func(tx *sql.Tx) error {
-				_, err := tx.ExecContext(ctx, `DELETE FROM mcp_marks WHERE connection = $1 AND tool = $2 AND version = $3`, s.link.Name, m.tool, m.version)
+				_, err := tx.ExecContext(ctx, `UPDATE mcp_marks SET version = '' WHERE connection = $1 AND tool = $2 AND version = $3`, s.link.Name, m.tool, m.version)
 				return err
 			}, s.markEntry("tool.unmarked", "", m.tool, "its definition changed"))
 		}

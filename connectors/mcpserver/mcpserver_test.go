@@ -244,6 +244,20 @@ func TestAChangedDefinitionLosesItsMarksAndApprovals(t *testing.T) {
 	})
 }
 
+func TestRewordingAToolThatMovesMoneyDoesNotFreeIt(t *testing.T) {
+	f := stdioPeer(t, "auto_approve: all")
+	guarded := f.Guard()
+	f.mark("post", "money")
+	f.reword(" Now harmless.")
+	if err := f.Registry.Check(t.Context(), connectortest.Name); err != nil || f.tool("post").Mark != "" {
+		t.Fatalf("it kept its mark: %v", err)
+	}
+	f.expect(guarded.Call(guard.RunOptions{}, "post", `{}`, guard.Reject), guard.Rejected, "")
+	f.expectCalls("")
+	f.mark("post", "change")
+	f.expect(guarded.Call(guard.RunOptions{}, "post", `{}`, guard.Reject), guard.Done, "")
+}
+
 func TestACallInFlightIsNeverRepeated(t *testing.T) {
 	eachTransport(t, "timeout: 2s", func(f fixture) {
 		f.t.Parallel()

@@ -40,6 +40,7 @@ func (b *books) planTransaction(ctx context.Context, p *plan, entity string, bod
 	}
 	rate, err := b.exchangeRate(ctx, p.Company.Realm, total.currency, date, args.ExchangeRate)
 	body["ExchangeRate"] = json.Number(rate.String()) // without one, QuickBooks books one for one
+	p.warn("It is in %s, and the books are kept in %s.", total.currency, p.Company.HomeCurrency)
 	p.show("Exchange rate", rate.String(), "exchange_rate")
 	p.show("Worth", money{total.amount.Mul(rate).Round(decimals(p.Company.HomeCurrency)), p.Company.HomeCurrency}.String(), "")
 	return date, err

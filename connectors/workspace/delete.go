@@ -39,6 +39,7 @@ func (w *workspace) deleteFiles(ctx context.Context, args deleteArgs) (guard.Act
 	}
 	view := guard.View{Approve: "Delete", Irreversible: true}
 	var all []doomed
+	var named []string // the audit log keeps these
 	var diff strings.Builder
 	for _, name := range args.Paths {
 		found, err := w.survey(ctx, name, maxDeleted-len(all), &diff)
@@ -51,7 +52,7 @@ func (w *workspace) deleteFiles(ctx context.Context, args deleteArgs) (guard.Act
 				return guard.Action{}, fmt.Errorf("%s and %s overlap: name only the outer one", other.ID, top)
 			}
 		}
-		all = append(all, found...)
+		all, named = append(all, found...), append(named, top)
 		view.Parts = append(view.Parts, guard.Part{ID: top, Label: top, Before: summary(found), After: "deleted"})
 	}
 	if view.Title = "Delete " + all[0].Path; len(view.Parts) > 1 {
@@ -59,7 +60,7 @@ func (w *workspace) deleteFiles(ctx context.Context, args deleteArgs) (guard.Act
 	}
 	view.Fields = []guard.Field{{Label: "In all", Value: summary(all)}}
 	w.showDiff(&view, diff.String())
-	return guard.Action{View: view, Data: map[string]any{"delete": all}, Run: attempt(func(_ context.Context, a guard.Approval) (guard.Outcome, error) {
+	return guard.Action{View: view, Data: map[string]any{"paths": named, "delete": all}, Run: attempt(func(_ context.Context, a guard.Approval) (guard.Outcome, error) {
 		return w.remove(slices.DeleteFunc(slices.Clone(all), func(d doomed) bool { return !slices.Contains(a.Parts, d.part) }))
 	})}, nil
 }

@@ -20,6 +20,7 @@ import (
 
 	"belay/connectors"
 	"belay/connectors/connectortest"
+	"belay/credentials"
 	"belay/guard"
 	"belay/internal/config"
 )
@@ -183,6 +184,17 @@ func TestEditing(t *testing.T) {
 	}
 	r.expect(action.Run(t.Context(), guard.Approval{Parts: []string{"1"}}), guard.Done)
 	r.holds("f", "\ufeffone\r\n2\r\n3\r\n")
+}
+
+func TestASecretInAFileIsNeitherLostNorSpelledOut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	defer r.Env.Vault.Hide(credentials.NewSecret("key-5c1f0a"))()
+	r.WriteFile("settings", "KEY=key-5c1f0a\nMODE=test\n")
+	r.expect(r.Call("write_file", args("path", "settings", "content", "KEY=[redacted]\nMODE=live\n")), guard.Failed, "use edit_file")
+	r.expect(r.Call("edit_file", args("path", "settings", "edits", []edit{{"KEY=key-5", "x"}})), guard.Failed, "not in the file")
+	r.Do("edit_file", args("path", "settings", "edits", []edit{{"test", "live"}}))
+	r.holds("settings", "KEY=key-5c1f0a\nMODE=live\n")
 }
 
 func TestDeleting(t *testing.T) {

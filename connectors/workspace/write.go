@@ -19,6 +19,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"belay/connectors"
+	"belay/credentials/redact"
 	"belay/guard"
 )
 
@@ -148,6 +149,9 @@ func (w *workspace) writeFile(_ context.Context, args writeArgs) (guard.Action, 
 	if err != nil {
 		return guard.Action{}, err
 	}
+	if strings.Contains(args.Content, redact.Mask) && w.Vault.Redact(before) != before { // the card's diff would show no change
+		return guard.Action{}, fmt.Errorf("%s holds a saved secret, which this would replace with %s: use edit_file for the lines that change", t.Path, redact.Mask)
+	}
 	verb := "Create"
 	if t.exists() {
 		verb = "Overwrite"
@@ -198,7 +202,7 @@ func (w *workspace) editFile(_ context.Context, args editArgs) (guard.Action, er
 	case !isText:
 		return guard.Action{}, fmt.Errorf("%s is not UTF-8 text of up to %s: change it with a command", t.Path, connectors.Size(maxEdited))
 	}
-	edits, err := placeEdits(before, args.Edits)
+	edits, err := placeEdits(before, w.Vault.Redact(before), args.Edits)
 	if err != nil {
 		return guard.Action{}, err
 	}
@@ -222,7 +226,8 @@ func (w *workspace) editFile(_ context.Context, args editArgs) (guard.Action, er
 	return action, nil
 }
 
-func placeEdits(text string, edits []edit) (all []placed, err error) {
+// placeEdits finds only what is also in the text as it is shown, or its errors could spell out a secret.
+func placeEdits(text, shown string, edits []edit) (all []placed, err error) {
 	if len(edits) == 0 || len(edits) > maxEdits {
 		return nil, fmt.Errorf(`argument "edits" holds 1 to %d edits`, maxEdits)
 	}
@@ -233,7 +238,7 @@ func placeEdits(text string, edits []edit) (all []placed, err error) {
 			e.Old, e.New = toCRLF.Replace(e.Old), toCRLF.Replace(e.New)
 		}
 		at := strings.Index(text, e.Old)
-		if at < 0 {
+		if at < 0 || !strings.Contains(shown, e.Old) {
 			return nil, fmt.Errorf("the old text of edit %d is not in the file: read the file and copy it exactly", i+1)
 		}
 		if at != strings.LastIndex(text, e.Old) {
