@@ -61,17 +61,13 @@ func (d *daemon) serveJobRun(w http.ResponseWriter, r *http.Request) {
 	if !added {
 		tell(jobNews{Notice: "The job is already under way. Waiting for that run."})
 	}
-	run, err := d.jobs.Follow(d.ctx, id, func(run jobs.Run) {
-		if run.State == jobs.Parked {
-			tell(jobNews{Notice: "Waiting for a person at " + d.Guard.Config().InboxURL()})
-		}
-	})
+	run, err := d.jobs.Follow(d.ctx, id, func(doing string) { tell(jobNews{Notice: doing}) })
 	if err == nil {
 		tell(jobNews{Run: &run})
 	}
 }
 
-// RunJob has a home's daemon run a job, and waits until it ends. notice is told what holds it up.
+// RunJob has a home's daemon run a job, and waits until it ends. notice is told how it is getting on.
 func RunJob(ctx context.Context, dir home.Dir, name string, notice func(string)) (jobs.Run, error) {
 	stream, err := local.Stream(ctx, dir, "/jobs/"+url.PathEscape(name)+"/run")
 	if err != nil {

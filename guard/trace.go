@@ -42,6 +42,16 @@ func (t Trace) Readable() (operations []string) {
 	return slices.Compact(slices.Sorted(slices.Values(operations)))
 }
 
+// Asked returns the last action that needed a person, if any did.
+func (t Trace) Asked() (Judged, bool) {
+	for _, judged := range slices.Backward(t.Actions) {
+		if judged.Verdict.Ruling == Ask || judged.Verdict.Ruling == Skip {
+			return judged, true
+		}
+	}
+	return Judged{}, false
+}
+
 // ReceiptOf returns the id of the receipt of the call that raised a card. It may be called beside a running daemon.
 func ReceiptOf(ctx context.Context, db *store.DB, cardID string) (string, error) {
 	found, err := queryJSON[terms](ctx, db, `SELECT terms FROM cards WHERE id = $1`, store.Text(cardID))

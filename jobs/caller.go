@@ -17,17 +17,26 @@ import (
 
 // Call uses a tool, and waits for a person as long as the job may.
 func (e *execution) Call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
+	e.calls++
+	e.doing.Store(new(fmt.Sprintf("Step %d: %s", e.calls, tool)))
 	return e.withLiveCard(e.run.Call(ctx, tool, args))
 }
 
 // withLiveCard lets an outcome that did not run name a card only if that card outlives the run.
 func (e *execution) withLiveCard(outcome guard.Outcome) guard.Outcome {
-	if outcome.Card != "" && (outcome.Status == guard.Skipped || outcome.Status == guard.Refused) {
-		if card, err := e.s.Guard.Card(context.WithoutCancel(e.ctx), outcome.Card); err == nil && !card.Durable {
-			outcome.Card = ""
-		}
+	if (outcome.Status == guard.Skipped || outcome.Status == guard.Refused) && !e.outlivesRun(outcome.Card) {
+		outcome.Card = ""
 	}
 	return outcome
+}
+
+// outlivesRun takes a card that cannot be read for one that does, so that its change is not offered twice.
+func (e *execution) outlivesRun(cardID string) bool {
+	if cardID == "" {
+		return false
+	}
+	card, err := e.s.Guard.Card(context.WithoutCancel(e.ctx), cardID)
+	return err != nil || card.Durable
 }
 
 // Approve files a card that no policy or standing approval answers.

@@ -37,7 +37,32 @@ func (e *execution) conclude(words string, err error) (State, string) {
 		state = Rejected
 	}
 	words = plain.Clip(e.s.Vault.Redact(words), maxSummary)
-	return state, strings.TrimSpace(describe(t) + "\n" + words)
+	account := describe(t) + e.notDone()
+	if err != nil {
+		return state, strings.TrimSpace(words + "\n" + account)
+	}
+	return state, strings.TrimSpace(account + "\n" + words)
+}
+
+// notDone names, a line each, the first few actions that a person refused or was not there for.
+func (e *execution) notDone() (lines string) {
+	const most = 3
+	left := min(most, e.tally.Skipped-e.tally.Waiting+e.tally.Rejected)
+	if left == 0 {
+		return ""
+	}
+	recorded, _ := e.s.Recorder.Steps(context.WithoutCancel(e.ctx), e.record.Recording) // the counts stand without them
+	for _, step := range recorded {
+		asked, found := guard.ParseTrace(step.Actions).Asked()
+		if left == 0 || !found || asked.Facts.Background || step.Status == guard.Done.String() {
+			continue
+		}
+		if step.Status == guard.Rejected.String() || !e.outlivesRun(step.Card) {
+			lines += fmt.Sprintf("\nNot done: %s, which asks because %s.", plain.Clip(asked.Facts.Title, 200), asked.Verdict.Reason)
+			left--
+		}
+	}
+	return lines
 }
 
 // cutOff says how a run ends whose context has.

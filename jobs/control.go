@@ -99,26 +99,42 @@ func (s *Scheduler) RunNow(ctx context.Context, actor, name string) (id string, 
 	return id, true, s.offer(id)
 }
 
-// Follow calls changed with each state that it sees a run in, and returns the run once it has ended.
-func (s *Scheduler) Follow(ctx context.Context, id string, changed func(Run)) (Run, error) {
+// Follow returns a run once it has ended. Until then, tell hears once a second what it is doing, if that has changed.
+func (s *Scheduler) Follow(ctx context.Context, id string, tell func(doing string)) (Run, error) {
 	signal, unsubscribe := s.Guard.Subscribe()
 	defer unsubscribe()
-	for last := State(""); ; {
+	tick := time.NewTicker(tendEvery)
+	defer tick.Stop()
+	for told, due := "", false; ; {
 		run, err := s.Run(ctx, id)
 		if err != nil || !run.Active() {
 			return run, err
 		}
-		if run.State != last {
-			last = run.State
-			changed(run)
+		if doing := s.doing(run); doing != told && (due || run.State == Parked) {
+			told = doing
+			tell(doing)
 		}
 		select {
 		case <-signal:
-		case <-time.After(tendEvery): // another daemon may have it
+			due = false
+		case <-tick.C: // also because another daemon may have it
+			due = true
 		case <-ctx.Done():
 			return run, ctx.Err()
 		}
 	}
+}
+
+func (s *Scheduler) doing(run Run) string {
+	switch e := s.execution(run.ID); {
+	case run.State == Queued:
+		return "Waiting for its turn"
+	case run.State == Parked:
+		return "Waiting for a person at " + s.Guard.Config().InboxURL()
+	case e != nil && e.doing.Load() != nil:
+		return *e.doing.Load()
+	}
+	return "Running"
 }
 
 // SetPaused stops or restarts a job's schedule. The starts that pass meanwhile are not made up.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"belay/agent"
@@ -37,6 +38,9 @@ type execution struct {
 	plan   *plan
 	run    *agent.Run
 	tally  steps.Tally
+	calls  int
+
+	doing atomic.Pointer[string] // for whoever follows the run
 
 	mu    sync.Mutex
 	waits int // calls that wait for a person

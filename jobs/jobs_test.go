@@ -228,7 +228,7 @@ func TestACardUnansweredAtTheTimeLimitIsSkipped(t *testing.T) {
 	t.Parallel()
 	b := start(t, storetest.Open(t), "2027-03-01 07:00:00", `jobs: {j: {timeout: 2s, steps: [approve: Go on, note_list: ]}}`)
 	id, _, _ := b.RunNow(t.Context(), "kim", "j")
-	if run := must(b.Follow(t.Context(), id, func(Run) {})); run.State != Skipped || !strings.Contains(run.Summary, "1 skipped for want of a person, 1 not run") {
+	if run := must(b.Follow(t.Context(), id, func(string) {})); run.State != Skipped || !strings.Contains(run.Summary, "1 skipped for want of a person, 1 not run") {
 		t.Errorf("%+v", run)
 	}
 }

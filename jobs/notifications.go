@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -64,7 +65,7 @@ func (s *Scheduler) reportFailure(run Run) {
 	room, verb := cfg.Jobs[run.Job].Room.Text, map[State]string{Failed: "failed", Interrupted: "was interrupted"}[run.State]
 	text := fmt.Sprintf("The job “%s” %s.", run.Job, verb)
 	s.Recorder.Record(recording.Receipt{
-		Run: run.Recording, Room: room, Connection: connectionJob, Tool: run.Job, Status: string(run.State), Text: text + "\n" + run.Summary, Attention: true,
+		Run: run.Recording, Room: room, Connection: connectionJob, Tool: strings.TrimSuffix(text, "."), Status: string(run.State), Text: run.Summary, Attention: true,
 	})
 	s.announce(notify.Failure, notify.Message{
 		Type: "job." + string(run.State), Text: text, Link: cfg.InboxURL() + "/jobs/" + url.PathEscape(run.Job), Job: run.Job, Room: room,

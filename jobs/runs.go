@@ -70,6 +70,15 @@ func (s *Scheduler) Run(ctx context.Context, id string) (Run, error) {
 	return runs[0], nil
 }
 
+// Summary says how the run of a job with this recording ended. It is empty if there is none.
+func (s *Scheduler) Summary(ctx context.Context, job, recording string) (string, error) {
+	runs, err := selectRuns(ctx, s.DB, `job = $1 AND run = $2`, job, recording)
+	if len(runs) == 0 {
+		return "", err
+	}
+	return runs[0].Summary, nil
+}
+
 // History returns a page of a job's runs, newest first, and where the next page starts if there is one.
 func (s *Scheduler) History(ctx context.Context, job, after string) (runs []Run, next string, err error) {
 	const page = 50

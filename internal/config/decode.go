@@ -23,7 +23,7 @@ import (
 //	config:"positive"  the number or duration cannot be 0
 //	config:"path"      an absolute path once ~ is expanded
 //	config:"short"     a lone scalar in place of the mapping is this key's value
-//	config:"rest"      this yaml.Node takes the keys that no other field does
+//	config:"rest"      this yaml.Node takes the keys that no other field does, or a list's lone word as a key
 //
 // A field "Line int" gets the mapping's line. A yaml.Node takes its value as it is. A type with
 // UnmarshalYAML or UnmarshalText decodes itself, and a struct's "Validate() error" is called once it
@@ -122,6 +122,8 @@ func decodeStruct(node *yaml.Node, into reflect.Value, at place) error {
 	case node.Kind == yaml.ScalarNode && s.short != "":
 		key := &yaml.Node{Kind: yaml.ScalarNode, Value: s.short, Line: node.Line}
 		node = &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{key, node}}
+	case node.Kind == yaml.ScalarNode && s.rest != nil && at.line == 0: // as in "- browser_snapshot"
+		node = &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{node, {Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}}}
 	default:
 		return at.wants(node, "a mapping with keys such as "+strings.Join(s.keys[:min(3, len(s.keys))], ", "))
 	}

@@ -73,7 +73,7 @@ func (s schemas) mapping(t reflect.Type) object {
 		properties[f.key] = property
 	}
 	types := "object null"
-	if shape.short != "" {
+	if shape.short != "" || t == reflect.TypeFor[Step]() {
 		types += " string"
 	}
 	return object{"type": strings.Fields(types), "properties": properties, "required": required, "additionalProperties": shape.rest != nil}

@@ -73,3 +73,22 @@ func TestMistakesHaveTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestInWords(t *testing.T) {
+	for line, want := range map[string]string{
+		"30 7 * * MON-FRI": "Weekdays at 07:30",
+		"0 9,17 * * 1,sun": "Mondays, Sundays at 09:00, 17:00",
+		"@monthly":         "Day 1 of each month at 00:00",
+		"*/15 * * * *":     "Every 15 minutes",
+		"5 */4 * * 7":      "Sundays, every 4 hours from 00:05",
+		"@every 90m":       "Every 90m",
+		"*/7 * * * *":      "",
+		"0 9 1 * 1":        "",
+		"0 9-17 * * *":     "",
+		"0 9 1 1 *":        "",
+	} {
+		if got := InWords(line); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}

@@ -66,6 +66,11 @@ func allows(schema *jsonschema.Schema, kinds ...string) bool {
 	return slices.ContainsFunc(kinds, func(kind string) bool { return schema.Type == kind || slices.Contains(schema.Types, kind) })
 }
 
+// wantsList reports whether a lone value can only mean a list of one.
+func wantsList(schema *jsonschema.Schema) bool {
+	return allows(schema, "array") && !allows(schema, "string", "number", "integer", "boolean")
+}
+
 func (a arguments) any(name string, node *yaml.Node, schema *jsonschema.Schema) (value, error) {
 	if schema == nil {
 		schema = &jsonschema.Schema{}
@@ -81,6 +86,8 @@ func (a arguments) any(name string, node *yaml.Node, schema *jsonschema.Schema) 
 		return nil, a.wrongKind(name, node, schema)
 	case strings.Contains(node.Value, opening):
 		return a.template(name, node, schema)
+	case wantsList(schema):
+		return a.list(name, &yaml.Node{Content: []*yaml.Node{node}}, schema.Items)
 	}
 	return a.literal(name, node, schema)
 }
@@ -181,6 +188,9 @@ func (a arguments) template(name string, node *yaml.Node, schema *jsonschema.Sch
 			result, err = evalText(ctx, template, results)
 		} else {
 			result, err = template(ctx, results)
+		}
+		if text, lone := result.(string); lone && wantsList(schema) {
+			result = []any{text}
 		}
 		if err == nil && a.tool.Connection == guard.BrowserConnection && placeholders(result) > placeholders(strings.ReplaceAll(node.Value, opening, "")) {
 			err = errors.New("a result holds {{, which would be typed as a saved sign-in's placeholder")

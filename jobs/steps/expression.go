@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -65,10 +66,27 @@ func (s scope) compile(code string, line int) (value, error) {
 	return func(ctx context.Context, results map[string]any) (any, error) {
 		result, _, err := program.ContextEval(ctx, results)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", code, err)
+			return nil, fmt.Errorf("%s: %w%s", code, err, suggestKey(err, code, results))
 		}
 		return native(result), nil
 	}, nil
+}
+
+// suggestKey finds the nearest key among the results that a failed expression names, and their tables' columns.
+func suggestKey(err error, code string, results map[string]any) string {
+	missing, found := strings.CutPrefix(err.Error(), "no such key: ")
+	var known []string
+	for name, result := range results {
+		if record, ok := result.(map[string]any); ok && found && name != "" && strings.Contains(code, name) {
+			known = slices.AppendSeq(known, maps.Keys(record))
+			columns, _ := record["columns"].([]any)
+			for _, column := range columns {
+				known = append(known, cellText(column))
+			}
+		}
+	}
+	slices.Sort(known)
+	return config.Suggest(missing, known)
 }
 
 func (s scope) program(code string) (cel.Program, error) {

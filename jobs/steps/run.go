@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"belay/guard"
 )
@@ -98,6 +99,12 @@ func (r *runner) list(ctx context.Context, steps []*step, f *frame) error {
 	return nil
 }
 
+// forPerson rewords what a tool tells an agent, which can take a snapshot, for the author of a job, who cannot.
+func forPerson(text string) string {
+	return strings.Replace(strings.TrimPrefix(text, "Error: "),
+		"Take a snapshot and use a reference from it", "A name must match whole, in the same letter case. The run's log shows the page", 1)
+}
+
 // Failure is the step at which a run stopped.
 type Failure struct {
 	Line  int
@@ -128,7 +135,7 @@ func (r *runner) step(ctx context.Context, s *step, f *frame) error {
 	case err != nil:
 		return err
 	case !r.tally.Count(outcome):
-		return errors.New(outcome.Text)
+		return errors.New(forPerson(outcome.Text))
 	case outcome.Status == guard.Simulated:
 		f.markMissing(s, s)
 		return nil

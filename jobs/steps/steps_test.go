@@ -26,7 +26,7 @@ func catalog() Catalog {
 		tool("browser_type", guard.Changes, `{"target":`+text+`,"text":`+text+`}`),
 		tool("browser_evaluate", guard.Changes, `{"function":`+text+`}`),
 		tool("browser_table", guard.Reads, `{}`),
-		tool("books_add", guard.MovesMoney, `{"amount":`+text+`,"receipt":`+text+`,"count":{"type":"integer"}}`),
+		tool("books_add", guard.MovesMoney, `{"amount":`+text+`,"receipt":`+text+`,"count":{"type":"integer"},"tags":{"type":"array","items":`+text+`}}`),
 		tool("books_list", guard.Reads, `{}`),
 	} {
 		c.Tools[t.Name] = t
@@ -125,6 +125,14 @@ func TestWhatStepsCall(t *testing.T) {
 			`{books_add: {amount: 12.50, receipt: 007, count: 2}}, {chat_post: {anything: 1.5}}`,
 			`books_add map[amount:12.50 count:2 receipt:007]; chat_post map[anything:1.5]`,
 		},
+		"a tool's name alone is a call, and a lone value a list": {
+			`books_list, {books_add: {tags: 2027}}, {books_add: {tags: "${{ today }}"}}`,
+			`books_list; books_add map[tags:[2027]]; books_add map[tags:[2027-03-01]]`,
+		},
+		"a misspelt column gets the nearest": {
+			`{browser_table: , as: t}, {for_each: t.rows, steps: [{books_add: {amount: "${{ row.Amount }}"}}]}`,
+			`browser_table; books_add at line 2: row.Amount: no such key: Amount; did you mean "Amount due"?`,
+		},
 		"a loop uses rows and downloads": {
 			`{browser_table: , as: t}, {for_each: "t.rows.filter(r, r.No == '007')", as: bill, steps: [
 				{browser_click: {target: {role: link, name: Download, row: "${{ bill.No }}", nth: 1}}, as: d},
@@ -156,10 +164,10 @@ func TestWhatStepsCall(t *testing.T) {
 			`{books_list: , as: b, if: "today < '2027'"}, {books_add: {amount: "${{ b.id }}"}}, {books_add: {amount: 1}}`, `books_add map[amount:1]`,
 		},
 		"a failure ends the run": {
-			"{for_each: '[1, 2]', steps: [\n{browser_click: {target: fail}}]}, {books_list: }", `browser_click map[target:fail]; browser_click at line 3: Error: gone`,
+			"{for_each: '[1, 2]', steps: [\n{browser_click: {target: fail}}]}, {books_list: }", `browser_click map[target:fail]; browser_click at line 3: gone`,
 		},
 		"a missing column is an error": {
-			`{browser_table: , as: t}, {books_add: {amount: "${{ t.rows[0].Total }}"}}`, `browser_table; books_add at line 2: t.rows[0].Total: no such key: Total`,
+			`{browser_table: , as: t}, {books_add: {amount: "${{ t.rows[0].Total }}"}}`, `browser_table; books_add at line 2: t.rows[0].Total: no such key: Total; did you mean "No"?`,
 		},
 	} {
 		if got := newScript().run(t, c[0]); got != c[1] {
