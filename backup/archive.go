@@ -20,6 +20,7 @@ import (
 	"belay/credentials"
 	"belay/internal/home"
 	"belay/internal/store"
+	"belay/internal/workdir"
 )
 
 // The files in a backup, which is a zip archive.
@@ -45,11 +46,35 @@ func SealKey(key credentials.Secret, password string) ([]byte, error) {
 	return sealed.Bytes(), err
 }
 
+// CheckPlace says why a backup should not go to path, before anybody types a password for it.
+func CheckPlace(workspace, path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	dir, err := workdir.Open(workspace)
+	if err != nil {
+		return checkNew(path) // no agent can open it either
+	}
+	defer dir.Close()
+	if _, err := dir.Resolve(path); err == nil {
+		return fmt.Errorf("%s is in the workspace, where agents can read and upload it: choose another folder", path)
+	}
+	return checkNew(path)
+}
+
+func checkNew(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s already exists: give a new name", path)
+	}
+	return nil
+}
+
 // Write saves a home's database and configuration to a new file at path. sealedKey may be nil.
 // The file appears only once it is whole.
 func Write(ctx context.Context, dir home.Dir, db *store.DB, sealedKey []byte, path string) error {
-	if _, err := os.Lstat(path); err == nil {
-		return fmt.Errorf("%s already exists: give a new name", path)
+	if err := checkNew(path); err != nil {
+		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".belay-backup-*")
 	if err != nil {

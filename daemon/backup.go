@@ -62,6 +62,9 @@ func checkOwner(ctx context.Context, team *people.Team, name, password string) e
 
 // Backup saves the home to a new file. With the key, it takes an owner's password, which then protects the key.
 func (s *Stores) Backup(ctx context.Context, o Operator, path string, withKey bool) error {
+	if err := backup.CheckPlace(s.Config.Workspace, path); err != nil {
+		return err
+	}
 	entry := audit.Entry{Event: "backup.made", Actor: "command line", Reason: "without the vault's key"}
 	var sealedKey []byte
 	if withKey {

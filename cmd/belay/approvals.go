@@ -14,7 +14,8 @@ import (
 )
 
 func approvalsCommand() *cobra.Command {
-	cmd := listCardsCommand("approvals", "List, show and decide cards")
+	cmd := listCardsCommand("approvals", "List, show and decide cards: the actions that wait for you")
+	cmd.SuggestFor = []string{"approve", "reject", "cards", "pending"}
 	cmd.AddCommand(listCardsCommand("list", "List the waiting cards"), showCardCommand(), decideCommand())
 	return cmd
 }

@@ -59,8 +59,26 @@ func checkArguments(cmd *cobra.Command, check cobra.PositionalArgs, args []strin
 		return fmt.Errorf("unknown command %q", args[0])
 	case len(args) > 0 && (check(cmd, args[:len(args)-1]) == nil):
 		return fmt.Errorf("unexpected argument %q", args[len(args)-1])
+	case missing(cmd, args) != "":
+		return fmt.Errorf("%s is missing", missing(cmd, args))
 	}
 	return errors.New("the number of arguments is wrong")
+}
+
+// missing names the next argument that a command's usage line requires, if there is one.
+func missing(cmd *cobra.Command, args []string) string {
+	required := slices.DeleteFunc(strings.Fields(cmd.Use)[1:], func(word string) bool { return word[0] == '[' || word[0] == '-' })
+	if len(args) >= len(required) {
+		return ""
+	}
+	return strings.TrimPrefix(required[len(args)], "{")
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok { // in place of the words of Go's parser
+		err = fmt.Errorf("--%s cannot be %q", invalid.GetFlag().Name, invalid.GetValue())
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
 
 // passesArguments annotates a command whose arguments after the first are another program's.

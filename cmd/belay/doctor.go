@@ -13,6 +13,7 @@ import (
 func doctorCommand() *cobra.Command {
 	return withJSON(&cobra.Command{
 		Use: "doctor", Short: "Check this installation, and say how to fix what is wrong", Args: cobra.NoArgs,
+		SuggestFor: []string{"status", "health"},
 		Long: "Check the configuration, file permissions, the browser, the sandbox, the database, the vault and each connection.\n" +
 			"It exits 1 if any is broken.",
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {

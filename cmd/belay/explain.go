@@ -18,8 +18,9 @@ func explainCommand() *cobra.Command {
 		job   string
 	)
 	cmd := withJSON(&cobra.Command{
-		Use: "explain {TOOL [ARGUMENTS] | ID}", Short: "Say which row, rule or grant decides an action, and why", Args: cobra.RangeArgs(1, 2),
-		Long: "Say which row, rule or grant decides an action, and why. Nothing is run.\n" +
+		Use: "explain {TOOL [ARGUMENTS] | ID}", Short: "Say whether an action would run, ask or be refused, and why", Args: cobra.RangeArgs(1, 2),
+		Long: "Say whether an action would run, ask or be refused, and why. Nothing is run.\n" +
+			"A “row” in the answer is one of the table in docs/approvals.md.\n" +
 			"Give a tool with its arguments as JSON, or the id of a card or a receipt.",
 		Example: `  belay explain work_write_file '{"path": "a.txt", "content": "hi"}' --room payables`,
 		RunE: withStores(func(cmd *cobra.Command, stores *daemon.Stores, args []string) (err error) {

@@ -29,5 +29,4 @@ func addRunFlags(cmd *cobra.Command, flags *daemon.RunFlags) {
 	cmd.Flags().StringVar(&flags.Room, "room", "", "run in this room")
 	cmd.Flags().BoolVar(&flags.ReadOnly, "read-only", false, "refuse every change")
 	cmd.Flags().StringVar(&flags.Unattended, "unattended", "", "nobody can answer: deny, park or allow")
-	_ = cmd.RegisterFlagCompletionFunc("unattended", cobra.FixedCompletions([]string{"deny", "park", "allow"}, cobra.ShellCompDirectiveNoFileComp))
 }

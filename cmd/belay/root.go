@@ -36,12 +36,11 @@ func rootCommand() *cobra.Command {
 	group("Checking", testCommand(), sitesCommand(), doctorCommand())
 	group("Jobs and records", jobsCommand(), auditCommand(), backupCommand(), restoreCommand(), databaseCommand())
 	root.AddCommand(versionCommand())
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetHelpCommand(helpCommand())
 	root.InitDefaultCompletionCmd()
 	checkCalls(root)
+	complete(root, completions())
 	return root
 }
 

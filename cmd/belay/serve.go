@@ -14,6 +14,7 @@ func serveCommand() *cobra.Command {
 	var unlessRunning bool
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the daemon: browsers, inbox, API, MCP over HTTP and jobs", Args: cobra.NoArgs,
+		SuggestFor: []string{"start", "up", "daemon", "inbox", "open"},
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
 			err := daemon.Serve(cmd.Context(), dir, func(inbox string) { say(cmd, "The inbox is at %s", inbox) })
 			if unlessRunning && errors.Is(err, local.ErrRunning) {

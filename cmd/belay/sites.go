@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"belay/checkup"
@@ -31,12 +33,10 @@ func sitesCommand() *cobra.Command {
 					say(cmd, "# Nothing to suggest from the last %s.", since)
 					return
 				}
-				say(cmd, "# From the last %s. Pages and agents chose these, so add only what you know to be harmless.\n%s", since, checkup.Snippet(suggestions))
+				say(cmd, "# From the last %s. Pages and agents chose these, so add only what you know to be harmless.\n%s", since, strings.TrimSpace(checkup.Snippet(suggestions)))
 			})
 		}),
 	})
 	suggest.Flags().StringVar(&since, "since", "7d", "how far back to go")
-	cmd := &cobra.Command{Use: "sites", Short: "Get suggestions for the list of sites"}
-	cmd.AddCommand(suggest)
-	return cmd
+	return withSubcommands("sites", "Get suggestions for the list of sites, which you edit in belay.yaml", suggest)
 }
