@@ -184,22 +184,42 @@ func ruleHost(rule string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(hostName(rule), "*."), "www.")
 }
 
+// diffLines lays out a unified diff for someone who has never read one. Of a diff of one file,
+// which the card names, it leaves out the head.
 func diffLines(diff string) []diffLine {
 	var lines []diffLine
-	inHunk := false
+	inHunk, oneFile := false, strings.HasPrefix(diff, "--- ")
 	for line := range strings.Lines(diff) {
 		class := ""
 		switch {
 		case strings.HasPrefix(line, "@@"):
-			class, inHunk = "hunk", true
+			class, inHunk, line = "hunk", true, hunkInWords(line)
+		case !inHunk && oneFile:
+			continue
 		case !inHunk || strings.HasPrefix(line, "diff "):
-			class, inHunk = "hunk", false
+			class, inHunk, oneFile = "hunk", false, false
+		case line[0] == '\\':
+			class, line = "hunk", "(no line break at the end)"
 		case line[0] == '+':
 			class = "added"
 		case line[0] == '-':
 			class = "removed"
 		}
-		lines = append(lines, diffLine{class, strings.TrimSuffix(line, "\n")})
+		if line != "" {
+			lines = append(lines, diffLine{class, strings.TrimSuffix(line, "\n")})
+		}
 	}
 	return lines
+}
+
+// hunkInWords is empty for a hunk at the start of its file.
+func hunkInWords(head string) string {
+	var start int
+	_, after, _ := strings.Cut(head, " +")
+	if _, err := fmt.Sscanf(after, "%d", &start); err != nil {
+		return head
+	} else if start <= 1 {
+		return ""
+	}
+	return fmt.Sprintf("From line %d:", start)
 }

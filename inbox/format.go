@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"belay/internal/plain"
+	"belay/jobs/schedule"
 )
 
 // templateFuncs is everything that templates can call.
@@ -24,7 +25,10 @@ func templateFuncs() template.FuncMap {
 		"sentence": func(v any) string { return sentence(fmt.Sprint(v)) },
 		"words":    strings.NewReplacer(".", " ", "-", " ", "_", " ").Replace,
 		"headline": headline,
+		"action":   actionInWords,
+		"trouble":  trouble,
 		"gist":     gist,
+		"schedule": schedule.InWords,
 		"tone":     func(state any) string { return tones[strings.ToLower(fmt.Sprint(state))] },
 		"json":     indentJSON,
 		"host":     plain.Host,

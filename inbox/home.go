@@ -26,6 +26,12 @@ type homeView struct {
 // Calm reports whether nothing waits for a person.
 func (h homeView) Calm() bool { return h.Queue.Count+len(h.Questions)+len(h.Unknown) == 0 }
 
+// Asking is the question that goes above the cards, since it waits only minutes. More than one could bury them.
+func (h homeView) Asking() []guard.Question { return firstOf(h.Questions, 1) }
+
+// AskingMore is the other questions.
+func (h homeView) AskingMore() []guard.Question { return h.Questions[len(h.Asking()):] }
+
 type questionsReply struct {
 	Questions []guard.Question `json:"questions"`
 }

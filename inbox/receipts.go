@@ -1,11 +1,9 @@
 package inbox
 
 import (
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"belay/audit/recording"
 	"belay/guard"
@@ -121,27 +119,4 @@ func (s *Server) showReceipt(r *request, receipt recording.Receipt) shownReceipt
 		shown.Answered = &card
 	}
 	return shown
-}
-
-// headline says in plain words what a call set out to do, or else names its tool.
-func headline(receipt recording.Receipt) string {
-	if actions := guard.ParseTrace(receipt.Actions).Actions; len(actions) > 0 && actions[0].Facts.Title != "" {
-		return clip(120, actions[0].Facts.Title)
-	}
-	return receipt.Tool
-}
-
-// gist is a call's arguments on one short line.
-func gist(args json.RawMessage) string {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(args, &fields) != nil {
-		return ""
-	}
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		text := string(fields[name])
-		_ = json.Unmarshal(fields[name], &text) // anything but a string stays as JSON
-		parts = append(parts, name+": "+clip(70, text))
-	}
-	return clip(110, strings.Join(parts, " · "))
 }

@@ -14,6 +14,7 @@ const stepsPerPage = 500
 type runView struct {
 	Run     recording.Run
 	Live    *guard.RunInfo
+	Summary string // of a job's run that has ended
 	Usage   recording.Usage
 	Total   int
 	Steps   []numberedStep // the page of the log that holds Shown
@@ -48,6 +49,9 @@ func (s *Server) runPage(r *request) (view, error) {
 	run.Steps = withoutWaits(run.Steps)
 	running, err := s.Guard.Runs(r.Context())
 	v := runView{Run: run.Run, Live: findRun(running, run.ID), Total: len(run.Steps), Number: query.Step}
+	if err == nil && run.Job != "" && s.Jobs != nil {
+		v.Summary, err = s.Jobs.Summary(r.Context(), run.Job, run.ID)
+	}
 	if query.Call != "" {
 		v.Number = 1 + slices.IndexFunc(run.Steps, func(step recording.Step) bool { return step.ID == query.Call })
 	}
