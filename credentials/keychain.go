@@ -13,8 +13,8 @@ import (
 	"belay/internal/home"
 )
 
-// KeychainVariable is set to "off" to keep belay away from the system keychain.
-const KeychainVariable = "BELAY_KEYCHAIN"
+// keychainVariable is set to "off" to keep belay away from the system keychain.
+const keychainVariable = "BELAY_KEYCHAIN"
 
 const keychainService = "belay vault"
 
@@ -27,7 +27,7 @@ type keychain struct {
 // systemKeychain returns nil for a scratch home, and where looking for a keychain would start a session bus.
 func systemKeychain(dir home.Dir) *keychain {
 	scratch := strings.HasPrefix(string(dir), strings.TrimSuffix(os.TempDir(), "/")+"/")
-	if scratch || os.Getenv(KeychainVariable) == "off" || runtime.GOOS != "darwin" && !hasSessionBus() {
+	if scratch || os.Getenv(keychainVariable) == "off" || runtime.GOOS != "darwin" && !hasSessionBus() {
 		return nil
 	}
 	return &keychain{readWait: 30 * time.Second, writeWait: 5 * time.Second}

@@ -18,7 +18,7 @@ func homeWithKeychain(t *testing.T) home.Dir {
 	t.Helper()
 	dir := home.Dir(t.TempDir())
 	t.Setenv("TMPDIR", t.TempDir())
-	t.Setenv(KeychainVariable, "")
+	t.Setenv(keychainVariable, "")
 	t.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+string(dir)+"/none")
 	system.MockInit()
 	return dir
@@ -53,7 +53,7 @@ func TestScratchHomesStayOffTheKeychain(t *testing.T) {
 	if systemKeychain(dir) == nil || systemKeychain(home.Dir(os.TempDir()+"/belay")) != nil {
 		t.Error("only a home outside the temporary folder has a keychain")
 	}
-	t.Setenv(KeychainVariable, "off")
+	t.Setenv(keychainVariable, "off")
 	if systemKeychain(dir) != nil {
 		t.Error("the keychain was switched off")
 	}

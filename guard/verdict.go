@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 )
@@ -66,74 +65,6 @@ func (v Verdict) String() string {
 		text += " (" + v.Grant + ")"
 	}
 	return text
-}
-
-// Facts are all that a verdict may know of an action.
-type Facts struct {
-	Connection string          `json:"connection"`
-	Tool       string          `json:"tool"`
-	Args       json.RawMessage `json:"args,omitempty"`
-	Kind       Kind            `json:"kind"`
-	Effect     Effect          `json:"effect"`
-	Account    string          `json:"account,omitempty"`
-	Version    string          `json:"version,omitempty"`
-	Title      string          `json:"title,omitempty"`
-	Where      string          `json:"where,omitempty"`
-	Data       any             `json:"data,omitempty"`
-	AlwaysAsks string          `json:"always_asks,omitempty"`
-	Forbidden  string          `json:"forbidden,omitempty"`
-	NeedsOwner string          `json:"needs_owner,omitempty"`
-	Site       string          `json:"site,omitempty"`
-	Operations []string        `json:"operations,omitempty"`
-	Background bool            `json:"background,omitempty"`
-	// Covered is the role that the approved card over this action demanded; empty if no card covers it.
-	Covered Role `json:"covered,omitempty"`
-}
-
-// Facts returns the action's facts, as if no card covered it.
-func (a *Action) Facts() Facts {
-	return Facts{
-		Connection: a.Connection, Tool: a.Tool, Args: a.Args, Kind: a.Kind, Effect: a.Effect,
-		Account: a.Account, Version: a.Version, Title: a.View.Title, Where: a.View.Where, Data: a.Data,
-		AlwaysAsks: a.AlwaysAsks, Forbidden: a.Forbidden, NeedsOwner: a.NeedsOwner,
-		Site: a.Site, Operations: a.Operations, Background: a.Background,
-	}
-}
-
-// Facts returns the facts of a usual call of the tool.
-func (t Tool) Facts() Facts {
-	facts := Facts{Connection: t.Connection, Tool: t.Name, Kind: KindTool, Effect: t.Effect, Version: t.Version}
-	if t.AlwaysAsks {
-		facts.AlwaysAsks = "no policy or standing approval lifts it"
-	}
-	return facts
-}
-
-// pageLoad is something that a page fetched to show itself, which belongs to no tool's list.
-func (f *Facts) pageLoad() bool { return f.Kind == KindRequest && f.Effect == Reads }
-
-// Mode is a person's switch on a live run. The zero value leaves it to the policy.
-type Mode string
-
-// The modes.
-const (
-	Asking    Mode = "asking"
-	Automatic Mode = "automatic"
-)
-
-// Situation is all that a verdict may know of a run.
-type Situation struct {
-	Room       string `json:"room,omitempty"`
-	Door       string `json:"door,omitempty"`
-	Person     string `json:"person,omitempty"`
-	Job        string `json:"job,omitempty"`
-	ReadOnly   bool   `json:"read_only,omitempty"`
-	Unattended string `json:"unattended,omitempty"` // empty for an attended run
-	Watched    bool   `json:"watched,omitempty"`    // someone is looking at the inbox
-	Mode       Mode   `json:"mode,omitempty"`
-	Trusted    bool   `json:"trusted,omitempty"` // a person chose "run"
-
-	began *policy // the room's policy when the run started, which a looser one does not replace
 }
 
 // trial is one action on its way down the table.
@@ -305,32 +236,4 @@ func (t *trial) alone(v Verdict) Verdict {
 
 func (b *Rulebook) goesOnAlone(s Situation) bool {
 	return s.Unattended == unattendedAllow && s.Mode != Asking && allowsUnattended(b.config, s.Room, s.Job)
-}
-
-// Treatment is how a tool is usually treated.
-type Treatment struct {
-	Label  string `json:"label"` // no approval, asks first, always allowed, asks every time, simulated or off
-	Reason string `json:"reason"`
-}
-
-// Usual returns the verdict on a usual call of a tool, on whichever account a grant names.
-// Rules are left out: they need a call.
-func (b *Rulebook) Usual(s Situation, tool Tool) Verdict {
-	facts := tool.Facts()
-	for _, grant := range b.stored.Grants {
-		if grant.Room == s.Room && grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version == tool.Version {
-			facts.Account = grant.Account
-		}
-	}
-	return b.judge(s, facts, nil)
-}
-
-// Treatment says how an attended run in a room usually fares with a tool.
-func (b *Rulebook) Treatment(room string, tool Tool) Treatment {
-	v := b.Usual(Situation{Room: room}, tool)
-	labels := map[int]string{
-		rowRefused: "off", rowSimulated: "simulated", rowAlwaysAsks: "asks every time", rowCheckpoint: "asks every time",
-		rowRead: "no approval", rowStanding: "always allowed", rowOther: "asks first",
-	}
-	return Treatment{Label: labels[v.Row], Reason: v.Reason}
 }

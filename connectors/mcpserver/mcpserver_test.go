@@ -261,6 +261,7 @@ func TestRewordingAToolThatMovesMoneyDoesNotFreeIt(t *testing.T) {
 func TestACallInFlightIsNeverRepeated(t *testing.T) {
 	eachTransport(t, "timeout: 2s", func(f fixture) {
 		f.t.Parallel()
+		defer os.WriteFile(f.dir+"/done", nil, 0o600) //nolint:errcheck // the test's own folder
 		f.expect(f.Call("die", `{}`), guard.Unknown, "was not repeated")
 		f.expect(f.Call("post", `{"text": "back"}`), guard.Done, "got back")
 		f.mark("die", "read")

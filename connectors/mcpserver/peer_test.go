@@ -50,9 +50,10 @@ func newPeer(dir string, die func()) *mcp.Server {
 	})
 	add(mcp.Tool{Name: "die"}, func(context.Context, string) (string, error) { die(); return "", nil })
 	add(mcp.Tool{Name: "hang"}, func(ctx context.Context, _ string) (string, error) {
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second) // a stateless server hears of no cancellation
-		defer cancel()
-		<-ctx.Done()
+		// A stateless server hears of no cancellation, so the test lets it go.
+		for _, err := os.Stat(dir + "/done"); err != nil && ctx.Err() == nil; _, err = os.Stat(dir + "/done") {
+			time.Sleep(10 * time.Millisecond)
+		}
 		return "", nil
 	})
 	add(mcp.Tool{Name: "fail"}, func(_ context.Context, how string) (string, error) {

@@ -72,7 +72,10 @@ func paymentBody(bill, source record, paid money) object {
 	if source.AccountType == cardAccount {
 		body["PayType"], body["CreditCardPayment"] = "CreditCard", object{"CCAccountRef": ref{Value: source.ID}}
 	} else {
-		body["PayType"], body["CheckPayment"] = "Check", object{"BankAccountRef": ref{Value: source.ID}}
+		body["PayType"], body["CheckPayment"] = "Check", object{
+			"BankAccountRef": ref{Value: source.ID},
+			"PrintStatus":    "NotSet", // it is paid already, so no cheque may be queued for printing
+		}
 	}
 	return body
 }

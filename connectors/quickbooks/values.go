@@ -163,7 +163,12 @@ func parseDate(arg, text string) (string, error) {
 }
 
 func isWeekday(word string) bool {
-	return len(word) >= 3 && strings.Contains(" monday tuesday wednesday thursday friday saturday sunday", " "+word)
+	for day := range time.Saturday + 1 {
+		if len(word) >= 3 && strings.HasPrefix(strings.ToLower(day.String()), word) {
+			return true
+		}
+	}
+	return false
 }
 
 func shiftDate(date string, days int) string {

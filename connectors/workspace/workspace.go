@@ -92,7 +92,8 @@ var localTools = connectors.Toolset[*workspace]{
 	tool("write_file", guard.Changes, "Create a text file in the workspace, or replace one.", (*workspace).writeFile),
 	tool("edit_file", guard.Overwrites, "Replace pieces of a text file. Put all of a file's edits in one call: they share one card.", (*workspace).editFile),
 	tool("delete_files", guard.Deletes, "Delete files, or folders with all that is in them.", (*workspace).deleteFiles),
-	tool("run_command", guard.RunsCommand, "Run a shell command in a sandbox that can change only the workspace.", (*workspace).runCommand),
+	tool("run_command", guard.RunsCommand, "Run a shell command in a sandbox that can change only the workspace. "+
+		"Its home folder is not kept, so set git's user.name and user.email in the repository.", (*workspace).runCommand),
 	tool("run_python", guard.RunsCommand, "Run Python code in a sandbox that can change only the workspace.", (*workspace).runPython),
 	tool("merge", guard.Checkpoint, "Bring one branch's commits into another, in a git repository of the workspace.", (*workspace).merge),
 }

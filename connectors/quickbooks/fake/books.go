@@ -13,12 +13,10 @@ import (
 
 // The ids of the records that the company starts with.
 const (
-	Checking       = "11"
-	CompanyCard    = "12"
-	OfficeSupplies = "71"
-	Travel         = "72"
-	Utilities      = "73"
-	LarchPaper     = "8"
+	Checking    = "11"
+	CompanyCard = "12"
+	Travel      = "72"
+	LarchPaper  = "8"
 )
 
 const seed = `{

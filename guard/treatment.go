@@ -1,0 +1,29 @@
+package guard
+
+// Treatment is how a tool is usually treated.
+type Treatment struct {
+	Label  string `json:"label"` // no approval, asks first, always allowed, asks every time, simulated or off
+	Reason string `json:"reason"`
+}
+
+// Usual returns the verdict on a usual call of a tool, on whichever account a grant names.
+// Rules are left out: they need a call.
+func (b *Rulebook) Usual(s Situation, tool Tool) Verdict {
+	facts := tool.Facts()
+	for _, grant := range b.stored.Grants {
+		if grant.Room == s.Room && grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version == tool.Version {
+			facts.Account = grant.Account
+		}
+	}
+	return b.judge(s, facts, nil)
+}
+
+// Treatment says how an attended run in a room usually fares with a tool.
+func (b *Rulebook) Treatment(room string, tool Tool) Treatment {
+	v := b.Usual(Situation{Room: room}, tool)
+	labels := map[int]string{
+		rowRefused: "off", rowSimulated: "simulated", rowAlwaysAsks: "asks every time", rowCheckpoint: "asks every time",
+		rowRead: "no approval", rowStanding: "always allowed", rowOther: "asks first",
+	}
+	return Treatment{Label: labels[v.Row], Reason: v.Reason}
+}
