@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"reflect"
@@ -11,8 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"belay/connectors"
 	"belay/guard"
 	"belay/internal/version"
 )
@@ -34,32 +35,6 @@ func withRunSource(ctx context.Context, source runSource) context.Context {
 }
 
 func (r *Run) source(context.Context, *mcp.ServerSession) (*Run, error) { return r, nil }
-
-// Serve speaks MCP for the run on a stream, until the client goes or ctx ends. It then closes the run.
-func (r *Run) Serve(ctx context.Context, stream io.ReadWriteCloser) error {
-	defer r.Close(stateDone)
-	reader := &endWatcher{ReadCloser: stream, ended: func() { r.guard.Close(stateDone) }}
-	session, err := r.door.server(r.guard.Room()).Connect(withRunSource(ctx, r.source), &mcp.IOTransport{Reader: reader, Writer: stream}, nil)
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	return session.Wait()
-}
-
-// endWatcher reports the end of a stream at once, even while calls still wait on cards.
-type endWatcher struct {
-	io.ReadCloser
-	ended func()
-}
-
-func (w *endWatcher) Read(p []byte) (int, error) {
-	n, err := w.ReadCloser.Read(p)
-	if err != nil {
-		w.ended()
-	}
-	return n, err
-}
 
 // roomServer is the MCP server that a room's runs share. It holds tools, and nothing of any run.
 type roomServer struct {
@@ -95,7 +70,11 @@ func (s *roomServer) followConnections(next mcp.MethodHandler) mcp.MethodHandler
 		call, isCall := request.(*mcp.CallToolRequest)
 		unoffered := func() bool { return isCall && call.Params != nil && !s.offers(call.Params.Name) }
 		if method == "tools/list" || unoffered() {
-			s.update(s.door.connectionTools(ctx, s.room))
+			connected := s.door.connectionTools(ctx, s.room)
+			if s.update(connected); isCall && !s.offers(call.Params.Name) {
+				unknown := connectors.UnknownTool(call.Params.Name, append(Tools(), connected...))
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: unknown.Error()}
+			}
 		}
 		// The run says why, and keeps a record: the connection is another room's, or its server is down.
 		if unoffered() && s.door.connectionOf(call.Params.Name) != "" {

@@ -124,6 +124,28 @@ func TestMCPStartsTheDaemon(t *testing.T) {
 	}
 }
 
+func TestABadLineIsAnsweredAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	lines := []struct{ sent, answer string }{
+		{`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-03-26","capabilities":{}}}`, `"serverInfo"`},
+		{"\r", ""}, {`{"jsonrpc":`, "is not JSON"}, {`{"id":2}`, "not a JSON-RPC message"}, {`[]`, "batch is empty"},
+		{strings.Repeat("x", 17<<20), "less than 16 MB"},
+		{`[{"jsonrpc":"2.0","id":3,"method":"ping"}]`, `[{"jsonrpc":"2.0","id":3,"result"`},
+		{`{"jsonrpc":"2.0","id":4,"method":"tools/call","params":{"name":"browser_clik"}}`, "browser_click"},
+		{` {"jsonrpc":"2.0","id":5,"method":"ping"} `, `"id":5,"result"`},
+	}
+	var input []string
+	for _, line := range lines {
+		input = append(input, line.sent)
+	}
+	result := rig.Start(t, "").Run(strings.Join(input, "\n"), "mcp")
+	for _, line := range lines {
+		if result.Status != 0 || !strings.Contains(result.Stdout, line.answer) {
+			t.Fatalf("want %s in %+v", line.answer, result)
+		}
+	}
+}
+
 func TestAWaitingCallSendsProgress(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, "")
