@@ -1,13 +1,10 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
 	"slices"
 
 	"belay/audit"
@@ -17,7 +14,6 @@ import (
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/local"
-	"belay/internal/store"
 )
 
 // Operator is the person at the terminal.
@@ -26,18 +22,6 @@ type Operator struct {
 	// Password asks for a password. Each call asks anew.
 	Password func(prompt string) (string, error)
 	Tell     func(progress string)
-}
-
-// OpenDatabase opens only a home's database. That needs no key, and no part of belay.yaml but its address.
-func OpenDatabase(ctx context.Context, dir home.Dir) (*store.DB, error) {
-	cfg, err := config.Load(dir.Config())
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(dir.Database()); cfg.Database == "" && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
-	}
-	return store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
 }
 
 // confirmOwner asks for the operator's password, and returns it if that is an owner's.

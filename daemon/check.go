@@ -1,18 +1,13 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"strings"
 
 	"belay/allowlist"
 	"belay/guard"
-	"belay/internal/config"
 	"belay/internal/home"
-	"belay/internal/store"
 )
 
 // SiteCheck is what "belay check" says of an address.
@@ -38,13 +33,13 @@ func CheckSite(ctx context.Context, dir home.Dir, room, address string) (SiteChe
 	if err != nil {
 		return SiteCheck{Reason: err.Error()}, nil //nolint:nilerr // it is the answer
 	}
-	if listen, _ := allowlist.ParseURL("http://localhost" + cfg.Listen[strings.LastIndexByte(cfg.Listen, ':'):]); a.Port == listen.Port && (a.Loopback() || a.HostPort() == cfg.Listen) {
+	if a.Port == listenPort(cfg) && (a.Loopback() || a.HostPort() == cfg.Listen) {
 		return SiteCheck{Reason: "that is belay's own port, which no rule can open"}, nil
 	}
 	match, added := guard.NewRulebook(cfg, guard.Stored{}).Sites(room).Match(a), false
 	if !match.Allowed {
-		stored, err := storedIfAny(ctx, dir, cfg)
-		if err != nil {
+		stored, err := loadStored(ctx, dir)
+		if err != nil && !errors.Is(err, ErrNotSetUp) {
 			return SiteCheck{}, err
 		}
 		match = guard.NewRulebook(cfg, stored).Sites(room).Match(a)
@@ -67,16 +62,4 @@ func parseTyped(address string) (allowlist.Address, error) {
 		return a, err
 	}
 	return allowlist.ParseURL("https://" + address)
-}
-
-func storedIfAny(ctx context.Context, dir home.Dir, cfg *config.Config) (guard.Stored, error) {
-	if _, err := os.Stat(dir.Database()); cfg.Database == "" && errors.Is(err, fs.ErrNotExist) {
-		return guard.Stored{}, nil
-	}
-	db, err := store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
-	if err != nil {
-		return guard.Stored{}, err
-	}
-	defer db.Close()
-	return guard.LoadStored(ctx, db)
 }

@@ -1,10 +1,8 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -46,10 +44,7 @@ func LoadSubject(dir home.Dir, file string) (Subject, error) {
 func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup.Bench) error) (err error) {
 	var stored guard.Stored
 	if withGrants {
-		err = s.withDatabase(ctx, func(db *store.DB) (err error) {
-			stored, err = guard.LoadStored(ctx, db)
-			return err
-		})
+		stored, err = loadStored(ctx, s.Home)
 	}
 	if err != nil {
 		return err
@@ -87,30 +82,16 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	return use(&checkup.Bench{Door: door, Tools: tools})
 }
 
-func (s Subject) ownPorts() []int {
-	_, port, _ := net.SplitHostPort(s.Config.Listen) // the loader has checked it
-	number, _ := strconv.Atoi(port)
-	return []int{number}
-}
+func (s Subject) ownPorts() []int { return []int{listenPort(s.Config)} }
 
-// withDatabase opens the home's own database, wherever the configuration under test would put one.
-func (s Subject) withDatabase(ctx context.Context, use func(*store.DB) error) error {
-	cfg, err := LoadConfig(s.Home)
-	if err != nil {
-		return err
-	}
-	if _, err := os.Stat(s.Home.Database()); cfg.Database == "" && err != nil {
-		return fmt.Errorf("%s %w", s.Home, ErrNotSetUp)
-	}
-	db, err := store.Open(ctx, cmp.Or(cfg.Database, s.Home.Database()))
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(db), db.Close())
+func listenPort(cfg *config.Config) int {
+	_, port, _ := net.SplitHostPort(cfg.Listen) // the loader has checked it
+	number, _ := strconv.Atoi(port)
+	return number
 }
 
 func (s Subject) withHistory(ctx context.Context, since time.Duration, run string, use func(*store.DB, checkup.History, *guard.Rulebook) error) error {
-	return s.withDatabase(ctx, func(db *store.DB) error {
+	return withDatabase(ctx, s.Home, func(db *store.DB) error {
 		stored, err := guard.LoadStored(ctx, db)
 		if err != nil {
 			return err

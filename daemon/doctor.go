@@ -62,7 +62,7 @@ func examineDaemon(ctx context.Context, dir home.Dir, cfg *config.Config) checku
 
 // examineStores reports on the database and the vault, and whether both can be used.
 func examineStores(ctx context.Context, s Subject, report func(checkup.Diagnosis)) (sound bool) {
-	err := s.withDatabase(ctx, func(db *store.DB) error {
+	err := withDatabase(ctx, s.Home, func(db *store.DB) error {
 		if err := db.Check(ctx); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
+	"belay/guard"
 	"belay/inbox/people"
 	"belay/internal/config"
 	"belay/internal/home"
@@ -58,10 +59,50 @@ func Open(ctx context.Context, dir home.Dir) (*Stores, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(dir.Database()); cfg.Database == "" && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
+	if err := checkDatabase(dir, cfg); err != nil {
+		return nil, err
 	}
 	return open(ctx, dir, cfg)
+}
+
+// checkDatabase fails where opening a home's database would make an empty one.
+func checkDatabase(dir home.Dir, cfg *config.Config) error {
+	if _, err := os.Stat(dir.Database()); cfg.Database == "" && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s %w", dir, ErrNotSetUp)
+	}
+	return nil
+}
+
+// OpenDatabase opens only a home's database. That needs no key, and no part of belay.yaml but its address.
+func OpenDatabase(ctx context.Context, dir home.Dir) (*store.DB, error) {
+	cfg, err := config.Load(dir.Config())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
+	}
+	if err == nil {
+		err = checkDatabase(dir, cfg)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
+}
+
+func withDatabase(ctx context.Context, dir home.Dir, use func(*store.DB) error) error {
+	db, err := OpenDatabase(ctx, dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(db), db.Close())
+}
+
+// loadStored reads the grants and rules in a home's database.
+func loadStored(ctx context.Context, dir home.Dir) (stored guard.Stored, err error) {
+	err = withDatabase(ctx, dir, func(db *store.DB) (err error) {
+		stored, err = guard.LoadStored(ctx, db)
+		return err
+	})
+	return stored, err
 }
 
 func open(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores, err error) {
