@@ -32,6 +32,7 @@ type cover struct {
 
 	href    string        // the address on the card
 	form    *control.Form // the form on the card
+	label   string        // the name of the control on the card
 	submits bool          // the card said that the form is sent
 	final   bool          // the card was for more than typing or a visit
 	exact   bool          // it covers only the address or the form on the card
@@ -59,7 +60,7 @@ func (c *cover) admit(r *request, frame page.FrameInfo) (covered bool, warning s
 		return true, ""
 	}
 	if c.form != nil && r.socket == nil {
-		if difference := wire.Differs(c.form, r.Request); difference != "" {
+		if difference := wire.Differs(wire.Approved{Form: c.form, Label: c.label}, r.Request); difference != "" {
 			return false, "This is not what you approved: " + difference
 		}
 	}

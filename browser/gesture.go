@@ -101,7 +101,7 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 	c.final = slices.ContainsFunc(findings, func(f intent.Finding) bool { return f.Final }) ||
 		action.Kind == guard.KindUpload || action.Kind == guard.KindScript
 	if last.Control != nil {
-		c.form, c.submits = last.Control.Form, submits(last)
+		c.form, c.label, c.submits = last.Control.Form, last.Control.Name, submits(last)
 		if last.Verb == control.Click || last.Verb == control.Press {
 			c.href = withoutFragment(last.Control.Href)
 		}
@@ -222,7 +222,7 @@ func sameGesture(then, now control.Gesture) bool {
 	essence := func(gesture control.Gesture) control.Gesture {
 		if gesture.Control != nil {
 			facts := *gesture.Control
-			facts.Attrs, facts.Within = nil, nil
+			facts.Attrs, facts.Within, facts.Around = nil, nil, nil
 			if facts.Form != nil {
 				form := *facts.Form
 				form.Attrs = nil

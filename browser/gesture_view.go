@@ -33,9 +33,10 @@ type rawGesture struct {
 }
 
 type rawForm struct {
-	Method string      `json:"method"`
-	Action string      `json:"action"`
-	Fields [][2]string `json:"fields"`
+	Method  string      `json:"method"`
+	Action  string      `json:"action"`
+	Fields  [][2]string `json:"fields"`
+	Editors []string    `json:"editors,omitempty"`
 }
 
 // gestureAction describes the inputs of one step as one action, named after the weightiest.
@@ -117,6 +118,9 @@ func rawInputOf(page string, gestures []control.Gesture, form *control.Form) raw
 		for _, field := range form.Fields {
 			raw.Form.Fields = append(raw.Form.Fields, [2]string{field.Name, field.Value})
 		}
+		for _, editor := range form.Editors {
+			raw.Form.Editors = append(raw.Form.Editors, editor.Value)
+		}
 	}
 	return raw
 }
@@ -145,7 +149,7 @@ func gestureFields(gestures []control.Gesture, form *control.Form) []guard.Field
 		}
 	}
 	if form != nil {
-		rest := slices.DeleteFunc(slices.Clone(form.Fields), func(field control.Field) bool {
+		rest := slices.DeleteFunc(slices.Concat(form.Editors, form.Fields), func(field control.Field) bool {
 			return slices.Contains(entered, field.Node)
 		})
 		fields = append(fields, formFields(rest)...)

@@ -49,6 +49,8 @@ type Facts struct {
 	// Within holds the roles of its ancestors, nearest first, such as navigation, search, tablist,
 	// menu, dialog, row, heading and article.
 	Within []string `json:"within,omitempty"`
+	// Around holds the ids and classes of its nearest ancestors, nearest first.
+	Around []string `json:"around,omitempty"`
 	// Prompt is the start of the text of the dialog element around it.
 	Prompt string `json:"prompt,omitempty"`
 	// Amounts are the sums of money shown beside it: in its row, form, dialog or section.
@@ -68,6 +70,8 @@ type Form struct {
 	Attrs  map[string]string `json:"attrs,omitempty"`  // id, class, name, aria-label, enctype
 	Button string            `json:"button,omitempty"` // the name of the button that Enter would press
 	Fields []Field           `json:"fields,omitempty"` // in the order of FormData, the submitter included
+	// Editors are its rich-text editors. They have no Name: a script copies their text into a field.
+	Editors []Field `json:"editors,omitempty"`
 }
 
 // Hidden stands for the value of a password field, or of one that was: such values are never read.

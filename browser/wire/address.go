@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"net/http"
 	"path"
 	"slices"
@@ -72,7 +73,7 @@ func (e *exchange) visit(tokens bool) []call {
 		c.id = identity(names)
 		return []call{c}
 	}
-	if tokens && !e.searched(e.query) && e.carriesToken() {
+	if tokens && !e.searched(e.query) && e.carriesToken(names) && !e.showsByName(names) {
 		return []call{{reason: "it carries an anti-forgery token, which only changes need", id: identity(names), untold: len(names) == 0 && e.gateway()}}
 	}
 	return []call{reading("it only fetches an address")}
@@ -89,7 +90,24 @@ func (e *exchange) visitedChange(names []dispatcher) (call, bool) {
 	if key, sense := commandKey(e.query); sense.Act != words.None && (!sense.Opens || addsTo(key)) {
 		return naming(key, sense), true
 	}
+	for _, member := range e.query.items {
+		if holdsSQL(member) {
+			if c, found := statementChange(member); found {
+				return c, true
+			}
+		}
+	}
 	return e.visitedPath()
+}
+
+// showsByName reports whether a script fetches an address whose name only reads. Many sites give every call a token.
+func (e *exchange) showsByName(names []dispatcher) bool {
+	if e.Type == "Document" {
+		return false
+	}
+	name, sense := e.readingName(e.query, names, len(names))
+	name = cmp.Or(name, e.lastSegment())
+	return (sense.Reads || words.Shown(name) && !e.typed("", name)) && !e.holdsRecord(e.query)
 }
 
 // addsTo tells "add-to-cart", which acts, from "add", which shows a form.
@@ -135,24 +153,27 @@ func (e *exchange) sentPath() (call, bool) {
 	return call{}, false
 }
 
-func (e *exchange) carriesToken() bool {
+func (e *exchange) carriesToken(names []dispatcher) bool {
+	// A bare "token" is as often the key to a page, so it counts only beside an action that shows no page.
+	acts := slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary && !n.sense().Reads && !n.sense().Opens })
 	return slices.ContainsFunc(e.query.items, func(v *value) bool {
 		signIn := v.key == "nonce" && e.query.has("client_id") // OpenID Connect's, against replay
-		return v.text != "" && antiForgery(v.key) && !signIn
+		isKey := v.text == "1" && len(v.key) == 32 && strings.Trim(v.key, "0123456789abcdef") == ""
+		return v.text != "" && antiForgery(v.key) && !signIn || isKey || acts && v.text != "" && squeeze(v.key) == "token"
 	})
 }
 
 func antiForgery(key string) bool {
 	name := squeeze(key)
 	return key == "_token" || strings.Contains(name, "csrf") || strings.Contains(name, "xsrf") || strings.HasSuffix(name, "nonce") ||
-		set("authenticitytoken requestverificationtoken antiforgerytoken formtoken formkey requesttoken securitytoken sectok sesskey").has(name)
+		set("authenticitytoken requestverificationtoken antiforgerytoken formtoken formkey requesttoken securitytoken challengetoken formhash sectok sesskey").has(name)
 }
 
 // telemetry reports whether the request is one of the reports that pages send about their own use.
 func (e *exchange) telemetry() bool {
 	const (
 		anywhere set = "telemetry beacon beacons rum cspreport webvitals"
-		atEnd    set = "collect track pageview pageviews analytics metrics vitals envelope matomo piwik traces jserror jserrors clientlog clientlogs clienterror clienterrors"
+		atEnd    set = "collect track pageview pageviews analytics metrics frontendmetrics clientmetrics vitals envelope matomo piwik traces jserror jserrors clientlog clientlogs clienterror clienterrors"
 	)
 	if e.Type == "Document" || e.Method != http.MethodPost {
 		return false

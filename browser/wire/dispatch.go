@@ -2,7 +2,6 @@ package wire
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,8 +16,6 @@ const (
 	secondaryKeys set = "type mode event kind step submit button btn commit a handler operationname eventargument requesttype"
 	// These name the module, or hold a path, for servers that have one script.
 	routeKeys set = "route r controller task module"
-	// A body of nothing but these describes what to list, and has nothing to store.
-	listingKeys set = "q query search term keyword keywords filter filters sort sortby order orderby dir page pagesize perpage limit offset start count size cursor id ids from to fields"
 )
 
 // maxNames is how many names one object may have. Each is compared with the others.
@@ -79,10 +76,11 @@ func (d dispatcher) sense() words.Sense {
 }
 
 // module reports whether d only says where another of the names acts: task=mail beside action=list,
-// or do=media beside call=medialist.
+// do=media beside call=medialist, or op=feeds beside method=getCounters.
 func (d dispatcher) module(names []dispatcher) bool {
 	return !d.sense().Reads && slices.ContainsFunc(names, func(other dispatcher) bool {
-		return other.primary && (d.route || other.key != d.key && len(d.name) > 2 && other.name != d.name && strings.HasPrefix(other.name, d.name))
+		finer := oneOf(squeeze(other.key), "method", "subaction") && oneOf(squeeze(d.key), "op", "action") && !strings.EqualFold(other.name, "get")
+		return other.primary && (d.route || finer || other.key != d.key && len(d.name) > 2 && other.name != d.name && strings.HasPrefix(other.name, d.name))
 	})
 }
 
@@ -138,30 +136,6 @@ func commandKey(v *value) (string, words.Sense) {
 // pressed reports whether a value is what a command's key holds: nothing, a record's number, a flag or the button's label.
 func pressed(text string) bool {
 	return strings.Trim(text, "0123456789abcdef,-") == "" || !identifies(text) && len(text) < 60
-}
-
-var changingSQL = regexp.MustCompile(`(?is)\b(insert\s+(\w+\s+){0,2}into|replace\s+into|merge\s+into|delete\s+from|update\s+\S+\s+set|truncate\s+\S|grant\s.+\sto|(drop|alter|create)\s+(\w+\s+){0,2}(table|database|schema|user|role|index|view))`)
-
-// buried finds a change anywhere inside a call that would otherwise read: a nested action or a statement.
-// Words that the agent only searched for are passed over.
-func (e *exchange) buried(v *value, searching bool, depth int) (c call, found bool) {
-	v.walk("", func(_ string, member *value) bool {
-		if member.kind != text {
-			return true
-		}
-		key := squeeze(member.key)
-		if inner := member.embedded(); inner != nil && depth < 2 {
-			c, found = e.buried(inner, searching, depth+1)
-		} else if primaryKeys.has(key) && (!searching || !e.typed("", member.text)) {
-			sense := methodSense(member.text)
-			c, found = naming(member.text, sense), sense.Act != words.None
-		} else if strings.Contains(key, "sql") || !searching && set("query statement stmt q").has(key) {
-			statement := changingSQL.FindString(member.text)
-			c, found = naming(statement, words.Sense{Act: max(words.Changes, words.Name(statement).Act), Final: true}), statement != ""
-		}
-		return !found
-	})
-	return c, found
 }
 
 // overridden finds another method named by a header or a field. It can only make a request graver:

@@ -51,7 +51,8 @@ func incidental(v *value) bool {
 
 // Differs says how a request differs from the form that a person approved. It gives "" if the request
 // is that form unchanged, or is not that form at all.
-func Differs(form *control.Form, r Request) string {
+func Differs(approved Approved, r Request) string {
+	form := approved.Form
 	to, err := url.Parse(r.URL)
 	if form == nil || err != nil {
 		return ""
@@ -76,7 +77,7 @@ func Differs(form *control.Form, r Request) string {
 	case native && !fetches && b.format != formFormat:
 		return "belay cannot read what the form sends"
 	}
-	return differingField(form, sent, known, given, native, b.format == jsonFormat)
+	return differingField(approved, sent, known, given, native, b.format == jsonFormat)
 }
 
 // IsExactly reports whether a request holds a form's values and no others. Unlike Differs it forgives nothing.
@@ -128,12 +129,12 @@ func differingText(form *control.Form, sent string) string {
 	return ""
 }
 
-func differingField(form *control.Form, sent *value, known map[string][]control.Field, given map[string][]*value, native, loosely bool) string {
+func differingField(form Approved, sent *value, known map[string][]control.Field, given map[string][]*value, native, loosely bool) string {
 	checked := map[string]bool{}
 	for _, v := range sent.items {
 		shown := known[v.key]
 		switch {
-		case checked[v.key], incidental(v):
+		case checked[v.key], incidental(v), form.completedBy(shown, given[v.key]):
 		case shown == nil && native && v.text != "":
 			return "the page added " + quote(v.key) + " to the form"
 		case shown != nil && !slices.EqualFunc(shown, given[v.key], func(f control.Field, v *value) bool { return sameValue(f, v, loosely) }):

@@ -212,9 +212,21 @@ func (e *exchange) named(v *value) []call {
 		}
 	}
 	if len(calls) == 0 {
-		return []call{unreadable("belay cannot tell what the message asks for")}
+		return []call{e.keyed(v)}
 	}
 	return calls
+}
+
+// keyed judges an object whose one key is its name, such as {"subscribe": "bills"}. A noun or a flag there is data.
+func (e *exchange) keyed(v *value) call {
+	members := slices.DeleteFunc(slices.Clone(v.items), func(member *value) bool { return set("id seq ref requestid").has(squeeze(member.key)) })
+	if len(members) == 1 && members[0].kind != scalar {
+		sense := words.Name(members[0].key)
+		if c := e.event("", members[0].key, members[0]); c.reads && !sense.Noun {
+			return c
+		}
+	}
+	return unreadable("belay cannot tell what the message asks for")
 }
 
 // listed judges a JSON array: a Phoenix frame, an event and its arguments, or a batch.

@@ -13,6 +13,7 @@ var messages = map[string][]string{
 		`{"command":"subscribe","identifier":"{\"channel\":\"Bills\"}"}`, `["1","1","room:a","phx_join",{}]`, `[null,"2","phoenix","heartbeat",{}]`,
 		`{"header":{"msg_type":"kernel_info_request"}}`, `{"type":"connection_init"}`, `{"type":"subscribe","id":"1","payload":{"query":"subscription{paid}"}}`, `{"type":"complete","id":"1"}`,
 		"CONNECT\naccept-version:1.2\n\n\x00", "SUBSCRIBE\nid:1\ndestination:/topic/a\n\n\x00", `["{\"msg\":\"ping\"}"]`, "\xc0\x00",
+		`{"auth":"t"}`, `{"subscribe":"status/#"}`, `{"connect":{},"id":1}` + "\n" + `{"subscribe":{"channel":"a"},"id":2}`,
 	},
 	"final": {
 		"archive", `42["deleteBill",7]`, `{"type":"ping","action":"delete"}`, `{"type":"subscribePlan"}`, `{"type":"newsletter.subscribe"}`,
@@ -22,7 +23,7 @@ var messages = map[string][]string{
 		`{"type":"ping","type":"delete"}`,
 	},
 	"markable": {`{"type":"cursor","x":1}`, `42["typing"]`, `{"header":{"msg_type":"execute_request"}}`, `{"type":"read","id":7}`},
-	"asks":     {"hello there", `{"text":"hi"}`, `{"type":"message","text":"hi"}`, "\xff\x01\x02", `{"name":"search"}`, "7"},
+	"asks":     {"hello there", `{"text":"hi"}`, `{"type":"message","text":"hi"}`, "\xff\x01\x02", `{"name":"search"}`, "7", `{"subscribe":true}`, `{"list":["milk"]}`, `{"subscribe":"a","pay":7}`},
 }
 
 func TestMessages(t *testing.T) {

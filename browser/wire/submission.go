@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -162,12 +164,13 @@ func (e *exchange) unnamed(v *value, names []dispatcher, outer int, searched boo
 	switch {
 	case searched:
 		return reading("it submits a search form")
-	case sense.Reads:
+	case sense.Reads && (!sense.Noun || !e.holdsRecord(v)):
 		return reading(quote(name) + " only reads")
-	case v.has("channels") && len(v.items) > 1 && v.only("channels last lastmessage lastid lasteventid since cursor timeout"):
-		return reading("it waits for news on channels")
-	case v.has("draw") && v.has("start") && v.has("length") && !e.typed("draw", v.one("draw").text) && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
-		return reading("it asks for a page of a table")
+	case squeeze(cmp.Or(name, e.lastSegment())) == "sql" && e.selects(v) && !e.holdsRecord(v):
+		return reading("its SQL only selects")
+	}
+	if reason := e.shapedAsRead(v, names); reason != "" {
+		return reading(reason)
 	}
 	return call{reason: "nothing in it shows that it only reads", name: name}
 }
@@ -182,7 +185,7 @@ func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name st
 			continue
 		}
 		name, sense = n.name, n.sense()
-		if !sense.Reads || e.typed(n.key, n.name) || ambiguous(n.name) || i >= outer && !e.dispatchesOn(n, v) {
+		if !sense.Reads || e.typed(n.key, n.name) || ambiguous(n.name) || i >= outer && !e.dispatchesOn(n, v) || i < outer && e.namesPage(sense) {
 			return name, words.Sense{}
 		}
 	}
@@ -191,12 +194,16 @@ func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name st
 	}
 	last := e.lastSegment()
 	sense = methodSense(last)
-	// A page's forms post to its own address, whatever they do, so only a search counts there.
-	ownPage := e.Type == "Document" || !sense.Searches && e.postsToPage()
-	if ownPage && !sense.Searches || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) || !sense.Reads {
+	if e.namesPage(sense) || !sense.Searches && e.postsToPage() || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) || !sense.Reads {
 		return "", words.Sense{}
 	}
 	return last, sense
+}
+
+// namesPage reports whether a reading name in the address may only be that of a page. A page's forms post
+// to its own address, whatever they do, so only a search counts there.
+func (e *exchange) namesPage(sense words.Sense) bool {
+	return e.Type == "Document" && e.Method != http.MethodGet && !sense.Searches
 }
 
 // typedPath reports whether the end of the path may be the agent's own text.
@@ -213,8 +220,7 @@ func (e *exchange) postsToPage() bool {
 
 // ambiguous reports whether a reading name is as often a record of having read, as in POST /messages/7/read.
 func ambiguous(name string) bool {
-	parts := words.Split(name)
-	return len(parts) > 0 && (parts[0] == "read" || len(parts) == 1 && parts[0] == "view")
+	return words.Name(name).Verb == "read" || squeeze(name) == "view"
 }
 
 // dispatchesOn reports whether a name in a body is an order to the server rather than data for it to store,
@@ -226,7 +232,7 @@ func (e *exchange) dispatchesOn(n dispatcher, v *value) bool {
 		return true
 	}
 	return !slices.ContainsFunc(v.items, func(member *value) bool {
-		return member.key != n.key && !listingKeys.has(squeeze(member.key)) && !antiForgery(member.key)
+		return member.key != n.key && !listingKey(member.key) && !oneOf(squeeze(member.key), "id", "ids")
 	})
 }
 

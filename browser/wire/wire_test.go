@@ -76,8 +76,15 @@ var requests = map[string][]string{
 		`POST /xmlrpc <methodCall><methodName>blog.getPosts</methodName></methodCall>`,
 		`POST /soap <s:Envelope xmlns:s="x"><s:Body><GetBillRequest/></s:Body></s:Envelope>`,
 		`POST /socket.io/?EIO=4&transport=polling 40`, "POST /hub/negotiate?negotiateVersion=1 ",
+		`POST /bills {"page":2,"pageSize":25,"filter":{"state":"open"},"payee":""}`, "POST /grid _search=false&rows=10&page=1&sidx=name", `POST /customers/list {"name":"Kim","page":1}`,
+		"POST /ajax action=shop_get_cart", "POST /ajax action=ajax_load_more", "POST /backend op=feeds&method=getCounters", "POST /api action=parse&text=a",
+		`POST /db/ {"id":1,"method":"model.party.resources","params":[1]}`, `POST /api/realtime {"clientId":"a","subscriptions":["bills/*"]}`,
+		"POST /?route=/sql sql_query=SELECT+*+FROM+bills&pos=25", "POST /ajax action=heartbeat&data[lock][id]=7", "get /docs?q=drop+table+bills",
+		"GET /bills/context_menu?authenticity_token=a&ids[]=4", "GET /ajax?action=get_bills&_nonce=a", "get /page?action=edit&token=a", "get /report?token=a", "get /?sql=select+1",
 	},
 	"final": {
+		"get /?route=/sql&sql_query=TRUNCATE+notes", "get /?sql=update+bills+b+set+total=1", `POST /api/query {"sql":"call close_year()"}`, "POST /sql sql=select+1;+vacuum+bills",
+		"POST /ajax action=heartbeat&data[wp_autosave][title]=a", `POST /api/poll {"delete":[7]}`, "POST /ajax action=pay_get_receipt", "POST /ajax op=delete&method=list",
 		"get /bills?action=delete&id=7", "get /bills/7/delete", "GET /deleteUser.php?id=7", "get /bills?delete=7", "get /users?unlock=7", "get /files?delete=report2.txt", "get /issues/3/close", "get /x?do[save]=1",
 		"get /index.php?r=user/delete&id=1", "GET /bills/7?_method=DELETE", "GET /graphql?query=mutation%7BpayBill(id:1)%7D", "get /b?action=list&action=delete",
 		"get /bills/7/%64elete", "get /konto?action=loeschen", "DELETE /bills/7", "post /bills/7 _method=delete", "POST /api/getOrCreate {}",
@@ -93,6 +100,9 @@ var requests = map[string][]string{
 		`POST /socket.io/?EIO=4&transport=polling 42["deleteBill",7]`,
 	},
 	"markable": {
+		`POST /api/list {"name":"Groceries"}`, "POST /account/details phone=555", "post /users?action=list ids=4&paid=1", "POST /bills page=2&limit=10&star_id=0&paid=7",
+		`POST /users/7 {"page":1,"limit":5}`, `POST /progress {"page":12}`, `POST /api/resources {}`, `POST /clients {"clientId":7,"subscriptions":["gold"]}`, "POST /x action=ajax_read",
+		"POST /sql sql=frob+bills", "POST /x action=frob&method=get", "get /page?action=up&token=a", "GET /bills/7/status?csrf=a", "get /menu?csrf=a", "get /x?task=y&0123456789abcdef0123456789abcdef=1",
 		"get /export?id=7&csrf_token=abc", "POST /reports/run ", "POST /x/a a=1", "post /bills/list total=4", "POST /messages/7/read ", "PUT /search {}",
 		`POST /rules {"action":"search","name":"n"}`, `POST /hooks {"method":"GET","url":"x"}`, `POST /notes {"type":"list"}`, "POST /invoices/7/collect {}",
 		`POST /saved {"query":"{a}","name":"mine"}`, `POST /graphql {"query":"mutation getBills { getBills(x:1) }"}`,
@@ -194,7 +204,7 @@ func TestTypedTextNeverMakesARead(t *testing.T) {
 		func(text string) string { return `POST /x {"note":"` + text + `"}` },
 		func(text string) string { return "POST /x " + text },
 	}
-	texts := []string{"search", "Get Bills", "{ bills { id } }", "a&action=list", `a","action":"list`, `{"query":"{a}"}`, `{"method":"get","params":[]}`, "a/search", "a&draw=1&start=0&length=1"}
+	texts := []string{"search", "Get Bills", "{ bills { id } }", "a&action=list", `a","action":"list`, `{"query":"{a}"}`, `{"method":"get","params":[]}`, "a/search", "a&draw=1&start=0&length=1", "page=1&limit=5", "resources", "a&action=sql&sql=select 1"}
 	for _, text := range texts {
 		for _, carry := range carriers {
 			if f := Judge(request(carry(text)), Context{Typed: []string{text}}); f.Class != Change {
@@ -247,8 +257,33 @@ func TestDiffers(t *testing.T) {
 		`POST /api/pay {"sum":9000,"to":"one"}`:    "changed “sum”",
 		"post /pay " + parts(`name="sum": 41`):     "changed “sum”",
 	} {
-		if got := Differs(form, request(line)); !strings.Contains(got, want) || want == "" && got != "" {
+		if got := Differs(Approved{Form: form}, request(line)); !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s: %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestANounIsNoReadBesideWhatTheAgentTyped(t *testing.T) {
+	for line, want := range map[string]Class{"POST /account/details city=Cork": Change, "POST /bills/summary q=Cork": Read, "POST /bills/summary state=open": Read} {
+		if f := Judge(request(line), Context{Typed: []string{"Cork"}}); f.Class != want {
+			t.Errorf("%s: %+v", line, f)
+		}
+	}
+}
+
+func TestAScriptMayCompleteAFormWithWhatItsCardShowed(t *testing.T) {
+	approved := Approved{Label: "Send", Form: &control.Form{
+		Action: site + "/post", Method: "POST", Editors: []control.Field{{Value: "Pay 1.50 & go\nnow"}},
+		Fields: []control.Field{{Name: "to", Value: "one", Type: "hidden"}, {Name: "op", Type: "hidden"}, {Name: "body", Type: "textarea"}, {Name: "fee", Type: "hidden"}},
+	}}
+	for sent, same := range map[string]bool{
+		"to=one&body=<p>Pay+<b>1.50</b>+%26amp;+go</p><p>now</p>": true, "to=one&text=Pay+**1.50**+%26+go%0Anow": true,
+		"to=one&op=store": true, "to=one&op=sendMail": true, "to=one&to=one": true, "to=one&g-recaptcha-response=a&tz=UTC": true,
+		"to=one&body=<p>Pay+150+%26amp;+go</p><p>now</p>": false, "to=Pay+1.50+%26+go+now": false,
+		"to=one&op=delete": false, "to=one&op=store&op=pay": false, "to=one&fee=9": false,
+	} {
+		if got := Differs(approved, request("post /post "+sent)); same != (got == "") {
+			t.Errorf("%s: %q", sent, got)
 		}
 	}
 }
@@ -262,7 +297,7 @@ func FuzzJudge(f *testing.F) {
 	form := &control.Form{Action: site + "/r", Method: "POST", Fields: []control.Field{{Name: "q", Type: "search"}}}
 	f.Fuzz(func(t *testing.T, line string) {
 		r := request(line)
-		Differs(form, r)
+		Differs(Approved{Form: form}, r)
 		found := Judge(r, Context{Search: form})
 		if found.Reason == "" || found.Final && found.Operations != nil || r.Method == http.MethodDelete && found.Class != Change {
 			t.Errorf("%+v", found)

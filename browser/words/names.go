@@ -29,7 +29,7 @@ type Sense struct {
 	Searches bool // it reads, by searching
 	Act      Act
 	Final    bool // the verb leaves no doubt that something is stored
-	Noun     bool // the verb may be a noun, as in "order"
+	Noun     bool // the verb may be a noun, as in "order" or "list"
 	Opens    bool // the verb often names the page with the form, as in "add"
 }
 
@@ -68,6 +68,9 @@ func Name(name string) Sense {
 	if i := slices.Index(parts, "sign"); i >= 0 && i+1 < len(parts) && nameWords()["sign"+parts[i+1]] != nil {
 		parts = slices.Replace(parts, i, i+2, "sign"+parts[i+1]) // sign_in is not about signing
 	}
+	if len(parts) > 1 && (under("namespaces", parts[0]) || len(parts) > 2 && under("reads second", parts[1]) && changing(parts[0]).Act == None) {
+		parts = parts[1:] // "ajax_load_more", "shop_get_cart"
+	}
 	leads := under("reads", parts[0]) || under("reads first", parts[0])
 	var sense Sense
 	for i, word := range parts {
@@ -87,10 +90,23 @@ func Name(name string) Sense {
 	if sense.Act != None || !leads && !under("reads", last) && !under("reads last", last) {
 		return sense
 	}
-	if !leads {
-		return Sense{Verb: last, Reads: true, Searches: under("searches", last)}
+	if !leads || len(parts) == 1 {
+		return Sense{Verb: last, Reads: true, Searches: under("searches", last), Noun: under("may be stored", last)}
 	}
 	return Sense{Verb: parts[0], Reads: true, Searches: under("searches", parts[0]) || under("searches", last)}
+}
+
+// Shown reports whether a name with no verb ends in something that pages fetch to show, as "context_menu" does.
+// That says nothing of a path that is posted to, which is also how such a thing is made.
+func Shown(name string) bool {
+	parts := Split(name[strings.LastIndexAny(name, "./")+1:])
+	switch len(parts) {
+	case 1:
+		return under("shown", parts[0])
+	case 2:
+		return under("shown", parts[1]) && under("kinds of shown", parts[0])
+	}
+	return false
 }
 
 func (s Sense) graver(than Sense) bool {

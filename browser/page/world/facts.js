@@ -112,6 +112,21 @@ function valuesOf(field, edits) {
 }
 
 /**
+ * Lists a form's rich-text editors, in the page or in frames of its own, which a script copies into a field as the form leaves.
+ * @param {HTMLFormElement} form
+ * @param {Map<Element | undefined, Edit>} edits
+ */
+function editorsOf(form, edits) {
+  return [...formProperty(form, 'querySelectorAll').call(form, '[contenteditable],iframe')].flatMap((el) => {
+    const host = /** @type {HTMLElement | undefined} */ (el instanceof HTMLIFrameElement ? el.contentDocument?.body : el);
+    if (!host?.isContentEditable || el.parentElement?.isContentEditable || !isVisible(el)) return [];
+    const edit = edits.get(el);
+    const value = edit ? (edit.append ? host.innerText : '') + edit.values[0] : host.innerText;
+    return [{ name: '', value, type: 'textarea', label: cut(nameOf(el), 200) || 'Text', node: nodeOf(el) }];
+  });
+}
+
+/**
  * @param {HTMLFormElement} form
  * @param {Element} el the button or field that would send it
  * @param {Edit[]} edits
@@ -130,7 +145,7 @@ function formFacts(form, el, edits) {
     }
   }
   return {
-    ...destinationOf(form, submitter), fields, attrs: attributesOf(form),
+    ...destinationOf(form, submitter), fields, editors: editorsOf(form, edited), attrs: attributesOf(form),
     role: form.closest('search,[role=search]') ? 'search' : form.getAttribute('role') ?? '',
     button: button ? cut(nameOf(button), 300) : '',
   };
@@ -177,6 +192,7 @@ function factsOf(el, hit, edits) {
     type: isSecret(el) ? 'password' : el instanceof HTMLInputElement || el instanceof HTMLButtonElement ? el.type : '',
     attrs: attributesOf(el),
     within: ancestors.map((other) => (other === dialog ? 'dialog' : roleOf(other))).filter(Boolean),
+    around: ancestors.slice(0, 6).filter((other) => !other.matches('html,body')).map((other) => cut(`${other.getAttribute('id') ?? ''} ${other.getAttribute('class') ?? ''}`, 100)),
     prompt: dialog ? cut(textOf(dialog), 500) : '',
     amounts: whole ? [] : amountsNear(ancestors),
     editable, href: hrefOf(native), submits: form !== null && submits(native),

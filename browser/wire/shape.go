@@ -1,0 +1,79 @@
+package wire
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	positionKeys set = "page pageindex pageno pagenum pagenumber currentpage current offset skip start startindex startrow cursor"
+	extentKeys   set = "limit pagesize perpage itemsperpage size take rows rowcount length maxresults endrow"
+	orderKeys    set = "sort sortby sortfield sortorder sortdir sortmodel sorting orderby ordering sidx sord"
+	searchKeys   set = "q query search searchtext searchphrase term keyword keywords filter filters filtermodel where"
+	// viewKeys say more of how to list. Alone they prove nothing.
+	viewKeys set = "order dir direction count from to since until fields columns group groupby lang locale nd t"
+	// contentKeys hold what a person writes into a record.
+	contentKeys set = "name title label description content body text note notes comment message question email phone address"
+)
+
+func pagingKey(key string) bool {
+	return positionKeys.has(key) || extentKeys.has(key) || orderKeys.has(key)
+}
+
+// listingKey reports whether a key describes what to list, and holds nothing to store.
+func listingKey(key string) bool {
+	name, _, _ := strings.Cut(key, "[")
+	name = squeeze(name)
+	return name == "" || pagingKey(name) || searchKeys.has(name) || viewKeys.has(name) || antiForgery(key)
+}
+
+// filled reports whether an object has a value under one of the keys.
+func (v *value) filled(keys set) bool {
+	return slices.ContainsFunc(v.items, func(member *value) bool {
+		name, _, _ := strings.Cut(member.key, "[")
+		return !member.blank() && keys.has(squeeze(name))
+	})
+}
+
+func (v *value) blank() bool {
+	return len(v.items) == 0 && (v.text == "" || v.kind == scalar && v.text == "null")
+}
+
+// shapedAsRead says why a body with no reading name only reads, or gives "".
+func (e *exchange) shapedAsRead(v *value, names []dispatcher) string {
+	last := e.lastSegment()
+	switch {
+	case v.has("channels") && len(v.items) > 1 && v.only("channels last lastmessage lastid lasteventid since cursor timeout"),
+		oneOf(last, "realtime", "events", "stream", "sse") && v.has("subscriptions") && v.only("subscriptions clientid connectionid"):
+		return "it waits for news on channels"
+	case slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
+	case v.has("draw") && v.has("start") && v.has("length") && !e.typed("draw", v.one("draw").text), !identifies(last) && e.onlyPages(v):
+		return "it asks for a page of a table"
+	}
+	return ""
+}
+
+// onlyPages reports whether a body says which page of a list it wants, and nothing else: changes often carry
+// the list's place along. A number that the agent typed may be a setting.
+func (e *exchange) onlyPages(v *value) bool {
+	placed := false
+	for _, member := range v.items {
+		key := squeeze(member.key)
+		if !listingKey(member.key) && !member.blank() || pagingKey(key) && e.typed(key, member.text) {
+			return false
+		}
+		placed = placed || positionKeys.has(key) && member.text != "" && strings.Trim(member.text, "0123456789") == ""
+	}
+	return v.kind == object && placed && (v.filled(extentKeys) || v.filled(orderKeys))
+}
+
+// holdsRecord reports whether a body looks like something to store. Then a name that is also a noun,
+// as in POST /lists/7/details, says what is stored.
+func (e *exchange) holdsRecord(v *value) bool {
+	if v.filled(positionKeys) || v.filled(extentKeys) {
+		return false
+	}
+	return v.filled(contentKeys) || slices.ContainsFunc(v.items, func(member *value) bool {
+		return member.kind == text && !listingKey(member.key) && !identifies(member.text) && e.typed("", member.text)
+	})
+}
