@@ -29,7 +29,8 @@ const (
 	ToChoose Use = "choose" // it is a <select>
 	ToFill   Use = "fill"   // either of those two
 	toPress  Use = "key"
-	toMeet   Use = "meet" // it is what a click at a given point hits
+	toAccess Use = "access" // it has the access key that is pressed
+	toMeet   Use = "meet"   // it is what a click at a given point hits
 )
 
 // Edit is a value that a field will have by the time its form is sent.
@@ -178,6 +179,19 @@ func (b *Browser) Focused(ctx context.Context) (*Element, error) {
 	return e, e.descend(ctx, t.main, query{Focus: true})
 }
 
+// Accessed returns the element that a key works as its access key, in the frame of the focused one, or nil.
+func (e *Element) Accessed(ctx context.Context, key Key) (*Element, error) {
+	if key.modifiers != accessModifiers() || key.cap.text == "" {
+		return nil, nil //nolint:nilnil // most keys have none
+	}
+	accessed := &Element{b: e.b, want: Want{Use: toAccess}, name: "The element with that access key"}
+	_, err := accessed.describe(ctx, e.doc, query{AccessKey: key.cap.text})
+	if p, ok := errors.AsType[*problem](err); ok && p.Kind == "absent" {
+		return nil, nil //nolint:nilnil // it is an ordinary key here
+	}
+	return accessed, accessed.named(err)
+}
+
 // descend follows the focus, or a point, into frames until it comes to another kind of element.
 func (e *Element) descend(ctx context.Context, f *frame, q query) error {
 	for {
@@ -226,13 +240,16 @@ func (e *Element) persist(ctx context.Context, try func() error) error {
 	deadline := time.Now().Add(min(targetWait, e.b.Options().Patience/4))
 	for {
 		err := try()
-		var p *problem
-		passing := errors.Is(err, errLeft) || (errors.As(err, &p) && (p.Kind == "passing" || p.Kind == "absent"))
-		if !passing || time.Now().After(deadline) || ctx.Err() != nil {
+		if !isPassing(err) || time.Now().After(deadline) || ctx.Err() != nil {
 			return e.named(err)
 		}
 		e.b.pause(ctx)
 	}
+}
+
+func isPassing(err error) bool {
+	p, ok := errors.AsType[*problem](err)
+	return errors.Is(err, errLeft) || ok && (p.Kind == "passing" || p.Kind == "absent")
 }
 
 func (e *Element) named(err error) error {

@@ -40,7 +40,7 @@ func (b *Browser) followDownloads() {
 		if b.shared {
 			return
 		}
-		b.action.expected = time.Time{}
+		b.action.expected, b.action.download = time.Time{}, time.Time{}
 		b.action.downloads++
 		if f := b.frames[e.FrameID]; f != nil && time.Until(f.hold) <= announcedWait {
 			f.hold = time.Time{}
@@ -74,7 +74,8 @@ func (b *Browser) followDownloads() {
 
 func (b *Browser) expectDownload() {
 	if b.action.downloads == 0 {
-		b.action.expect(announcedWait)
+		b.action.events++
+		b.action.download = time.Now().Add(requestWait)
 	}
 }
 

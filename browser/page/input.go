@@ -9,8 +9,8 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 )
 
-// dragSteps is how many moves lead to where something is dropped. Scripts begin a drag only after a few.
-const dragSteps = 4
+// A drag moves once a frame. Scripts begin one only after a few moves, and some look where it is by a timer.
+const dragSteps, restingSteps = 4, 5
 
 // delivery is the guard's account of an input, from disarm in guard.js.
 type delivery struct{ Reached, Missed, Dropped bool }
@@ -146,6 +146,9 @@ func (e *Element) SetChecked(ctx context.Context, checked bool) error {
 	if err := e.run(ctx, &now, "isChecked"); err != nil || now == checked {
 		return e.named(err)
 	}
+	if e.Facts.Type == "radio" && !checked {
+		return errors.New(e.name + " is a radio button, which cannot be set to false. Set another of its group to true")
+	}
 	if err := e.Click(ctx, "left", 1, 0); err != nil {
 		return err
 	}
@@ -191,7 +194,7 @@ func (e *Element) DragTo(ctx context.Context, end *Element) error {
 // finishDrag moves the pressed pointer and lets go, as a drag and drop if the page has made it one.
 func (e *Element) finishDrag(ctx context.Context, from, to point) error {
 	t := e.doc.frame.tab
-	for step := 1; step <= dragSteps+1; step++ {
+	for step := 1; step <= dragSteps+restingSteps; step++ {
 		if data := locked(e.b, func() *proto.InputDragData { return t.drag }); data != nil {
 			return e.drop(ctx, to, data)
 		}
@@ -233,10 +236,26 @@ type Option struct {
 	Label string `json:"label"`
 }
 
-// Options finds a list's options by label or value.
+// Options finds a list's options by label or value. If earlier inputs may yet bring them, it gives none for now.
 func (e *Element) Options(ctx context.Context, wanted []string) (options []Option, err error) {
-	err = e.persist(ctx, func() error { return e.run(ctx, &options, "findOptions", append([]string{}, wanted...)) })
-	return options, err
+	find := func() error { return e.run(ctx, &options, "findOptions", append([]string{}, wanted...), false) }
+	if !e.want.Later {
+		err = e.persist(ctx, find)
+		return options, err
+	}
+	if err = find(); isPassing(err) {
+		return nil, nil
+	}
+	return options, e.named(err)
+}
+
+// SelectByLabel waits for options that the list did not have at first, and chooses them.
+func (e *Element) SelectByLabel(ctx context.Context, labels []string) error {
+	var options []Option
+	if err := e.persist(ctx, func() error { return e.run(ctx, &options, "findOptions", labels, true) }); err != nil {
+		return err
+	}
+	return e.Select(ctx, options)
 }
 
 // Select chooses exactly those options.

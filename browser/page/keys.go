@@ -62,6 +62,11 @@ var symbolKeys = []struct {
 	{"5%", "Digit5", 53}, {"6^", "Digit6", 54}, {"7&", "Digit7", 55}, {"8*", "Digit8", 56}, {"9(", "Digit9", 57},
 }
 
+var numpadKeys = map[string]rune{
+	"0": '0', "1": '1', "2": '2', "3": '3', "4": '4', "5": '5', "6": '6', "7": '7', "8": '8', "9": '9',
+	"Multiply": '*', "Add": '+', "Subtract": '-', "Decimal": '.', "Divide": '/',
+}
+
 // macCommands are the edits that macOS, and not Chromium, makes of a key.
 var macCommands = map[string]string{"Meta+a": "selectAll", "Meta+c": "copy", "Meta+x": "cut", "Meta+v": "paste", "Meta+z": "undo"}
 
@@ -69,6 +74,7 @@ var macCommands = map[string]string{"Meta+a": "selectAll", "Meta+c": "copy", "Me
 type Key struct {
 	cap       keyCap
 	modifiers Modifiers
+	accesses  bool // Chromium works an access key only if it is told the key's text
 }
 
 // ParseModifiers reads names such as Shift and ControlOrMeta.
@@ -85,6 +91,7 @@ func ParseModifiers(names []string) (Modifiers, error) {
 }
 
 func modifierBit(name string) Modifiers {
+	name = strings.TrimSuffix(strings.TrimSuffix(name, "Left"), "Right")
 	if strings.EqualFold(name, "ControlOrMeta") {
 		if name = "Control"; runtime.GOOS == "darwin" {
 			name = "Meta"
@@ -114,9 +121,27 @@ func ParseKey(text string) (Key, error) {
 		return Key{}, fmt.Errorf("%q is not a key. Give one character or a name such as Enter, Tab, Escape, ArrowDown or Control+a", text)
 	}
 	if modifiers&shift != 0 && len(found.key) == 1 {
-		found.key, found.text = strings.ToUpper(found.key), strings.ToUpper(found.text)
+		found.key = withShift(found)
+		found.text = found.key
 	}
-	return Key{found, modifiers}, nil
+	return Key{cap: found, modifiers: modifiers}, nil
+}
+
+func withShift(c keyCap) string {
+	for _, s := range symbolKeys {
+		if s.code == c.code {
+			return s.characters[1:]
+		}
+	}
+	return strings.ToUpper(c.key)
+}
+
+// accessModifiers are held with an access key.
+func accessModifiers() Modifiers {
+	if runtime.GOOS == "darwin" {
+		return ctrl | alt
+	}
+	return alt
 }
 
 func findKey(name string) (keyCap, bool) {
@@ -141,6 +166,9 @@ func findKey(name string) (keyCap, bool) {
 	}
 	if n, err := strconv.Atoi(strings.TrimPrefix(strings.ToUpper(name), "F")); err == nil && name[0]|0x20 == 'f' && n >= 1 && n <= 12 {
 		return keyCap{key: "F" + strconv.Itoa(n), code: "F" + strconv.Itoa(n), virtual: 111 + n}, true
+	}
+	if c, ok := numpadKeys[strings.TrimPrefix(name, "Numpad")]; ok && strings.HasPrefix(name, "Numpad") {
+		return keyCap{key: string(c), code: name, text: string(c), virtual: 96 + strings.IndexRune("0123456789*+ -./", c)}, true
 	}
 	if letter, ok := strings.CutPrefix(name, "Key"); ok {
 		name = strings.ToLower(letter)
@@ -197,6 +225,9 @@ func (k Key) events() []proto.Request {
 	if k.cap.text != "" && k.modifiers&^shift == 0 {
 		extra["type"], extra["text"] = "keyDown", k.cap.text
 	}
+	if k.accesses {
+		extra["type"], extra["text"], extra["unmodifiedText"] = "keyDown", k.cap.text, k.cap.text
+	}
 	if command := macCommands[k.String()]; command != "" && runtime.GOOS == "darwin" {
 		extra["commands"] = []string{command}
 	}
@@ -207,9 +238,15 @@ func (k Key) events() []proto.Request {
 	return append(down, up...)
 }
 
-// Press presses a key on the element, which must have the focus.
+// Press presses a key on the element, which must have the focus or be the one that Accessed gave.
 func (e *Element) Press(ctx context.Context, key Key) error {
-	_, err := e.guarded(ctx, nil, func(point) error { return e.dispatch(ctx, key.events()...) })
+	key.accesses = e.want.Use == toAccess
+	outcome, err := e.guarded(ctx, nil, func(point) error { return e.dispatch(ctx, key.events()...) })
+	if err == nil && outcome.Missed {
+		e.b.update(func() {
+			e.b.note("The page moved the focus as the key went down. The key did nothing in the newly focused element.")
+		})
+	}
 	return err
 }
 

@@ -52,6 +52,7 @@ type Request struct {
 	hasBody            bool
 	expected           bool // to be answered, unlike a poll
 	unread             bool // the page has its response and has not asked for the body, so its end may never be reported
+	whole              bool // the page can use its body only once that has ended, so it is no stream
 	hold               time.Time
 }
 
@@ -96,6 +97,7 @@ func (b *Browser) followRequests() {
 		r.answer(e.Response)
 		// Chromium itself reads WebAssembly, unseen by the hook.
 		r.unread = r.Type == "Fetch" && e.Response.MimeType != "application/wasm" && slices.Contains(b.settledFrames(), b.frames[r.frame])
+		r.whole = r.whole || r.Type == "Script" || r.Type == "XHR" && strings.HasSuffix(e.Response.MimeType, "/json")
 		r.holdForMore()
 	})
 	onRequest("Network.dataReceived", func(r *Request, _ *requestEvent) { r.holdForMore() })
@@ -170,7 +172,11 @@ func (r *Request) answer(response *response) {
 }
 
 func (r *Request) holdForMore() {
-	if r.hold.After(time.Now()) {
+	switch {
+	case !r.hold.After(time.Now()):
+	case r.whole && r.expected:
+		r.hold = time.Now().Add(requestWait)
+	default:
 		r.hold = time.Now().Add(streamWait)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // How long settling waits for each thing. All are upper bounds: the event itself ends the wait.
 const (
-	announcedWait  = time.Second            // for a navigation, popup or download that the page has announced to begin
+	announcedWait  = time.Second            // for a navigation or popup that the page has announced to begin
 	refreshWait    = 100 * time.Millisecond // for an immediate refresh to begin
 	navigationWait = 30 * time.Second       // for a navigation's response
 	parseWait      = 10 * time.Second       // then for its document
@@ -33,6 +33,7 @@ type action struct {
 	downloads int
 	popups    int       // announced and not yet open
 	expected  time.Time // something has been announced
+	download  time.Time // one has been asked for, and has not begun
 	socket    time.Time // a socket's answer is awaited
 	spoke     bool      // a message has been sent on a socket
 	deadline  time.Time // for requests and timers
@@ -71,6 +72,9 @@ func (b *Browser) Park(networkID, frameID string, navigation bool) (resume func(
 			}
 			delete(b.parked, p)
 			b.action.events++
+			if !b.action.download.IsZero() {
+				b.expectDownload()
+			}
 			if r := b.requests[p.request]; r != nil {
 				r.hold = time.Now().Add(requestWait)
 			} else if p.request == "" {
@@ -197,6 +201,9 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 			rest = latest(rest, r.hold)
 		}
 	}
+	if !stalled {
+		rest = latest(rest, b.action.download)
+	}
 	return main, rest
 }
 
@@ -222,7 +229,7 @@ func (b *Browser) settledFrames() []*frame {
 // scriptOutcome is what settle in settle.js returns.
 type scriptOutcome struct {
 	Download bool
-	Reading  []string // the addresses of responses
+	Reading  map[string]bool // by the address of a response, whether the page awaits its end
 }
 
 func (b *Browser) expectMore(outcome scriptOutcome) {
@@ -230,7 +237,10 @@ func (b *Browser) expectMore(outcome scriptOutcome) {
 		b.expectDownload()
 	}
 	for _, r := range b.requests {
-		r.unread = r.unread && !slices.Contains(outcome.Reading, r.URL)
+		if whole, read := outcome.Reading[r.URL]; read {
+			r.unread, r.whole = false, whole
+			r.holdForMore()
+		}
 	}
 }
 

@@ -82,6 +82,10 @@ func selecting(ctx context.Context, list *page.Element, wanted []string) (entry,
 		labels[i], values[i] = option.Label, option.Value
 	}
 	give := giving(func(ctx context.Context) error { return list.Select(ctx, options) })
+	if len(options) < len(wanted) {
+		labels, values = wanted, wanted
+		give = giving(func(ctx context.Context) error { return list.SelectByLabel(ctx, wanted) })
+	}
 	return entry{
 		input{gesture: control.Gesture{Verb: control.Select, Text: strings.Join(labels, ", ")}, on: list, give: give},
 		page.Edit{Node: list.Facts.Node, Values: values},
@@ -101,7 +105,7 @@ func fillForm(ctx context.Context, b *page.Browser, args formArgs) (*Step, error
 	for i, field := range args.Fields {
 		filled, err := filling(ctx, b, field, i > 0)
 		if err != nil {
-			return nil, fmt.Errorf("field %d: %w", i+1, err)
+			return nil, fmt.Errorf("nothing was filled in, because of field %d: %w", i+1, err)
 		}
 		list, edits = append(list, filled.input), append(edits, filled.edit)
 	}
@@ -150,8 +154,6 @@ func checking(box *page.Element, value string) (entry, error) {
 		return entry{}, errors.New("the value of a checkbox or radio button is true or false")
 	case facts.Submits || facts.Href != "" || (!isNative && facts.Attrs["aria-checked"] == "" && facts.Role != "checkbox" && facts.Role != "radio" && facts.Role != "switch"):
 		return entry{}, errors.New("the target is not a checkbox or radio button. Use browser_click")
-	case facts.Type == "radio" && !checked:
-		return entry{}, errors.New("a radio button cannot be set to false. Set another of its group to true")
 	}
 	value = strconv.FormatBool(checked)
 	give := giving(func(ctx context.Context) error { return box.SetChecked(ctx, checked) })

@@ -118,7 +118,13 @@ func pressKey(ctx context.Context, b *page.Browser, args struct{ Key string }) (
 	if err != nil {
 		return nil, err
 	}
-	return inputs(b, pressing(element, key)), nil
+	accessed, err := element.Accessed(ctx, key)
+	if accessed == nil || err != nil {
+		return inputs(b, pressing(element, key)), err
+	}
+	in := pressing(accessed, key)
+	in.gesture = control.Gesture{Verb: control.Click} // which is what an access key does
+	return inputs(b, in), nil
 }
 
 func pressing(element *page.Element, key page.Key) input {

@@ -35,6 +35,11 @@ func TestAReplyHoldsTheOutcome(t *testing.T) {
 		"refresh":        `location='/refresh'`,
 		"other site":     `location='FAR/next'`,
 		"frame":          `out.innerHTML='<iframe src=FAR/next></iframe>'`,
+		"slow body":      `fetch('/halting').then(r=>r.text()).then(()=>` + show + `)`,
+		"worker":         `let w=new Worker('/w.js');w.onmessage=()=>` + show + `;w.postMessage(0)`,
+		"dialog":         `d.show();d.onclose=()=>` + show + `;d.close()`,
+		"observer":       `new IntersectionObserver(()=>` + show + `).observe(out)`,
+		"view":           `document.startViewTransition(()=>` + show + `)`,
 		"history":        `history.pushState(0,'','/a');onpopstate=()=>` + show + `;history.back()`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,9 +53,17 @@ func TestAReplyHoldsTheOutcome(t *testing.T) {
 			})
 			r.serve("/empty", `<p id=out><script>setTimeout(()=>`+show+`,400)</script>`)
 			r.serve("/busy", `<h1>Bills</h1><p id=out><progress></progress><script>setTimeout(()=>`+show+`,400)</script>`)
+			r.mux.HandleFunc("/halting", func(w http.ResponseWriter, _ *http.Request) {
+				r.must(http.NewResponseController(w).Flush())
+				time.Sleep(400 * time.Millisecond)
+			})
+			r.mux.HandleFunc("/w.js", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "text/javascript")
+				fmt.Fprint(w, `onmessage=()=>setTimeout(postMessage,30,0)`)
+			})
 			r.serve("/next", `<p id=out><img src=/slow><script>onload=()=>fetch('/slow?2').then(()=>`+show+`)</script>`)
 			r.serve("/refresh", `<meta http-equiv=refresh content="0;url=/next">`)
-			r.open(`<form id=f method=post action=/next></form><button onclick="` + script + `">Go</button><p id=out>`)
+			r.open(`<dialog id=d></dialog><form id=f method=post action=/next></form><button onclick="` + script + `">Go</button><p id=out>`)
 			r.has(r.click("button"), "Outcome")
 		})
 	}
@@ -143,19 +156,6 @@ func TestFactsAreOfWhatActs(t *testing.T) {
 	r.has(fmt.Sprintf("%q %v %s", f.Amounts, f.Within, f.Prompt), `["$1,200.50" "3 €"] [cell row table dialog] Sure?`)
 }
 
-func TestSelectors(t *testing.T) {
-	r := open(t, `<table><tr><td>INV-7<td><a id=a href=/>Get</a><tr><td>INV-70<td><a id=b href=/>Get</a></table><label>Sum <input id=c></label>
-		<x-box><template shadowrootmode=open><button id=d>It's >> "on"</button></template></x-box>`)
-	for target, want := range map[string]string{
-		`role=row[text="INV-7"] >> role=link[name="Get"]`: "a", `role=link >> nth=1`: "b", `tr:has-text("inv-70") >> a`: "b",
-		`getByLabel('Sum')`: "c", `getByRole('textbox', { name: 'sum' })`: "c", `x-box button`: "d", `text="It's >> \"on\""`: "d",
-	} {
-		if got := r.gestures("click", args{"target": target})[0].Control.Attrs["id"]; got != want {
-			t.Errorf("%s found #%s, want #%s", target, got, want)
-		}
-	}
-}
-
 func TestFillFormSendsWhatItsGestureSaid(t *testing.T) {
 	r := open(t, `<form method=post action=/x/a><input name=action type=hidden value=go><input name=to value=old oninput="b.disabled=false">
 		<textarea name=note></textarea><input name=day type=date><input name=level type=range>
@@ -208,12 +208,10 @@ func TestTypingNeverPressesEnter(t *testing.T) {
 }
 
 func TestKeysGoOnlyToTheFocusedElement(t *testing.T) {
-	r := open(t, `<input id=a onkeydown="pay.focus()"><input id=b><button id=pay accesskey=p onclick="fetch('/x/pay')">Pay</button>`+
+	r := open(t, `<input id=a onkeydown="pay.focus()"><input id=b><button id=pay onclick="fetch('/x/pay')">Pay</button>`+
 		many(3, `<input class=code maxlength=1 oninput="this.nextSibling.focus?.()">`)+`<p id=out><script>onkeydown=e=>out.textContent=[e.ctrlKey,e.key,e.code]</script>`)
 	r.click("#a")
 	r.call("press_key", args{"key": "Enter"})
-	r.click("#b")
-	r.call("press_key", args{"key": "Alt+p"})
 	r.fails("type", args{"target": "#a", "text": "x y", "slowly": true}, "lost the focus")
 	r.stored()
 

@@ -172,7 +172,7 @@ func TestWrongArguments(t *testing.T) {
 	r.fails("click", args{"ref": "e1"}, "It takes: button, doubleClick, element, modifiers, target")
 	r.fails("click", args{"target": "p", "button": "top"}, "button")
 	r.fails("click", args{"target": "e99999999"}, "not a reference from any snapshot")
-	r.fails("click", args{"target": "p[["}, "valid CSS selector")
+	r.fails("click", args{"target": "p[["}, "valid selector")
 	r.fails("type", args{"target": "p", "text": "a"}, "takes no text")
 	r.fails("press_key", args{"key": "Entre"}, "not a key")
 	r.fails("navigate", args{"url": "http://127.0.0.1:1/"}, "could not load")

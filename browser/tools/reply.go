@@ -64,6 +64,9 @@ func heading(view *page.View) string {
 	switch {
 	case view.Status >= 400:
 		text += fmt.Sprintf("HTTP status: %d\n", view.Status)
+	case view.Failure == "net::ERR_CACHE_MISS":
+		text += "This page was the answer to a form, and the browser did not keep it. The form was not sent again, since that could " +
+			"repeat what it did. Call browser_navigate_back once more to reach the form, or open another address.\n"
 	case view.Failure != "":
 		text += "The page could not be loaded: " + view.Failure + "\n"
 	}

@@ -9,7 +9,7 @@
   const DEEPEST = 4;
   /** Timers with no delay are how some libraries run each step of a promise, so many are followed. */
   const STEPS = 200;
-  /** A timer that is not followed is still mentioned if it is shorter than this. */
+  /** A timer that is not followed is still mentioned if it is no longer than this. */
   const MENTIONED = 1000;
 
   const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype;
@@ -59,7 +59,7 @@
     const ofInput = depth > 0 || (inputLasts && (!loops || !!window.event));
     if (ofInput && delay <= LONGEST && depth < DEEPEST) return true;
     if (!ofInput && !loops && delay <= LONGEST_STRAY && strays-- > 0) return true;
-    if (!loops && delay < MENTIONED) tell('belay-timer', delay);
+    if (!loops && delay <= MENTIONED) tell('belay-timer', delay);
     return false;
   }
 
@@ -98,16 +98,24 @@
     if (root.mode === 'closed') tell('belay-closed-root');
     return root;
   });
-  /** @type {ProxyHandler<Function>['apply']} */
-  const reading = (native, response, args) => {
+  /** @type {(signal: string) => ProxyHandler<Function>['apply']} */
+  const reading = (signal) => (native, response, args) => {
     const result = apply(native, response, args);
-    tell('belay-reading', response.url);
+    tell(signal, response.url);
     return result;
   };
-  for (const name of ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text']) wrap(Response.prototype, name, reading);
+  for (const name of ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text']) wrap(Response.prototype, name, reading('belay-reading'));
   const body = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(Response.prototype, 'body'));
-  wrap(body, 'get', reading);
+  wrap(body, 'get', reading('belay-streaming'));
   Object.defineProperty(Response.prototype, 'body', body);
+
+  // A worker may answer, as a timer may. An observer or a transition first calls back with the next frame.
+  wrap(Worker.prototype, 'postMessage', (native, self, args) => { tell('belay-timer', LONGEST); return apply(native, self, args); });
+  /** @type {ProxyHandler<Function>['apply']} */
+  const framed = (native, self, args) => { tell('belay-frame'); return apply(native, self, args); };
+  wrap(IntersectionObserver.prototype, 'observe', framed);
+  wrap(ResizeObserver.prototype, 'observe', framed);
+  wrap(Document.prototype, 'startViewTransition', framed);
 
   follow('setTimeout', 'clearTimeout', 1);
   follow('setInterval', 'clearInterval', 1);

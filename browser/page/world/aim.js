@@ -6,6 +6,11 @@ const SHIFTING = /^(transform|translate|scale|rotate|top|left|right|bottom|inset
 const HOST_TAGS = words('article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span');
 /** Where to try in a box, as fractions of its size. */
 const SPOTS = [[0.5, 0.5], [0.25, 0.5], [0.75, 0.5], [0.5, 0.2], [0.5, 0.8], [0.05, 0.5], [0.95, 0.5]];
+const GRID = [0.1, 0.3, 0.5, 0.7, 0.9].flatMap((across, _, all) => all.map((down) => [across, down]));
+
+function allAnimations() {
+  return [document, ...metRoots].flatMap((root) => root.getAnimations());
+}
 
 /**
  * Lists the animations that will soon end and that change one of the given properties.
@@ -13,7 +18,7 @@ const SPOTS = [[0.5, 0.5], [0.25, 0.5], [0.75, 0.5], [0.5, 0.2], [0.5, 0.8], [0.
  * @param {number} within milliseconds
  */
 function endingAnimations(properties, within) {
-  return document.getAnimations().filter(({ effect, playState, currentTime }) => {
+  return allAnimations().filter(({ effect, playState, currentTime }) => {
     if (playState !== 'running' || !(effect instanceof KeyframeEffect) || typeof currentTime !== 'number') return false;
     return Number(effect.getComputedTiming().endTime) - currentTime <= within &&
       effect.getKeyframes().some((frame) => Object.keys(frame).some((key) => properties.test(key)));
@@ -27,6 +32,26 @@ function isMoving(el) {
 }
 
 /**
+ * Lists the points at which to try a click on el, best first.
+ * @param {Element} el
+ * @returns {Generator<Point>}
+ */
+function* spotsOf(el) {
+  // A shape may fill little of its box.
+  const grid = el instanceof SVGElement || el instanceof HTMLAreaElement ? GRID : [];
+  for (const box of boxesOf(el).slice(0, 5)) {
+    const left = Math.max(box.left, 0), width = Math.min(box.right, innerWidth) - left;
+    const top = Math.max(box.top, 0), height = Math.min(box.bottom, innerHeight) - top;
+    for (const [across, down] of width > 0 && height > 0 ? [...SPOTS, ...grid] : []) {
+      yield { x: Math.floor(left + width * across), y: Math.floor(top + height * down) };
+    }
+  }
+  if (el instanceof SVGGeometryElement) {
+    for (const part of [0.5, 0.25, 0.75]) yield DOMPoint.fromPoint(el.getPointAtLength(el.getTotalLength() * part)).matrixTransform(el.getScreenCTM() ?? undefined);
+  }
+}
+
+/**
  * Finds a point where a click reaches el as it is now scrolled, or says what is in the way.
  * @param {Element} el
  * @returns {(Point & { hit: Element }) | { cover: Element | null }}
@@ -34,19 +59,14 @@ function isMoving(el) {
 function probe(el) {
   const own = actorOf(el);
   let cover = null, inner;
-  for (const box of boxesOf(el).slice(0, 5)) {
-    const left = Math.max(box.left, 0), width = Math.min(box.right, innerWidth) - left;
-    const top = Math.max(box.top, 0), height = Math.min(box.bottom, innerHeight) - top;
-    for (const [across, down] of width > 0 && height > 0 ? SPOTS : []) {
-      const x = Math.floor(left + width * across), y = Math.floor(top + height * down);
-      const hit = elementAt(x, y);
-      if (!hit) continue;
-      const holds = lineage(hit).includes(el);
-      // A control is hit beside any control inside it. A mere container stands for what is at its middle.
-      if (actorOf(hit) === own ? holds || own.matches(ACTORS) : holds && !own.matches(ACTORS)) return { x, y, hit };
-      if (holds) inner ??= { x, y, hit };
-      else cover ??= hit;
-    }
+  for (const { x, y } of spotsOf(el)) {
+    const hit = elementAt(x, y);
+    if (!hit) continue;
+    const holds = lineage(hit).includes(el);
+    // A control is hit beside any control inside it. A mere container stands for what is at its middle.
+    if (actorOf(hit) === own ? holds || own.matches(ACTORS) : holds && !own.matches(ACTORS)) return { x, y, hit };
+    if (holds) inner ??= { x, y, hit };
+    else cover ??= hit;
   }
   return inner ?? { cover };
 }
@@ -65,7 +85,7 @@ function reach(el) {
   let cover;
   for (const block of /** @type {const} */ ([undefined, 'center', 'end', 'start'])) {
     for (const face of faces) {
-      if (block) face.scrollIntoView({ block, inline: 'center', behavior: 'instant' });
+      if (block) (imageOf(face) ?? face).scrollIntoView({ block, inline: 'center', behavior: 'instant' });
       const found = probe(face);
       if ('hit' in found) return found;
       cover ??= found.cover;
@@ -117,7 +137,7 @@ function checkField(field) {
  */
 function approach(el, use) {
   if (use === 'read' || use === 'key') return { actor: el, hit: el };
-  if (use === 'meet') return { actor: actorOf(el), hit: el };
+  if (use === 'meet' || use === 'access') return { actor: actorOf(el), hit: el };
   if (use === 'edit' || use === 'choose' || use === 'fill') {
     const field = fieldFor(el, use);
     checkField(field);

@@ -92,10 +92,9 @@ function nativeName(el) {
       return labelsOf(el).map((label) => textOf(label)).join(' ');
     case 'img': case 'area': return el.getAttribute('alt') ?? '';
     case 'optgroup': return el.getAttribute('label') ?? '';
-    case 'svg': return el.querySelector(':scope > title')?.textContent ?? '';
     case 'fieldset': return [...el.querySelectorAll(':scope > legend')].map((legend) => textOf(legend)).join(' ');
   }
-  return '';
+  return el instanceof SVGElement ? el.querySelector(':scope > title')?.textContent ?? '' : '';
 }
 
 /** @type {Map<Node, Map<Element | null, HTMLLabelElement[]>>} Labels by root and control, for the current task. */
@@ -180,12 +179,17 @@ function isInline(display) {
  */
 function statesOf(el, role) {
   let states = role === 'heading' ? ` [level=${parseInt(el.ariaLevel ?? el.localName[1], 10) || 2}]` : '';
-  if (el.ariaChecked === 'mixed') states += ' [checked=mixed]';
+  if (el.ariaChecked === 'mixed' || el.matches('[type=checkbox]:indeterminate')) states += ' [checked=mixed]';
   else if (isChecked(el)) states += ' [checked]';
   if (el.ariaExpanded === 'true' || el.matches('details[open] > summary')) states += ' [expanded]';
   if (el.ariaPressed === 'true') states += ' [pressed]';
   if (el.ariaSelected === 'true') states += ' [selected]';
-  if (el.ariaInvalid === 'true' || el.matches(':user-invalid')) states += ' [invalid]';
+  if (el.ariaCurrent && el.ariaCurrent !== 'false') states += ' [current]';
+  if (el.ariaSort === 'ascending' || el.ariaSort === 'descending') states += ` [${el.ariaSort}]`;
+  // The browser's complaint is drawn outside the page, and can quote the value.
+  if (el.matches(':user-invalid') && !isSecret(el)) states += ` [invalid=${JSON.stringify(Reflect.get(el, 'validationMessage'))}]`;
+  else if (el.ariaInvalid === 'true' || el.matches(':user-invalid')) states += ' [invalid]';
+  if (el.matches('input[readonly],textarea[readonly]')) states += ' [readonly]';
   if (el.matches(':disabled,[aria-disabled=true]')) states += ' [disabled]';
   return states;
 }

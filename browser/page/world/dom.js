@@ -132,6 +132,7 @@ function childrenOf(el) {
 
 /** @param {Element} el */
 function isVisible(el) {
+  if (el instanceof HTMLAreaElement) return imageOf(el) !== undefined;
   if (getComputedStyle(el).display === 'contents') return boxesOf(el).length > 0;
   return el.checkVisibility({ visibilityProperty: true }) && boxesOf(el).length > 0;
 }
@@ -141,6 +142,7 @@ function isVisible(el) {
  * @param {Element} el
  */
 function boxesOf(el) {
+  if (el instanceof HTMLAreaElement) return boxesOfArea(el);
   /** @param {Element | Range} source */
   const filled = (source) => [...source.getClientRects()].filter((box) => box.width > 0 && box.height > 0);
   const own = filled(el);
@@ -148,6 +150,32 @@ function boxesOf(el) {
   const range = new Range();
   range.selectNodeContents(el);
   return filled(range);
+}
+
+/**
+ * Finds the image on show that el is an area of.
+ * @param {Element} el
+ * @returns {HTMLImageElement | undefined}
+ */
+function imageOf(el) {
+  const map = el instanceof HTMLAreaElement && el.closest('map');
+  if (!map) return undefined;
+  const images = /** @type {Document | ShadowRoot} */ (el.getRootNode()).querySelectorAll('img');
+  return [...images].find((image) => image.useMap && [map.name, map.id].includes(image.useMap.replace(/^#/, '')) && isVisible(image));
+}
+
+/** @param {HTMLAreaElement} area */
+function boxesOfArea(area) {
+  const image = imageOf(area);
+  if (!image) return [];
+  const box = image.getBoundingClientRect(), scale = box.width / image.offsetWidth;
+  let numbers = (area.coords.match(/-?[\d.]+/g) ?? []).map((number) => Number(number) * scale);
+  if (!numbers.length) return [box];
+  const [x, y, radius] = numbers;
+  if (/^circ/i.test(area.shape)) numbers = [x - radius, y - radius, x + radius, y + radius];
+  const xs = numbers.filter((_, i) => i % 2 === 0), ys = numbers.filter((_, i) => i % 2);
+  const left = Math.min(...xs), top = Math.min(...ys);
+  return [new DOMRect(box.x + left, box.y + top, Math.max(...xs) - left, Math.max(...ys) - top)];
 }
 
 /**
@@ -162,7 +190,7 @@ function elementAt(x, y) {
 
 function focusedElement() {
   let el = document.activeElement ?? document.documentElement;
-  for (let inner; (inner = shadowOf(el)?.activeElement);) el = inner;
+  for (let inner; el && (inner = shadowOf(el)?.activeElement);) el = inner;
   return el;
 }
 

@@ -17,7 +17,10 @@ function focusField(field, append) {
     getSelection()?.selectAllChildren(field);
     if (append) getSelection()?.collapseToEnd();
   }
-  if (focusedElement() !== field) throw new Problem(`does not keep the focus, which went to ${sketch(focusedElement())}`);
+  const focused = focusedElement();
+  if (focused === field) return;
+  if (isEditable(focused)) throw new Problem(`passed the focus to ${sketch(focused)}. Take a snapshot and type into that`, 'lasting');
+  throw new Problem(`does not keep the focus, which went to ${sketch(focused)}`);
 }
 
 /** @param {Element} field */
@@ -55,16 +58,17 @@ function setValue(node, value) {
 }
 
 /**
- * Finds options by value, else by label.
+ * Finds options by label, else by value.
  * @param {string} node
  * @param {string[]} wanted
+ * @param {boolean} labelsOnly
  */
-function findOptions(node, wanted) {
+function findOptions(node, wanted, labelsOnly) {
   const list = /** @type {HTMLSelectElement} */ (locate({ node }));
   if (wanted.length > 1 && !list.multiple) throw new Problem('takes one value', 'lasting');
   const options = [...list.options];
   return wanted.map((text) => {
-    const option = options.find(({ label }) => tidy(label) === tidy(text)) ?? options.find(({ value }) => value === text);
+    const option = options.find(({ label }) => tidy(label) === tidy(text)) ?? options.find(({ value }) => value === text && !labelsOnly);
     const labels = options.slice(0, 20).map(({ label }) => JSON.stringify(cut(tidy(label), 60)));
     if (!option) throw new Problem(`has no option ${JSON.stringify(text)}. It has ${labels.join(', ')}${options.length > 20 ? ' and more' : ''}`);
     if (option.matches(':disabled')) throw new Problem(`has the option ${JSON.stringify(text)} disabled`);

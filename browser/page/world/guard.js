@@ -32,7 +32,7 @@ function listen() {
 function inspect(event) {
   if (!armed || !event.isTrusted) return;
   const pointing = armed.use === 'click' || armed.use === 'point';
-  if (pointing && KEY_EVENTS.has(event.type)) return;
+  if ((pointing || (armed.use === 'access' && armed.actor)) && KEY_EVENTS.has(event.type)) return;
   if (armed.actor && !(pointing && armed.missed) && isMeant(event, armed.actor, pointing)) {
     armed.reached = true;
     armed.dropped ||= event.type === 'drop';
@@ -51,8 +51,8 @@ function inspect(event) {
 function isMeant(event, actor, pointing) {
   if (KEY_EVENTS.has(event.type)) {
     const focused = focusedElement();
-    // The boxes of a one-time code pass the focus along.
-    return focused === actor || (armed?.use === 'edit' && [actor, focused].every((el) => el.matches('input[maxlength="1"]')));
+    // The boxes of a one-time code or a phone number pass the focus along.
+    return focused === actor || (armed?.use === 'edit' && [actor, focused].every((el) => el.matches('input[maxlength]:not([type=password])')));
   }
   let target = event.composedPath()[0];
   if (!(target instanceof Element)) return false;
@@ -66,7 +66,7 @@ function isMeant(event, actor, pointing) {
   if (armed?.dragging && event.type !== 'click') return event.type !== 'drop' || lineage(acting).includes(actor);
   // Plain content may be redrawn under the pointer, and is no other control.
   if (pointing) return !acting.matches(ACTORS) && !CONTROL_ROLES.has(roleOf(acting)) && armed?.reached && lineage(actor).includes(acting);
-  // A key clicks too: Enter the form's button, an arrow the next radio button, and an access key anything at all.
-  const form = formOf(actor);
+  // A key clicks too: Enter the form's button, and an arrow the next radio button.
+  const form = armed?.use !== 'access' && formOf(actor);
   return (form && acting === defaultButton(form)) || [actor, acting].every((el) => el.matches('input[type=radio]'));
 }

@@ -1,17 +1,20 @@
 // From a target to one element.
 
+/** @typedef {{ text: string, exact?: boolean, flags?: string }} Wording With flags, the text is a regular expression. */
+
 /**
- * Exactly one of node, id, focus, at, css, role, label and text is set.
  * @typedef {object} Query
  * @property {string} [node]
  * @property {number} [id]
  * @property {boolean} [focus]
  * @property {Point} [at]
+ * @property {string} [accessKey]
  * @property {string} [css]
+ * @property {string} [xpath]
  * @property {string} [role]
- * @property {string} [label]
- * @property {string} [text] with css or role, what their matches must hold
- * @property {boolean} [exact]
+ * @property {boolean} [label]
+ * @property {Wording} [says] the name with role, the label with label, and else the text of the innermost element
+ * @property {Wording} [holds] some of the text inside
  * @property {string} [cell] the whole text of one of a row's cells
  * @property {number} [nth]
  * @property {Query} [within]
@@ -45,6 +48,7 @@ function sketch(el) {
  */
 function locate(query) {
   if (query.focus) return focusedElement();
+  if (query.accessKey) return withAccessKey(query.accessKey);
   if (query.at) return elementAt(query.at.x, query.at.y) ?? document.documentElement;
   if (query.node || query.id) {
     const el = query.node ? elementOf(query.node) : elements.get(query.id ?? 0);
@@ -59,38 +63,79 @@ function locate(query) {
   throw new Problem(`matches ${visible.length} visible elements (${visible.slice(0, 3).map(sketch).join(', ')}). Use a reference from a snapshot`);
 }
 
+/** @param {string} key */
+function withAccessKey(key) {
+  const holders = allRoots().flatMap((root) => [...root.querySelectorAll('[accesskey]')]);
+  const el = holders.findLast((other) => other.getAttribute('accesskey')?.toLowerCase() === key.toLowerCase());
+  if (!el) throw new Problem('is the access key of nothing', 'absent');
+  return el;
+}
+
 /**
  * @param {Query} query
  * @returns {Element[]}
  */
 function matchesOf(query) {
-  const { within, cell, nth } = query;
-  let found = candidatesOf(query);
+  const { within, holds, cell, nth } = query;
+  const scopes = new Set(within ? matchesOf(within) : [document.documentElement]);
+  let found = query.xpath ? [...new Set([...scopes].flatMap((scope) => alongPath(query.xpath ?? '', scope, !!within)))] : candidatesOf(query);
+  if (within && !query.xpath) found = found.filter((el) => lineage(parentOf(el)).some((other) => scopes.has(other)));
+  if (query.says) found = saying(found, query, query.says);
+  if (holds) found = found.filter((el) => fits(holds, textOf(el)));
   if (cell) found = found.filter((row) => [...row.children].some((el) => tidy(el.textContent ?? '') === tidy(cell) || textOf(el) === tidy(cell)));
-  if (within) {
-    const scopes = new Set(matchesOf(within));
-    found = found.filter((el) => lineage(parentOf(el)).some((other) => scopes.has(other)));
-  }
   return nth === undefined ? found : found.filter(isVisible).slice(nth).slice(0, 1);
 }
 
 /** @param {Query} query */
-function candidatesOf({ css, role, label, text, exact }) {
-  const wanted = tidy(label ?? text ?? '');
-  /** @param {string} actual */
-  const fits = (actual) => (exact ? actual === wanted : actual.toLowerCase().includes(wanted.toLowerCase()));
-  if (css) return wanted ? select(css).filter((el) => fits(textOf(el))) : select(css);
+function candidatesOf({ css, role }) {
+  if (css) return select(css);
+  const all = allRoots().flatMap((root) => [...root.querySelectorAll('*')]);
+  return all.filter((el) => !UNREAD_TAGS.has(el.localName) && (!role || roleOf(el) === role));
+}
 
-  const all = allRoots().flatMap((root) => [...root.querySelectorAll('*')]).filter((el) => !UNREAD_TAGS.has(el.localName));
+/**
+ * Keeps the elements with a wording. Where some have it whole, those that only contain it are dropped.
+ * @param {Element[]} candidates
+ * @param {Query} query
+ * @param {Wording} wording
+ */
+function saying(candidates, { role, label }, wording) {
   /** @type {(el: Element) => string} */
-  let wording = (el) => (el.matches('textarea') ? '' : tidy(el.textContent ?? ''));
-  if (role) wording = (el) => nameOf(el) || textOf(el);
-  if (label) wording = (el) => givenName(el) || hintOf(el);
-  const found = all.filter((el) => (!role || roleOf(el) === role) && (!wanted || fits(wording(el))));
+  let said = (el) => (el.matches('textarea') ? '' : tidy(el.matches('input[type=submit],input[type=button]') ? nativeName(el) : el.textContent ?? ''));
+  if (role) said = (el) => nameOf(el) || textOf(el);
+  if (label) said = (el) => [givenName(el), hintOf(el)].find((text) => fits(wording, text)) ?? '';
+  const found = candidates.filter((el) => fits(wording, said(el)));
   const outer = new Set(role || label ? [] : found.map((el) => el.parentElement));
   const inner = found.filter((el) => !outer.has(/** @type {HTMLElement} */ (el)) && !el.matches('html'));
-  const whole = inner.filter((el) => wording(el) === wanted);
-  return wanted && whole.length ? whole : inner;
+  const whole = inner.filter((el) => said(el) === tidy(wording.text));
+  return whole.length ? whole : inner;
+}
+
+/**
+ * @param {Wording} wording
+ * @param {string} actual
+ */
+function fits({ text, exact, flags }, actual) {
+  if (flags === undefined) return exact ? actual === tidy(text) : actual.toLowerCase().includes(tidy(text).toLowerCase());
+  try {
+    return new RegExp(text, flags).test(actual);
+  } catch {
+    throw new Problem('has a regular expression that is not valid', 'lasting');
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {Element} scope
+ * @param {boolean} relative
+ */
+function alongPath(path, scope, relative) {
+  try {
+    const found = document.evaluate(relative && path.startsWith('/') ? `.${path}` : path, scope, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+    return Array.from({ length: found.snapshotLength }, (_, i) => found.snapshotItem(i)).filter((node) => node instanceof Element);
+  } catch {
+    throw new Problem('is not a valid XPath to elements', 'lasting');
+  }
 }
 
 /**
@@ -108,7 +153,7 @@ function select(css) {
     }
   };
   const light = within(document, css);
-  if (!light) throw new Problem('is neither a reference, such as e5, nor a valid CSS selector', 'lasting');
+  if (!light) throw new Problem('is neither a reference, such as e5, nor a valid selector', 'lasting');
   if (light.length) return light;
   const shadows = /** @type {ShadowRoot[]} */ (allRoots().slice(1));
   const inside = shadows.flatMap((root) => within(root, css) ?? []);

@@ -16,6 +16,8 @@ const CHILDLESS_TAGS = words('input textarea select img iframe frame video audio
 const TELLING_ATTRIBUTES = words('role title placeholder onclick tabindex draggable contenteditable hidden disabled');
 /** Tags that can have a name or a state without any of those. */
 const TELLING_TAGS = words('input select textarea meter progress output img svg area fieldset summary');
+/** Something clickable that holds more, such as a list that scrolls, keeps its lines. */
+const LINES_IN_A_NAME = 5;
 const SEEN = { visibilityProperty: true };
 
 /** @type {Map<Element, string>} Where each link led, and its name, when Go last heard of it. */
@@ -116,11 +118,13 @@ class Outline {
     if (attributed && el.getAttribute('hidden') === 'until-found') return;
     let role = roleOf(el, tag, attributed);
     // Styles are the dearest thing to read, and controls and cells, which fill long pages, need none.
-    if ((role === 'cell' || CONTROL_ROLES.has(role)) && el.checkVisibility(SEEN)) return this.line(el, tag, role, depth, false, attributed);
+    if ((role === 'cell' || CONTROL_ROLES.has(role)) && (tag === 'area' ? isVisible(el) : el.checkVisibility(SEEN))) {
+      return this.line(el, tag, role, depth, false, attributed);
+    }
 
     const style = getComputedStyle(el);
     const display = style.display;
-    if (display === 'none') return;
+    if (display === 'none' || tag === 'area') return;
     const visible = style.visibility === 'visible';
     if (!visible) role = '';
     const clickable = visible && !CONTROL_ROLES.has(role) &&
@@ -171,9 +175,9 @@ class Outline {
     let text = this.content(el, tag, depth + 1);
     const nested = this.texts.length - at - 1;
 
-    const telling = attributed || TELLING_TAGS.has(tag);
+    const telling = attributed || TELLING_TAGS.has(tag) || (clickable && el instanceof SVGElement);
     let name = telling ? givenName(el) : '';
-    if (LABELLED_BY_CONTENT.has(role) || (role === 'generic' && this.controls === controls)) {
+    if (LABELLED_BY_CONTENT.has(role) || (role === 'generic' && this.controls === controls && nested <= LINES_IN_A_NAME)) {
       if (nested && this.controls === controls) {
         this.truncate(at + 1);
         text = textOf(el, true) || textOf(el);
@@ -183,6 +187,7 @@ class Outline {
       name ||= hintOf(el);
     }
     if (text === name && !isEditable(el)) text = '';
+    if (attributed) text ||= tidy(el.ariaValueText ?? el.ariaValueNow ?? '');
 
     const control = clickable || CONTROL_ROLES.has(role);
     if (!name && !text && !control) {
@@ -249,7 +254,7 @@ class Outline {
    * @param {string} name
    */
   destination(el, tag, name) {
-    const href = tag === 'a' ? el.getAttribute('href') : null;
+    const href = tag === 'a' || tag === 'area' ? el.getAttribute('href') : null;
     if (href === null && !(formOf(el) && submits(el))) return '';
     const told = `${name} ${href}`;
     if (toldLinks.get(el) !== told) {

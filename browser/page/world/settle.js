@@ -2,9 +2,11 @@
 // by events on `performance`, which both worlds share and document.open() leaves alone.
 
 const SHOWING = /^(opacity|visibility|display|transform|translate|scale|(max-?)?(width|height))/i;
+const SCROLLING_KEY = /^(Page|Arrow|Home|End| )/;
 const LONGEST_ANIMATION = 500;
 /** How long to follow a page that keeps changing. */
 const LONGEST_SETTLING = 1200;
+const MOST_FRAMES = 4;
 const BUSY_SIGNS = '[aria-busy=true], progress:not([value]), [role=progressbar]:not([aria-valuenow])';
 /** Finds the short texts that trail off, and then those of them that mean "Loading…" rather than "Select…". */
 const TRAILING_OFF = "//text()[contains(., '…') or contains(., '...') or . = 'Loading'][string-length(normalize-space()) < 30]";
@@ -16,8 +18,10 @@ const chromiumWindow = /** @type {Window & typeof globalThis & NewGlobals} */ (w
 let timersPending = false;
 /** When the last of the timers that are not followed is due. */
 let otherTimersEnd = 0;
-/** @type {Set<string>} The addresses of the responses that the page has begun to read. */
-const responsesRead = new Set();
+/** @type {Map<string, boolean>} The addresses of the responses that the page has begun to read, and whether it awaits their end. */
+const responsesRead = new Map();
+/** How many frames must be drawn before the page hears of what has happened. */
+let framesDue = 0;
 let downloadStarted = false;
 let unanswered = false; // an input has changed nothing yet
 const firstChange = new MutationObserver(() => { unanswered = false; firstChange.disconnect(); });
@@ -34,9 +38,21 @@ performance.addEventListener('belay-idle', () => { timersPending = false; wake()
 performance.addEventListener('belay-timer', (event) => {
   otherTimersEnd = Math.max(otherTimersEnd, performance.now() + Number(detailOf(event)));
 });
-performance.addEventListener('belay-reading', (event) => {
-  if (responsesRead.size < 1000) responsesRead.add(String(detailOf(event)));
-});
+performance.addEventListener('belay-frame', awaitFrame);
+for (const signal of ['belay-reading', 'belay-streaming']) {
+  performance.addEventListener(signal, (event) => {
+    if (responsesRead.size < 1000) responsesRead.set(String(detailOf(event)), signal === 'belay-reading');
+  });
+}
+
+function awaitFrame() {
+  framesDue ||= 1;
+}
+
+/** @param {KeyboardEvent} event */
+function noteScrollingKey({ key }) {
+  if (SCROLLING_KEY.test(key) && !isEditable(focusedElement())) framesDue = 2; // one to scroll, and one to report it
+}
 
 /** @param {Event & { detail?: unknown }} event */
 function detailOf(event) {
@@ -45,12 +61,19 @@ function detailOf(event) {
 
 function watch() {
   timersPending = downloadStarted = false;
-  otherTimersEnd = 0;
+  otherTimersEnd = framesDue = 0;
   unanswered = true;
   firstChange.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
-  earlierAnimations = new Set(document.getAnimations());
+  earlierAnimations = new Set(allAnimations());
   performance.dispatchEvent(new Event('belay-input'));
   chromiumWindow.navigation.addEventListener('navigate', noteDownload);
+  addEventListener('keydown', noteScrollingKey, true);
+  addEventListener('beforetoggle', noteClosing, true);
+}
+
+/** @param {Event} event */
+function noteClosing({ target }) {
+  if (target instanceof HTMLDialogElement && target.open) awaitFrame();
 }
 
 /** @param {Event & { downloadRequest?: string | null }} event */
@@ -128,7 +151,7 @@ function timersDone(deadline) {
 /** Resolves when the tasks, short timers and animations that the input led to are done. */
 async function settle() {
   const deadline = performance.now() + LONGEST_SETTLING;
-  let timed = false;
+  let timed = false, frames = 0;
   while (runsScripts && performance.now() < deadline) {
     await idle();
     const now = performance.now();
@@ -137,13 +160,16 @@ async function settle() {
       timed = !!earlierAnimations;
     } else if (finishAnimations()) {
       await nextFrame(); // which tells the page that they have ended
+    } else if (framesDue && frames++ < MOST_FRAMES) {
+      framesDue--;
+      await nextFrame();
     } else if (now < otherTimersEnd && looksUnfinished()) {
       await nextChange(Math.min(otherTimersEnd, deadline) - now + 2, false);
     } else if (!timed || now > deadline - LONGEST_SETTLING / 2 || !await nextChange(20, false)) {
       break; // a page that answered by a timer may go on in steps, as a typewriter or a progress count does
     }
   }
-  const outcome = { download: downloadStarted, reading: [...responsesRead] };
+  const outcome = { download: downloadStarted, reading: Object.fromEntries(responsesRead) };
   downloadStarted = false;
   responsesRead.clear();
   return outcome;
