@@ -31,22 +31,33 @@ type rowQuerier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// writes returns the count that q sees, or ErrLost if the file has been overwritten.
-func (h *header) writes(ctx context.Context, q rowQuerier) (count int32, err error) {
+// stored returns the count in the file itself, or -1 if that is no database with a log.
+func (h *header) stored() (int32, error) {
 	const formatAt, logFormat, countAt = 18, 2, 60
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	var start [countAt + 4]byte
 	if _, err := h.ReadAt(start[:], 0); err != nil && !errors.Is(err, io.EOF) {
 		return 0, err
+	} else if start[formatAt] != logFormat {
+		return -1, nil
 	}
-	stored := int32(binary.BigEndian.Uint32(start[countAt:])) //nolint:gosec // SQLite stores it signed
+	return int32(binary.BigEndian.Uint32(start[countAt:])), nil //nolint:gosec // SQLite stores it signed
+}
+
+// writes returns the count to go on from, or ErrLost if the file has been overwritten. The log may
+// have a lower count than a file that has not changed: another program restored through SQLite.
+func (h *header) writes(ctx context.Context, q rowQuerier) (count int32, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	stored, err := h.stored()
+	if err != nil {
+		return 0, err
+	}
 	err = q.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&count)
-	if h.foreign = h.foreign || start[formatAt] != logFormat || stored < h.seen || err == nil && stored > count; h.foreign {
+	if h.foreign = h.foreign || stored < h.seen || err == nil && stored > max(count, h.seen); h.foreign {
 		return 0, ErrLost
 	}
 	h.seen = stored
-	return count, err
+	return max(count, stored), err
 }
 
 // countWrite starts at random, so that two databases do not pass for each other.

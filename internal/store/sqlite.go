@@ -106,7 +106,7 @@ func (f *file) hold(ctx context.Context, pool *sql.DB) (err error) {
 	if f.header.File, err = os.Open(f.path); err != nil {
 		return err
 	}
-	if _, err = f.header.writes(ctx, f.anchor); err == nil {
+	if f.header.seen, err = f.header.stored(); err == nil {
 		f.parts = parts
 	}
 	return err

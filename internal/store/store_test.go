@@ -156,6 +156,18 @@ func TestAFileCopiedOntoItRefusesAndStaysWhole(t *testing.T) {
 	}
 }
 
+func TestAnotherProgramsWorkThroughSQLiteLosesNothing(t *testing.T) {
+	t.Parallel()
+	db, path := withWord(t, "before")
+	other := storetest.OpenSource(t, path)
+	for _, statement := range []string{`PRAGMA wal_checkpoint(TRUNCATE)`, `VACUUM`, `PRAGMA user_version = 1`, `PRAGMA wal_checkpoint`} {
+		_, err := other.Writer.ExecContext(t.Context(), statement)
+		check(t, errors.Join(err, execute(t, db, `SELECT 1`)))
+	}
+	check(t, errors.Join(add(t, db, "after"), other.Close(), db.Close()))
+	holds(t, storetest.OpenSource(t, path), "before", "after")
+}
+
 func TestAFileThatIsNoDatabaseIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	path, content := filepath.Join(t.TempDir(), "belay.db"), strings.Repeat("words ", 1000)
