@@ -57,7 +57,13 @@ func examineDaemon(ctx context.Context, dir home.Dir, cfg *config.Config) checku
 	if err == nil {
 		err = listener.Close()
 	}
-	return checkup.Diagnose("daemon", "not running; belay serve or an agent's belay mcp starts it", err, `set another "listen" in `+dir.Config())
+	d := checkup.Diagnose("daemon", "not running; belay serve or an agent's belay mcp starts it", err, `set another "listen" in `+dir.Config())
+	for _, job := range cfg.Jobs {
+		if err == nil && job.Schedule.Text != "" {
+			d.State, d.Detail, d.Fix = checkup.Warning, "not running, so scheduled jobs do not start", "belay service install"
+		}
+	}
+	return d
 }
 
 // examineStores reports on the database and the vault, and whether both can be used.

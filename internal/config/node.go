@@ -75,6 +75,9 @@ func syntaxError(data []byte, err error) error {
 		{regexp.MustCompile("^```"), "remove the ``` lines around the text"},
 		{regexp.MustCompile(`^[^#"']*\x{a0}`), "the line has a no-break space, as text copied from a web page can; type a plain one"},
 		{regexp.MustCompile(`^ *\t`), "the line is indented with a tab; use spaces"},
+		{regexp.MustCompile(`^[^#"']*schedule: +[*@]`), `a schedule that starts with * or @ needs quotes, as in "*/5 * * * *"`},
+		{regexp.MustCompile(`^[^#"']*[^#"'${]\{[^#"']*\$\{\{`), `inside { }, a value with ${{ }} needs quotes`},
+		{regexp.MustCompile(`^[^#"']*\{[^#"'}]*: #.*\}`), `a value that starts with # needs quotes, as in "#pay"`},
 		{regexp.MustCompile(`^[^#"']*(- |: |\[|, ?) *\*[./ ]`), `a value that starts with * needs quotes, as in "*.example.com"`},
 		{regexp.MustCompile(`^[^#"']*\[[0-9a-f]*:[0-9a-f:]*\]:`), `an IPv6 address needs quotes, as in "[::1]:3000"`},
 	}
@@ -86,6 +89,9 @@ func syntaxError(data []byte, err error) error {
 				return Errorf(number, "%s", slip.fix)
 			}
 		}
+	}
+	if strings.HasPrefix(message, "mapping values are not allowed") {
+		return Errorf(line, "a value with a colon and a space in it needs quotes, or else the line is indented too far")
 	}
 	return Errorf(line, "this is not valid YAML (%s); check the indentation, brackets and quotes", message)
 }

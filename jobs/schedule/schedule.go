@@ -41,6 +41,9 @@ func Zone(job config.Job) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil //nolint:gosmopolitan // the documented default
 	}
+	if name == "EST" || name == "MST" { // which exist, and would be an hour off all summer
+		return nil, config.Errorf(job.Timezone.Line, "%s has no daylight saving time: write a place, such as America/New_York or America/Denver", name)
+	}
 	if known, ok := zones.Load(name); ok {
 		return known.(*time.Location), nil
 	}
@@ -56,9 +59,16 @@ func parse(line string, zone *time.Location) (*Schedule, error) {
 	if strings.Contains(line, "TZ=") {
 		return nil, errors.New(`the zone belongs under "timezone"`)
 	}
+	line = strings.Join(strings.Fields(line), " ")
+	if interval, found := strings.CutPrefix(line, "@every "); found {
+		if length, err := config.ParseDuration(interval); err == nil { // which knows days
+			line = "@every " + length.String()
+		}
+	}
 	// DowOrDom is cron's own rule: with both a day and a weekday, either one will do.
-	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
-	parsed, err := parser.WithMaxSearchYears(9).Parse(strings.Join(strings.Fields(line), " ")) // 29 February can be 8 years away
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom |
+		cron.DomL | cron.DomW | cron.DowNth | cron.DowLast)
+	parsed, err := parser.WithMaxSearchYears(9).Parse(line) // 29 February can be 8 years away
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,10 @@ func TestNext(t *testing.T) {
 		{"day or weekday", "0 0 13 * FRI", "UTC", "2027-01-07T00:00:00Z", "2027-01-08T00:00:00Z 2027-01-13T00:00:00Z"},
 		{"leap day", "0 0 29 2 *", "UTC", "2096-03-01T00:00:00Z", "2104-02-29T00:00:00Z"},
 		{"end of a leap year", "0 12 * * *", "America/New_York", "2040-12-30T18:00:00Z", "2040-12-31T12:00:00-05:00 2041-01-01T12:00:00-05:00"},
+		{"month's end", "0 9 L * *", "UTC", "2028-02-01T00:00:00Z", "2028-02-29T09:00:00Z 2028-03-31T09:00:00Z"},
+		{"month's last weekday", "0 9 LW * *", "UTC", "2027-01-01T00:00:00Z", "2027-01-29T09:00:00Z"},
+		{"first Monday", "0 9 * * MON#1", "UTC", "2027-01-01T00:00:00Z", "2027-01-04T09:00:00Z 2027-02-01T09:00:00Z"},
+		{"interval in days", "@every 2d", "UTC", "2027-01-01T00:00:00Z", "2027-01-03T00:00:00Z"},
 		{"interval", "@every 90m", "UTC", "2027-01-01T00:00:00Z", "2027-01-01T01:30:00Z"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -66,7 +70,7 @@ func TestMistakesHaveTheirLine(t *testing.T) {
 	for want, job := range map[string]config.Job{
 		`line 3: the schedule "61 * * * *"`: job("61 * * * *", "UTC"), `line 3: the schedule "0 30 7 * * *"`: job("0 30 7 * * *", ""),
 		"never comes": job("0 0 30 2 *", ""), `under "timezone"`: job("TZ=UTC 0 0 * * *", ""), `line 3: the schedule ""`: job("", ""),
-		`line 4: there is no time zone "Mars/Olympus"`: job("@daily", "Mars/Olympus"),
+		`line 4: there is no time zone "Mars/Olympus"`: job("@daily", "Mars/Olympus"), "no daylight saving": job("@daily", "EST"),
 	} {
 		if _, err := Of(job); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

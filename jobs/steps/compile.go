@@ -125,6 +125,9 @@ func checkShape(source config.Step, names scope) error {
 	switch as := source.As; {
 	case kinds == 0:
 		return config.Errorf(source.Line, `a step needs a tool's name with its arguments, "approve" or "for_each"`)
+	case len(source.Call.Content) > 2 && source.Call.Content[1].ShortTag() == "!!null":
+		tool, extra := source.Call.Content[0], source.Call.Content[2]
+		return config.Errorf(extra.Line, "unknown key %q: if it is an argument of %s, indent it further", extra.Value, tool.Value)
 	case kinds > 1 && len(source.Call.Content) > 0:
 		extra := source.Call.Content[len(source.Call.Content)-2]
 		return config.Errorf(extra.Line, "unknown key %q: a step does one thing, and a tool's arguments go under its name%s",
