@@ -159,6 +159,21 @@ jobs:
 	}
 }
 
+func TestAJobSaysWhatItCouldNotDo(t *testing.T) {
+	t.Parallel()
+	site := rig.NewSite(t)
+	site.Handle("/down", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "Back soon", http.StatusServiceUnavailable)
+	}))
+	b := rig.Start(t, payJob(site, "")+fmt.Sprintf(`  down: {steps: [browser_navigate: {url: "%s/down"}, browser_snapshot]}`, site.URL))
+	if summary := runJob(t, b, "pay", 3).Summary; !strings.Contains(summary, "Not done: Click “Pay”") {
+		t.Error(summary)
+	}
+	if summary := runJob(t, b, "down", 1).Summary; !strings.Contains(summary, "HTTP status 503") {
+		t.Error(summary)
+	}
+}
+
 func TestAParkedJobIsSteeredAndNeverReplayed(t *testing.T) {
 	t.Parallel()
 	site := rig.NewSite(t)

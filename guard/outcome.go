@@ -41,6 +41,8 @@ type Outcome struct {
 	Value any `json:"value,omitempty"`
 	// Files are the workspace files that the action made.
 	Files []string `json:"files,omitempty"`
+	// BrokenPage says why an action that ran led to an error page. An agent can read that; a job's steps cannot.
+	BrokenPage string `json:"broken_page,omitempty"`
 }
 
 // Image is a picture in a reply.

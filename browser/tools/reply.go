@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +48,11 @@ func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 		if len(pages) > 1 || update.Partial {
 			text += "The page goes on: call browser_snapshot with page 2, or browser_find to search all of it.\n"
 		}
-		return withNews(ctx, b, lead+text), nil
+		reply := withNews(ctx, b, lead+text)
+		if update.Status >= http.StatusInternalServerError {
+			reply.BrokenPage = fmt.Sprintf("the site answered with HTTP status %d", update.Status)
+		}
+		return reply, nil
 	}
 	reply := withNews(ctx, b, lead+changes(b, update))
 	if reply.Text == "" {

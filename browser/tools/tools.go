@@ -47,6 +47,8 @@ type Reply struct {
 	MIME  string
 	Value any      // for a job's later steps
 	Files []string // new in the workspace
+	// BrokenPage says why the page that the call led to is an error page.
+	BrokenPage string
 }
 
 type planner func(ctx context.Context, b *page.Browser, args json.RawMessage) (*Step, error)

@@ -136,6 +136,8 @@ func (r *runner) step(ctx context.Context, s *step, f *frame) error {
 		return err
 	case !r.tally.Count(outcome):
 		return errors.New(forPerson(outcome.Text))
+	case outcome.BrokenPage != "":
+		return errors.New(outcome.BrokenPage)
 	case outcome.Status == guard.Simulated:
 		f.markMissing(s, s)
 		return nil
