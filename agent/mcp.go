@@ -69,18 +69,18 @@ func (s *roomServer) followConnections(next mcp.MethodHandler) mcp.MethodHandler
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		call, isCall := request.(*mcp.CallToolRequest)
 		unoffered := func() bool { return isCall && call.Params != nil && !s.offers(call.Params.Name) }
-		if method == "tools/list" || unoffered() {
-			connected := s.door.connectionTools(ctx, s.room)
-			if s.update(connected); isCall && !s.offers(call.Params.Name) {
-				unknown := connectors.UnknownTool(call.Params.Name, append(Tools(), connected...))
-				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: unknown.Error()}
-			}
+		if method != "tools/list" && !unoffered() {
+			return next(ctx, method, request)
 		}
-		// The run says why, and keeps a record: the connection is another room's, or its server is down.
-		if unoffered() && s.door.connectionOf(call.Params.Name) != "" {
-			return callTool(ctx, call)
+		connected := s.door.connectionTools(ctx, s.room)
+		switch s.update(connected); {
+		case !unoffered():
+			return next(ctx, method, request)
+		case s.door.connectionOf(call.Params.Name) != "":
+			return callTool(ctx, call) // the run says why, and keeps a record: it is another room's, or its server is down
 		}
-		return next(ctx, method, request)
+		unknown := connectors.UnknownTool(call.Params.Name, append(Tools(), connected...))
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: unknown.Error()}
 	}
 }
 
