@@ -22,18 +22,18 @@ func (j judge) click(c *control.Facts) Finding {
 		return free(reason)
 	}
 	act, label := commanded(c, place(c))
-	if act != words.None {
-		if reason := excuse(c, act, label); reason != "" {
-			return free(reason)
-		}
-		return final(act, label, "Click "+quote(label), buttonFor(label, "Click it"))
-	}
 	if c.Prompt != "" && words.Agrees(c.Name) {
-		if act, _ := words.Question(question(c.Prompt), c.Lang); act != words.None {
-			return final(act, question(c.Prompt), "Answer "+quote(c.Name)+" to "+quote(question(c.Prompt)), "Confirm")
+		if asked, _ := words.Question(question(c.Prompt), c.Lang); asked > act {
+			return final(asked, question(c.Prompt), "Answer "+quote(c.Name)+" to "+quote(question(c.Prompt)), "Confirm")
 		}
 	}
-	return free("it does not look final")
+	if act == words.None {
+		return free("it does not look final")
+	}
+	if reason := excuse(c, act, label); reason != "" {
+		return free(reason)
+	}
+	return final(act, label, "Click "+quote(label), buttonFor(label, "Click it"))
 }
 
 // question gives a dialog's text up to its question mark. A dialog that asks nothing is a form or a

@@ -98,6 +98,7 @@ func TestJudge(t *testing.T) {
 		"menu button":               {click(with(button("Create"), func(c *facts) { c.Attrs["aria-haspopup"] = "menu" })), "free"},
 		"tick box":                  {click(&facts{Tag: "input", Type: "checkbox", Role: "checkbox", Name: "Delete"}), "free"},
 		"yes to a deletion":         {click(with(button("OK"), func(c *facts) { c.Prompt = "Remove this record? OK Cancel" })), "irreversible"},
+		"vague yes to a deletion":   {click(with(button("Yes, all of them"), func(c *facts) { c.Prompt = "Remove these records?" })), "irreversible"},
 		"no to a deletion":          {click(with(button("Cancel"), func(c *facts) { c.Prompt = "Remove this record? OK Cancel" })), "free"},
 
 		"typing":                       {input(control.Type, "kim", field("To")), "asks"},

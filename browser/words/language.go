@@ -23,13 +23,15 @@ type language struct {
 	first, last bool // where a command has its verb
 	unspaced    bool // words are matched inside other words
 	nounish     bool // any verb is also a noun
+	nounFirst   bool // a noun comes before the words that narrow it
 	verbs       []verb
+	endings     []ending
 	clauses     *strings.Replacer // puts a pause for each joiner
 
-	harmless, looks, negations, fillers, endings, joiners phrases
-	things, facts, pages, views, viewVerbs                phrases
-	nounMarks, objectFirst, falseJoiners                  phrases
-	objectMarks, search, agree, sure, proceed             phrases
+	harmless, looks, onlyLooks, negations, fillers, prefixes, joiners phrases
+	things, facts, pages, views, viewVerbs, harmlessAlone, toggles    phrases
+	nounMarks, objectFirst, falseJoiners, prepositions                phrases
+	objectMarks, search, agree, yes, sure, proceed                    phrases
 }
 
 // A verb is a phrase that makes a label final, under its conditions.
@@ -39,7 +41,12 @@ type verb struct {
 	noun, button, thing, object, alone, outside, stated bool
 }
 
-var languages = sync.OnceValue(func() []*language {
+// An ending is how a verb may be written, and what its listed form has there instead.
+type ending struct{ written, listed string }
+
+var languages = sync.OnceValue(loadLanguages)
+
+func loadLanguages() []*language {
 	names, _ := fs.Glob(files, "languages/*.txt") // the pattern is valid
 	var all []*language
 	for _, name := range names {
@@ -51,7 +58,7 @@ var languages = sync.OnceValue(func() []*language {
 		all = append(all, l)
 	}
 	return all
-})
+}
 
 // entries yields each comma-separated entry of a vocabulary file with the heading that it is under.
 func entries(file string) iter.Seq2[string, string] {
@@ -74,25 +81,31 @@ func entries(file string) iter.Seq2[string, string] {
 func parseLanguage(code, file string) (*language, error) {
 	l := &language{code: code}
 	lists := map[string]*phrases{
-		"harmless": &l.harmless, "looks": &l.looks, "not": &l.negations, "fillers": &l.fillers,
-		"endings": &l.endings, "and": &l.joiners, "things": &l.things, "pages": &l.pages, "views": &l.views,
+		"harmless": &l.harmless, "looks": &l.onlyLooks, "looks, on a label": &l.looks, "not": &l.negations, "fillers": &l.fillers,
+		"prefixes": &l.prefixes, "and": &l.joiners, "things": &l.things, "pages": &l.pages, "views": &l.views,
 		"view verbs": &l.viewVerbs, "search": &l.search, "agree": &l.agree, "go": &l.proceed,
-		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure,
+		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure, "yes": &l.yes, "harmless, alone": &l.harmlessAlone,
 		"not just before": &l.nounMarks, "object first": &l.objectFirst, "not and": &l.falseJoiners,
+		"prepositions": &l.prepositions, "toggles": &l.toggles,
 	}
 	for heading, entry := range entries(file) {
 		var err error
-		if list := lists[heading]; list != nil {
+		switch list := lists[heading]; {
+		case list != nil:
 			*list = append(*list, l.phrase(entry))
-		} else if heading == "grammar" {
+		case heading == "endings":
+			written, listed, _ := strings.Cut(entry, ">")
+			l.endings = append(l.endings, ending{fold(written), fold(listed)})
+		case heading == "grammar":
 			err = l.setGrammar(entry)
-		} else {
+		default:
 			err = l.addVerb(heading, entry)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+	l.looks = append(l.looks, l.onlyLooks...)
 	for _, list := range lists {
 		slices.SortStableFunc(*list, longestFirst)
 	}
@@ -118,6 +131,8 @@ func (l *language) setGrammar(entry string) error {
 		l.last = true
 	case "verbs are nouns":
 		l.nounish = true
+	case "noun first":
+		l.nounFirst = true
 	case "no spaces":
 		l.unspaced = true
 	default:

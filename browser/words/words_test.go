@@ -72,6 +72,15 @@ func TestPlaceAndLanguageSettleDoubtfulLabels(t *testing.T) {
 		{"Payer", "en", Link, None},
 		{"注文", "ja", Link, None},
 		{"注文する", "ja", Link, Pays},
+		{"Создание проекта", "ru", Button, Changes},
+		{"Создание сайтов", "ru", BlindLink, None},
+		{"返却", "ja", BlindLink, None},
+		{"Import-Verlauf", "de", Button, None},
+		{"🗑️", "", BlindLink, Deletes},
+		{"🗑", "", Link, None},
+		{"🛒", "", Button, None},
+		{"Yes, Minister", "", Link, None},
+		{"Yes, delete", "", Button, Deletes},
 		{"Save and send", "", Button, Sends},
 	} {
 		if got := Label(c.label, c.lang, c.place); got != c.want {
@@ -80,10 +89,41 @@ func TestPlaceAndLanguageSettleDoubtfulLabels(t *testing.T) {
 	}
 }
 
+func TestKindsOfPhrasing(t *testing.T) {
+	for kind, c := range map[string]struct{ final, safe string }{
+		"yes and any deed": {
+			"Yes, frobnicate them; Oui, la bidouiller; 是的，折腾它们; Да, перелопатить",
+			"Yes; Yes/No; Yes, please; Yes, continue; Yes, show me; Ja, anzeigen; Sí, mostrar",
+		},
+		"endings": {
+			"Défragmentez le disque; Archivarlas; Unificarlos; Spubblicalo; Заархивируйте; Zdegradować; 삭제하십시오; 지웁니다; 無効にします",
+			"Rendez-vous; Animali; Вернуться в магазин; Ürünleri kontrol edin",
+		},
+		"prefixes":                        {"Redésactiver; Desautorizarlo; Odsubskrybuj; Переархивировать; قم بالحذف الآن", "Découvrir; Descargar factura; Ricarica la pagina; Отследить заказ; Zakup"},
+		"a verb before a preposition":     {"Kaart herstellen naar lijst; Rechnung stornieren für Kunden", "Hulp bij betalen; Hilfe beim Löschen von Konten"},
+		"the head of the object":          {"Remove view restrictions; Quitar restricciones de vista; Clear search history", "Clear status filter; Quitar el filtro de estado; Tüm filtreleri temizle"},
+		"toggles":                         {"Activer/désactiver le compte", "Activer/désactiver la navigation; Attiva/disattiva barra; Включить/выключить панель"},
+		"the longer phrase":               {"휴지통으로 이동; ゴミ箱に移動; تحديد الكل كمقروء; 全部标记为未读", "설정으로 이동; 設定に移動; تحديد الكل; 全部订单"},
+		"things in the plural":            {"Reanudar migraciones; Chiudi le segnalazioni", "Cerrar menú; Chiudi pannello"},
+		"menus, tabs and plain headlines": {"Delete", "Get started; Take a tour; Change language; Give feedback; Use cases; End users; Release schedule; Storm closes schools; Häufige Fragen; Neuere Sperren; Grouper par projet; Limpiar todo; Veelgestelde vragen; Задать вопрос; 最近のインポート; 利用可能なアップデート; 附加服务; بث مباشر"},
+	} {
+		for _, place := range []Place{Button, BlindLink} {
+			for want, list := range map[bool]string{true: c.final, false: c.safe} {
+				for label := range strings.SplitSeq(list, "; ") {
+					if act := Label(label, "", place); (act != None) != want {
+						t.Errorf("%s: %q (place %d) is taken for act %d", kind, label, place, act)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestQuestion(t *testing.T) {
 	for text, want := range map[string]Act{
 		"Erase all records?": Deletes, "Are you sure to remove this record?": Deletes, "Möchten Sie das wirklich löschen?": Deletes,
-		"本当に削除しますか？": Deletes, "Do you want to close this account?": Changes, "Are you sure?": None, "Show all 5,000 rows?": None,
+		"本当に削除しますか？": Deletes, "Do you want to close this account?": Changes, "Are you sure?": None,
+		"ゴミ箱に移動しますか？": Deletes, "휴지통으로 이동할까요?": Deletes, "選択した項目を進めますか？": None, "Thank you. Go on?": None, "Show all 5,000 rows?": None,
 	} {
 		if got, looks := Question(text, ""); got != want || looks != strings.HasPrefix(text, "Show") {
 			t.Errorf("%q: got %d, looks %v", text, got, looks)
@@ -159,10 +199,7 @@ func BenchmarkLabel(b *testing.B) {
 }
 
 func BenchmarkLoad(b *testing.B) {
-	data, _ := files.ReadFile("languages/en.txt")
 	for b.Loop() {
-		if _, err := parseLanguage("en", string(data)); err != nil {
-			b.Fatal(err)
-		}
+		loadLanguages()
 	}
 }
