@@ -112,8 +112,8 @@ func (g *gate) onAssetResponse(r *request, paused *pausedRequest) {
 
 // isTab reports whether a document is for a tab rather than for a frame inside a page.
 func (g *gate) isTab(r *request) bool {
-	if r.id == "" {
-		return true // an address that the agent gave
+	if r.isGiven() {
+		return true
 	}
 	if frame, known := g.pages.Frame(r.frame); known {
 		return frame.Main

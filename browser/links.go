@@ -1,7 +1,7 @@
 package browser
 
 import (
-	"net/url"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -19,113 +19,130 @@ const maxLinks = 100_000
 // their address is requested, because a page has thousands and the agent follows one.
 type links struct {
 	mu      sync.Mutex
-	targets map[string][]link // by address; a form's is its action followed by "?"
+	targets map[string][]link          // by place; a form's is its path alone
+	kinds   map[string]map[string]link // examples, by their path for any record and then by query and name
 	siftAt  int
 }
 
 type link struct {
-	name, page, lang string
-	form             bool
-	pair             string // what a form's button adds to the query, which tells it from the form's others
+	name, page, lang, href string
+	form                   bool // then href's query is what its button adds, which tells it from the form's others
 }
 
-func newLinks() *links { return &links{targets: map[string][]link{}, siftAt: maxLinks} }
+func newLinks() *links {
+	return &links{targets: map[string][]link{}, kinds: map[string]map[string]link{}, siftAt: maxLinks}
+}
 
 func (l *links) add(page, lang string, found []control.Link) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	here := withoutFragment(page)
 	for _, each := range found {
-		target := withoutFragment(each.Href)
-		if target == here || each.Name == "" || !strings.HasPrefix(target, "http") {
+		k := link{name: each.Name, page: page, lang: lang, href: withoutFragment(each.Href), form: each.Form}
+		if k.href == here || k.name == "" || !strings.HasPrefix(k.href, "http") {
 			continue // such a control works by script, and reloading the page is not using it
 		}
-		var pair string
-		if each.Form {
-			_, pair, _ = strings.Cut(target, "?")
-			target = formTarget(target)
+		to := placeAt(k.href)
+		target := to.path
+		if !k.form {
+			target = to.String()
+			l.addKind(to.forAnyRecord(), k)
 		}
-		sameName := func(known link) bool { return known.name == each.Name }
-		if i := slices.IndexFunc(l.targets[target], sameName); i >= 0 {
-			l.targets[target][i].page = page
-		} else {
-			l.targets[target] = append(l.targets[target], link{name: each.Name, page: page, lang: lang, form: each.Form, pair: pair})
-		}
+		l.targets[target] = append(slices.DeleteFunc(l.targets[target], func(known link) bool { return known.name == k.name }), k)
 	}
 	if len(l.targets) > l.siftAt {
 		l.sift()
 	}
 }
 
+func (l *links) addKind(kind place, k link) {
+	if l.kinds[kind.path] == nil {
+		l.kinds[kind.path] = map[string]link{}
+	}
+	l.kinds[kind.path][strings.Join(kind.pairs, "&")+" "+strings.Trim(k.name, "0123456789")] = k
+}
+
 func (l *links) sift() {
-	for target, known := range l.targets {
-		if !slices.ContainsFunc(known, func(each link) bool { return each.judge(target, nil).Final }) {
-			delete(l.targets, target)
+	harmless := func(_ string, k link) bool { return !k.judge(nil).Final }
+	maps.DeleteFunc(l.targets, func(_ string, known []link) bool {
+		return !slices.ContainsFunc(known, func(k link) bool { return k.judge(nil).Final })
+	})
+	for path, examples := range l.kinds {
+		if maps.DeleteFunc(examples, harmless); len(examples) == 0 {
+			delete(l.kinds, path)
 		}
 	}
 	l.siftAt = len(l.targets) + maxLinks
 }
 
-func formTarget(address string) string {
-	action, _, _ := strings.Cut(address, "?")
-	return action + "?"
-}
-
 // finalControl finds a final-looking control that leads to an address. It passes over the one
 // clicked, if any, which the intent gate has just judged with more to go on.
 func (l *links) finalControl(address string, clicked *control.Facts, sites *allowlist.List) (intent.Finding, bool) {
+	to := placeAt(address)
+	target := to.String()
 	l.mu.Lock()
-	if same := func(each link) bool { return clicked != nil && each.name == clicked.Name }; slices.ContainsFunc(l.targets[address], same) {
-		l.targets[address] = slices.DeleteFunc(l.targets[address], same) // so that its page can be loaded again
+	if same := func(k link) bool { return clicked != nil && k.name == clicked.Name }; slices.ContainsFunc(l.targets[target], same) {
+		l.targets[target] = slices.DeleteFunc(l.targets[target], same) // so that its page can be loaded again
 	}
-	known := slices.Clone(l.targets[address])
+	known := slices.Clone(l.targets[target])
 	if strings.Contains(address, "?") {
-		known = append(known, l.targets[formTarget(address)]...)
+		known = append(known, l.targets[to.path]...)
 	}
 	l.mu.Unlock()
-	for _, each := range known {
-		if each.yieldsTo(clicked, address) || !each.isIn(address) {
+	for _, k := range known {
+		if k.yieldsTo(clicked, to) || !to.holds(placeAt(k.href)) {
 			continue
 		}
-		if finding := each.judge(address, sites); finding.Final {
-			finding.Button = each.name
+		if finding := k.judge(sites); finding.Final {
 			return finding, true
 		}
 	}
 	return intent.Finding{}, false
 }
 
+// finalKind judges an address that the agent may have made up, such as a Delete link's for another
+// record or with more in its query. It is final if all the links that come closest to it are.
+func (l *links) finalKind(address string, sites *allowlist.List) (finding intent.Finding, final bool) {
+	kind, most := placeAt(address).forAnyRecord(), 0
+	var closest []link
+	l.mu.Lock()
+	for _, k := range l.kinds[kind.path] {
+		switch own := placeAt(k.href).forAnyRecord(); {
+		case !kind.holds(own) || len(own.pairs) < most:
+		case len(own.pairs) > most:
+			closest, most = []link{k}, len(own.pairs)
+		default:
+			closest = append(closest, k)
+		}
+	}
+	l.mu.Unlock()
+	for _, k := range closest {
+		if finding = k.judge(sites); !finding.Final {
+			break
+		}
+	}
+	return finding, finding.Final
+}
+
 // yieldsTo reports whether a harmless control that was just clicked says more about an address than this one.
 // An address that names no record, such as /next, can mean another thing at each ?step= of one page.
-func (k link) yieldsTo(clicked *control.Facts, address string) bool {
+func (k link) yieldsTo(clicked *control.Facts, to place) bool {
 	if clicked == nil {
 		return false
 	}
-	to, err := url.Parse(address)
-	anonymous := err == nil && to.RawQuery == "" && !strings.ContainsAny(to.Path, "0123456789")
+	anonymous := len(to.pairs) == 0 && !strings.Contains(to.forAnyRecord().path, "#")
 	then, now := withoutFragment(k.page), withoutFragment(clicked.Page)
 	return k.name == clicked.Name || anonymous && then != now && formTarget(then) == formTarget(now)
 }
 
-// isIn reports whether an address holds what the control would add to it.
-func (k link) isIn(address string) bool {
-	_, query, _ := strings.Cut(address, "?")
-	given, _ := url.ParseQuery(query) // what can be read of it is enough
-	own, _ := url.ParseQuery(k.pair)
-	for name := range own {
-		if !slices.Contains(given[name], own.Get(name)) {
-			return false
-		}
-	}
-	return true
-}
-
-func (k link) judge(address string, sites *allowlist.List) intent.Finding {
-	facts := &control.Facts{Page: k.page, Lang: k.lang, Name: k.name, Tag: "a", Role: "link", Href: address}
+func (k link) judge(sites *allowlist.List) intent.Finding {
+	facts := &control.Facts{Page: k.page, Lang: k.lang, Name: k.name, Tag: "a", Role: "link", Href: k.href}
 	if k.form {
 		facts.Tag, facts.Role, facts.Href = "button", "button", ""
 	}
-	return intent.Judge(control.Gesture{Verb: control.Click, Control: facts}, safeOn(k.page, sites))
+	finding := intent.Judge(control.Gesture{Verb: control.Click, Control: facts}, safeOn(k.page, sites))
+	finding.Button = k.name
+	return finding
 }
 
 // safeOn returns the test for the controls that a person listed as needing no card on a page.

@@ -73,6 +73,9 @@ func (r *request) origin() allowlist.Address {
 	return address
 }
 
+// isGiven reports whether it stands for an address that the agent gave, before any tab has moved.
+func (r *request) isGiven() bool { return r.id == "" && r.Type == typeDocument }
+
 // isPrefetch reports whether the browser fetches an address in case it is wanted later. That can
 // be before the page is read, and so before it is known what kind of control leads there.
 func (r *request) isPrefetch() bool {
@@ -230,9 +233,4 @@ func fulfilment(r *request, response *Response) proto.FetchFulfillRequest {
 		}
 	}
 	return command
-}
-
-func withoutFragment(address string) string {
-	address, _, _ = strings.Cut(address, "#")
-	return address
 }

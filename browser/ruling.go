@@ -104,10 +104,15 @@ func (g *gate) judgeContent(r *request) ruling {
 		finding = wire.Finding{Class: wire.Read, Reason: "it repeats a request that only reads"}
 	}
 	if finding.Class != wire.Telemetry && r.Method == http.MethodGet {
-		if link, final := g.session.links.finalControl(r.URL, clicked, sites); final {
+		link, final := g.session.links.finalControl(r.URL, clicked, sites)
+		summary, reason := "Open the address behind “%s”", "a final-looking control leads to this address"
+		if !final && r.isGiven() {
+			link, final = g.session.links.finalKind(r.URL, sites)
+			summary, reason = "Open an address like the one behind “%s”", "a final-looking control leads to such an address"
+		}
+		if final {
 			finding.Class, finding.Final, finding.Irreversible = wire.Change, true, link.Irreversible
-			finding.Summary, finding.Operations = fmt.Sprintf("Open the address behind “%s”", link.Button), nil
-			finding.Reason = "a final-looking control leads to this address"
+			finding.Summary, finding.Reason, finding.Operations = fmt.Sprintf(summary, link.Button), reason, nil
 		}
 	}
 	return ruling{route: routeOf(finding, listedAsRead(sites, r.Request, r.address), g.run.OnlyReads), reason: finding.Reason, finding: finding}

@@ -121,7 +121,8 @@ func (b *Browser) writeOffIfBlocked(ctx context.Context) {
 	}
 }
 
-// TellLinks passes the current page's links to an address to Options.OnLinks, if not all of it has been read.
+// TellLinks passes the current page's links to an address to Options.OnLinks. A reading leaves out those
+// that are hidden, or far down.
 func (b *Browser) TellLinks(ctx context.Context, address string) {
 	d := locked(b, func() *document {
 		if b.current == nil || b.current.hung || b.options.OnLinks == nil {
@@ -129,7 +130,7 @@ func (b *Browser) TellLinks(ctx context.Context, address string) {
 		}
 		return b.current.main.doc
 	})
-	if d == nil || !d.partial {
+	if d == nil {
 		return
 	}
 	var found struct {

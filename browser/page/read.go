@@ -21,11 +21,10 @@ const (
 
 // reading is the last outline of a document, unredacted. The next one is sent as a difference from it.
 type reading struct {
-	serial  int
-	lines   []outline.Line
-	partial bool
-	census  string // changes whenever a closed shadow root can have come
-	unseen  int    // elements that DevTools counts and that no closed shadow root accounts for
+	serial int
+	lines  []outline.Line
+	census string // changes whenever a closed shadow root can have come
+	unseen int    // elements that DevTools counts and that no closed shadow root accounts for
 }
 
 // ReadOptions narrow a reading.
@@ -210,7 +209,7 @@ func (d *document) apply(reply *outlineReply) {
 		line.Head, line.Tail, _ = strings.Cut(text, "\t")
 	}
 	d.lines = slices.Replace(d.lines, reply.Start, len(d.lines)-reply.End, middle...)
-	d.serial, d.partial = reply.Serial, reply.Partial
+	d.serial = reply.Serial
 }
 
 // framesIn finds the element of each frame in a document. A frame that is going or has just come is left out.
