@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"belay/allowlist"
 	"belay/audit/recording"
 	"belay/browser/control"
@@ -173,18 +175,11 @@ func (s Suggestion) entry() string {
 func (s Suggestion) note() string {
 	switch {
 	case s.Key == "assets":
-		return "blocked in " + counted(s.Count, "run")
+		return "blocked in " + english.Plural(s.Count, "run", "")
 	case s.Rejected > 0:
-		return fmt.Sprintf("asked %s, rejected %d", counted(s.Count, "time"), s.Rejected)
+		return fmt.Sprintf("asked %s, rejected %d", english.Plural(s.Count, "time", ""), s.Rejected)
 	}
-	return "asked " + counted(s.Count, "time")
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return "asked " + english.Plural(s.Count, "time", "")
 }
 
 // scalar quotes text from a page, with anything invisible spelled out. YAML reads Go's escapes.

@@ -72,10 +72,13 @@ func (s *Stores) Backup(ctx context.Context, o Operator, path string, withKey bo
 	return backup.Write(ctx, s.Home, s.DB, sealedKey, path)
 }
 
+// ErrNotPostgres means an address that belay.yaml would not take as its database.
+var ErrNotPostgres = errors.New("give a URL such as postgres://belay@db.example/belay, with its password in PGPASSWORD or ~/.pgpass")
+
 // MoveToPostgres moves the home's SQLite database to an empty Postgres one. A running daemon follows.
 func (s *Stores) MoveToPostgres(ctx context.Context, o Operator, url string) error {
 	if _, err := config.Parse(fmt.Appendf(nil, "database: %q", url)); err != nil {
-		return errors.New("give a URL such as postgres://belay@db.example/belay, with its password in PGPASSWORD or ~/.pgpass")
+		return ErrNotPostgres
 	}
 	if _, err := s.confirmOwner(ctx, o); err != nil {
 		return err
@@ -90,15 +93,5 @@ func (s *Stores) MoveToPostgres(ctx context.Context, o Operator, url string) err
 
 // nudge makes a running daemon look at its database, so that it starts again now and not at its next write.
 func nudge(ctx context.Context, dir home.Dir) {
-	if !local.Running(ctx, dir) {
-		return
-	}
-	client, err := local.Client(ctx, dir)
-	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/healthz", nil)
-	if err != nil {
-		return
-	}
-	if response, err := client.Do(request); err == nil {
-		_ = response.Body.Close()
-	}
+	_ = local.Send(ctx, dir, http.MethodGet, "/healthz") // there may be none
 }

@@ -110,19 +110,9 @@ func Stop(ctx context.Context, dir home.Dir) (bool, error) {
 	if !local.Running(ctx, dir) {
 		return false, nil
 	}
-	client, err := local.Client(ctx, dir)
-	if err != nil {
+	if err := local.Send(ctx, dir, http.MethodPost, "/stop"); err != nil {
 		return true, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, local.URL+"/stop", nil)
-	if err != nil {
-		return true, err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return true, err
-	}
-	_ = response.Body.Close()
 	for {
 		if unlock, err := local.Lock(dir); err == nil {
 			unlock()

@@ -98,7 +98,7 @@ func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) s
 	}
 	c.Diff = diffLines(c.shorten(card.View.Diff))
 	raw, _ := indentJSON(card.Raw) // the guard stored it as JSON
-	c.RawText = clip(textLimit, raw)
+	c.RawText = plain.Cut(raw, textLimit)
 	return c
 }
 
@@ -120,7 +120,7 @@ func (c *shownCard) addField(field guard.Field) {
 }
 
 func (c *shownCard) shorten(text string) string {
-	short := clip(c.textLimit, text)
+	short := plain.Cut(text, c.textLimit)
 	c.Shortened = c.Shortened || short != text
 	return short
 }
@@ -135,7 +135,7 @@ func splitPlace(where string) (p place, host string) {
 	if address.Scheme != "https" {
 		p.Before = address.Scheme + "://"
 	}
-	p.After = clip(300, strings.TrimSuffix(address.RequestURI(), "/"))
+	p.After = plain.Cut(strings.TrimSuffix(address.RequestURI(), "/"), 300)
 	return p, address.Hostname()
 }
 

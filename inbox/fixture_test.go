@@ -22,6 +22,7 @@ import (
 	"belay/guard"
 	"belay/internal/config"
 	"belay/internal/home"
+	"belay/internal/plain"
 	"belay/internal/store"
 	"belay/internal/store/storetest"
 )
@@ -150,7 +151,7 @@ func (f *fixture) expect(status int, token, line string, body any, headers ...st
 	f.t.Helper()
 	reply := f.send(token, line, body, headers...)
 	if reply.status != status {
-		f.t.Fatalf("%s: status %d, want %d: %s", line, reply.status, status, clip(400, reply.body))
+		f.t.Fatalf("%s: status %d, want %d: %s", line, reply.status, status, plain.Cut(reply.body, 400))
 	}
 	return reply
 }

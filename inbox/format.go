@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"belay/internal/plain"
 	"belay/jobs/schedule"
 )
@@ -21,7 +23,7 @@ func templateFuncs() template.FuncMap {
 		"ago":      func(t time.Time) string { return relative(time.Until(t)) },
 		"took":     duration,
 		"count":    count,
-		"clip":     clip,
+		"clip":     func(limit int, text string) string { return plain.Cut(text, limit) },
 		"sentence": func(v any) string { return sentence(fmt.Sprint(v)) },
 		"words":    strings.NewReplacer(".", " ", "-", " ", "_", " ").Replace,
 		"headline": headline,
@@ -80,33 +82,7 @@ func duration(d time.Duration) string {
 	return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
 }
 
-func byteSize(n int64) string {
-	switch {
-	case n < 1<<10:
-		return count(int(n), "byte")
-	case n < 1<<20:
-		return fmt.Sprintf("%.0f KB", float64(n)/(1<<10))
-	}
-	return fmt.Sprintf("%.1f MB", float64(n)/(1<<20))
-}
-
-// count gives a number with a noun whose plural ends in s.
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// clip shortens text to at most limit characters, and shows that it did.
-func clip(limit int, text string) string {
-	for i := range text {
-		if limit--; limit < 0 {
-			return text[:i] + "…"
-		}
-	}
-	return text
-}
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)

@@ -63,11 +63,19 @@ func shareOut(cards []guard.Card) (open []guard.Card, rest []overflow) {
 		group := &rest[overflowAt[card.Run]]
 		group.Cards = append(group.Cards, card)
 	}
-	// What no agent is waiting for goes last.
-	blocking := slices.DeleteFunc(slices.Clone(open), func(c guard.Card) bool { return c.Background })
-	background := slices.DeleteFunc(open, func(c guard.Card) bool { return !c.Background })
-	oldestFirst := func(a, b guard.Card) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
-	slices.SortFunc(blocking, oldestFirst)
-	slices.SortFunc(background, oldestFirst)
-	return append(blocking, background...), rest
+	slices.SortFunc(open, func(a, b guard.Card) int {
+		return cmp.Or(patience(a)-patience(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+	})
+	return open, rest
+}
+
+// patience puts what an agent is waiting for above what a job left for the morning, and a page's own writes last.
+func patience(card guard.Card) int {
+	switch {
+	case card.Background:
+		return 2
+	case card.Durable && card.Job != "":
+		return 1
+	}
+	return 0
 }

@@ -10,6 +10,7 @@ import (
 	"belay/browser"
 	"belay/browser/control"
 	"belay/guard"
+	"belay/internal/plain"
 )
 
 // headline says what a call did, in a card's words if it had or could have had a card.
@@ -23,13 +24,13 @@ func headline(receipt recording.Receipt) string {
 
 func actionInWords(judged guard.Judged) string {
 	if title := judged.Facts.Title; title != "" && title != "Use "+judged.Facts.Tool {
-		return clip(120, title)
+		return plain.Cut(title, 120)
 	}
 	var evidence browser.Evidence
 	if json.Unmarshal(judged.Evidence, &evidence) == nil && len(evidence.Gestures) == 1 {
 		verb := map[control.Verb]string{control.Click: "Click", control.Type: "Type into", control.Select: "Choose in"}[evidence.Gestures[0].Verb]
 		if target := evidence.Gestures[0].Control; verb != "" && target != nil && target.Name != "" {
-			return verb + " “" + clip(80, target.Name) + "”"
+			return verb + " “" + plain.Cut(target.Name, 80) + "”"
 		}
 	}
 	return toolInWords(judged.Facts.Tool)
@@ -65,7 +66,7 @@ func gist(args json.RawMessage) string {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		text := string(fields[name])
 		_ = json.Unmarshal(fields[name], &text) // anything but a string stays as JSON
-		parts = append(parts, name+": "+clip(70, text))
+		parts = append(parts, name+": "+plain.Cut(text, 70))
 	}
-	return clip(110, strings.Join(parts, " · "))
+	return plain.Cut(strings.Join(parts, " · "), 110)
 }

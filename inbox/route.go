@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"belay/guard"
 	"belay/inbox/people"
 )
@@ -88,7 +90,7 @@ func (r *request) decode(into any) error {
 	}
 	body, err := io.ReadAll(r.Body)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %s", byteSize(tooLarge.Limit))
+		return refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %s", humanize.IBytes(uint64(tooLarge.Limit)))
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	if err != nil || len(body) == 0 {

@@ -11,6 +11,7 @@ import (
 
 	"belay/guard"
 	"belay/inbox/people"
+	"belay/internal/plain"
 )
 
 var wildcard = regexp.MustCompile(`\{\w+\}`)
@@ -90,7 +91,7 @@ func TestACookieAloneLearnsNothing(t *testing.T) {
 		for _, headers := range [][]string{nil, {pageKeyHeader, "a guess"}, append(handshake, socketKeyHeader, "a guess")} {
 			stranger, holder := f.send("", "GET "+path, nil, headers...), f.send("", "GET "+path, nil, append(headers, "Cookie", jar)...)
 			if holder.status != stranger.status || holder.body != stranger.body {
-				t.Errorf("%s with %v tells the cookie's holder more than a stranger: %d %s", path, headers, holder.status, clip(200, holder.body))
+				t.Errorf("%s with %v tells the cookie's holder more than a stranger: %d %s", path, headers, holder.status, plain.Cut(holder.body, 200))
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"belay/audit/recording"
+	"belay/guard"
 )
 
 func TestADiffLosesItsJargonAndNoContent(t *testing.T) {
@@ -28,5 +29,12 @@ func TestAHeadlineIsInWords(t *testing.T) {
 		if got := headline(receipt); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAWaitingAgentsCardComesBeforeOlderOnesThatCanWait(t *testing.T) {
+	open, _ := shareOut([]guard.Card{{ID: "1", Background: true}, {ID: "2", Durable: true, Job: "bills"}, {ID: "3", Run: "live"}})
+	if got := open[0].ID + open[1].ID + open[2].ID; got != "321" {
+		t.Error(got)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"belay/daemon"
 	"belay/inbox/people"
 	"belay/internal/home"
-	"belay/internal/store"
 )
 
 // asOperator gives a command the flags with which an owner confirms it. It needs no daemon.
@@ -80,11 +79,10 @@ func databaseCommand() *cobra.Command {
 	}
 	operator := asOperator(move)
 	move.RunE = withStores(func(cmd *cobra.Command, stores *daemon.Stores, args []string) error {
-		if !store.IsPostgres(args[0]) {
-			return wrongCall(errors.New("give a URL such as postgres://belay@db.example/belay"))
-		}
 		err := stores.MoveToPostgres(cmd.Context(), operator(), args[0])
-		if err == nil {
+		if errors.Is(err, daemon.ErrNotPostgres) {
+			return wrongCall(err)
+		} else if err == nil {
 			say(cmd, "This home now uses Postgres. To add daemons, give each the vault's key, and belay.yaml with this line:\n\n  database: %q", args[0])
 		}
 		return err

@@ -71,7 +71,7 @@ func reachDaemon(cmd *cobra.Command, address string) (transport http.RoundTrippe
 	if err != nil {
 		return nil, "", err
 	}
-	return socket.Transport, "http://localhost", nil
+	return socket.Transport, local.URL, nil
 }
 
 func keepsPasswordPrivate(address string) bool {

@@ -16,8 +16,8 @@ import (
 	"belay/internal/home"
 )
 
-// URL starts every address on the socket.
-const URL = "http://belay"
+// URL starts every address on the socket. The inbox answers to its host name.
+const URL = "http://localhost"
 
 const (
 	startLimit = time.Minute
@@ -41,9 +41,26 @@ func Client(ctx context.Context, dir home.Dir) (*http.Client, error) {
 			return nil, err
 		}
 	}
+	return clientOf(dir), nil
+}
+
+func clientOf(dir home.Dir) *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, dir) },
-	}}, nil
+	}}
+}
+
+// Send makes a request of the home's daemon, and ignores the reply. It never starts one.
+func Send(ctx context.Context, dir home.Dir, method, path string) error {
+	request, err := http.NewRequestWithContext(ctx, method, URL+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := clientOf(dir).Do(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 // StartError is the failure of a daemon that a command started.
