@@ -46,12 +46,12 @@ func (g *gate) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 		return outcomeOf(err)
 	}
 	t := &attempt{call: call, name: saved.Name, codeMayBeOld: saved.UsedThisPeriod()}
-	sight, err := g.firstSight(ctx)
-	if err == nil && sight.Step == nil && g.challenged() == nil && !sight.OffersSignOut() && sight.Entrance() != "" {
-		if outcome := g.openEntrance(ctx, t, sight.Entrance()); outcome.Status != guard.Done && g.challenged() == nil {
+	sight, err := g.firstSight(ctx, true)
+	if err == nil && sight.Step == nil && !errors.Is(sight.Problem, signin.ErrCovered) && g.challenged() == nil && !sight.OffersSignOut() && sight.Entrance() != "" {
+		if outcome := g.openEntrance(ctx, t, sight); outcome.Status != guard.Done && g.challenged() == nil {
 			return outcome
 		}
-		sight, err = g.firstSight(ctx)
+		sight, err = g.firstSight(ctx, false)
 	}
 	switch asked := g.challenged(); {
 	case asked != nil:
@@ -64,6 +64,8 @@ func (g *gate) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 		return guard.Success("Nothing was filled in: this page offers to sign out, so someone is signed in already.")
 	case errors.Is(sight.Problem, signin.ErrNoForm) && g.signedInAt(saved, sight.Views[0]):
 		return guard.Success(fmt.Sprintf("Nothing was filled in: this page asks for no sign-in, and %q was used earlier.", t.name))
+	case errors.Is(sight.Problem, signin.ErrCovered):
+		return guard.Failure(sight.Problem)
 	case errors.Is(sight.Problem, signin.ErrNoForm):
 		return guard.Failure(fmt.Errorf("%w. Open the site's sign-in page, then call again", sight.Problem))
 	}
@@ -74,6 +76,9 @@ func (g *gate) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 func (g *gate) advance(ctx context.Context, t *attempt, sight signin.Sight) guard.Outcome {
 	step := sight.Step
 	saved, err := g.usable(ctx, t.name)
+	if step.Password != nil && step.Code != nil && !step.Code.Required && !saved.HasTOTP {
+		step.Code = nil // it is for accounts that have one
+	}
 	if err == nil {
 		err = t.obstacle(saved, step)
 	}
@@ -86,9 +91,10 @@ func (g *gate) advance(ctx context.Context, t *attempt, sight signin.Sight) guar
 	}
 	unchanged := func(ctx context.Context) (signin.Sight, error) {
 		now, err := g.look(ctx, t.steps > 0)
-		if err == nil && (now.Step == nil || now.Step.Last().Node != step.Last().Node || now.Step.Target() != step.Target()) {
+		if err == nil && (now.Step == nil || !now.Step.Fills(step.Last().Node) || now.Step.Target() != step.Target()) {
 			err = errors.New("the sign-in form changed while the card waited")
 		}
+		now.Step = step
 		return now, err
 	}
 	return g.withDestinations(ctx, use{

@@ -52,8 +52,8 @@ func (g *gate) look(ctx context.Context, following bool) (signin.Sight, error) {
 	return g.secretsPage().Look(ctx, g.tabFrames(), following)
 }
 
-// firstSight gives a page a moment to draw its form.
-func (g *gate) firstSight(ctx context.Context) (signin.Sight, error) {
+// firstSight gives a page a moment to draw its form, or a way to it if that will do.
+func (g *gate) firstSight(ctx context.Context, orEntrance bool) (signin.Sight, error) {
 	for began, read := time.Now(), false; ; read = true {
 		sight, err := g.look(ctx, false)
 		if err != nil || sight.Step != nil || g.challenged() != nil || time.Since(began) > formWait {
@@ -61,18 +61,23 @@ func (g *gate) firstSight(ctx context.Context) (signin.Sight, error) {
 		}
 		if !read {
 			_, _ = g.pages.Read(ctx, page.ReadOptions{}) // finds closed shadow roots; the next look reports any error
-		} else if sight.OffersSignOut() && len(g.signIns.names()) > 0 || sight.Entrance() != "" ||
+		} else if sight.OffersSignOut() && len(g.signIns.names()) > 0 || orEntrance && sight.Entrance() != "" ||
 			!errors.Is(sight.Problem, signin.ErrNoForm) || !pause(ctx, lookEvery) {
 			return sight, nil
 		}
 	}
 }
 
-// openEntrance follows a page's own link to its sign-in, as the agent could.
-func (g *gate) openEntrance(ctx context.Context, t *attempt, address string) guard.Outcome {
+// openEntrance clicks a page's own way to its sign-in, as the agent could.
+func (g *gate) openEntrance(ctx context.Context, t *attempt, sight signin.Sight) guard.Outcome {
+	entrance, err := g.pages.Node(ctx, sight.Views[0].Frame, sight.Entrance(), page.Want{Use: page.ToClick})
+	if err != nil {
+		return g.failure(err)
+	}
+	click := func(ctx context.Context) error { return entrance.Click(ctx, "left", 1, 0) }
 	return g.perform(ctx, t.call, &tools.Step{
-		Gestures: []control.Gesture{{Verb: control.Navigate, Text: address}},
-		Do:       func(ctx context.Context) error { return g.pages.Navigate(ctx, address) },
+		Gestures: []control.Gesture{{Verb: control.Click, Control: entrance.Facts}},
+		Do:       func(ctx context.Context) error { return g.pages.Act(ctx, click) },
 		Reply:    noReply,
 	})
 }
@@ -139,6 +144,10 @@ func (g *gate) fillAndPress(ctx context.Context, saved credentials.SignIn, step 
 		part  signin.Part
 		field *signin.Field
 	}{{signin.Username, step.Username}, {signin.Password, step.Password}, {signin.Code, step.Code}} {
+		if each.part == signin.Password && step.Username != nil && !g.comesAlive(ctx, frame, each.field) {
+			step.Password, step.Code = nil, nil // the user name is a step of its own
+			break
+		}
 		if each.field != nil && (each.part != signin.Username || saved.Username != "") {
 			if err := g.fill(ctx, saved, each.part, frame, *each.field, origins); err != nil {
 				return err
@@ -156,6 +165,16 @@ func (g *gate) fillAndPress(ctx context.Context, saved credentials.SignIn, step 
 		return err
 	}
 	return button.Click(ctx, "left", 1, 0)
+}
+
+// comesAlive reports whether a field takes text, now that the one before it is filled.
+func (g *gate) comesAlive(ctx context.Context, frame string, field *signin.Field) bool {
+	if field == nil || !field.Fixed {
+		return true
+	}
+	g.pages.Settle(ctx)
+	now, err := g.secretsPage().Field(ctx, frame, field.Node)
+	return err == nil && !now.Fixed
 }
 
 // sendsItself reports whether a page sent its code as soon as the last digit was in, as many do.

@@ -144,6 +144,15 @@ func TestSignInFormsNeedNobody(t *testing.T) {
 			"/":         `<h1>Sign in</h1><form method=post action=/password><label>Email <input name=u></label><input type=password hidden><button>Next</button></form>`,
 			"/password": `<form method=post action=/session><input type=password name=p><button>Continue</button></form>`,
 		},
+		"behind a button": {"/": `<button onclick=d.showModal()>Sign in</button><dialog id=d>` + signInForm("/session") + `</dialog>`},
+		"with a drawn button after it": {"/": `<form id=f method=post action=/session><input name=u><input type=password name=p></form>
+			<div style=cursor:pointer id=go>Log in</div><script>go.onclick = () => f.submit()</script>`},
+		"with fields that wake": {"/": `<form method=post action=/session><input name=u readonly required onfocus="readOnly=false" oninput="setTimeout(()=>p.disabled=false,20)">
+			<input name=p placeholder=Password disabled onfocus="type='password'" onblur="go.disabled=false"><button id=go disabled>Sign in</button></form>`},
+		"with the password folded away": {"/": `<h1>Sign in</h1><form method=post action=/session onsubmit="if (fold.style.height) { fold.style.height = ''; return false }">
+			<input name=user><div id=fold style="height:0;overflow:hidden"><input name=p type=password></div><button>Next</button></form>`},
+		"in the whole page's form": {"/": `<form method=post action=/session><input name=u><input type=password name=p><button>Log in</button>
+			<input type=email name=e><input type=password name=n><button formaction=/store/join>Register</button></form>`},
 		"in German":               {"/": `<form method=post action=/session>Benutzer <input name=x><input type=password name=p><input type=submit value=Anmelden></form>`},
 		"in a closed shadow root": {"/": `<div id=h></div><script>h.attachShadow({mode: 'closed'}).innerHTML = ` + "`" + signInForm("/session") + "`</script>"},
 		"by script, with no form": {"/rpc": "{}", "/": `<main id=m><input id=u placeholder="User name"><input id=p type=password><button>Show</button><div role=button id=go>Log in</div></main>

@@ -26,13 +26,14 @@ type View struct {
 	Links    []Link `json:"links"`
 }
 
-// Link is a link or a button. Href is empty unless it is a link that shows.
-type Link struct{ Name, Href string }
+// Link is a link or a button. Node is empty unless it shows, outside any form.
+type Link struct{ Name, Node string }
 
 // Form is a form, or the fields of a page or dialog that has none.
 type Form struct {
 	Hints, Heading, Text string
-	Covered              bool // by a dialog
+	Covered              bool     // by a dialog
+	Hidden               []string // the names of its hidden fields
 	Fields               []Field
 	Buttons              []Button
 }
@@ -45,6 +46,7 @@ type Field struct {
 
 	Type, Label, Hints, Autocomplete string
 	Filled, Required, Fixed, Search  bool
+	Masked                           bool // it shows dots
 	Box                              bool // it is one of a row that take a digit each
 }
 
@@ -68,6 +70,9 @@ type Step struct {
 
 // ErrNoForm means that nothing on the page resembles a sign-in.
 var ErrNoForm = errors.New("this page has no sign-in form")
+
+// ErrCovered means that a dialog lies over the sign-in form.
+var ErrCovered = errors.New("a dialog covers the sign-in form. Close it, then call again")
 
 // OtherForm is the error for a form that takes a password or code, but is not for signing in.
 type OtherForm string
@@ -111,6 +116,11 @@ func (s *Step) rank() int {
 // Last returns the last field that the step fills.
 func (s *Step) Last() *Field { return cmp.Or(s.Code, s.Password, s.Username) }
 
+// Fills reports whether a node is one of the step's fields.
+func (s *Step) Fills(node string) bool {
+	return slices.ContainsFunc([]*Field{s.Username, s.Password, s.Code}, func(f *Field) bool { return f != nil && f.Node == node })
+}
+
 // Target returns the address that the step's form is sent to; empty if it has none.
 func (s *Step) Target() string {
 	if s.Button != nil && s.Button.Action != "" {
@@ -121,17 +131,19 @@ func (s *Step) Target() string {
 
 func recognise(view *View, form Form, following bool) (*Step, error) {
 	step := &Step{View: view}
-	others := step.assign(form)
-	if form.Covered || step.Last() == nil {
+	others := step.assign(form.untilSignIn(), following)
+	if step.Last() == nil {
 		return nil, ErrNoForm
 	}
 	step.Button = form.button(slices.IndexFunc(form.Fields, func(f Field) bool { return f.Node == step.Last().Node }))
 	doubt := cmp.Or(step.contradiction(form, others), step.wantOfEvidence(form, others, following))
 	switch {
-	case doubt != "" && step.Last() == step.Username:
+	case doubt != "" && (step.Last() == step.Username || form.Covered):
 		return nil, ErrNoForm
 	case doubt != "":
 		return nil, OtherForm(doubt)
+	case form.Covered:
+		return nil, ErrCovered
 	}
 	if i := slices.IndexFunc(others, func(f Field) bool { return !f.Filled && (f.Required || captcha.in(f.Label, f.Hints)) }); i >= 0 {
 		step.Missing = cmp.Or(others[i].Label, others[i].Hints, "with no label")
@@ -140,15 +152,30 @@ func recognise(view *View, form Form, following bool) (*Step, error) {
 	return step, nil
 }
 
+// untilSignIn leaves out the empty fields after a "Sign in" button: some sites put a whole page into one form.
+func (f Form) untilSignIn() Form {
+	password := slices.IndexFunc(f.Fields, func(field Field) bool { return field.takesPassword() })
+	for _, b := range f.Buttons {
+		if password >= 0 && b.After > password && b.Submits && signingIn.is(b.Name) &&
+			!slices.ContainsFunc(f.Fields[b.After:], func(field Field) bool { return field.Filled }) {
+			f.Fields = f.Fields[:b.After]
+			break
+		}
+	}
+	return f
+}
+
 // assign gives the step its fields, and returns the form's other ones.
-func (s *Step) assign(form Form) (others []Field) {
-	fields := slices.DeleteFunc(slices.Clone(form.Fields), func(f Field) bool { return f.Search || f.Fixed && !f.Box && (f.Filled || f.Type != "password") })
+func (s *Step) assign(form Form, following bool) (others []Field) {
+	fields := slices.DeleteFunc(slices.Clone(form.Fields), func(f Field) bool { return f.Search || f.Fixed && !f.Box && (f.Filled || !f.takesPassword()) })
 	for i, f := range fields {
-		switch lone := len(fields) == 1 && f.Type != "password" && anyCode.in(f.Label, f.Hints) && oneTimeCode.in(form.Heading, form.Text, s.View.Title); {
+		lone := len(fields) == 1 && f.Type != "password" &&
+			(anyCode.in(f.Label, f.Hints) && oneTimeCode.in(form.Heading, form.Text, s.View.Title) || following && f.AcceptsCode())
+		switch {
 		case f.Box && s.Code != nil && s.Code.Box:
 		case s.Code == nil && (f.TakesCode() || lone):
 			s.Code = &fields[i]
-		case s.Password == nil && f.Type == "password":
+		case s.Password == nil && f.takesPassword():
 			s.Password, s.Username = &fields[i], usernameAmong(others, true)
 		default:
 			others = append(others, f)
@@ -185,6 +212,11 @@ func (f *Field) namesAccount() bool {
 	return f.Type == "email" || accountName.in(f.Autocomplete, f.Label, f.Hints)
 }
 
+// takesPassword also knows a field that becomes a password field only when it is used, or that is showing its password.
+func (f *Field) takesPassword() bool {
+	return f.Type == "password" || f.Type == "text" && (f.Masked || f.Autocomplete == "current-password" || passwordName.is(f.Label))
+}
+
 // TakesCode reports whether the field says that it is for a one-time code.
 func (f *Field) TakesCode() bool {
 	typed := slices.Contains([]string{"text", "tel", "number", "password"}, f.Type)
@@ -193,7 +225,7 @@ func (f *Field) TakesCode() bool {
 
 // AcceptsCode is TakesCode for a field that the agent chose, where "Code" alone is enough.
 func (f *Field) AcceptsCode() bool {
-	return f.TakesCode() || !f.Search && (anyCode.is(f.Label) || f.Label == "" && anyCode.is(f.Hints))
+	return f.TakesCode() || !f.Search && (onlyCode.is(f.Label) || f.Label == "" && onlyCode.is(f.Hints))
 }
 
 // button picks what sends the form, given the place of the last field that is filled.
@@ -221,14 +253,14 @@ func (s *Step) contradiction(form Form, others []Field) string {
 	}
 	for _, f := range others {
 		switch {
-		case f.Type == "password":
+		case f.takesPassword():
 			return "it has a second password field"
 		case f.Type == "file" || f.Type == "textarea" && f.Filled:
 			return "it also sends a text or a file"
 		}
 	}
 	switch {
-	case otherErrand.in(name) && !strings.Contains(fold(name), " or "), looksFinal(name):
+	case otherErrand.in(name) && !strings.Contains(fold(name), " or "), looksFinal(name) && !s.isSentToSignIn(name):
 		return fmt.Sprintf("its button is “%s”", name)
 	case otherErrand.in(pathOf(s.Target())) && (!signingIn.in(name) || s.Target() != s.View.URL):
 		return "it is sent to " + pathOf(s.Target())
@@ -258,12 +290,35 @@ func (s *Step) wantOfEvidence(form Form, others []Field, following bool) string 
 		return "it speaks of paying or deleting"
 	case s.Code != nil && oneTimeCode.in(address, form.Heading, s.View.Title) && plain:
 	case following && plain && s.Last() != s.Username:
-	case s.Username != nil && strings.Contains(s.Username.Autocomplete, "username") && (plain || s.Password != nil && s.Password.Autocomplete == "current-password"):
-	case s.Username != nil && s.Username.namesAccount() && s.Password != nil && plain:
-	default:
+	case slices.ContainsFunc(form.Hidden, func(name string) bool { return dealing.is(name) }):
+		return "it also sends the details of a payment"
+	case s.Username != nil && strings.Contains(s.Username.Autocomplete, "username") && plain:
+	case !s.hasSignInShape(form, plain):
 		return "nothing in it says that it signs in"
 	}
 	return ""
+}
+
+// hasSignInShape judges a form by its fields alone, when it has no others and says nothing of its purpose.
+func (s *Step) hasSignInShape(form Form, plain bool) bool {
+	button := cmp.Or(s.Button, &Button{}).Name
+	switch user := s.Username; {
+	case otherErrand.in(form.Hints) && !plain:
+		return false
+	case user == nil:
+		return s.Password != nil && entering.is(button)
+	case dealing.in(user.Label, user.Hints):
+		return false
+	case s.Password != nil:
+		return plain && user.namesAccount() || !form.speaksOfLoss()
+	default: // a lone address may as well be for a newsletter
+		return plain && (userName.in(user.Label, user.Hints) || greeting.in(form.Heading) || nextStep.is(button))
+	}
+}
+
+// isSentToSignIn reports whether a button says only "Send", in a form whose address is that of a sign-in.
+func (s *Step) isSentToSignIn(button string) bool {
+	return sending.is(button) && signingIn.in(pathOf(s.Target()))
 }
 
 // speaksOfLoss reports whether a password or code may be wanted to confirm something that is gone for good.

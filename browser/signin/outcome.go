@@ -3,7 +3,6 @@ package signin
 import (
 	"net/http"
 	"slices"
-	"strings"
 )
 
 // Sight is a tab at one moment of a sign-in.
@@ -28,7 +27,7 @@ const (
 func (s Sight) After(sent Sight) Result {
 	complains := s.count(wrongSecret) > sent.count(wrongSecret) || s.reloaded(sent) && s.count(wrongSecret) > 0
 	switch was, is := sent.Step, s.Step; {
-	case is == nil && (complains || s.Views[0].Status == http.StatusUnauthorized) && !s.OffersSignOut():
+	case is == nil && (complains || s.turnsAway()) && !s.OffersSignOut():
 		return Declined
 	case is == nil:
 		return Through
@@ -40,6 +39,13 @@ func (s Sight) After(sent Sight) Result {
 		return Declined
 	}
 	return Unmoved
+}
+
+// turnsAway reports whether the page is a bare refusal.
+func (s Sight) turnsAway() bool {
+	const bare = 200
+	page := s.Views[0]
+	return page.Status == http.StatusUnauthorized || page.Status == http.StatusForbidden || len(page.Text) < bare && turnedAway.in(page.Text)
 }
 
 func (s *Step) stage() int {
@@ -71,12 +77,11 @@ func (s Sight) OffersSignOut() bool {
 	})
 }
 
-// Entrance returns the address behind the page's own "Sign in" link, or nothing.
+// Entrance returns the node of the page's own "Sign in" link or button, or nothing.
 func (s Sight) Entrance() string {
-	page := s.Views[0]
-	for _, link := range page.Links {
-		if strings.HasPrefix(link.Href, "http") && strings.TrimSuffix(link.Href, "#") != page.URL && signingIn.is(link.Name) {
-			return link.Href
+	for _, link := range s.Views[0].Links {
+		if link.Node != "" && signingIn.is(link.Name) {
+			return link.Node
 		}
 	}
 	return ""

@@ -45,7 +45,11 @@ func (p Page) Seal(ctx context.Context, frame, node string) error {
 // Fill replaces a field's text, unless its origin or its form's target is no longer as in field.
 // A secret's field is sealed. A code is spread over one-digit boxes.
 func (p Page) Fill(ctx context.Context, frame string, field Field, text string, secret bool) error {
-	return p(ctx, frame, script, nil, "fill", field, text, secret)
+	var problem string
+	if err := p(ctx, frame, script, &problem, "fill", field, text, secret); err != nil || problem == "" {
+		return err
+	}
+	return errors.New("the sign-in could not be filled in: " + problem)
 }
 
 // Value returns an element's text if it is a field, and whether it is sealed.

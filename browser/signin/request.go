@@ -53,14 +53,14 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 	case deviceCall.is(finding.Summary):
 		return true
 	case finding.Final:
-		return !finding.Irreversible && signInCall.is(finding.Summary)
+		return !finding.Irreversible && signInCall.is(finding.Summary) || carriesSecret && makingCall.is(finding.Summary)
 	case r.Type == "Document" && r.URL == target:
 		return true // Recognise has judged this address
 	case (otherErrand.in(operation(r, finding)) || words.Name(operation(r, finding)).Act != words.None) && !namesSignIn(r, finding):
 		return false
 	}
 	// Some pages send only a hash of the password, and then the address has to speak for it.
-	return carriesSecret || namesSignIn(r, finding) ||
+	return carriesSecret || namesSignIn(r, finding) || preparing.in(operation(r, finding)) ||
 		s.Username != "" && slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return f.Value == s.Username }) && firstStep.in(operation(r, finding))
 }
 

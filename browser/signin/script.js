@@ -17,6 +17,7 @@ function signIn(operation, ...args) {
   /** @type {Reader} */
   const reader = Reflect.get(globalThis, 'belay');
   const BUTTONS = 'button, input[type=submit], input[type=button], input[type=image], [role=button], a[href="#"], a[href^="javascript:"], a:not([href])';
+  const DRAWN_BUTTONS = 'div:not(:has(div, input, button, a)), span:not(:has(*))';
   const FIELDS = 'textarea, input:not([type=hidden], [type=submit], [type=button], [type=image], [type=reset], [type=checkbox], [type=radio])';
   const DIALOGS = 'dialog, [role=dialog], [role=alertdialog], [aria-modal=true]';
 
@@ -49,7 +50,26 @@ function signIn(operation, ...args) {
   function usable(el) {
     const box = el.getBoundingClientRect();
     return reader.visible(el) && box.width > 2 && box.height > 2 && box.right + scrollX > 0 && box.bottom + scrollY > 0 &&
-      !closest(el, '[inert]') && !el.matches('[aria-hidden=true][tabindex="-1"]');
+      !closest(el, '[inert]') && !el.matches('[aria-hidden=true][tabindex="-1"]') && !(el.matches(FIELDS) && foldedAway(above(el)));
+  }
+
+  /** @type {(el: Element | null) => boolean} */
+  const foldedAway = (el) => el !== null && el !== document.body &&
+    ((Element.prototype.getBoundingClientRect.call(el).height <= 2 && /^(hidden|clip)$/.test(getComputedStyle(el).overflowY) && getComputedStyle(el).display !== 'contents') || foldedAway(above(el)));
+
+  /**
+   * Knows a button that is only drawn as one.
+   * @param {Element} el
+   */
+  function looksPressable(el) {
+    const label = el.textContent?.trim() ?? '';
+    return label !== '' && label.length < 40 && !closest(above(el), `${BUTTONS}, a, label`) &&
+      (el.matches('[onclick], [class*=btn i], [class*=button i]') || getComputedStyle(el).cursor === 'pointer');
+  }
+
+  function allControls() {
+    const plain = `${FIELDS}, ${BUTTONS}`;
+    return all(`${plain}, ${DRAWN_BUTTONS}`).filter((el) => (el.matches(plain) || looksPressable(el)) && usable(el));
   }
 
   /** @param {Element} el */
@@ -69,7 +89,8 @@ function signIn(operation, ...args) {
   const fieldFacts = (field) => ({
     node: reader.node(field), type: field.type, label: reader.name(field).slice(0, 200),
     hints: attributes(field, 'name', 'id', 'placeholder'), autocomplete: attributes(field, 'autocomplete').toLowerCase(),
-    filled: field.value !== '', required: field.required, fixed: field.disabled || field.readOnly, box: boxesWith(field).length > 1,
+    filled: field.value !== '', required: field.required, fixed: field.disabled || (field.readOnly && field.value !== ''), box: boxesWith(field).length > 1,
+    masked: getComputedStyle(field).getPropertyValue('-webkit-text-security') !== 'none',
     search: field.type === 'search' || closest(field, 'search, [role=search]') !== null,
     origin: self.origin, action: actionOf(field),
   });
@@ -89,6 +110,7 @@ function signIn(operation, ...args) {
       hints: scope === document.documentElement ? '' : attributes(scope, 'id', 'name', 'class', 'aria-label'),
       heading: headings.length ? reader.text(headings[headings.length - 1]).slice(0, 200) : '',
       text: reader.text(dialog ?? scope).slice(0, 1000),
+      hidden: scope instanceof HTMLFormElement ? [...scope.querySelectorAll('[type=hidden]')].slice(0, 100).map((el) => attributes(el, 'name')) : [],
       covered: onTop !== null && ![null, dialog].includes(closest(onTop, DIALOGS)),
       fields: fields.map(fieldFacts),
       buttons: controls.filter((el) => !el.matches(FIELDS)).slice(0, 100).map((el) => ({
@@ -141,16 +163,21 @@ function signIn(operation, ...args) {
    * Types in one turn of the event loop, so that nothing can move the focus between the check and the text.
    * @param {HTMLInputElement} field
    * @param {string} text
+   * @returns {string} what went wrong, if anything
    */
   function type(field, text) {
-    if (field.maxLength >= 0 && text.length > field.maxLength) throw new Error('the field takes fewer characters than the saved value has');
+    if (field.maxLength >= 0 && text.length > field.maxLength) return 'the field takes fewer characters than the saved value has';
     const key = { key: text.length === 1 ? text : 'Unidentified', bubbles: true, composed: true };
     field.focus();
     field.select();
     field.dispatchEvent(new KeyboardEvent('keydown', key));
-    if (focused() !== field || !document.execCommand('insertText', false, text)) throw new Error('the field does not take text');
+    if (focused() !== field || !document.execCommand('insertText', false, text)) return 'the field does not take text';
     field.dispatchEvent(new KeyboardEvent('keyup', key));
     field.dispatchEvent(new Event('change', { bubbles: true }));
+    // Forms check a field as it is left. It keeps the focus, for Enter.
+    field.dispatchEvent(new FocusEvent('blur', { composed: true }));
+    field.dispatchEvent(new FocusEvent('focusout', { bubbles: true, composed: true }));
+    return '';
   }
 
   /** Lists each field and run of text that is drawn. */
@@ -177,22 +204,24 @@ function signIn(operation, ...args) {
     look() {
       /** @type {Map<Element, Element[]>} */
       const scopes = new Map();
-      for (const el of all(`${FIELDS}, ${BUTTONS}`).filter(usable)) {
+      for (const el of allControls()) {
         const scope = scopeOf(el);
         if (!scopes.get(scope)?.push(el)) scopes.set(scope, [el]);
       }
       for (const [scope, own] of scopes) {
-        // A dialog's buttons are often in its footer, outside its form.
-        const dialog = closest(above(scope), DIALOGS);
-        if (dialog) own.push(...scopes.get(dialog)?.filter((el) => !el.matches(FIELDS)) ?? []);
+        if (!(scope instanceof HTMLFormElement)) continue;
+        // A form's button may stand after it, as in a dialog's footer.
+        const around = scopes.get(closest(scope, DIALOGS) ?? document.documentElement) ?? [];
+        own.push(...around.filter((el) => !el.matches(FIELDS) && el.compareDocumentPosition(scope) & Node.DOCUMENT_POSITION_PRECEDING).slice(0, 5));
       }
       const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType('navigation'));
       return {
         url: location.href, title: document.title, document: String(performance.timeOrigin), status: navigation?.responseStatus ?? 0,
         text: document.body ? reader.text(document.body).slice(0, 4000) : '',
         forms: [...scopes].filter(([, own]) => own.some((el) => el.matches(FIELDS))).slice(0, 50).map(([scope, own]) => formFacts(scope, own)),
-        links: all('a[href], button').slice(0, 1000).map((el) => ({
-          name: (el.textContent?.trim() || attributes(el, 'aria-label') || attributes(el, 'title')).slice(0, 60), href: el instanceof HTMLAnchorElement && reader.visible(el) ? el.href : '',
+        links: all('a[href], button, [role=button]').slice(0, 1000).map((el) => ({
+          name: (el.textContent?.trim() || attributes(el, 'aria-label') || attributes(el, 'title')).slice(0, 60),
+          node: reader.visible(el) && !formOf(el) ? reader.node(el) : '',
         })),
       };
     },
@@ -210,12 +239,12 @@ function signIn(operation, ...args) {
      */
     fill(checked, text, secret) {
       const field = input(checked.node);
-      if (self.origin !== checked.origin || actionOf(field) !== checked.action) throw new Error('the form changed where it goes');
+      if (self.origin !== checked.origin || actionOf(field) !== checked.action) return 'the form changed where it goes';
       const boxes = boxesWith(field);
       if (secret) boxes.forEach(seal);
       if (boxes.length === 1) return type(field, text);
-      if (boxes.length !== text.length) throw new Error(`the page has ${boxes.length} boxes, which the saved value does not fit`);
-      return boxes.forEach((box, i) => type(box, text[i]));
+      if (boxes.length !== text.length) return `the page has ${boxes.length} boxes, which the saved value does not fit`;
+      return boxes.reduce((problem, box, i) => problem || type(box, text[i]), '');
     },
 
     /** @param {string} node */

@@ -43,6 +43,16 @@ func TestRecognise(t *testing.T) {
 		{formOf("/2fa", "", "Verify", "text:Code:one-time-code"), "Code Verify"},
 		{formOf("/mfa", "Two-factor authentication", "Confirm", "text:Code"), "Code Confirm"},
 		{formOf("/", "", "Sign in", user, password, "text:OTP"), "User Password OTP Sign in"},
+		{formOf("/", "", "Σύνδεση", "text:", password), " Password Σύνδεση"},
+		{formOf("/", "", "Let's go", "email:Mail", "text:Password"), "Mail Password Let's go"},
+		{formOf("/login", "", "Send", user, password), "User Password Send"},
+		{formOf("/", "", "Unlock", password), "Password Unlock"},
+		{formOf("/", "", "Continue", "text:Username"), "Username Continue"},
+		{formOf("/", "Welcome back", "Continue with email", "email:Mail"), "Mail Continue with email"},
+		{formOf("/", "Stay in touch", "Continue", "email:Mail"), "none"},
+		{formOf("/", "", "Send", user, password), "other"},
+		{formOf("/", "", "Continue", "email:Recipient", password), "other"},
+		{formOf("/", "", "Continue", "text:Amount", password), "other"},
 		{formOf("/", "", "Continue", password), "other"},
 		{formOf("/", "", "Sign up", user, password), "other"},
 		{formOf("/", "", "Log in and pay", user, password), "other"},
@@ -81,10 +91,12 @@ func TestAfter(t *testing.T) {
 	form := func() []View { return formOf("/", "", "Sign in", "text:User", "password:Password") }
 	sent := see(form(), "1", "Welcome")
 	for want, sights := range map[Result][]Sight{
-		Unmoved:  {see(form(), "1", "Welcome")},
-		Onward:   {see(formOf("/", "", "Verify", "text:OTP"), "2", "")},
-		Through:  {see([]View{{}}, "2", "Bills"), see(form(), "1", "Welcome. You are signed in")},
-		Declined: {see(form(), "2", "Welcome"), see(form(), "1", "Wrong password"), see([]View{{}}, "2", "Login failed"), see([]View{{Status: 401}}, "2", "")},
+		Unmoved: {see(form(), "1", "Welcome")},
+		Onward:  {see(formOf("/", "", "Verify", "text:OTP"), "2", ""), see(formOf("/", "", "Submit code", "text:Security code"), "2", "")},
+		Through: {see([]View{{}}, "2", "Bills"), see(form(), "1", "Welcome. You are signed in"),
+			see([]View{{}}, "2", strings.Repeat("Bills ", 50)+"Try again"), see(formOf("/", "", "Submit", "text:Gift code"), "2", "")},
+		Declined: {see(form(), "2", "Welcome"), see(form(), "1", "Wrong password"), see([]View{{}}, "2", "Login failed"), see([]View{{Status: 401}}, "2", ""),
+			see([]View{{Status: 403}}, "2", ""), see([]View{{}}, "2", "Your account has been locked")},
 	} {
 		for _, sight := range sights {
 			if got := sight.After(sent); got != want {
@@ -116,6 +128,9 @@ func TestSubmissionIncludesOnlyTheSignIn(t *testing.T) {
 		{"/subscription/renew", "", false},
 		{"/idp/identify", `{"identifier":"kim"}`, true},
 		{"/x", `p=SECRET`, true},
+		{"/api/prelogin", `{"email":"kim"}`, true},
+		{"/xrpc/org.app.server.createSession", `{"password":"SECRET"}`, true},
+		{"/api/createCheckoutSession", `{"item":1}`, false},
 		{"/profile", `{"name":"kim"}`, false},
 		{"/account/delete", `p=SECRET`, false},
 		{"/auth/change-email", `p=SECRET`, false},

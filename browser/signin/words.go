@@ -67,10 +67,15 @@ var (
 
 	// goingOn names a button that says nothing of what its form is for.
 	goingOn = phrases(`
-		(next|continue|submit|ok|go|enter|verify|verify code|validate|confirm|proceed|unlock)$
+		(next|continue|submit|ok|go|enter|verify|validate|confirm|proceed|unlock)$
+		(verify|submit|confirm|check|validate) (code|otp|token|identity)$|verify (and )?(continue|proceed)$|continue with (e ?mail|username|password)$
 		(weiter|bestätigen|absenden|suivant|continuer|valider|vérifier|siguiente|continuar|verificar|enviar|avanti|continua|verifica)$
 		(próximo|avançar|seguinte|volgende|doorgaan|nästa|fortsätt|dalej|další|ileri|devam|далее|продолжить|подтвердить|далі)$`,
 		"^(次へ|続行|確認|下一步|继续|验证|다음|계속|확인)$")
+
+	nextStep = phrases(`(next|weiter|suivant|siguiente|avanti|próximo|volgende|nästa|dalej|далее)$`, "^(次へ|下一步|다음)$")
+	entering = phrases(`(unlock|enter|entsperren|déverrouiller|desbloquear|sblocca)$`, "")
+	sending  = phrases(`(send|senden|envoyer|invia|verzenden|wyślij|отправить)$`, "^(送信|提交)$")
 
 	// otherWay names a button beside the one that sends the form.
 	otherWay = phrases(`
@@ -90,6 +95,14 @@ var (
 		benutzer|nutzer|kennung|utilisateur|courriel|usuario|correo|usuário|utente|gebruiker|användar|użytkownik|uživatel|kullanıcı|логин|пользовател|почт`,
 		"ユーザー|メール|用户|账号|帳號|邮箱|아이디|이메일")
 
+	// userName is the part of accountName that no mailing list asks for.
+	userName = phrases(`user ?(name|id)|login|logon|identifi|benutzer|kennung|utilisateur|usuario|usuário|utente|gebruiker|логин`, "ユーザー|用户名|아이디")
+
+	passwordName = phrases(`(pass ?word|passwort|mot de passe|contraseña|senha|wachtwoord|hasło|пароль)$`, "^(パスワード|密码|비밀번호)$")
+
+	// dealing names a field of a payment or a message.
+	dealing = phrases(`amount|sum\b|total\b|price|quantity|recipient|payee|beneficiary|to$|iban|betrag|empfänger|montant|destinata|importe|monto|valor\b`, "金額|金额|收款")
+
 	newPassword = phrases(`new ?pass|confirm|repeat|again|retype|neues|nouveau|nuev[ao]|nov[ao]\b|nuova|nieuw|новый`, "新しい|新密码|새 비밀번호")
 
 	oneTimeCode = phrases(`
@@ -98,6 +111,9 @@ var (
 		código de verifica|codice di verifica|verificatiecode|код подтверждения|одноразов`, "確認コード|認証コード|ワンタイム|动态码|两步验证|인증 코드")
 
 	anyCode = phrases(`code|token|pin\b|código|codice|kod|код`, "コード|验证码|코드")
+
+	// onlyCode is the whole name of a field for a code that is not said to be of another kind, such as a gift code.
+	onlyCode = phrases(`(enter )?((the|your) )?((security|access|confirmation) )?(code|token|pin|código|codice|kod|код)( (code|token|pin))*$`, "^(コード|验证码|코드)$")
 
 	// sentCode is said of a code that only a person can fetch.
 	sentCode = phrases(`sent\b|texted|e?mailed|sms\b|text message|gesendet|envoyé|enviad|inviato|отправ`, "送信しました|已发送")
@@ -115,6 +131,11 @@ var (
 		(falsches|ungültiges) passwort|passwort (\pL+ ){0,2}(falsch|ungültig)|mot de passe (\pL+ ){0,2}(incorrect|invalide)
 		contraseña (\pL+ ){0,2}incorrect|senha (\pL+ ){0,2}(incorret|inválid)|password (\pL+ ){0,2}errat|неверный (\pL+ ){0,3}пароль`,
 		"パスワードが(正しく|違|間違)|密码(错误|不正确)")
+
+	// turnedAway is a refusal only on a page that says little else.
+	turnedAway = phrases(`
+		access denied|not (authori[sz]ed|recogni[sz]ed)|unauthori[sz]ed|try again|too many (\pL+ ){0,2}attempts
+		account (\pL+ ){0,3}(locked|disabled|suspended|blocked)|zugriff verweigert|gesperrt|accès refusé|acceso denegado|bloquead`, "")
 )
 
 // What requests call themselves.
@@ -125,6 +146,10 @@ var (
 	renewalCall = phrases(`(ask the site to run )?((refresh|renew) ((access|auth) )?(token|session)|token refresh)$`, "")
 	// deviceCall has a site remember the browser that has just signed in.
 	deviceCall = phrases(`(renew|refresh|remember) (\pL+ ){0,3}device$`, "")
-	renewing   = phrases(`refresh|renew`, "")
-	firstStep  = phrases(`identif|look ?up|check|start|discover|realm|challenge|user(name)?$|email$|step`, "")
+	// makingCall is the summary of a call that makes a session, whatever its service is called.
+	makingCall = phrases(`(create|submit|post|confirm) (\pL+ ){0,4}(session|credentials|login)$`, "")
+	// preparing is what a page fetches in order to send a password.
+	preparing = phrases(`pre ?(login|auth)|[cx]srf|nonce|salt\b`, "")
+	renewing  = phrases(`refresh|renew`, "")
+	firstStep = phrases(`identif|look ?up|check|start|discover|realm|challenge|user(name)?$|email$|step`, "")
 )
