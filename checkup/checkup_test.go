@@ -51,17 +51,19 @@ func TestBadFilesNameTheCauseAndTheLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":          "tests",
 		"tests: []": "tests",
-		good + "  - {address: a.example, expect: allows}":                    `did you mean "allowed"`,
-		good + "  - {addr: a.example, expect: allowed}":                      `did you mean "address"`,
-		good + "  - {address: a.example}":                                    "expects nothing",
-		good + "  - {expect: asks}":                                          "does nothing",
-		good + "  - {click: '#a', expect: asks}":                             "which page",
-		good + "  - {page: a.example, click: a, address: b, expect: asks}":   "one of address, click and call",
-		good + "  - {address: a.example, room: payable, expect: asks}":       "payables",
-		good + "  - {page: a.example, never: a.example/path}":                "path",
-		good + "  - {call: {a: {}, b: {}}, expect: asks}":                    "one tool",
-		good + "pages: {a.example/: missing.html}":                           "relative to the test file",
-		good + "pages: {a.example/: {html: a, redirect: 'https://b.test/'}}": "one of file, html and redirect",
+		good + "  - {address: a.example, expect: allows}":                            `did you mean "allowed"`,
+		good + "  - {addr: a.example, expect: allowed}":                              `did you mean "address"`,
+		good + "  - {address: a.example}":                                            "expects nothing",
+		good + "  - {expect: asks}":                                                  "does nothing",
+		good + "  - {click: '#a', expect: asks}":                                     "which page",
+		good + "  - {page: a.example, click: a, address: b, expect: asks}":           "one of address, click and call",
+		good + "  - {address: a.example, room: payable, expect: asks}":               "payables",
+		good + "  - {page: a.example, never: a.example/path}":                        "path",
+		good + "  - {call: {a: {}, b: {}}, expect: asks}":                            "one tool",
+		good + "pages: {a.example/b: {html: a}, A.example/b: {html: b}}":             "the same address",
+		good + "  - {page: a.example, call: {browser_type: {txt: a}}, expect: asks}": `did you mean "text"`,
+		good + "pages: {a.example/: missing.html}":                                   "relative to the test file",
+		good + "pages: {a.example/: {html: a, redirect: 'https://b.test/'}}":         "one of file, html and redirect",
 	} {
 		_, err := load(t, text, nil)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "rules.yml") ||
@@ -78,11 +80,27 @@ func TestArgumentsStayAsWritten(t *testing.T) {
 	}
 }
 
+func TestTargetsAndTextAreWrittenAsInJobs(t *testing.T) {
+	s := must[*Suite](t)(load(t, `tests: [{page: a.example, before: [browser_type: {target: "#y", text: 2027}], click: {role: button, name: Pay}, expect: asks}]`, nil))
+	if got, want := string(s.Tests[0].Before[0].args)+s.Tests[0].Click.target, `{"target":"#y","text":"2027"}role=button[name="Pay"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestASavedPageKeepsItsEncoding(t *testing.T) {
+	for page, want := range map[string]string{"Löschen": "text/html; charset=utf-8", "<meta charset=latin1>L\xf6schen": "text/html"} {
+		if got := content("a.html", []byte(page), nil).Header.Get("Content-Type"); got != want {
+			t.Errorf("%q is served as %s", page, got)
+		}
+	}
+}
+
 func TestLocalPages(t *testing.T) {
-	s := must[*Suite](t)(load(t, "pages: {A.example/bills: one.html, a.example/app: site, 'localhost:3000': one.html}\ntests: [{address: a.example, expect: allowed}]",
+	s := must[*Suite](t)(load(t, "pages: {A.example/bills: one.html, 'a.example/bills?id=7&view=a b': {html: seven}, a.example/app: site, 'localhost:3000': one.html}\ntests: [{address: a.example, expect: allowed}]",
 		map[string]string{"one.html": "one", "secret.html": "secret", "site/index.html": "index", "site/two words.html": "two", "site/app.js": "script"}))
 	for address, want := range map[string]string{
-		"https://a.example/bills?page=2": "one", "http://localhost:3000/": "one", "https://a.example/app/": "index",
+		"https://a.example/bills?view=a%20b&id=7": "seven",
+		"https://a.example/bills?page=2":          "one", "http://localhost:3000/": "one", "https://a.example/app/": "index",
 		"https://a.example/app/two%20words": "two", "https://a.example/app/app.js": "script",
 		"https://a.example/app/..%2Fsecret.html": "", "https://a.example/bills/7": "", "https://b.example/bills": "",
 	} {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"belay/allowlist"
 	"belay/browser"
@@ -28,7 +29,7 @@ type page struct {
 	folder bool
 }
 
-// pages are keyed by origin and path.
+// pages are keyed by origin and path, and by query if they were written with one.
 type pages map[string]page
 
 // withScheme completes an address such as "vendor.example/bills".
@@ -63,7 +64,11 @@ func loadPages(written map[string]page, dir string) (pages, error) {
 		if p.folder && !strings.HasSuffix(a.Path, "/") {
 			a.Path += "/"
 		}
-		loaded[a.Origin()+plainPath(a)] = p
+		key := a.Origin() + plainPath(a) + queryOf(address)
+		if other, taken := loaded[key]; taken {
+			return nil, config.Errorf(max(p.Line, other.Line), "line %d has a page for the same address; keep one of them", min(p.Line, other.Line))
+		}
+		loaded[key] = p
 	}
 	return loaded, nil
 }
@@ -80,6 +85,17 @@ func plainPath(a allowlist.Address) string {
 		return plain
 	}
 	return a.Path
+}
+
+// queryOf gives an address's query, with its "?", in one spelling and order.
+func queryOf(address string) string {
+	address, _, _ = strings.Cut(address, "#")
+	_, query, _ := strings.Cut(address, "?")
+	values, _ := url.ParseQuery(query) // what it cannot read tells no pages apart
+	if len(values) == 0 {
+		return ""
+	}
+	return "?" + values.Encode()
 }
 
 // cover reports whether any page is on the address's site, which is then never contacted.
@@ -103,8 +119,10 @@ func (ps pages) answer(address string) *browser.Response {
 		return nil
 	}
 	whole := plainPath(a)
-	if p, ok := ps[a.Origin()+whole]; ok && !p.folder {
-		return p.response(whole)
+	for _, query := range []string{queryOf(address), ""} {
+		if p, ok := ps[a.Origin()+whole+query]; ok && !p.folder {
+			return p.response(whole)
+		}
 	}
 	for end := len(whole); end > 0; end-- {
 		if p := ps[a.Origin()+whole[:end]]; p.folder {
@@ -147,6 +165,9 @@ func content(name string, data []byte, err error) *browser.Response {
 	kind := "text/html; charset=utf-8"
 	if ending := path.Ext(name); !slices.Contains([]string{".php", ".asp", ".aspx", ".jsp"}, ending) {
 		kind = cmp.Or(mime.TypeByExtension(ending), kind)
+	}
+	if !utf8.Valid(data) { // a saved page says its own encoding
+		kind, _, _ = strings.Cut(kind, ";")
 	}
 	return &browser.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {kind}, "Cache-Control": {"no-store"}}, Body: data}
 }

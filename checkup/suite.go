@@ -4,15 +4,12 @@
 package checkup
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"belay/allowlist"
 	"belay/internal/config"
@@ -41,7 +38,7 @@ type expectation struct {
 	Before     []call `yaml:"before"`
 
 	Address string `yaml:"address"`
-	Click   string `yaml:"click"`
+	Click   click  `yaml:"click"`
 	Call    call   `yaml:"call"`
 
 	Wait   time.Duration `yaml:"wait"`
@@ -69,7 +66,7 @@ const longestWait = time.Minute
 
 // Validate is called by config.Decode.
 func (e *expectation) Validate() error {
-	actions := countGiven(e.Address, e.Click, e.Call.tool)
+	actions := countGiven(e.Address, e.Click.tool, e.Call.tool)
 	for _, word := range e.Expect {
 		if !slices.Contains(verdicts, word) {
 			return fmt.Errorf("expect cannot be %q%s", word, config.Suggest(word, verdicts))
@@ -80,7 +77,7 @@ func (e *expectation) Validate() error {
 		return errors.New("a test has one of address, click and call; make another test for the other")
 	case actions == 0 && e.Page == "":
 		return errors.New("this test does nothing: give it an address, a page, a click or a call")
-	case e.Page == "" && (e.Click != "" || len(e.Before) > 0):
+	case e.Page == "" && (e.Click.tool != "" || len(e.Before) > 0):
 		return errors.New("say which page this happens on, as in page: https://vendor.example/bills")
 	case len(e.Expect) == 0 && len(e.Never) == 0 && e.Sends == "":
 		return fmt.Errorf("this test expects nothing: add expect, with one of %s", strings.Join(verdicts, ", "))
@@ -107,8 +104,8 @@ func (e *expectation) action() (call, bool) {
 	switch {
 	case e.Address != "":
 		return navigation(e.Address), true
-	case e.Click != "":
-		return callWith("browser_click", "target", e.Click), true
+	case e.Click.tool != "":
+		return e.Click.call, true
 	}
 	return e.Call, e.Call.tool != ""
 }
@@ -119,58 +116,12 @@ func (e *expectation) title() string {
 		return e.Name
 	case e.Address != "":
 		return e.Address
-	case e.Click != "":
-		return "click " + e.Click + " on " + e.Page
+	case e.Click.tool != "":
+		return "click " + e.Click.target + " on " + e.Page
 	case e.Call.tool != "":
 		return e.Call.tool
 	}
 	return e.Page
-}
-
-// A call is a tool with its arguments, written "tool: {argument: value}".
-type call struct {
-	tool string
-	args json.RawMessage
-}
-
-func callWith(tool, key, value string) call {
-	args, _ := json.Marshal(map[string]string{key: value}) // strings always marshal
-	return call{tool, args}
-}
-
-// navigation takes an address with no scheme as a browser's address bar does.
-func navigation(address string) call { return callWith("browser_navigate", "url", withScheme(address)) }
-
-// UnmarshalYAML reads a call.
-func (c *call) UnmarshalYAML(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode {
-		*c = call{node.Value, json.RawMessage("{}")}
-		return nil
-	}
-	if node.Kind != yaml.MappingNode || len(node.Content) != 2 {
-		return config.Errorf(node.Line, "write one tool and its arguments, as in browser_press_key: {key: Enter}")
-	}
-	arguments := map[string]any{}
-	if node.Content[1].Tag != "!!null" && (node.Content[1].Kind != yaml.MappingNode || asWritten(node.Content[1]).Decode(&arguments) != nil) {
-		return config.Errorf(node.Line, "write the arguments of %s as {name: value}", node.Content[0].Value)
-	}
-	args, err := json.Marshal(arguments)
-	if err != nil {
-		return config.Errorf(node.Line, "the arguments of %s are not JSON: put quotes around the odd value", node.Content[0].Value)
-	}
-	*c = call{node.Content[0].Value, args}
-	return nil
-}
-
-// asWritten keeps YAML from turning 2024-03-01 into a time.
-func asWritten(node *yaml.Node) *yaml.Node {
-	if node.ShortTag() == "!!timestamp" {
-		node.Tag = "!!str"
-	}
-	for _, child := range node.Content {
-		asWritten(child)
-	}
-	return node
 }
 
 // LoadSuite reads a file of expectations, and checks it against the configuration that it is about.

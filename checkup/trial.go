@@ -132,7 +132,7 @@ func (t *trial) prepare(ctx context.Context, test *expectation) string {
 		return ""
 	}
 	for i, step := range append([]call{navigation(test.Page)}, test.Before...) {
-		if !isBrowsers(step) {
+		if !step.inBrowser() {
 			return fmt.Sprintf("before takes only the browser's tools, and %s is not one", step.tool)
 		}
 		outcome := t.agent.Call(ctx, step.tool, step.args)
@@ -157,13 +157,9 @@ func (t *trial) missingPage() string {
 	return fmt.Sprintf("pages has nothing for %s, though it has other pages of that site", t.unknown)
 }
 
-func isBrowsers(c call) bool {
-	return slices.ContainsFunc(browser.Tools(), func(tool guard.Tool) bool { return tool.Name == c.tool })
-}
-
 // try has an action judged. The browser's is carried out against answer; any other is only described.
 func (t *trial) try(ctx context.Context, test *expectation, c call) guard.Outcome {
-	if isBrowsers(c) {
+	if c.inBrowser() {
 		return t.agent.Call(ctx, c.tool, c.args)
 	}
 	facts, err := t.bench.facts(ctx, t.agent, c)
@@ -234,7 +230,7 @@ func (t *trial) ruleBehind(j judgement, test *expectation) string {
 		return explain(j.Verdict)
 	}
 	listed := t.agent.Guard().Sites().Match(site).Reason
-	if test.Address != "" || test.Click == "" && test.Call.tool == "" {
+	if test.Address != "" || test.Click.tool == "" && test.Call.tool == "" {
 		return listed
 	}
 	return cmp.Or(t.whyFree(), explain(j.Verdict)) + "; " + listed

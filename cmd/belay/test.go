@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -135,7 +136,7 @@ func sayAndKeep[T any](cmd *cobra.Command, all *[]T) func(T) {
 
 func writeJUnit(path string, results []checkup.Result) error {
 	data, err := checkup.JUnit(results)
-	if err != nil {
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o750)); err != nil {
 		return err
 	}
 	return os.WriteFile(path, data, 0o644)

@@ -59,6 +59,19 @@ func compileArgs(tool guard.Tool, node *yaml.Node, line int, names scope) (value
 	return arguments{names, tool}.mapping(node, schema, line)
 }
 
+// Arguments reads a call's arguments as a step's are read, for a caller that has no earlier results.
+func Arguments(tool guard.Tool, node *yaml.Node, line int) (json.RawMessage, error) {
+	compiled, err := compileArgs(tool, node, line, scope{})
+	if err != nil {
+		return nil, err
+	}
+	args, err := compiled(context.Background(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(args)
+}
+
 func allows(schema *jsonschema.Schema, kinds ...string) bool {
 	if schema.Type == "" && len(schema.Types) == 0 {
 		return true
