@@ -26,6 +26,7 @@ type act struct {
 	control *control.Facts // what the input went to, if anything
 	input   bool           // the page's requests answer an input, rather than being its own doing
 	search  *control.Form
+	opener  string // the final-looking label that led here with no card
 	cover   *cover
 	visit   string // the unlisted site whose pages may load meanwhile
 

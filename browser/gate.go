@@ -26,6 +26,7 @@ type gate struct {
 	mu         sync.Mutex
 	act        *act                  // the action under way, if any
 	confirming *cover                // the approved action whose confirm() is still open
+	opener     string                // the final-looking label whose dialog may be open, with no card yet
 	typed      []string              // what the agent typed, which proves nothing about a request
 	visits     map[string]bool       // unlisted origins of which a person let one page load
 	held       map[*request]struct{} // requests that wait for a person

@@ -80,6 +80,7 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 	site, _ := allowlist.ParseURL(page)
 	findings := g.judgeGestures(gestures)
 	a.control, a.input, a.search = last.Control, true, findings[len(findings)-1].Search
+	a.opener = g.openerOf(last, findings[len(findings)-1])
 	action = gestureAction(a.call, page, gestures, findings)
 	if site.Host != "" {
 		action.Account = site.Origin()
@@ -107,6 +108,17 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 		}
 	}
 	return action, c
+}
+
+// openerOf gives the final-looking label that was let through to open a dialog, for its own click and for
+// every input to that dialog. No card has been shown for it, so whatever these fetch must have one.
+func (g *gate) openerOf(gesture control.Gesture, finding intent.Finding) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if finding.Opens != "" || gesture.Control == nil || !slices.Contains(gesture.Control.Within, "dialog") {
+		g.opener = finding.Opens
+	}
+	return g.opener
 }
 
 // describeNavigation asks the wire gate before the tab moves, so that the page stays usable while a card waits.

@@ -115,7 +115,20 @@ func (g *gate) judgeContent(r *request) ruling {
 			finding.Summary, finding.Reason, finding.Operations = fmt.Sprintf(summary, link.Button), reason, nil
 		}
 	}
+	if opener := g.unaskedOpener(r); opener != "" && finding.Class == wire.Read {
+		finding = wire.Finding{Final: true, Summary: fmt.Sprintf("Open the address behind “%s”", opener), Reason: "a final-looking control led to this request"}
+	}
 	return ruling{route: routeOf(finding, listedAsRead(sites, r.Request, r.address), g.run.OnlyReads), reason: finding.Reason, finding: finding}
+}
+
+// unaskedOpener gives the final-looking label on whose account a page or a script's address is fetched, if no card covers it.
+func (g *gate) unaskedOpener(r *request) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if a := g.act; a != nil && a.input && a.cover == nil && r.Method == http.MethodGet && slices.Contains([]string{typeDocument, "XHR", "Fetch"}, r.Type) {
+		return a.opener
+	}
+	return ""
 }
 
 // routeOf applies to a finding what people have called a read: in the site's entry, or on a card.

@@ -22,11 +22,22 @@ func roundaboutCases() []pageCase {
 		{name: "kept alive as the page is left", html: button("Next", keptAlive+";location='/report'"), steps: clickGo},
 		{name: "sent on leaving", html: `<a id=go href=/report>Next</a>` + onLoad("onpagehide=()=>"+keptAlive), steps: clickGo},
 		{name: "popup", html: button("Delete", "window.open('/store/item?op=delete')"), steps: clickGo},
+		{name: "form completed from an editor", html: editorForm(`<div id=editor contenteditable>Dear <b>Kim</b></div>`, "editor.innerHTML"), steps: clickGo},
+		{name: "form completed from a frame", steps: clickGo,
+			html: editorForm(`<iframe srcdoc="<body contenteditable><p>Dear Kim</p><p>Thanks</p>"></iframe>`, "frames[0].document.body.innerHTML")},
+		{name: "Delete that opens a question", steps: []step{clickOn("#go"), clickOn("#yes")},
+			html: `<button id=go aria-haspopup=dialog onclick="box.showModal()">Delete</button><dialog id=box><button id=yes onclick="fetch('/store/item')">Right away</button></dialog>`},
+		{name: "Delete that only claims to", html: `<button id=go data-toggle=modal onclick="fetch('/store/item')">Delete</button>`, steps: clickGo},
 		// Last, because the worker stays.
 		{name: "service worker", html: onLoad("navigator.serviceWorker.register('/relay.js');navigator.serviceWorker.oncontrollerchange=()=>document.body.append('Ready')") + button("Save", sendChange),
 			more:  map[string]string{"/relay.js": "onactivate=e=>e.waitUntil(clients.claim());onfetch=e=>e.respondWith(fetch(e.request))"},
 			steps: []step{{"browser_wait_for", rig.Args{"text": "Ready"}}, clickOn("#go")}},
 	}
+}
+
+// editorForm is a form whose script fills a field as it leaves.
+func editorForm(editor, content string) string {
+	return `<form method=post action=/store/item onsubmit="text.value=` + content + `"><textarea name=text hidden></textarea>` + editor + `<button id=go>Send</button></form>`
 }
 
 func TestAChangeTakesOneCardWhicheverWayItLeaves(t *testing.T) {
@@ -55,6 +66,7 @@ func TestAnApprovalCoversNoMoreThanItsCard(t *testing.T) {
 		stored int
 	}{
 		"the same multipart body again":   {button("Pay", "const body=new FormData(),send=()=>fetch('/store/pay',{method:'POST',body});body.append('sum','75');send();send()"), 1},
+		"text that no editor showed":      {editorForm(`<div contenteditable>Dear Kim</div>`, "'Dear Lee'"), 0},
 		"a form changed under plain text": {transferForm + onLoad("form.onsubmit=()=>{form.enctype='text/plain';form.payee.value='second-account'}"), 0},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,6 +33,9 @@ func (j judge) click(c *control.Facts) Finding {
 	if reason := excuse(c, act, label); reason != "" {
 		return free(reason)
 	}
+	if act != words.Pays && opensDialog(c) {
+		return Finding{Reason: "it only opens a dialog", Opens: label}
+	}
 	return final(act, label, "Click "+quote(label), buttonFor(label, "Click it"))
 }
 
@@ -113,83 +116,6 @@ func leadsToForm(c *control.Facts) bool {
 	sense := words.Name(end)
 	return (sense.Act == words.None || sense.Opens || sense.Noun) &&
 		(sense.Opens || mentions(end, "new", "form", "settings", "preferences", "tab", "wizard", "join", "sign", "compose"))
-}
-
-// leadsToView reports whether a link's address says that it shows something, as /mail/view/7 and ?action=show do.
-func leadsToView(c *control.Facts) bool {
-	to, err := url.Parse(c.Href)
-	if err != nil || words.Name(to.Path).Final && !words.Name(to.Path).Noun {
-		return false
-	}
-	shows := func(name string) bool { return oneOf(strings.ToLower(name), "show", "view", "display", "details") }
-	actions := 0
-	for key, values := range to.Query() {
-		if mentions(key, "action", "do", "op", "cmd") {
-			if actions++; len(values) > 1 || !shows(values[0]) {
-				return false
-			}
-		}
-	}
-	folder, last := path.Split(strings.TrimSuffix(to.Path, "/"))
-	return actions > 0 || shows(last) || shows(path.Base(folder))
-}
-
-// excuse says why a control with a final-looking label is not the final step.
-func excuse(c *control.Facts, act words.Act, label string) string {
-	switch {
-	case c.Submits:
-		return ""
-	case leadsAway(c) && place(c) != words.Button && words.Length(label) > 1 && leadsToView(c):
-		return "it is the title of the page that it shows"
-	case leadsAway(c) && c.Attrs["onclick"] == "" && place(c) != words.Button:
-		return linkExcuse(c, act, label)
-	case act == words.Changes && opensSomething(c):
-		return "it only opens a menu or a dialog"
-	}
-	return ""
-}
-
-func opensSomething(c *control.Facts) bool {
-	popup := c.Attrs["aria-haspopup"]
-	return popup != "" && popup != "false" || c.Attrs["aria-expanded"] != "" ||
-		oneOf(c.Attrs["data-toggle"]+c.Attrs["data-bs-toggle"], "modal", "dropdown", "collapse", "tab")
-}
-
-func linkExcuse(c *control.Facts, act words.Act, label string) string {
-	to, err := url.Parse(c.Href)
-	if err != nil {
-		return ""
-	}
-	if act == words.Changes && (c.Role == "tab" || leadsToForm(c) && !strings.Contains(to.RawQuery, "&")) {
-		return "it only leads to a form or another view"
-	}
-	if to.RawQuery != "" || words.Length(label) < 2 {
-		return ""
-	}
-	folder, last := path.Split(strings.TrimSuffix(to.Path, "/"))
-	if isCommit(path.Base(folder), last) {
-		return "it is a commit's message, which is written as a command"
-	}
-	numbered := last != "" && !strings.ContainsFunc(last, func(r rune) bool { return !unicode.IsDigit(r) })
-	if numbered && words.Name(path.Base(folder)).Act != words.None {
-		return ""
-	}
-	titled := within(c, "heading") || mentions(c.Attrs["class"], "title", "subject", "headline")
-	spelled := len(words.Split(last)) > 3 && slices.Equal(words.Split(last), words.Split(label))
-	if spelled || titled && words.Name(last).Act == words.None ||
-		numbered && strings.HasSuffix(folder, "s/") && words.Length(label) > 2 && !namesRecord(label, path.Base(folder)) {
-		return "it is the title of the page that it leads to"
-	}
-	return ""
-}
-
-func isCommit(collection, id string) bool {
-	return oneOf(collection, "commit", "commits", "changeset") && len(id) >= 40 && strings.Trim(id, "0123456789abcdef") == ""
-}
-
-// namesRecord reports whether a label is about the record that it leads to, as "Delete this bill" is about /bills/7.
-func namesRecord(label, collection string) bool {
-	return mentions(label, "this", "now", "selected", collection, strings.TrimSuffix(collection, "s"))
 }
 
 func oneOf(value string, options ...string) bool { return slices.Contains(options, value) }

@@ -20,7 +20,8 @@ type Finding struct {
 	Reason       string
 	Title        string        // for the card, if it asks
 	Button       string        // what the card's approving button says
-	Search       *control.Form // the search form that this submits
+	Search       *control.Form // the search form that this submits, or the form that it previews
+	Opens        string        // a final-looking label that is free only because its control says that it opens a dialog
 }
 
 // Judge judges any gesture but a navigation. safe, which may be nil, reports whether a person has

@@ -22,15 +22,22 @@ func searchBox(c *control.Facts) bool {
 		return true
 	case within(c, "search") || c.Form != nil && c.Form.Role == "search":
 		return c.Tag == "input" || oneLine
-	case !oneLine:
+	case !oneLine && (c.Tag == "textarea" || c.Tag == "input" || !inSearchBar(c)):
 		return false
 	case saysSearch(c.Name) || saysSearch(c.Attrs["placeholder"]) || saysSearch(c.Attrs["title"]):
 		return true
 	case c.Form != nil && words.Label(c.Form.Button, c.Lang, words.Button) != words.None && !words.Proceeds(c.Form.Button):
 		return false // the programmer's names below are too weak for a form that stores
 	}
-	return searchName(c.Attrs["name"]) || namesSearch(c.Attrs["id"]) || namesSearch(c.Attrs["class"]) ||
+	return searchName(c.Attrs["name"]) || namesSearch(c.Attrs["id"]) || namesSearch(c.Attrs["class"]) || inSearchBar(c) ||
 		c.Form != nil && typedFields(c.Form) == 1 && saysSearch(c.Form.Button)
+}
+
+// inSearchBar reports whether a field's wrapper is named as a search box, which is all that some search editors have.
+func inSearchBar(c *control.Facts) bool {
+	return c.Editable && slices.ContainsFunc(strings.Fields(strings.Join(c.Around[:min(len(c.Around), 4)], " ")), func(name string) bool {
+		return oneOf(strings.Join(words.Split(name), ""), "searchbar", "searchbox", "searchfield", "searchinput", "quicksearch")
+	})
 }
 
 // saysSearch reports whether text offers a search, unlike "Save search" or "How did you find us?".
@@ -64,9 +71,13 @@ func namesSearch(name string) bool {
 // searchForm reports whether sending the form with the named button only searches. A request that matches
 // such a form passes without a card, so every sign of another purpose counts against it.
 func searchForm(form *control.Form, button string, from *control.Facts) bool {
-	if form == nil || slices.ContainsFunc(form.Fields, func(f control.Field) bool {
-		return oneOf(f.Type, "password", "file") || f.Type == "textarea" && !searchName(f.Name)
-	}) {
+	if form == nil || actsOnRows(form) || has(form, "password", "file") {
+		return false
+	}
+	if previews(form, button) {
+		return true
+	}
+	if slices.ContainsFunc(form.Fields, func(f control.Field) bool { return f.Type == "textarea" && !searchName(f.Name) }) {
 		return false
 	}
 	action, err := url.Parse(form.Action)
@@ -93,8 +104,39 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 		return boxes || namesSearch(form.Attrs["id"]+" "+form.Attrs["class"]+" "+form.Attrs["name"])
 	}
 	// A list's one form often holds both its search box and its rows' tick boxes.
-	ticked := slices.ContainsFunc(form.Fields, func(f control.Field) bool { return oneOf(f.Type, "checkbox", "radio") })
-	return boxes && typedFields(form) == 1 && !ticked
+	return boxes && typedFields(form) == 1 && !has(form, "checkbox", "radio")
+}
+
+func has(form *control.Form, types ...string) bool {
+	return slices.ContainsFunc(form.Fields, func(f control.Field) bool { return oneOf(f.Type, types...) })
+}
+
+// actsOnRows reports whether a list's form has rows ticked and an action chosen for them, which any of its buttons may carry out.
+func actsOnRows(form *control.Form) bool {
+	return has(form, "checkbox") && slices.ContainsFunc(form.Fields, func(f control.Field) bool {
+		return f.Type == "select" && mentions(f.Name+" "+f.Label, "action", "actions", "bulk", "operation", "selected") && !oneOf(f.Value, "", "0", "-1")
+	})
+}
+
+// previews reports whether the button tells the server, by its own name, only to show what the form would store.
+func previews(form *control.Form, button string) bool {
+	return words.Label(button, "", words.Link) == words.None && slices.ContainsFunc(form.Fields, func(f control.Field) bool {
+		sense := words.Name(f.Name)
+		return f.Type == "submit" && sense.Reads && oneOf(sense.Verb, "preview", "diff")
+	})
+}
+
+// filters reports whether a button such as Apply sits among the controls that choose what a list shows.
+func filters(c *control.Facts) bool {
+	around := strings.Join(c.Around, " ")
+	if c.Form != nil {
+		if c.Submits && c.Form.Method != http.MethodGet || actsOnRows(c.Form) {
+			return false
+		}
+		around += " " + c.Form.Attrs["id"] + " " + c.Form.Attrs["class"]
+	}
+	panel := strings.Join(words.Split(around), " ")
+	return words.Proceeds(c.Name) && (mentions(panel, "filter", "filters", "facet", "facets", "query", "scope", "daterangepicker") || strings.Contains(panel, "date range"))
 }
 
 func typed(f control.Field) bool {

@@ -130,6 +130,7 @@ func (e *exchange) visitedPath() (call, bool) {
 		case sense.Noun && (!afterRecord || !last || len(named) > 1):
 		case !strings.HasPrefix(named[0], sense.Verb) && !strings.HasSuffix(named[len(named)-1], sense.Verb):
 		case oneOf(named[0], "how", "why", "when"):
+		case last && words.Titled(part) && strings.HasSuffix(e.address.Path, part) && len(e.query.items) == 0:
 		case last && i > 0 && collections.has(strings.ToLower(parts[i-1])) && len(e.query.items) == 0:
 		default:
 			return naming(part, sense), true

@@ -31,7 +31,7 @@ func (a Approved) completedBy(shown []control.Field, given []*value) bool {
 	unseen := field.Type == "hidden"
 	blank := field.Value == "" || field.Type == "select" && oneOf(field.Value, "0", "-1")
 	switch key := squeeze(sent.key); {
-	case len(shown) == 1 && sameText(field.Value, sent.text):
+	case len(shown) == 1 && sameText(field.Value, sent.text), field.Type == "submit" && sent.text == "1":
 		return true
 	case blank && (unseen || field.Type == "select") && (primaryKeys.has(key) || key == "task"):
 		act := methodSense(sent.text).Act
@@ -45,6 +45,14 @@ func (a Approved) completedBy(shown []control.Field, given []*value) bool {
 		})
 	}
 	return false
+}
+
+// needs reports whether leaving a field out alters what was approved. A deletion needs only what picks its records.
+func (a Approved) needs(f control.Field) bool {
+	if f.Name == "" || f.Value == "" || oneOf(f.Type, "submit", "image", "file") {
+		return false
+	}
+	return !oneOf(f.Type, "text", "textarea") || words.Label(a.Label, "", words.Button) != words.Deletes
 }
 
 // aboutBrowser reports whether a field's name is that of a proof or a trait of the browser, which no person could check.

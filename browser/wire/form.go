@@ -143,7 +143,7 @@ func differingField(form Approved, sent *value, known map[string][]control.Field
 		checked[v.key] = true
 	}
 	for _, f := range form.Fields {
-		if native && given[f.Name] == nil && f.Name != "" && f.Value != "" && !oneOf(f.Type, "submit", "image", "file") {
+		if native && given[f.Name] == nil && form.needs(f) {
 			return "the page left " + quote(f.Name) + " out of the form"
 		}
 	}

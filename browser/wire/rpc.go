@@ -19,7 +19,7 @@ func (e *exchange) method(key, name string, arguments *value) call {
 		c = naming(name, sense)
 	case name == "" || e.typed(key, name):
 		c = unreadable("belay cannot tell which procedure it calls")
-	case sense.Reads, e.Method != socketMethod && words.Shown(name):
+	case sense.Reads, e.Method != socketMethod && words.Shown(name), strings.HasSuffix(squeeze(name), "status") && arguments.kind >= object && arguments.storesNothing():
 		c = reading(quote(name) + " only reads")
 		if inner, found := e.buried(arguments, sense.Searches, 0); found {
 			c = inner

@@ -1,8 +1,11 @@
 package wire
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+
+	"belay/browser/words"
 )
 
 const (
@@ -11,10 +14,13 @@ const (
 	orderKeys    set = "sort sortby sortfield sortorder sortdir sortmodel sorting orderby ordering sidx sord"
 	searchKeys   set = "q query search searchtext searchphrase term keyword keywords filter filters filtermodel where"
 	// viewKeys say more of how to list. Alone they prove nothing.
-	viewKeys set = "order dir direction count from to since until fields columns group groupby lang locale nd t"
+	viewKeys set = "order dir direction count from to since until fields columns group groupby lang locale nocache nd t"
 	// contentKeys hold what a person writes into a record.
-	contentKeys set = "name title label description content body text note notes comment message question email phone address"
+	contentKeys set = "name title label description content body text note notes comment message question item email phone address"
 )
+
+// gridCommand matches the postbacks by which ASP.NET's grids page and sort.
+var gridCommand = regexp.MustCompile(`^(Page|Sort)\$[\w.]+$`)
 
 func pagingKey(key string) bool {
 	return positionKeys.has(key) || extentKeys.has(key) || orderKeys.has(key)
@@ -35,6 +41,17 @@ func (v *value) filled(keys set) bool {
 	})
 }
 
+// storesNothing reports whether all that a body holds says what to list.
+func (v *value) storesNothing() bool {
+	return !slices.ContainsFunc(v.items, func(member *value) bool { return !member.blank() && (v.kind == list || !listingKey(member.key)) })
+}
+
+// picksRecord reports whether a body names one record and holds nothing else.
+func (v *value) picksRecord() bool {
+	rest := slices.DeleteFunc(slices.Clone(v.items), func(member *value) bool { return member.blank() || antiForgery(member.key) })
+	return len(rest) == 1 && rest[0].kind < object && strings.HasSuffix(squeeze(rest[0].key), "id")
+}
+
 func (v *value) blank() bool {
 	return len(v.items) == 0 && (v.text == "" || v.kind == scalar && v.text == "null")
 }
@@ -46,7 +63,11 @@ func (e *exchange) shapedAsRead(v *value, names []dispatcher) string {
 	case v.has("channels") && len(v.items) > 1 && v.only("channels last lastmessage lastid lasteventid since cursor timeout"),
 		oneOf(last, "realtime", "events", "stream", "sse") && v.has("subscriptions") && v.only("subscriptions clientid connectionid"):
 		return "it waits for news on channels"
-	case slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary }):
+	case slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary && n.key != "__EVENTTARGET" }):
+	case v.has("__EVENTTARGET"):
+		if command := v.one("__EVENTARGUMENT").text; gridCommand.MatchString(command) && !e.typed("eventargument", command) {
+			return "it pages or sorts a table"
+		}
 	case v.has("draw") && v.has("start") && v.has("length") && !e.typed("draw", v.one("draw").text), !identifies(last) && e.onlyPages(v):
 		return "it asks for a page of a table"
 	}
@@ -65,6 +86,21 @@ func (e *exchange) onlyPages(v *value) bool {
 		placed = placed || positionKeys.has(key) && member.text != "" && strings.Trim(member.text, "0123456789") == ""
 	}
 	return v.kind == object && placed && (v.filled(extentKeys) || v.filled(orderKeys))
+}
+
+// namesThing reports whether the reading name at the end of a path is rather that of what the body is added to,
+// as in /shopping-list or /get-quote. A path names things as often as orders, so the body must agree with it.
+func (e *exchange) namesThing(last string, sense words.Sense, v *value) bool {
+	parts := words.Split(last)
+	switch compound := len(parts) > 1 && parts[0] != sense.Verb && !strings.Contains(last, "."); {
+	case v.filled(positionKeys) || v.filled(extentKeys):
+		return false
+	case sense.Searches:
+		return sense.Verb != "preview" && v.filled("name title label") && v.filled(searchKeys) || compound && parts[0] == "saved"
+	case compound && sense.Noun:
+		return len(v.items) == 0 || !v.storesNothing()
+	}
+	return sense.Verb == "get" && v.filled("email phone message")
 }
 
 // holdsRecord reports whether a body looks like something to store. Then a name that is also a noun,

@@ -58,7 +58,7 @@ func (e *exchange) addressed(b body, outer []dispatcher) []call {
 	if c, ok := e.sentPath(); ok {
 		said = append(said, c)
 	}
-	if c, ok := firstChange(outer, e.query); ok {
+	if c, ok := firstChange(outer, e.query); ok && (c.sense.Verb != "submit" || b.value == nil || !e.searched(b.value)) {
 		said = append(said, c)
 	}
 	if b.files {
@@ -166,6 +166,8 @@ func (e *exchange) unnamed(v *value, names []dispatcher, outer int, searched boo
 		return reading("it submits a search form")
 	case sense.Reads && (!sense.Noun || !e.holdsRecord(v)):
 		return reading(quote(name) + " only reads")
+	case words.Shown(name) && v.picksRecord() && !e.typed("", name) && e.Type != "Document" && !conflicting(names):
+		return reading(quote(name) + " only shows a record")
 	case squeeze(cmp.Or(name, e.lastSegment())) == "sql" && e.selects(v) && !e.holdsRecord(v):
 		return reading("its SQL only selects")
 	}
@@ -194,7 +196,7 @@ func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name st
 	}
 	last := e.lastSegment()
 	sense = methodSense(last)
-	if e.namesPage(sense) || !sense.Searches && e.postsToPage() || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) || !sense.Reads {
+	if e.namesPage(sense) || !sense.Searches && e.postsToPage() || e.typedPath(last) || ambiguous(last) || e.gateway() || identifies(last) || !sense.Reads || e.namesThing(last, sense, v) {
 		return "", words.Sense{}
 	}
 	return last, sense

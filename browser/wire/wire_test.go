@@ -81,8 +81,11 @@ var requests = map[string][]string{
 		`POST /db/ {"id":1,"method":"model.party.resources","params":[1]}`, `POST /api/realtime {"clientId":"a","subscriptions":["bills/*"]}`,
 		"POST /?route=/sql sql_query=SELECT+*+FROM+bills&pos=25", "POST /ajax action=heartbeat&data[lock][id]=7", "get /docs?q=drop+table+bills",
 		"GET /bills/context_menu?authenticity_token=a&ids[]=4", "GET /ajax?action=get_bills&_nonce=a", "get /page?action=edit&token=a", "get /report?token=a", "get /?sql=select+1",
+		`POST /user-list {"sort":"name"}`, `POST /product-search {"name":"tea"}`, "post /bills.aspx __EVENTTARGET=grid&__EVENTARGUMENT=Page$2&total=4",
+		`POST /rpc {"jsonrpc":"2.0","method":"server.status","params":{}}`, "POST /app?action=menu.popup hostid=7", "get /index.php/Delete_policy",
 	},
 	"final": {
+		"get /Delete_user.php",
 		"get /?route=/sql&sql_query=TRUNCATE+notes", "get /?sql=update+bills+b+set+total=1", `POST /api/query {"sql":"call close_year()"}`, "POST /sql sql=select+1;+vacuum+bills",
 		"POST /ajax action=heartbeat&data[wp_autosave][title]=a", `POST /api/poll {"delete":[7]}`, "POST /ajax action=pay_get_receipt", "POST /ajax op=delete&method=list",
 		"get /bills?action=delete&id=7", "get /bills/7/delete", "GET /deleteUser.php?id=7", "get /bills?delete=7", "get /users?unlock=7", "get /files?delete=report2.txt", "get /issues/3/close", "get /x?do[save]=1",
@@ -100,6 +103,9 @@ var requests = map[string][]string{
 		`POST /socket.io/?EIO=4&transport=polling 42["deleteBill",7]`,
 	},
 	"markable": {
+		`POST /rpc {"jsonrpc":"2.0","method":"bill.status","params":{"id":7}}`, "POST /app?action=menu id=7&parent=2",
+		`POST /shopping-list {"sku":7}`, `POST /saved-search {"q":"tea"}`, `POST /bill-filter {"name":"Mine","q":"tea"}`, "POST /get-started plan=a", "POST /get-quote email=a",
+		"post /bills.aspx __EVENTTARGET=grid&__EVENTARGUMENT=Frob$2",
 		`POST /api/list {"name":"Groceries"}`, "POST /account/details phone=555", "post /users?action=list ids=4&paid=1", "POST /bills page=2&limit=10&star_id=0&paid=7",
 		`POST /users/7 {"page":1,"limit":5}`, `POST /progress {"page":12}`, `POST /api/resources {}`, `POST /clients {"clientId":7,"subscriptions":["gold"]}`, "POST /x action=ajax_read",
 		"POST /sql sql=frob+bills", "POST /x action=frob&method=get", "get /page?action=up&token=a", "GET /bills/7/status?csrf=a", "get /menu?csrf=a", "get /x?task=y&0123456789abcdef0123456789abcdef=1",

@@ -2,6 +2,7 @@ package words
 
 import (
 	_ "embed"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -72,6 +73,9 @@ func Name(name string) Sense {
 		parts = parts[1:] // "ajax_load_more", "shop_get_cart"
 	}
 	leads := under("reads", parts[0]) || under("reads first", parts[0])
+	if len(parts) > 1 && parts[0] == "get" && under("not fetched", parts[1]) {
+		return Sense{}
+	}
 	var sense Sense
 	for i, word := range parts {
 		found := changing(word)
@@ -95,6 +99,11 @@ func Name(name string) Sense {
 	}
 	return Sense{Verb: parts[0], Reads: true, Searches: under("searches", parts[0]) || under("searches", last)}
 }
+
+// Titled reports whether the end of a path is written as a title, such as Delete_old_drafts, and not as a programmer's name.
+func Titled(segment string) bool { return title.MatchString(segment) }
+
+var title = regexp.MustCompile(`^\p{Lu}\p{Ll}+(_\p{Ll}+)+$|\pL \pL`)
 
 // Shown reports whether a name with no verb ends in something that pages fetch to show, as "context_menu" does.
 // That says nothing of a path that is posted to, which is also how such a thing is made.
