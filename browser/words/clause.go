@@ -8,6 +8,8 @@ import (
 // clause reads one clause. Its first verb to hold decides, and the longest is tried first.
 func (l *language) clause(whole string, place Place, stated, joined bool) (act Act, harmless bool) {
 	readings := l.readings(l.bare(whole))
+	inflected := len(readings)
+	readings = append(readings, whole) // some verbs hold a filler: "Compra ahora"
 	excuse := l.excuse(readings)
 	for _, v := range l.verbs {
 		if len(v.phrase) <= len(excuse) {
@@ -28,7 +30,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
 			fact:   l.facts.end(rest) || l.nounish && l.negations.start(rest),
 			page:   l.pages.end(rest) || l.pages.start(rest),
-			verbal: i > 0 || l.last && l.objectMarks.end(rest) || l.first && l.objectMarks.start(rest),
+			verbal: i > 0 && i < inflected || l.last && l.objectMarks.end(rest) || l.first && l.objectMarks.start(rest),
 		}
 		compound := l.nounish && v.act == Changes && !around.thing && (l.facts.whole(rest) || l.negations.start(rest))
 		if v.holds(place, around) && !compound {
@@ -81,6 +83,9 @@ func (l *language) readings(clause string) []string {
 
 // onView reports whether a verb's object is part of the view, such as a filter.
 func (l *language) onView(object string) bool {
+	if l.stored.within(object) {
+		return false
+	}
 	object = l.objectMarks.trim(object)
 	if l.unspaced || !l.views.within(object) {
 		return l.views.end(object) // the last noun of a compound is what it is about
@@ -98,12 +103,12 @@ func (l *language) onView(object string) bool {
 func (l *language) command(v verb, clause string) (rest string, ok, cancelled bool) {
 	if l.first {
 		if rest, ok = v.cutStart(clause); ok {
-			return rest, true, l.last && !l.unspaced && (l.looks.end(rest) || l.negations.whole(rest))
+			return rest, true, l.last && !l.unspaced && v.oneWord() && (l.looks.end(rest) || l.negations.whole(rest))
 		}
 	}
 	if l.last {
 		if rest, ok = v.cutEnd(clause); ok {
-			return rest, true, l.negations.end(rest) || l.nounMarks.end(rest) || l.first && l.looks.start(rest)
+			return rest, true, l.negations.end(rest) || v.oneWord() && l.nounMarks.end(rest) || l.first && l.looks.start(rest)
 		}
 	}
 	if l.objectFirst.start(clause) { // "将文件移到文件夹" has its verb in the middle
@@ -113,6 +118,9 @@ func (l *language) command(v verb, clause string) (rest string, ok, cancelled bo
 	}
 	return "", false, false
 }
+
+// oneWord tells a verb that may be used as a noun ("das Löschen") from a phrase that holds its object ("das Passwort ändern").
+func (v verb) oneWord() bool { return !strings.Contains(strings.TrimSpace(string(v.phrase)), " ") }
 
 // surroundings say what else is in a verb's clause.
 type surroundings struct {

@@ -30,7 +30,7 @@ type language struct {
 
 	harmless, looks, onlyLooks, negations, fillers, prefixes, joiners phrases
 	things, facts, pages, views, viewVerbs, harmlessAlone, toggles    phrases
-	nounMarks, objectFirst, falseJoiners, prepositions                phrases
+	nounMarks, objectFirst, falseJoiners, prepositions, stored        phrases
 	objectMarks, search, agree, yes, sure, proceed                    phrases
 }
 
@@ -86,7 +86,7 @@ func parseLanguage(code, file string) (*language, error) {
 		"view verbs": &l.viewVerbs, "search": &l.search, "agree": &l.agree, "go": &l.proceed,
 		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure, "yes": &l.yes, "harmless, alone": &l.harmlessAlone,
 		"not just before": &l.nounMarks, "object first": &l.objectFirst, "not and": &l.falseJoiners,
-		"prepositions": &l.prepositions, "toggles": &l.toggles,
+		"prepositions": &l.prepositions, "toggles": &l.toggles, "not views": &l.stored,
 	}
 	for heading, entry := range entries(file) {
 		var err error

@@ -100,8 +100,10 @@ func TestKindsOfPhrasing(t *testing.T) {
 			"Rendez-vous; Animali; Вернуться в магазин; Ürünleri kontrol edin",
 		},
 		"prefixes":                        {"Redésactiver; Desautorizarlo; Odsubskrybuj; Переархивировать; قم بالحذف الآن", "Découvrir; Descargar factura; Ricarica la pagina; Отследить заказ; Zakup"},
-		"a verb before a preposition":     {"Kaart herstellen naar lijst; Rechnung stornieren für Kunden", "Hulp bij betalen; Hilfe beim Löschen von Konten"},
+		"a verb before a preposition":     {"Kaart herstellen naar lijst; Rechnung stornieren für Kunden; Das Passwort ändern", "Hulp bij betalen; Hilfe beim Löschen von Konten"},
 		"the head of the object":          {"Remove view restrictions; Quitar restricciones de vista; Clear search history", "Clear status filter; Quitar el filtro de estado; Tüm filtreleri temizle"},
+		"stored views":                    {"Remove saved filter; Gespeicherten Filter löschen; 删除保存的过滤器", "Remove filter; Filter löschen"},
+		"more of a list":                  {"Ek dosya yükle ve kaydet", "Daha fazla ürün yükle; Carica altri articoli; Cargar más artículos; Carregar mais artigos"},
 		"toggles":                         {"Activer/désactiver le compte", "Activer/désactiver la navigation; Attiva/disattiva barra; Включить/выключить панель"},
 		"the longer phrase":               {"휴지통으로 이동; ゴミ箱に移動; تحديد الكل كمقروء; 全部标记为未读", "설정으로 이동; 設定に移動; تحديد الكل; 全部订单"},
 		"things in the plural":            {"Reanudar migraciones; Chiudi le segnalazioni", "Cerrar menú; Chiudi pannello"},
@@ -168,6 +170,9 @@ func TestEveryEntryCanMatch(t *testing.T) {
 		for _, v := range l.verbs {
 			if blank(string(v.phrase)) || strings.Contains(string(v.phrase), pause) {
 				t.Errorf("%s: the verb %q has no letters or has punctuation", l.code, v.phrase)
+			}
+			if !v.thing && !v.object && Label(string(v.phrase), l.code, Button) == None {
+				t.Errorf("%s: a button called %q is not final", l.code, v.phrase)
 			}
 		}
 	}
