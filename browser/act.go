@@ -60,7 +60,7 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 		return g.failure(err)
 	}
 	outcome := guard.Outcome{Status: guard.Done, Text: reply.Text + g.notes.take(g.session.options.Vault.Redact), Value: reply.Value, Files: reply.Files}
-	outcome.BrokenPage = reply.BrokenPage
+	outcome.BrokenPage, outcome.PageAsks = reply.BrokenPage, reply.PageAsks
 	if reply.Image != nil {
 		outcome.Images = []guard.Image{{MIME: reply.MIME, Data: reply.Image}}
 	}

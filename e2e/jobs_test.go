@@ -165,12 +165,22 @@ func TestAJobSaysWhatItCouldNotDo(t *testing.T) {
 	site.Handle("/down", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Back soon", http.StatusServiceUnavailable)
 	}))
-	b := rig.Start(t, payJob(site, "")+fmt.Sprintf(`  down: {steps: [browser_navigate: {url: "%s/down"}, browser_snapshot]}`, site.URL))
+	b := rig.Start(t, payJob(site, "")+fmt.Sprintf(`  down: {steps: [browser_navigate: {url: "%s/down"}, browser_snapshot]}
+  unsure: {unattended: park, steps: [browser_navigate: {url: "%[1]s/sure"}, browser_click: {target: button}]}
+  sure: {unattended: park, steps: [browser_navigate: {url: "%[1]s/sure"}, browser_click: {target: button}, browser_handle_dialog: {accept: true}]}`, site.URL))
+	site.Page("/sure", `<form method=post action=/store/delete onsubmit="return confirm('Sure?')"><button>Delete</button></form>`)
 	if summary := runJob(t, b, "pay", 3).Summary; !strings.Contains(summary, "Not done: Click “Pay”") {
 		t.Error(summary)
 	}
 	if summary := runJob(t, b, "down", 1).Summary; !strings.Contains(summary, "HTTP status 503") {
 		t.Error(summary)
+	}
+	defer b.Attend(rig.Always("once"))()
+	if summary := runJob(t, b, "unsure", 1).Summary; !strings.Contains(summary, "browser_handle_dialog") || len(site.Changes()) != 0 {
+		t.Error(summary)
+	}
+	if runJob(t, b, "sure", 0); len(site.Changes()) != 1 {
+		t.Errorf("%d changes", len(site.Changes()))
 	}
 }
 

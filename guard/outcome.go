@@ -43,6 +43,8 @@ type Outcome struct {
 	Files []string `json:"files,omitempty"`
 	// BrokenPage says why an action that ran led to an error page. An agent can read that; a job's steps cannot.
 	BrokenPage string `json:"broken_page,omitempty"`
+	// PageAsks says that the page waits for the answer to a dialog before it does anything.
+	PageAsks bool `json:"page_asks,omitempty"`
 }
 
 // Image is a picture in a reply.

@@ -58,7 +58,7 @@ func (e *execution) notDone() (lines string) {
 			continue
 		}
 		if step.Status == guard.Rejected.String() || !e.outlivesRun(step.Card) {
-			lines += fmt.Sprintf("\nNot done: %s, which asks because %s.", plain.Clip(asked.Facts.Title, 200), asked.Verdict.Reason)
+			lines += fmt.Sprintf("\nNot done: %s (%s).", plain.Clip(asked.Facts.Title, 200), asked.Verdict.Reason)
 			left--
 		}
 	}

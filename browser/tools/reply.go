@@ -146,7 +146,7 @@ func withNews(ctx context.Context, b *page.Browser, text string) Reply {
 		}
 		text = strings.TrimSpace(text + "\n" + list)
 	}
-	return Reply{Text: plain.Cut(text, replyLimit), Files: news.Files}
+	return Reply{Text: plain.Cut(text, replyLimit), Files: news.Files, PageAsks: news.Dialog != nil && news.Dialog.Type != "alert"}
 }
 
 func tabList(ctx context.Context, b *page.Browser) (string, error) {

@@ -49,6 +49,7 @@ type Reply struct {
 	Files []string // new in the workspace
 	// BrokenPage says why the page that the call led to is an error page.
 	BrokenPage string
+	PageAsks   bool // a confirm() or prompt() is open
 }
 
 type planner func(ctx context.Context, b *page.Browser, args json.RawMessage) (*Step, error)

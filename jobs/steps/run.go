@@ -65,7 +65,18 @@ func (t *Tally) unfinished() int { return t.Simulated + t.Skipped - t.Waiting + 
 func (p *Program) Run(ctx context.Context, caller Caller, today string) (Tally, error) {
 	r := runner{caller: caller}
 	err := r.list(ctx, p.steps, &frame{results: map[string]any{"today": today}, missing: map[string]*step{}})
+	if err == nil {
+		err = r.unanswered()
+	}
 	return r.tally, err
+}
+
+// unanswered keeps a click that only opened a dialog from counting as the change that it was meant to make.
+func (r *runner) unanswered() error {
+	if r.asking == nil {
+		return nil
+	}
+	return &Failure{Line: r.asking.line, Step: r.asking.label, Cause: errors.New("it opened a dialog that no step answers: add browser_handle_dialog after it")}
 }
 
 type runner struct {
@@ -73,6 +84,8 @@ type runner struct {
 	tally  Tally
 	// pageOff is the browser step without which the page is not what later steps expect.
 	pageOff *step
+	// asking is the step whose dialog is open.
+	asking *step
 }
 
 // frame is what one list of steps knows. Each *step in it is one that did not happen.
@@ -130,7 +143,20 @@ func (r *runner) step(ctx context.Context, s *step, f *frame) error {
 	if s.rows != nil {
 		return r.loop(ctx, s, f)
 	}
+	if s.label == "browser_handle_dialog" {
+		r.asking = nil
+	} else if r.asking != nil && (s.inBrowser() || s.changesAccount()) {
+		return r.unanswered()
+	}
+	return r.take(ctx, s, f)
+}
+
+// take makes a step's call or pause, and notes what came of it.
+func (r *runner) take(ctx context.Context, s *step, f *frame) error {
 	outcome, err := r.perform(ctx, s, f)
+	if outcome.PageAsks {
+		r.asking = s
+	}
 	switch {
 	case err != nil:
 		return err
@@ -184,7 +210,7 @@ func (s *step) usesBrowser() bool {
 func (r *runner) markUndone(s, cause *step, f *frame) {
 	f.markMissing(s, cause)
 	if s.usesBrowser() {
-		r.pageOff, f.undone = cause, cause
+		r.pageOff, f.undone, r.asking = cause, cause, nil
 	}
 	if s.question != nil || s.label == "submit_plan" {
 		f.unapproved = cause
