@@ -15,6 +15,7 @@ type card struct {
 	id         string            // empty until the guard has filed it
 	gestures   []control.Gesture // the input that it is about
 	frames     []string          // the frames of its controls
+	tab        string            // the tab in which other input makes it void, if any
 	requests   []*request        // or the held requests
 	background bool              // it is the backlog's
 	uncalled   bool              // the page asked by itself

@@ -21,6 +21,7 @@ type gate struct {
 	pictures *pictures
 	signIns  signIns
 	searches searches
+	inputs   map[string]int         // by tab, those that no person saw; guarded by the turn
 	script   atomic.Pointer[Script] // set once a DevTools client has the browser
 
 	mu         sync.Mutex
@@ -37,8 +38,8 @@ type gate struct {
 func newGate(s *Session, in *instance) *gate {
 	g := &gate{
 		instance: in, session: s, run: s.run, events: newQueue(), notes: newNotes(),
-		visits: map[string]bool{},
-		held:   map[*request]struct{}{}, cards: map[*card]struct{}{},
+		visits: map[string]bool{}, inputs: map[string]int{},
+		held: map[*request]struct{}{}, cards: map[*card]struct{}{},
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.pictures = newPictures(g)

@@ -2,10 +2,8 @@ package browser
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -31,24 +29,28 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 	if len(step.Gestures) > 0 {
 		action.Evidence = Evidence{Gestures: withoutPasswords(step.Gestures)}
 	}
+	seen := g.sightOf(step, a.control)
 	if action.AlwaysAsks != "" && action.CoveredBy == "" && a.input {
-		action.View.Picture = g.pictures.take(ctx, a.control)
+		if err := g.show(ctx, seen, &action); err != nil {
+			return g.failure(err)
+		}
 	}
-	unchanged := func(ctx context.Context) error { return lookAgain(ctx, step) }
 	action.Recheck = func(ctx context.Context) error {
 		if err := g.session.turn.takeForPress(ctx); err != nil {
 			return err
 		}
 		defer g.session.turn.release()
-		return unchanged(ctx)
+		return g.lookAgain(ctx, seen)
 	}
 	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
 		return g.inTurn(ctx, approval, func() guard.Outcome {
 			if approval.Card != "" {
 				// The agent may have had a turn since the press.
-				if err := unchanged(ctx); err != nil {
+				if err := g.lookAgain(ctx, seen); err != nil {
 					return guard.Failure(fmt.Errorf("nothing was done: %w", err))
 				}
+			} else if a.control != nil {
+				g.countInput(a.control)
 			}
 			if a.cover = approved; approved != nil && approval.Card != "" {
 				approved.card = approval.Card
@@ -60,7 +62,7 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 			return g.carryOut(ctx, a, step.Do, step.Reply)
 		})
 	}
-	return g.submit(ctx, &card{gestures: step.Gestures, frames: framesOf(step.Gestures)}, action)
+	return g.submit(ctx, &card{gestures: step.Gestures, frames: framesOf(step.Gestures), tab: seen.tab}, action)
 }
 
 // describe judges a step. It returns the action, and what an approval of it would cover.
@@ -212,37 +214,4 @@ func (g *gate) rememberTyping(gestures []control.Gesture) {
 			g.typed = append(g.typed[max(0, len(g.typed)+1-maxTyped):], text)
 		}
 	}
-}
-
-// lookAgain fails if a step would no longer do what its card shows.
-func lookAgain(ctx context.Context, step *tools.Step) error {
-	if step.Look == nil {
-		return nil
-	}
-	now, err := step.Look(ctx)
-	if err != nil {
-		return fmt.Errorf("the page changed while the card waited: %w", err)
-	}
-	if !slices.EqualFunc(step.Gestures, now, sameGesture) {
-		return errors.New("the control, its form or the amounts beside it changed while the card waited")
-	}
-	return nil
-}
-
-// sameGesture ignores what pages change by themselves to no effect, such as classes.
-func sameGesture(then, now control.Gesture) bool {
-	essence := func(gesture control.Gesture) control.Gesture {
-		if gesture.Control != nil {
-			facts := *gesture.Control
-			facts.Attrs, facts.Within, facts.Around = nil, nil, nil
-			if facts.Form != nil {
-				form := *facts.Form
-				form.Attrs = nil
-				facts.Form = &form
-			}
-			gesture.Control = &facts
-		}
-		return gesture
-	}
-	return reflect.DeepEqual(essence(then), essence(now))
 }

@@ -19,6 +19,7 @@ type rawInput struct {
 	Page   string       `json:"page"`
 	Inputs []rawGesture `json:"inputs"`
 	Form   *rawForm     `json:"form,omitempty"`
+	Beside [][2]string  `json:"beside,omitempty"`
 }
 
 type rawGesture struct {
@@ -185,6 +186,24 @@ func describeSurroundings(view *guard.View, page string, gesture control.Gesture
 	from, _ := allowlist.ParseURL(page)
 	if to, err := allowlist.ParseURL(target); err == nil && to.Origin() != from.Origin() {
 		view.Warnings = append(view.Warnings, "It goes to another site: "+to.Origin())
+	}
+}
+
+// addSurroundings lists a control's row, and the fields around it that the step does not itself fill in.
+func addSurroundings(action *guard.Action, around control.Surroundings, gestures []control.Gesture) {
+	fields := slices.DeleteFunc(slices.Clone(around.Fields), func(field control.Field) bool {
+		return slices.ContainsFunc(gestures[:len(gestures)-1], func(earlier control.Gesture) bool { return earlier.Control.Node == field.Node })
+	})
+	if around.Record != "" {
+		fields = slices.Insert(fields, 0, control.Field{Label: "In the row", Value: around.Record})
+	}
+	raw := action.Data.(rawInput)
+	for _, field := range fields {
+		raw.Beside = append(raw.Beside, [2]string{field.Label, field.Value})
+	}
+	action.Data, action.View.Fields = raw, append(action.View.Fields, formFields(fields)...)
+	if around.More > 0 {
+		action.View.Warnings = append(action.View.Warnings, fmt.Sprintf("%d more fields or selected rows are not listed.", around.More))
 	}
 }
 

@@ -131,7 +131,7 @@ func (g *gate) performAtDestinations(ctx context.Context, call guard.Call, step 
 		}
 		u := use{
 			call: call, saved: saved, origins: input.origins, page: input.control.Page, frame: input.control.Frame,
-			recheck: func(ctx context.Context) error { return lookAgain(ctx, step) },
+			recheck: func(ctx context.Context) error { return g.lookAgain(ctx, &sight{step: step}) },
 		}
 		if len(u.unknown()) > 0 {
 			return g.withDestinations(ctx, u, func(ctx context.Context) guard.Outcome {

@@ -100,6 +100,43 @@ func TestACardIsVoidOnceItsPageChanges(t *testing.T) {
 	}
 }
 
+func TestACardForAScriptsButtonShowsAndHoldsWhatIsAroundIt(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	const html = `<table><tr><td><input type=checkbox id=tick checked><td id=who>Invoice 17<td><time id=age>vor 1 Minute</time>
+		<td><input id=sum aria-label=Sum value=4017><td><button id=go data-bill-id=17 onclick="fetch('/store/pay',{method:'POST'})">Pay</button>
+		</table><p id=news></p><button id=other onclick="news.append('Other bill')">Next</button>`
+	for name, c := range map[string]struct {
+		change string
+		stored int
+	}{
+		"a value": {"sum.value=9900", 0}, "a tick": {"tick.checked=false", 0}, "the row": {"who.textContent='Invoice 18'", 0},
+		"the record's id": {"go.dataset.billId=18", 0}, "nothing that counts": {"age.textContent='vor 2 Minuten';news.append('Hi');go.className='a'", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			agent := b.Agent()
+			defer agent.Close()
+			watch := fmt.Sprintf("const poll=async()=>{if((await fetch('/now')).ok){%s;fetch('/changed')}else setTimeout(poll,200)};setTimeout(poll,200)", c.change)
+			card := s.hold(t, b, agent, html+onLoad(watch))
+			if raw := string(card.Raw); !strings.Contains(raw, "Invoice 17") || !strings.Contains(raw, "4017") {
+				t.Errorf("the card shows %s", raw)
+			}
+			s.listed.Page("/now", "")
+			rig.Eventually(t, "the page has changed", func() bool { return s.got("/changed") })
+			b.Decide(card, "once")
+			collect(t, agent, card)
+			s.stores(t, c.stored)
+		})
+	}
+	agent := b.Agent()
+	card := s.hold(t, b, agent, html)
+	agent.Expect("Card "+card.ID+" was withdrawn", "browser_click", rig.Args{"target": "#other"})
+	if status := b.Decide(card, "once"); status != http.StatusConflict {
+		t.Errorf("after the agent's other click, the press got %d", status)
+	}
+	s.stores(t, 0)
+}
+
 func (s sites) got(url string) bool {
 	for _, hit := range s.listed.Hits() {
 		if hit.URL == url {

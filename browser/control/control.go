@@ -86,6 +86,13 @@ type Field struct {
 	Node  string `json:"node,omitempty"`
 }
 
+// Surroundings are what a control's script may send, where no form says so.
+type Surroundings struct {
+	Record string  // the text of the row that it is in
+	Fields []Field // those near it that are filled or ticked, and that its form would not send
+	More   int     // how many were left out
+}
+
 // File is a workspace file, hashed when it was chosen.
 type File struct {
 	Path   string `json:"path"`

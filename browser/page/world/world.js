@@ -2,6 +2,7 @@
 
 const operations = {
   read, linksTo, aim, lift, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose, table,
+  surroundings,
 
   text: () => ({
     text: document.documentElement ? textOf(document.documentElement) : '',
