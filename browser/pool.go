@@ -3,6 +3,8 @@ package browser
 import (
 	"context"
 	"sync"
+
+	"belay/browser/words"
 )
 
 // Pool keeps one browser warm for the next run. A browser never serves two runs. The next is warmed
@@ -22,6 +24,7 @@ func NewPool(ownPorts func() []int) *Pool {
 	p := &Pool{ownPorts: ownPorts}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.warm()
+	p.launches.Go(words.Load)
 	return p
 }
 

@@ -46,6 +46,9 @@ type ending struct{ written, listed string }
 
 var languages = sync.OnceValue(loadLanguages)
 
+// Load reads the lists now, so that the first judgement does not wait for that.
+func Load() { languages() }
+
 func loadLanguages() []*language {
 	names, _ := fs.Glob(files, "languages/*.txt") // the pattern is valid
 	var all []*language
