@@ -36,8 +36,15 @@ func TestOnlyTheRecoveryCodeReplacesAForgottenPassword(t *testing.T) {
 	if result := b.Run(replacement+"\n"+rig.Password+"\n", "users", "password", "owner", "--password-stdin"); result.Status != 0 {
 		t.Fatalf("%+v", result)
 	}
-	if status, _ := recoverWith(next); status != 0 {
+	status, last := recoverWith(next)
+	if status != 0 {
 		t.Error("the next code did not outlive a change of password")
+	}
+
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, b.URL+"/api/users", nil)
+	request.Header.Set("Authorization", "Bearer "+last)
+	if response, err := http.DefaultClient.Do(request); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusUnauthorized {
+		t.Errorf("a recovery code opened the API: %v", err)
 	}
 
 	b.Run("", "audit", "export", "export")

@@ -43,7 +43,7 @@ func templateFuncs() template.FuncMap {
 var tones = map[string]string{
 	"done": "good", "connected": "good", "allow": "good", "no approval": "good", "active": "good",
 	"running": "busy", "executing": "busy", "queued": "busy", "simulated": "busy", "always allowed": "busy",
-	"pending": "warn", "held": "warn", "parked": "warn", "skipped": "warn", "unknown": "warn", "interrupted": "warn", "ask": "warn", "skip": "warn",
+	"pending": "warn", "held": "warn", "parked": "warn", "skipped": "warn", "unknown": "warn", "interrupted": "warn", "recovered": "warn", "ask": "warn", "skip": "warn",
 	"asks first": "warn", "asks every time": "warn",
 	"failed": "bad", "refused": "bad", "rejected": "bad", "revoked": "bad", "refuse": "bad", "off": "bad",
 }
