@@ -22,6 +22,7 @@ import (
 	"belay/internal/store"
 	"belay/internal/store/storetest"
 	"belay/jobs/prompt/prompttest"
+	"belay/jobs/steps"
 )
 
 func must[T any](value T, err error) T {
@@ -231,6 +232,21 @@ func TestACardUnansweredAtTheTimeLimitIsSkipped(t *testing.T) {
 	if run := must(b.Follow(t.Context(), id, func(string) {})); run.State != Skipped || !strings.Contains(run.Summary, "1 skipped for want of a person, 1 not run") {
 		t.Errorf("%+v", run)
 	}
+}
+
+func TestARowWhoseCardIsGoneIsNotOfferedAgain(t *testing.T) {
+	t.Parallel()
+	storetest.Each(t, func(t *testing.T, db *store.DB) {
+		t.Parallel()
+		b := start(t, db, "2027-03-01 07:00:00", "")
+		e := &execution{s: b.Scheduler, record: Run{Job: "j"}}
+		if err := e.Mark(t.Context(), "row", "card_deleted"); err != nil || must(e.Progress(t.Context(), "row")) != steps.OnCard {
+			t.Fatal("the row is not on its card: ", err)
+		}
+		if err := b.settleRows(t.Context()); err != nil || must(e.Progress(t.Context(), "row")) != steps.Finished {
+			t.Error("the row is not finished: ", err)
+		}
+	})
 }
 
 func TestAKeyGoesOnlyWhereItWasSavedFor(t *testing.T) {
