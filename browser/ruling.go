@@ -149,7 +149,8 @@ func listedAsRead(sites *allowlist.List, r wire.Request, address allowlist.Addre
 	if r.Type == typeWebSocket {
 		return sites.Reads(allowlist.SocketMethod, address)
 	}
-	return sites.Reads(r.Method, address)
+	unlisted := func(method string) bool { return method != http.MethodGet && !sites.Reads(method, address) }
+	return sites.Reads(r.Method, address) && !slices.ContainsFunc(wire.Overrides(r), unlisted)
 }
 
 // requestContext returns what the run has done that bears on a request, and the

@@ -90,7 +90,8 @@ func wouldFree(judged guard.Judged, book *guard.Rulebook, room string) []Suggest
 	var found []Suggestion
 	for _, operation := range judged.Facts.Operations {
 		// reads cannot see a body, so it would also free the other operations at an address that has several.
-		fields := strings.Fields(operation)
+		named, _, _ := strings.Cut(operation, " (") // without the names of its fields
+		fields := strings.Fields(named)
 		if len(fields) != 2 || book.OnlyReads(room, operation) {
 			continue
 		}

@@ -64,7 +64,7 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 	if err != nil {
 		return ""
 	}
-	if act == words.Changes && (c.Role == "tab" || leadsToForm(c) && !strings.Contains(to.RawQuery, "&")) {
+	if act == words.Changes && (c.Role == "tab" || path.Base(to.Path) == "new" || leadsToForm(c) && !strings.Contains(to.RawQuery, "&")) {
 		return "it only leads to a form or another view"
 	}
 	if to.RawQuery != "" || words.Length(label) < 2 {

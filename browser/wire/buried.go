@@ -18,9 +18,9 @@ var (
 // buried finds a change anywhere inside a call that would otherwise read: a nested action, a statement, or
 // records under a command. Words that the agent only searched for are passed over.
 func (e *exchange) buried(v *value, searching bool, depth int) (c call, found bool) {
-	v.walk("", func(_ string, member *value) bool {
+	v.walk("", func(path string, member *value) bool {
 		key := squeeze(member.key)
-		if c, found = commandOver(member); found || member.kind != text {
+		if c, found = commandOver(member); found || member.kind != text || path == "_method" { // an override is judged as a method
 			return !found
 		}
 		if inner := member.embedded(); inner != nil && depth < 2 {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ const (
 	// These sometimes choose and are often data, so they can show a change and never a read.
 	secondaryKeys set = "type mode event kind step submit button btn commit a handler operationname eventargument requesttype"
 	// These name the module, or hold a path, for servers that have one script.
-	routeKeys set = "route r controller task module"
+	routeKeys set = "route restroute r controller task module"
 )
 
 // maxNames is how many names one object may have. Each is compared with the others.
@@ -58,7 +59,7 @@ func dispatchers(v *value) []dispatcher {
 		if member.kind >= object && d.primary {
 			d.name = "?" // there is a choice, and no name to judge it by
 		}
-		if d.name != "" && (d.primary || d.route || secondaryKeys.has(squeeze(key))) {
+		if d.name != "" && key != "_method" && (d.primary || d.route || secondaryKeys.has(squeeze(key))) {
 			names = append(names, d)
 		}
 	}
@@ -138,19 +139,35 @@ func pressed(text string) bool {
 	return strings.Trim(text, "0123456789abcdef,-") == "" || !identifies(text) && len(text) < 60
 }
 
-// overridden finds another method named by a header or a field. It can only make a request graver:
-// a server that ignores it would carry out the POST.
-func (e *exchange) overridden(content *value) (call, bool) {
-	methods := []string{e.Method}
-	for _, header := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
-		methods = append(methods, e.Header.Values(header)...)
+// Overrides gives the methods that a request names besides its own, by a header or a field.
+func Overrides(r Request) []string {
+	var query *value
+	if address, err := url.Parse(r.URL); err == nil {
+		query = parseQuery(address.RawQuery)
 	}
-	for _, field := range append(e.query.all("_method"), content.all("_method")...) {
+	return overrides(r.Header, query, parseBody(r).value)
+}
+
+func overrides(header http.Header, query, content *value) []string {
+	var methods []string
+	for _, name := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
+		methods = append(methods, header.Values(name)...)
+	}
+	for _, field := range append(query.all("_method"), content.all("_method")...) {
 		methods = append(methods, field.text)
 	}
+	for i, method := range methods {
+		methods[i] = strings.ToUpper(strings.TrimSpace(method))
+	}
+	return methods
+}
+
+// overridden judges the method and its overrides. They can only make a request graver:
+// a server that ignores one would carry out the POST.
+func (e *exchange) overridden(content *value) (call, bool) {
 	var c call
-	for _, method := range methods {
-		switch method = strings.ToUpper(strings.TrimSpace(method)); method {
+	for _, method := range append([]string{e.Method}, overrides(e.Header, e.query, content)...) {
+		switch method {
 		case "GET", "HEAD", "OPTIONS", "POST", "PROPFIND", "REPORT", "SEARCH", "QUERY", socketMethod, "":
 		case "DELETE":
 			return call{reason: "its method is DELETE", sense: words.Sense{Verb: "delete", Act: words.Deletes, Final: true}}, true

@@ -135,6 +135,7 @@ func differingField(form Approved, sent *value, known map[string][]control.Field
 		shown := known[v.key]
 		switch {
 		case checked[v.key], incidental(v), form.completedBy(shown, given[v.key]):
+		case !native && len(shown) > len(given[v.key]) && among(shown, given[v.key], loosely): // a script sends the part that it needs
 		case shown == nil && native && v.text != "":
 			return "the page added " + quote(v.key) + " to the form"
 		case shown != nil && !slices.EqualFunc(shown, given[v.key], func(f control.Field, v *value) bool { return sameValue(f, v, loosely) }):
@@ -150,6 +151,12 @@ func differingField(form Approved, sent *value, known map[string][]control.Field
 	return ""
 }
 
+func among(shown []control.Field, given []*value, loosely bool) bool {
+	return !slices.ContainsFunc(given, func(v *value) bool {
+		return !slices.ContainsFunc(shown, func(f control.Field) bool { return sameValue(f, v, loosely) })
+	})
+}
+
 // sameValue compares a field with what was sent for it. JSON has its own spelling of numbers and ticks.
 func sameValue(f control.Field, v *value, loosely bool) bool {
 	shown, sent := f.Value, v.text
@@ -158,6 +165,8 @@ func sameValue(f control.Field, v *value, loosely bool) bool {
 		return true
 	case !utf8.ValidString(sent): // the page is in an older encoding
 		return sameText(ascii(shown), ascii(sent))
+	case f.Type == "checkbox" && shown == "on" && oneOf(sent, "1", "true"), f.Type == "date" && strings.HasPrefix(sent, shown+"T00:00"):
+		return true
 	case !loosely:
 		return false
 	case v.kind >= object, f.Type == "checkbox" && sent == "true", shown == "" && sent == "null":

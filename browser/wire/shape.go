@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,6 +53,26 @@ func (v *value) storesNothing() bool {
 func (v *value) picksRecord() bool {
 	rest := slices.DeleteFunc(slices.Clone(v.items), func(member *value) bool { return member.blank() || antiForgery(member.key) })
 	return len(rest) == 1 && rest[0].kind < object && strings.HasSuffix(squeeze(rest[0].key), "id")
+}
+
+// outline names the fields of a body that are not about listing. It tells apart the forms that share an address
+// and have no action, so that marking a filter as a read does not free the bulk edit beside it.
+func (v *value) outline() string {
+	var keys []string
+	for _, member := range v.items {
+		if name, _, _ := strings.Cut(member.key, "["); !listingKey(member.key) && !incidental(member) {
+			keys = append(keys, url.QueryEscape(name))
+		}
+	}
+	slices.Sort(keys)
+	switch text := strings.Join(slices.Compact(keys), ","); {
+	case text == "":
+		return ""
+	case len(text) > 200:
+		return fmt.Sprintf("(%x)", sha256.Sum256([]byte(text)))
+	default:
+		return "(" + text + ")"
+	}
 }
 
 func (v *value) blank() bool {

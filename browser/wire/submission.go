@@ -149,8 +149,11 @@ func (e *exchange) plain(v *value, outer []dispatcher) call {
 	if !changes {
 		c = e.unnamed(v, names, len(outer), searched)
 	}
-	c.id = identity(names)
-	c.untold = c.untold || e.gateway() && !slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary || n.route }) ||
+	named := slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary || n.route })
+	if c.id = identity(names); !named {
+		c.id = strings.TrimSpace(c.id + " " + v.outline())
+	}
+	c.untold = c.untold || e.gateway() && !named ||
 		slices.ContainsFunc(names, func(n dispatcher) bool { return n.name == "?" || n.primary && e.typed(n.key, n.name) }) || conflicting(names)
 	return c
 }
@@ -180,7 +183,7 @@ func (e *exchange) unnamed(v *value, names []dispatcher, outer int, searched boo
 // readingName gives the name that the server dispatches on, and a sense that reads only if the name can be trusted.
 func (e *exchange) readingName(v *value, names []dispatcher, outer int) (name string, sense words.Sense) {
 	for i, n := range names {
-		if !n.primary && !n.route || n.key == "_method" {
+		if !n.primary && !n.route {
 			continue
 		}
 		if n.module(names) {

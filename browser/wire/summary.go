@@ -53,7 +53,13 @@ func meaningful(name string) []string {
 
 // subject gives the last things that the path names.
 func (e *exchange) subject(verb string) []string {
-	parts := slices.DeleteFunc(e.segments(), func(part string) bool {
+	parts := e.segments()
+	for _, n := range dispatchers(e.query) {
+		if n.route {
+			parts = append(parts, strings.FieldsFunc(n.name, func(r rune) bool { return r == '/' })...)
+		}
+	}
+	parts = slices.DeleteFunc(parts, func(part string) bool {
 		part = squeeze(part)
 		return filler.has(part) || gateways.has(part) || strings.Contains(part, verb) || words.Name(part).Opens && !words.Name(part).Noun || len(part) == 2 && part[0] == 'v'
 	})

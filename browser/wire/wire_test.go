@@ -83,8 +83,10 @@ var requests = map[string][]string{
 		"GET /bills/context_menu?authenticity_token=a&ids[]=4", "GET /ajax?action=get_bills&_nonce=a", "get /page?action=edit&token=a", "get /report?token=a", "get /?sql=select+1",
 		`POST /user-list {"sort":"name"}`, `POST /product-search {"name":"tea"}`, "post /bills.aspx __EVENTTARGET=grid&__EVENTARGUMENT=Page$2&total=4",
 		`POST /rpc {"jsonrpc":"2.0","method":"server.status","params":{}}`, "POST /app?action=menu.popup hostid=7", "get /index.php/Delete_policy",
+		"get /shop?action=order_history&page=2", "POST /ajax action=mail_search", "get /resume", "get /folders/spam", "POST /ajax action=get_bookmark",
 	},
 	"final": {
+		"get /jobs/7/pause", "get /menu?action=moveup&id=7", "POST /ajax action=drop_index",
 		"get /Delete_user.php",
 		"get /?route=/sql&sql_query=TRUNCATE+notes", "get /?sql=update+bills+b+set+total=1", `POST /api/query {"sql":"call close_year()"}`, "POST /sql sql=select+1;+vacuum+bills",
 		"POST /ajax action=heartbeat&data[wp_autosave][title]=a", `POST /api/poll {"delete":[7]}`, "POST /ajax action=pay_get_receipt", "POST /ajax op=delete&method=list",
@@ -160,14 +162,17 @@ func TestOperationsTellCallsApart(t *testing.T) {
 	if a, b := operations("post /bills action=total&id=1"), operations("post /bills action=total&id=2"); a == nil || !slices.Equal(a, b) {
 		t.Errorf("other values made another operation: %q, %q", a, b)
 	}
+	if a, b := operations("post /bills state=open&csrf=1"), operations("post /bills sort=name&state=paid"); a == nil || !slices.Equal(a, b) {
+		t.Errorf("another order made another operation: %q, %q", a, b)
+	}
 	seen := map[string]bool{}
-	for _, line := range []string{"post /bills action=total", "post /bills action=frob", "post /bills id=1", "post /bills?action=other id=1", "PUT /bills id=1", "post /bills _method=other"} {
+	for _, line := range []string{"post /bills action=total", "post /bills action=frob", "post /bills id=1", "post /bills?action=other id=1", "PUT /bills id=1", "post /bills _method=other", "post /bills id=1&paid=1"} {
 		for _, operation := range operations(line) {
 			seen[operation] = true
 		}
 	}
-	if len(seen) != 6 {
-		t.Errorf("six calls made the operations %v", seen)
+	if len(seen) != 7 {
+		t.Errorf("seven calls made the operations %v", seen)
 	}
 }
 
@@ -177,6 +182,8 @@ func TestSummaries(t *testing.T) {
 		"get /bills?action=delete&id=7":                              "Delete bills",
 		`POST /db/ {"method":"model.party.party.write","params":[]}`: "Write party",
 		`POST /graphql {"query":"mutation{cancelOrder(id:1)}"}`:      "Cancel order",
+		"DELETE /index.php?route=/shop/bills/7":                      "Delete bills 7",
+		"post /bills/7 _method=patch":                                "Update bills 7",
 		"post /contact a=1":                                          "Submit a form to /contact",
 	} {
 		if got := Judge(request(line), Context{}).Summary; got != want {

@@ -86,6 +86,9 @@ func Name(name string) Sense {
 		if found.Noun && !joined && i > 0 && (leads || i < len(parts)-1) {
 			continue // "getOrder"
 		}
+		if found.Noun && i == 0 && len(parts) == 2 && (parts[1] == "search" || found.Act == Pays && parts[1] != "list" && under("may be stored", parts[1])) {
+			continue // "order_history", unlike "order_list", which may store an order
+		}
 		if found.graver(sense) {
 			sense = found
 		}
