@@ -25,6 +25,7 @@ const (
 	maxDownloadBytes = 10 << 30 // for each
 	maxUploadBytes   = 10 << 30 // in all
 	longestFileName  = 60       // characters before the extension
+	longestExtension = 12
 )
 
 var errNoWorkspace = errors.New("there is no workspace. Set workspace in belay.yaml")
@@ -119,7 +120,10 @@ func FileName(suggested string) string {
 		return r
 	}, suggested)
 	name = strings.TrimLeft(name, ".- ")
-	ext := plain.Cut(filepath.Ext(name), 12)
+	ext := filepath.Ext(name)
+	if len(ext) > longestExtension {
+		ext = ""
+	}
 	if stem := strings.TrimSuffix(name, ext); stem != "" {
 		return plain.Cut(stem, longestFileName) + ext
 	}
