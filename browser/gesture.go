@@ -24,6 +24,15 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 	if id := g.cardFor(step.Gestures); id != "" {
 		return guard.Outcome{Status: guard.Held, Card: id}
 	}
+	action, seen, err := g.actionFor(ctx, call, step)
+	if err != nil {
+		return g.failure(err)
+	}
+	return g.submit(ctx, &card{gestures: step.Gestures, frames: framesOf(step.Gestures), tab: seen.tab}, action)
+}
+
+// actionFor returns a step as the guard takes it, and the sight that an approval of it rests on.
+func (g *gate) actionFor(ctx context.Context, call guard.Call, step *tools.Step) (guard.Action, *sight, error) {
 	a := &act{call: call}
 	action, approved := g.describe(a, step.Gestures)
 	if len(step.Gestures) > 0 {
@@ -32,8 +41,11 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 	seen := g.sightOf(step, a.control)
 	if action.AlwaysAsks != "" && action.CoveredBy == "" && a.input {
 		if err := g.show(ctx, seen, &action); err != nil {
-			return g.failure(err)
+			return action, nil, err
 		}
+	}
+	if slices.ContainsFunc(step.Gestures, func(gesture control.Gesture) bool { return gesture.Arg != "" }) {
+		g.offerEdits(&action, step.Gestures)
 	}
 	action.Recheck = func(ctx context.Context) error {
 		if err := g.session.turn.takeForPress(ctx); err != nil {
@@ -62,7 +74,7 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 			return g.carryOut(ctx, a, step.Do, step.Reply)
 		})
 	}
-	return g.submit(ctx, &card{gestures: step.Gestures, frames: framesOf(step.Gestures), tab: seen.tab}, action)
+	return action, seen, nil
 }
 
 // describe judges a step. It returns the action, and what an approval of it would cover.

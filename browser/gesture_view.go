@@ -143,7 +143,7 @@ func gestureFields(gestures []control.Gesture, form *control.Form) []guard.Field
 			}
 		case control.Type, control.Select, control.Check, control.Drop:
 			if facts := gesture.Control; facts != nil && (gesture.Text != "" || gesture.Verb == control.Type) {
-				fields = append(fields, guard.Field{Label: cmp.Or(facts.Name, facts.Attrs["name"], "Text"), Value: gesture.Text})
+				fields = append(fields, guard.Field{Label: cmp.Or(facts.Name, facts.Attrs["name"], "Text"), Value: gesture.Text, Arg: gesture.Arg})
 				entered = append(entered, facts.Node)
 			}
 		default:

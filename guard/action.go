@@ -94,6 +94,8 @@ type Action struct {
 	// Recheck, if set, is called at the press. An error withdraws the card and says why.
 	// A Durable action that is then described differently gets a new card, unless it is a checkpoint.
 	Recheck func(ctx context.Context) error
+	// Describe, if set, builds the action for edited values, in place of the guard's own.
+	Describe Describe
 	// Run carries it out, at most once, after its audit entry is stored. It may return a Held
 	// outcome when what it did raised another card.
 	Run func(ctx context.Context, approval Approval) Outcome

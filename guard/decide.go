@@ -152,10 +152,14 @@ func (t *ticket) goOnAlone(ctx context.Context) error {
 }
 
 func (pr *press) describe(ctx context.Context, call Call) (*Action, error) {
-	if pr.g.describe == nil {
+	describe := pr.g.describe
+	if pr.action != nil && pr.action.Describe != nil {
+		describe = pr.action.Describe
+	}
+	if describe == nil {
 		return nil, errors.New("this daemon cannot describe the action")
 	}
-	action, err := pr.g.describe(ctx, pr.card.Room, call)
+	action, err := describe(ctx, pr.card.Room, call)
 	if err != nil {
 		return nil, errors.New(pr.g.redact(err.Error()))
 	}

@@ -24,6 +24,7 @@ const (
 type Gesture struct {
 	Verb    Verb    `json:"verb"`
 	Text    string  `json:"text,omitempty"`
+	Arg     string  `json:"-"` // the call's argument that holds Text, if a person may edit it
 	Control *Facts  `json:"control,omitempty"`
 	From    *Facts  `json:"from,omitempty"` // what is dragged
 	Files   []File  `json:"files,omitempty"`

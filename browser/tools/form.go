@@ -34,7 +34,7 @@ func typeText(ctx context.Context, b *page.Browser, args typeArgs) (*Step, error
 		return nil, err
 	}
 	typed, err := typing(ctx, field, args.Text, args.Slowly)
-	if err != nil || !args.Submit {
+	if typed.gesture.Arg = "text"; err != nil || !args.Submit {
 		return inputs(b, typed.input), err
 	}
 	receiver, err := field.ForKey(ctx, []page.Edit{typed.edit})
@@ -106,6 +106,9 @@ func fillForm(ctx context.Context, b *page.Browser, args formArgs) (*Step, error
 		filled, err := filling(ctx, b, field, i > 0)
 		if err != nil {
 			return nil, fmt.Errorf("nothing was filled in, because of field %d: %w", i+1, err)
+		}
+		if filled.gesture.Verb == control.Type {
+			filled.gesture.Arg = fmt.Sprintf("fields.%d.value", i)
 		}
 		list, edits = append(list, filled.input), append(edits, filled.edit)
 	}
