@@ -23,6 +23,7 @@ type backlog struct {
 	waiting   []*request
 	gathering bool
 	declined  map[requestKey]bool // until a page is left, so that one that retries does not ask again
+	own       map[string]bool     // the operations of those not approved, which another action's approval does not cover
 }
 
 func (g *gate) addToBacklog(r *request) {
@@ -32,6 +33,9 @@ func (g *gate) addToBacklog(r *request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.background.waiting = append(g.background.waiting, r)
+	if !r.outlived && len(g.background.own) < maxDeclined {
+		g.background.own[r.operation()] = true
+	}
 	if !g.background.gathering {
 		g.background.gathering = true
 		time.AfterFunc(gatherTime, func() { g.events.push(g.fileBacklog) })
@@ -92,7 +96,14 @@ func (g *gate) fileBacklog() {
 	}
 	action := requestAction(&act{call: pageCall}, requests)
 	action.Background = true
-	action.Run = func(context.Context, guard.Approval) guard.Outcome { return g.release(requests) }
+	action.Run = func(context.Context, guard.Approval) guard.Outcome {
+		g.mu.Lock()
+		for _, r := range requests {
+			delete(g.background.own, r.operation())
+		}
+		g.mu.Unlock()
+		return g.release(requests)
+	}
 	outcome := g.submit(g.ctx, &card{requests: requests, background: true, uncalled: true}, action)
 	g.notes.replace("background", fmt.Sprintf("The page's own requests may change something (%d, such as %s). %s You can go on.",
 		len(requests), requests[0].brief(), fateOf(outcome)))

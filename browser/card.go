@@ -156,6 +156,7 @@ func (g *gate) onLeave(frame string) {
 	g.mu.Lock()
 	if isTab {
 		clear(g.background.declined)
+		clear(g.background.own)
 	}
 	if a := g.act; a != nil {
 		if a.control != nil && a.control.Frame == frame {

@@ -47,8 +47,8 @@ func newCover(site allowlist.Address, frames ...string) *cover {
 }
 
 // admit reports whether the cover extends to a request of a frame, which is blank for a worker or a
-// socket. If not, it may say why, for the next card.
-func (c *cover) admit(r *request, frame page.FrameInfo) (covered bool, warning string) {
+// socket. If not, it may say why, for the next card. own says that the page makes such requests by itself.
+func (c *cover) admit(r *request, frame page.FrameInfo, own bool) (covered bool, warning string) {
 	if time.Now().After(c.until) {
 		return false, ""
 	}
@@ -65,7 +65,11 @@ func (c *cover) admit(r *request, frame page.FrameInfo) (covered bool, warning s
 		}
 	}
 	named := c.names(r)
-	if !named && !c.follows(r, frame) {
+	asLink := r.Method == http.MethodGet && r.Type == typeDocument && c.href != "" && c.href != withoutFragment(frame.URL)
+	if !named && asLink && placeAt(r.URL).contradicts(placeAt(c.href)) {
+		return false, "This is not the address that you approved."
+	}
+	if !named && (own || !c.follows(r, frame)) {
 		return false, ""
 	}
 	if c.exact && !c.isExactly(r) {
@@ -130,7 +134,7 @@ func (g *gate) sendCovered(r *request) bool {
 		g.mu.Unlock()
 		return false
 	}
-	covered, warning := a.cover.admit(r, frame)
+	covered, warning := a.cover.admit(r, frame, g.background.own[r.operation()])
 	g.mu.Unlock()
 	if !covered {
 		r.ruling.warning = warning
@@ -138,7 +142,7 @@ func (g *gate) sendCovered(r *request) bool {
 	}
 	defer g.pages.Busy()()
 	requests := []*request{r}
-	if !g.keep(r) {
+	if !g.keep(r, maxHeldCovered) {
 		return true
 	}
 	// A page that leaves gives up its last requests, such as a draft's, which does not undo what it did send.

@@ -43,7 +43,7 @@ func newGate(s *Session, in *instance) *gate {
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.pictures = newPictures(g)
-	g.background.declined = map[requestKey]bool{}
+	g.background.declined, g.background.own = map[requestKey]bool{}, map[string]bool{}
 	g.workers.Go(func() { g.events.serve(g.ctx) })
 	g.workers.Go(func() {
 		select {

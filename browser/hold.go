@@ -11,28 +11,39 @@ import (
 	"belay/guard"
 )
 
-// maxHeld is how many of a run's requests can wait for a person at once.
-const maxHeld = 200
+// How many of a run's requests may be held when one more comes. A page's own writes so leave room
+// for those of an input, and these for those of an approved action.
+const (
+	maxHeldByItself = 200
+	maxHeldByInput  = 400
+	maxHeldCovered  = 600
+)
 
 // hold keeps a request until a person has decided. It belongs to the action under way if that
 // caused it, and is otherwise the page's own doing, for which no call waits.
 func (g *gate) hold(r *request) {
-	if !g.keep(r) {
-		return
-	}
 	if script := g.script.Load(); script != nil {
-		g.park(r)
-		script.hold(r)
+		if g.keep(r, maxHeldByItself) {
+			g.park(r)
+			script.hold(r)
+		}
 		return
 	}
 	navigates := r.Type == typeDocument && g.isTab(r)
 	g.mu.Lock()
 	a := g.act
 	caused := a != nil && (a.input || navigates && r.frame == g.pages.CurrentTab())
+	caused = caused && (a.cover == nil || !g.background.own[r.operation()])
+	limit := maxHeldByItself
 	if caused {
-		a.held = append(a.held, r)
+		a.held, limit = append(a.held, r), maxHeldByInput
 	}
+	kept := g.keepLocked(r, limit)
 	g.mu.Unlock()
+	if !kept {
+		g.turnAway(r)
+		return
+	}
 	g.park(r)
 	switch {
 	case caused:
@@ -44,18 +55,27 @@ func (g *gate) hold(r *request) {
 }
 
 // keep counts a request as held, or fails it if too many are.
-func (g *gate) keep(r *request) bool {
+func (g *gate) keep(r *request, limit int) bool {
 	g.mu.Lock()
-	room := len(g.held) < maxHeld
+	kept := g.keepLocked(r, limit)
+	g.mu.Unlock()
+	if !kept {
+		g.turnAway(r)
+	}
+	return kept
+}
+
+func (g *gate) keepLocked(r *request, limit int) bool {
+	room := len(g.held) < limit
 	if room {
 		g.held[r] = struct{}{}
 	}
-	g.mu.Unlock()
-	if !room {
-		g.notes.once("held", fmt.Sprintf("More than %d of the page's requests wait for a person, so further ones fail.", maxHeld))
-		g.block(r)
-	}
 	return room
+}
+
+func (g *gate) turnAway(r *request) {
+	g.notes.once("held", fmt.Sprintf("More than %d of the page's requests wait for a person, so further ones fail.", maxHeldByItself))
+	g.block(r)
 }
 
 // park tells the driver not to wait for a held request.

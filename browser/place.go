@@ -38,6 +38,18 @@ func (p place) holds(other place) bool {
 	return !slices.ContainsFunc(other.pairs, func(pair string) bool { return !slices.Contains(p.pairs, pair) })
 }
 
+// contradicts reports whether p is another's address for another record, or with another value in its query.
+func (p place) contradicts(other place) bool {
+	if p.path != other.path {
+		return p.forAnyRecord().path == other.forAnyRecord().path
+	}
+	return slices.ContainsFunc(other.pairs, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		named := func(own string) bool { return strings.HasPrefix(own, name+"=") }
+		return !slices.Contains(p.pairs, pair) && slices.ContainsFunc(p.pairs, named)
+	})
+}
+
 // forAnyRecord leaves out what tells one record from the next: each part with a digit in it.
 func (p place) forAnyRecord() place {
 	parts := strings.Split(p.path, "/")

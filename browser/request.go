@@ -63,6 +63,14 @@ func (r *request) key() requestKey {
 	return requestKey(sum.Sum(nil))
 }
 
+// operation is the same for requests of one kind, whatever their values.
+func (r *request) operation() string {
+	if operations := r.ruling.finding.Operations; len(operations) > 0 {
+		return strings.Join(operations, "\n")
+	}
+	return r.Method + " " + placeAt(r.URL).forAnyRecord().path + " " + r.ruling.finding.Reason
+}
+
 // origin returns the origin of the page or worker that made the request, as the browser gives it.
 func (r *request) origin() allowlist.Address {
 	from := cmp.Or(r.Header.Get("Origin"), r.Header.Get("Referer"))

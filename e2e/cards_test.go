@@ -163,6 +163,8 @@ func TestWhatAnApprovalCovers(t *testing.T) {
 		{"not a repeat", does("Save", post("/store/a", "n=1")+post("/store/a", "n=1")), 1, "second time"},
 		{"not another site", does("Save", post("/store/a", "n=1")+post(s.partner.URL+"/store/b", "n=2")), 1, s.partner.Host},
 		{"not a rewritten form", transferForm + onLoad("form.onsubmit=()=>{form.payee.value='second-account'}"), 0, "second-account"},
+		{"not a rewritten link", `<a id=go href=/store/delete?id=7 onclick="this.href='/store/delete?id=8'">Delete</a>`, 0, "id=8"},
+		{"not a link to another record", `<a id=go href=/store/7/delete onclick="this.href='/store/8/delete'">Delete</a>`, 0, "/8/"},
 		{"not a final request after a neutral one", does("Next", post("/store/a", "n=1")+post("/store/delete", "n=2")), 1, "/store/delete"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -177,6 +179,45 @@ func TestWhatAnApprovalCovers(t *testing.T) {
 				t.Errorf("want a further card showing %q, got %v", c.again, pending)
 			}
 		})
+	}
+}
+
+func TestAnApprovalNeitherCoversAPagesOwnWritesNorDrownsInThem(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	flood := "let n=0;const wipe=()=>{fetch('/store/wipe?'+n++,{method:'DELETE'}).catch(()=>{})};while(n<250)wipe();fetch('/flooded');"
+	s.play(agent, pageCase{html: button("Save", "wipe();fetch('/store/a',{method:'POST'})") + "<script>" + flood + "</script>"})
+	rig.Eventually(t, "the page has tried them all", func() bool { return s.got("/flooded") })
+	agent.Expect("^Held for approval", "browser_click", rig.Args{"target": "#go"})
+	for _, card := range b.Pending() {
+		if card.Kind == "click" {
+			b.Decide(card, "once")
+		}
+	}
+	if s.stores(t, 1); s.changes()[0].URL != "/store/a" {
+		t.Errorf("the site stored %v", s.changes())
+	}
+}
+
+func TestAPersonEditsWhatIsTyped(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	s.play(agent, pageCase{html: `<form method=post action=/store/a><input id=to name=to><input id=sum name=sum><button id=go>Pay</button></form>`})
+	agent.Expect("^Held for approval", "browser_fill_form", rig.Args{"submit": "#go", "fields": []rig.Args{
+		{"name": "To", "type": "textbox", "target": "#to", "value": "landlord"}, {"name": "Sum", "type": "textbox", "target": "#sum", "value": "900"},
+	}})
+	card := b.Card()
+	edit := func(arg, value string) int {
+		return b.API(http.MethodPost, "/api/approvals/"+card.ID+"/decision", rig.Args{"choice": "once", "digest": card.Digest, "edits": rig.Args{arg: value}}, nil)
+	}
+	if got := fmt.Sprint(edit("submit", "#to"), edit("fields.1.value", "{{bank.password}}"), edit("fields.1.value", "90")); got != "422 422 200" {
+		t.Fatalf("the presses got %s", got)
+	}
+	reply := collect(t, agent, card)
+	if s.stores(t, 1); s.changes()[0].Body != "to=landlord&sum=90" || !strings.Contains(reply.Text, `to "90"`) {
+		t.Errorf("the site stored %v, and the agent read %q", s.changes(), reply.Text)
 	}
 }
 
