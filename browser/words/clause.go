@@ -103,7 +103,7 @@ func (l *language) onView(object string) bool {
 func (l *language) command(v verb, clause string) (rest string, ok, cancelled bool) {
 	if l.first {
 		if rest, ok = v.cutStart(clause); ok {
-			return rest, true, l.last && !l.unspaced && v.oneWord() && (l.looks.end(rest) || l.negations.whole(rest))
+			return rest, true, l.modifierMarks.start(rest) || l.last && !l.unspaced && v.oneWord() && (l.looks.end(rest) || l.negations.whole(rest))
 		}
 	}
 	if l.last {

@@ -28,10 +28,10 @@ type language struct {
 	endings     []ending
 	clauses     *strings.Replacer // puts a pause for each joiner
 
-	harmless, looks, onlyLooks, negations, fillers, prefixes, joiners phrases
-	things, facts, pages, views, viewVerbs, harmlessAlone, toggles    phrases
-	nounMarks, objectFirst, falseJoiners, prepositions, stored        phrases
-	objectMarks, search, agree, yes, sure, proceed                    phrases
+	harmless, looks, onlyLooks, negations, fillers, prefixes, joiners         phrases
+	things, facts, pages, views, viewVerbs, harmlessAlone, toggles            phrases
+	nounMarks, modifierMarks, objectFirst, falseJoiners, prepositions, stored phrases
+	objectMarks, search, agree, yes, sure, proceed                            phrases
 }
 
 // A verb is a phrase that makes a label final, under its conditions.
@@ -89,7 +89,7 @@ func parseLanguage(code, file string) (*language, error) {
 		"view verbs": &l.viewVerbs, "search": &l.search, "agree": &l.agree, "go": &l.proceed,
 		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure, "yes": &l.yes, "harmless, alone": &l.harmlessAlone,
 		"not just before": &l.nounMarks, "object first": &l.objectFirst, "not and": &l.falseJoiners,
-		"prepositions": &l.prepositions, "toggles": &l.toggles, "not views": &l.stored,
+		"prepositions": &l.prepositions, "toggles": &l.toggles, "not views": &l.stored, "not just after": &l.modifierMarks,
 	}
 	for heading, entry := range entries(file) {
 		var err error
