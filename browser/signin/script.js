@@ -180,10 +180,10 @@ function signIn(operation, ...args) {
     return '';
   }
 
-  /** Lists each field and run of text that is drawn. */
+  /** Lists each field and run of text that is drawn, and each innermost element, whose attributes may be. */
   function drawn() {
     /** @type {Set<Element | Text>} */
-    const parts = new Set(all('input, textarea'));
+    const parts = new Set(all('input, textarea, :not(:has(*), script, style)'));
     for (const root of reader.roots()) {
       const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
       for (let text; (text = walker.nextNode());) {
@@ -279,7 +279,7 @@ function signIn(operation, ...args) {
 
     texts() {
       reader.drawn = drawn();
-      return reader.drawn.map((part) => (part instanceof Text ? part.data : valueOf(part)));
+      return reader.drawn.map((part) => (part instanceof Text ? part.data : [valueOf(part), attributes(part, ...part.getAttributeNames())].join('\n')));
     },
 
     /**

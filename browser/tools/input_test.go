@@ -253,7 +253,7 @@ func TestEvaluate(t *testing.T) {
 		fmt.Fprint(w, `<p>Text</p><script>own = 7</script>`)
 	})
 	r.call("navigate", args{"url": r.url})
-	for code, want := range map[string]string{"async () => ({own})": `{"own":7}`, "own + 1 // more": "8", "let a = 2; a * own;": "14", "() => {}": "undefined"} {
+	for code, want := range map[string]string{"async () => ({own})": `{"own":7}`, "own + 1 // more": "8", "element.localName": `"html"`, "let a = 2; a * own;": "14", "() => {}": "undefined"} {
 		r.has(r.call("evaluate", args{"function": code}), "Result: "+want)
 	}
 	if reply, _ := r.try("evaluate", args{"function": "(p) => p.textContent", "target": "p"}); reply.Value != "Text" {

@@ -109,3 +109,9 @@ func TestAScrollingKeysReplyHoldsWhatScrollingBrought(t *testing.T) {
 		new IntersectionObserver(([e]) => e.isIntersecting && fetch('/x/more').then(() => end.after('More rows'))).observe(end)</script>`)
 	r.has(r.call("press_key", args{"key": "End"}), "More rows")
 }
+
+func TestTextKeepsWhatItsStyleSays(t *testing.T) {
+	r := open(t, `<style>.paid::after{content:"Paid"}.dot::before{content:"•"}</style><p><del>$15</del> $12<sup>99</sup> on the 1<sup>st</sup>
+		<p class=paid></p><i class=dot></i><label>Name <input></label><label for=b>Shown</label><input id=b aria-label=Spoken><input type=file>`)
+	r.has(r.snapshot(), "~~$15~~ $12^99 on the 1st", ": Paid", "!•", `textbox "Name"`, "!: Name", ": Shown", `button "Choose File"`)
+}

@@ -86,6 +86,7 @@ function nativeName(el) {
     if (el.type === 'submit' || el.type === 'reset') return el.getAttribute('value') ?? (el.type === 'submit' ? 'Submit' : 'Reset');
     if (el.type === 'button') return el.value;
     if (el.type === 'image') return el.alt;
+    if (el.type === 'file' && !labelsOf(el).length && !el.title) return 'Choose File';
   }
   switch (el.localName) {
     case 'input': case 'select': case 'textarea': case 'meter': case 'progress': case 'output':

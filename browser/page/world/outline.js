@@ -18,6 +18,7 @@ const TELLING_ATTRIBUTES = words('role title placeholder onclick tabindex dragga
 const TELLING_TAGS = words('input select textarea meter progress output img svg area fieldset summary');
 /** Something clickable that holds more, such as a list that scrolls, keeps its lines. */
 const LINES_IN_A_NAME = 5;
+const STRUCK_TAGS = words('del s strike');
 const SEEN = { visibilityProperty: true };
 
 /** @type {Map<Element, string>} Where each link led, and its name, when Go last heard of it. */
@@ -79,7 +80,7 @@ class Outline {
    */
   children(el, tag, depth, visible) {
     const others = substitutes(el, tag);
-    if (!others && !el.firstElementChild) return visible ? this.text(el.textContent ?? '', depth) : undefined;
+    if (!others && !el.firstElementChild) return visible ? this.text(el.textContent || drawnWords(el), depth) : undefined;
     let index = 0;
     for (let node = others ? others[0] : el.firstChild; node; node = others ? others[++index] : node.nextSibling) {
       if (this.partial ||= this.texts.length >= this.budget) return;
@@ -133,8 +134,15 @@ class Outline {
       this.line(el, tag, role || 'generic', depth, clickable, attributed);
     } else if (tag === 'br') {
       this.run += ' ';
+    } else if (tag === 'label' && isOnlyAName(el)) {
+      this.flush(depth);
+      this.children(el, tag, depth, false);
     } else if (isInline(display)) {
+      // Without these, an old price reads as a present one, and $12⁹⁹ as $1299.
+      const struck = visible && STRUCK_TAGS.has(tag) ? '~~' : '';
+      this.run += visible && tag === 'sup' && /^\d/.test(el.textContent ?? '') ? '^' : struck;
       this.children(el, tag, depth, visible);
+      this.run += struck;
     } else {
       this.block(el, tag, depth, visible);
     }
@@ -300,6 +308,25 @@ function labelsAVisibleField(el) {
 }
 
 /**
+ * Reports whether all of a label's text is on its field's line already.
+ * @param {Element} label
+ */
+function isOnlyAName(label) {
+  const field = labelsAVisibleField(label) && /** @type {HTMLLabelElement} */ (label).control;
+  return field && field.matches('input,select,textarea') && !field.matches('[aria-label],[aria-labelledby],[type=submit],[type=button],[type=reset],[type=image]') &&
+    [...label.children].every((child) => child === field);
+}
+
+/**
+ * Gives the words that a style sheet puts in an empty element, but not its bullets and icons.
+ * @param {Element} el
+ */
+function drawnWords(el) {
+  const text = el instanceof HTMLElement && el.hasAttributes() ? drawnText(el) : '';
+  return /[\p{L}\p{N}]{2}/u.test(text) ? text : '';
+}
+
+/**
  * Says where a link or the button of a GET form leads.
  * @param {Element} el
  * @param {string} name
@@ -353,7 +380,7 @@ function read({ budget, known, node, boxes = false }) {
     texts: texts.slice(start, texts.length - end).join('\n'),
     links: outline.links.flatMap(([el, name]) => linkOf(el, name)),
     partial: outline.partial, hasFrames: outline.hasFrames,
-    census: `${knownCount()} ${closedRootsMade}`, focus: ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
+    census: `${knownCount()} ${closedRootsMade}`, focus: focusedElement() === document.body ? 0 : ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
   };
 }
 
