@@ -19,7 +19,7 @@ import (
 
 // leakyPage shows its password in every way that it can when Show is pressed.
 var leakyPage = signInForm("/session") + `<input id=q type=search><div id=echo style="height: 200px; overflow: hidden"></div>
-<button id=eye onclick="p.type = 'text'; echo.textContent = p.value;
+<button id=eye onclick="p.type = 'text'; echo.textContent = q.placeholder = p.value;
   echo.appendChild(document.createElement('p')).append(...[...p.value].map((c) => Object.assign(document.createElement('b'), {textContent: c})))">Show</button>
 <button id=show onclick="leak(p.value)">Show more</button>
 <script>

@@ -1,16 +1,22 @@
 package outline
 
-import "slices"
+import (
+	"slices"
 
-// around is how many lines are shown on each side of a match.
-const around = 3
+	"belay/internal/plain"
+)
+
+const (
+	around  = 3   // lines are shown on each side of a match
+	glimpse = 200 // characters of each
+)
 
 // Search returns the lines that match, with their neighbours and ancestors, and how many matched.
 func Search(lines []Line, match func(text string) bool) (shown []Line, matches int) {
-	keep := make([]bool, len(lines))
+	keep, matched := make([]bool, len(lines)), make([]bool, len(lines))
 	parents := parentsOf(lines)
 	for i, line := range lines {
-		if !match(line.Head + line.Tail) {
+		if matched[i] = match(line.Head + line.Tail); !matched[i] {
 			continue
 		}
 		matches++
@@ -21,9 +27,13 @@ func Search(lines []Line, match func(text string) bool) (shown []Line, matches i
 		}
 	}
 	for i, line := range lines {
-		if keep[i] {
-			shown = append(shown, line)
+		if !keep[i] {
+			continue
 		}
+		if !matched[i] {
+			line.Tail = plain.Cut(line.Tail, glimpse)
+		}
+		shown = append(shown, line)
 	}
 	return shown, matches
 }

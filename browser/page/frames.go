@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -134,6 +135,9 @@ func (b *Browser) followFrames() {
 	onFrame("Page.frameStartedNavigating", func(f *frame, e *frameEvent) {
 		f.next = e.URL
 		f.holdFor(navigationWait)
+		if main := f.tab.main; strings.HasPrefix(e.NavigationType, "history") && main.next == "" && !main.loading {
+			main.hold = time.Time{} // the step back was this frame's alone
+		}
 	})
 	onFrame("Page.navigatedWithinDocument", func(f *frame, e *frameEvent) {
 		if f.url = e.URL; f.next == e.URL || time.Until(f.hold) <= announcedWait {

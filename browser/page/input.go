@@ -176,7 +176,7 @@ func (e *Element) DragTo(ctx context.Context, end *Element) error {
 	// The drag must begin before the page scrolls to its end, and the end is found before what is dragged covers it.
 	err := e.dispatch(ctx, mouse("mouseMoved", point{from.X + 6, from.Y + 6}, "left", 0, 0))
 	if err == nil {
-		_, err = end.guarded(ctx, params{"dragging": e.Facts.Node}, func(to point) error {
+		_, err = end.guarded(ctx, params{"carrying": "element"}, func(to point) error {
 			if released {
 				return &problem{Text: "moved or was covered as the drag ended, so nothing was dropped", Kind: "lasting"}
 			}
@@ -222,7 +222,11 @@ func (e *Element) Drop(ctx context.Context, upload *Upload, items map[string]str
 	for kind, text := range items {
 		data.Items = append(data.Items, &proto.InputDragDataItem{MIMEType: kind, Data: text})
 	}
-	outcome, err := e.guarded(ctx, nil, func(at point) error { return e.drop(ctx, at, data) })
+	var extra params
+	if len(items) == 0 {
+		extra = params{"carrying": "files"}
+	}
+	outcome, err := e.guarded(ctx, extra, func(at point) error { return e.drop(ctx, at, data) })
 	if err == nil && !outcome.Dropped {
 		return errors.New(e.name + " did not accept the drop")
 	}

@@ -38,6 +38,7 @@ func TestAReplyHoldsTheOutcome(t *testing.T) {
 		"slow body":      `fetch('/halting').then(r=>r.text()).then(()=>` + show + `)`,
 		"worker":         `let w=new Worker('/w.js');w.onmessage=()=>` + show + `;w.postMessage(0)`,
 		"dialog":         `d.show();d.onclose=()=>` + show + `;d.close()`,
+		"fading":         `let n=0;(function f(){out.style.opacity=1-n/10;++n<10?requestAnimationFrame(f):` + show + `})()`,
 		"observer":       `new IntersectionObserver(()=>` + show + `).observe(out)`,
 		"view":           `document.startViewTransition(()=>` + show + `)`,
 		"history":        `history.pushState(0,'','/a');onpopstate=()=>` + show + `;history.back()`,

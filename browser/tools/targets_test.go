@@ -3,6 +3,7 @@ package tools
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"belay/browser/control"
@@ -114,4 +115,16 @@ func TestTextKeepsWhatItsStyleSays(t *testing.T) {
 	r := open(t, `<style>.paid::after{content:"Paid"}.dot::before{content:"•"}</style><p><del>$15</del> $12<sup>99</sup> on the 1<sup>st</sup>
 		<p class=paid></p><i class=dot></i><label>Name <input></label><label for=b>Shown</label><input id=b aria-label=Spoken><input type=file>`)
 	r.has(r.snapshot(), "~~$15~~ $12^99 on the 1st", ": Paid", "!•", `textbox "Name"`, "!: Name", ": Shown", `button "Choose File"`)
+}
+
+func TestFilesLandOnTheSheetThatComesToCatchThem(t *testing.T) {
+	r := open(t, `<p ondragenter="sheet.hidden=false">Inbox</p>
+		<div id=sheet hidden style="position:fixed;inset:0" ondragover="return false" ondrop="this.after(event.dataTransfer.files[0].name);return false"></div>`)
+	r.must(r.workspace.Root().WriteFile("a.txt", []byte("one"), 0o600))
+	r.has(r.call("drop", args{"target": "p", "paths": []string{"a.txt"}}), "a.txt")
+}
+
+func TestAMatchInALongTextIsOnTheFirstPage(t *testing.T) {
+	r := open(t, "<p>"+strings.Repeat("word ", 4000)+"needle")
+	r.has(r.call("find", args{"text": "needle"}), "word needle")
 }

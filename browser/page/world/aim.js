@@ -167,9 +167,9 @@ function foresee(el, use) {
 
 /**
  * Describes the element that a query means. With `expect` it instead readies that element for its input.
- * @param {{ query: Query, use: string, later?: boolean, dragging?: string, edits?: Edit[], expect?: string, append?: boolean }} request
+ * @param {{ query: Query, use: string, later?: boolean, carrying?: string, edits?: Edit[], expect?: string, append?: boolean }} request
  */
-function aim({ query, use, later, dragging, edits = [], expect, append = false }) {
+function aim({ query, use, later, carrying, edits = [], expect, append = false }) {
   const el = locate(query);
   const { actor, hit, x, y } = later ? foresee(el, use) : approach(el, use);
   const signature = signatureOf(actor);
@@ -177,7 +177,7 @@ function aim({ query, use, later, dragging, edits = [], expect, append = false }
     if (signature !== expect) throw new Problem(`has changed since it was checked, and is now ${sketch(actor)}. Look at the page and call again`, 'lasting');
     if (use === 'edit' || use === 'fill') focusField(actor, append);
     if (use === 'key' && focusedElement() !== actor) throw new Problem(`lost the focus to ${sketch(focusedElement())}, so the key was not pressed`, 'lasting');
-    arm(use, actor, dragging !== undefined);
+    arm(use, actor, carrying);
     return { x, y };
   }
   return {

@@ -3,16 +3,16 @@
 const POINTER_EVENTS = words('pointerdown mousedown pointerup mouseup click auxclick dblclick contextmenu drop');
 const KEY_EVENTS = words('keydown keypress beforeinput');
 
-/** @type {{ use: string, actor: Element | undefined, dragging: boolean, reached: boolean, missed: boolean, dropped: boolean } | undefined} */
+/** @type {{ use: string, actor: Element | undefined, carrying: string, reached: boolean, missed: boolean, dropped: boolean } | undefined} */
 let armed;
 
 /**
  * @param {string} use
  * @param {Element} [actor] none in the frames that no input is meant for
- * @param {boolean} [dragging]
+ * @param {string} [carrying] what the pointer holds: "element" or "files"
  */
-function arm(use, actor, dragging = false) {
-  armed = { use, actor, dragging, reached: false, missed: false, dropped: false };
+function arm(use, actor, carrying = '') {
+  armed = { use, actor, carrying, reached: false, missed: false, dropped: false };
   listen(); // document.open() drops listeners
   if (actor) watch();
 }
@@ -62,8 +62,10 @@ function isMeant(event, actor, pointing) {
   }
   const acting = actorOf(/** @type {Element} */ (target));
   if (acting === actor) return true;
+  // Pages lay a sheet over themselves to catch files, which are asked about wherever they land.
+  if (armed?.carrying === 'files') return event.type === 'drop';
   // What a script drags follows the pointer or pushes its neighbours aside, so any element may get the release.
-  if (armed?.dragging && event.type !== 'click') return event.type !== 'drop' || lineage(acting).includes(actor);
+  if (armed?.carrying && event.type !== 'click') return event.type !== 'drop' || lineage(acting).includes(actor);
   // Plain content may be redrawn under the pointer, and is no other control.
   if (pointing) return !acting.matches(ACTORS) && !CONTROL_ROLES.has(roleOf(acting)) && armed?.reached && lineage(actor).includes(acting);
   // A key clicks too: Enter the form's button, and an arrow the next radio button.

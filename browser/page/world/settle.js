@@ -6,6 +6,7 @@ const SCROLLING_KEY = /^(Page|Arrow|Home|End| )/;
 const LONGEST_ANIMATION = 500;
 /** How long to follow a page that keeps changing. */
 const LONGEST_SETTLING = 1200;
+const ANIMATION_STEP = 60;
 const MOST_FRAMES = 4;
 const BUSY_SIGNS = '[aria-busy=true], progress:not([value]), [role=progressbar]:not([aria-valuenow])';
 /** Finds the short texts that trail off, and then those of them that mean "Loading…" rather than "Select…". */
@@ -24,7 +25,18 @@ const responsesRead = new Map();
 let framesDue = 0;
 let downloadStarted = false;
 let unanswered = false; // an input has changed nothing yet
-const firstChange = new MutationObserver(() => { unanswered = false; firstChange.disconnect(); });
+/** When a script last changed a style, while the input has changed nothing but attributes. */
+let restyled = 0;
+const firstChange = new MutationObserver((records) => {
+  unanswered = false;
+  if (records.some(({ attributeName }) => attributeName === 'style')) restyled = performance.now();
+  // Libraries add an element and take it away at once, to measure it.
+  const added = new Set(records.flatMap(({ addedNodes }) => [...addedNodes]));
+  const lasting = records.some(({ type, removedNodes }) => type === 'characterData' || [...removedNodes].some((node) => !added.has(node)));
+  if (!lasting && ![...added].some((node) => node.isConnected)) return;
+  restyled = 0;
+  firstChange.disconnect();
+});
 /** @type {Set<Animation> | undefined} Those that were under way before the input. */
 let earlierAnimations;
 let wake = () => {};
@@ -61,7 +73,7 @@ function detailOf(event) {
 
 function watch() {
   timersPending = downloadStarted = false;
-  otherTimersEnd = framesDue = 0;
+  otherTimersEnd = framesDue = restyled = 0;
   unanswered = true;
   firstChange.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
   earlierAnimations = new Set(allAnimations());
@@ -165,6 +177,8 @@ async function settle() {
       await nextFrame();
     } else if (now < otherTimersEnd && looksUnfinished()) {
       await nextChange(Math.min(otherTimersEnd, deadline) - now + 2, false);
+    } else if (timed && now - restyled < ANIMATION_STEP && now < deadline - LONGEST_SETTLING / 2) {
+      await nextChange(ANIMATION_STEP, true); // a script's own animation, at whose end it shows the outcome
     } else if (!timed || now > deadline - LONGEST_SETTLING / 2 || !await nextChange(20, false)) {
       break; // a page that answered by a timer may go on in steps, as a typewriter or a progress count does
     }
@@ -172,5 +186,6 @@ async function settle() {
   const outcome = { download: downloadStarted, reading: Object.fromEntries(responsesRead) };
   downloadStarted = false;
   responsesRead.clear();
+  if (!unanswered) firstChange.disconnect();
   return outcome;
 }
