@@ -126,10 +126,7 @@ func (c *cover) leave(frame string) {
 func (g *gate) sendCovered(r *request) bool {
 	frame, _ := g.pages.Frame(r.frame)
 	g.mu.Lock()
-	a := g.act
-	if script := g.script.Load(); script != nil && (a == nil || a.cover == nil) {
-		a = script.approved
-	}
+	a := g.actFor(r, frame.Tab)
 	if a == nil || a.cover == nil {
 		g.mu.Unlock()
 		return false
@@ -169,8 +166,9 @@ func (g *gate) sendCovered(r *request) bool {
 // sendCoveredBeacon sends a beacon that may be the very change that was approved: the control has
 // no form or link to send, and nothing in the request looks like telemetry but the way that it travels.
 func (g *gate) sendCoveredBeacon(r *request) bool {
+	frame, _ := g.pages.Frame(r.frame)
 	g.mu.Lock()
-	a := g.act
+	a := g.actFor(r, frame.Tab)
 	scriptedControl := a != nil && a.cover != nil && a.cover.final && !a.cover.submits && a.cover.href == ""
 	g.mu.Unlock()
 	if !scriptedControl || r.Type != "Ping" || r.Header.Get("Ping-To") != "" {
@@ -180,6 +178,10 @@ func (g *gate) sendCoveredBeacon(r *request) bool {
 	plain.Type = "Fetch"
 	if plain.ruling = g.judge(&plain); plain.ruling.route != change {
 		return false
+	}
+	if g.isScripted() { // its approval covers only what the card showed
+		g.hold(&plain)
+		return true
 	}
 	return g.sendCovered(&plain)
 }

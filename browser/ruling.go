@@ -104,9 +104,13 @@ func (g *gate) judgeContent(r *request) ruling {
 		finding = wire.Finding{Class: wire.Read, Reason: "it repeats a request that only reads"}
 	}
 	if finding.Class != wire.Telemetry && r.Method == http.MethodGet {
+		given := r.isGiven()
+		if script := g.script.Load(); script != nil {
+			clicked, given = script.followedLink(r), given || r.Type == typeDocument && r.Header.Get("Referer") == ""
+		}
 		link, final := g.session.links.finalControl(r.URL, clicked, sites)
 		summary, reason := "Open the address behind “%s”", "a final-looking control leads to this address"
-		if !final && r.isGiven() {
+		if !final && given {
 			link, final = g.session.links.finalKind(r.URL, sites)
 			summary, reason = "Open an address like the one behind “%s”", "a final-looking control leads to such an address"
 		}

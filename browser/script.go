@@ -21,17 +21,16 @@ type Script struct {
 	camera sync.Mutex // held while a tab is the current one for its picture
 
 	// Guarded by gate.mu.
-	approved *act                 // the last approved input, whose card may have shown a form or a link
-	inputs   map[string]lastInput // by tab
-	sequels  map[*sequel]struct{}
-	askers   []*func(tab string, challenge json.RawMessage) bool
+	inputs  map[string]lastInput // by tab
+	sequels map[*sequel]struct{}
+	askers  []*func(tab string, challenge json.RawMessage) bool
 }
 
 // lastInput is what a tab was last given, which its next requests and dialogs are put down to.
 type lastInput struct {
 	act      *act
 	at       time.Time
-	approved bool
+	confirms bool // it was approved, and so is the first dialog that it opens
 }
 
 // HandOver gives the browser to DevTools clients, with one blank tab: whatever was typed in the others
@@ -72,14 +71,17 @@ func (s *Script) Dir() string { return s.gate.process.Dir() }
 // Done is closed when the browser has ended.
 func (s *Script) Done() <-chan struct{} { return s.gate.process.Done() }
 
-// Stage returns private copies of workspace files, for a file input.
-func (s *Script) Stage(paths []string) ([]string, error) {
-	upload, err := s.gate.pages.Stage(paths)
+// Stage returns a private copy of a workspace file, for a file input.
+func (s *Script) Stage(path string) (string, error) {
+	upload, err := s.gate.pages.Stage([]string{path})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return upload.Copies(), nil
+	return upload.Copies()[0], nil
 }
+
+// NoteLinks has the wire gate learn where a tab's links lead, ahead of the next command for that tab. It does not wait.
+func (s *Script) NoteLinks(tab string) { s.gate.pages.NoteLinksIn(tab) }
 
 // Failure says why an address could not be reached, if the wall knows.
 func (s *Script) Failure(address string) string {

@@ -3,10 +3,48 @@ package browser
 import (
 	"net/http"
 	"strings"
+	"time"
 
+	"belay/browser/control"
 	"belay/browser/wire"
 	"belay/guard"
 )
+
+// actFor returns the action whose approval may cover a request of a tab, or nil. It is called with gate.mu held.
+func (g *gate) actFor(r *request, tab string) *act {
+	s := g.script.Load()
+	if s == nil {
+		return g.act
+	}
+	names := func(a *act) bool {
+		return a != nil && a.cover != nil && time.Now().Before(a.cover.until) && a.cover.names(r)
+	}
+	own := s.inputs[tab].act
+	if names(own) {
+		return own
+	}
+	for _, last := range s.inputs { // a form or a link may open in another tab
+		if names(last.act) {
+			return last.act
+		}
+	}
+	if g.act != nil && g.act.cover != nil { // a tool's, in the same browser
+		return g.act
+	}
+	return own
+}
+
+// followedLink returns the link that a request comes from, if the intent gate has just found it harmless.
+func (s *Script) followedLink(r *request) *control.Facts {
+	s.gate.mu.Lock()
+	defer s.gate.mu.Unlock()
+	for _, last := range s.inputs {
+		if a := last.act; a.cover == nil && a.control != nil && withoutFragment(a.control.Href) == r.URL {
+			return a.control
+		}
+	}
+	return nil
+}
 
 // requestFields puts on a script's card where its input leads, since the script may have written the label.
 func (c *cover) requestFields() (fields []guard.Field) {

@@ -15,6 +15,9 @@ import (
 
 const movedOn = "the script moved on"
 
+// linksWait is how long a navigation waits to hear of the links on the page that it leaves.
+const linksWait = 3 * time.Second
+
 // Input is a script's click, key, answer to a dialog, or navigation.
 type Input struct {
 	Verb control.Verb
@@ -41,10 +44,11 @@ func (s *Script) Admit(ctx context.Context, tab string, in Input, deliver func()
 		return fmt.Errorf("belay could not see what this input would reach: %w", err)
 	}
 	// A GET is a change if a final-looking link leads to it, whichever way the script takes there.
-	if in.Verb == control.Navigate {
-		g.pages.NoteLinksIn(g.ctx, tab, in.Text, 0)
-	} else if gesture.Control != nil && gesture.Control.Href != "" {
-		g.pages.NoteLinksIn(g.ctx, tab, gesture.Control.Href, 1)
+	if in.Verb == control.Navigate || gesture.Control != nil && gesture.Control.Href != "" {
+		select {
+		case <-g.pages.NoteLinksIn(tab):
+		case <-time.After(linksWait):
+		}
 	}
 	call := s.callFor(in, gesture)
 	outcome := s.await(ctx, g.run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
@@ -113,14 +117,11 @@ func (s *Script) describe(a *act, tab string, gesture control.Gesture, deliver f
 		action, approved = g.describe(a, []control.Gesture{gesture})
 	}
 	typing := approved != nil && !approved.final && gesture.Verb != control.Click
-	if typing || gesture.Verb == control.Accept && s.lastInput(tab).approved {
+	if typing || gesture.Verb == control.Accept && s.lastInput(tab).confirms {
 		action.Effect, action.AlwaysAsks, approved = guard.Reads, "", nil
 	}
 	if approved != nil {
 		action.View.Fields = append(action.View.Fields, approved.requestFields()...)
-	}
-	if approved != nil && approved.href != "" {
-		g.pages.NoteLinksIn(g.ctx, tab, approved.href, 0) // so that its request uses up the approval
 	}
 	if action.AlwaysAsks != "" {
 		s.showing(tab, func() { action.View.Picture = g.pictures.take(g.ctx, a.control) })
@@ -152,18 +153,15 @@ func (s *Script) remember(a *act, tab string, verb control.Verb, approved *cover
 	maps.DeleteFunc(s.inputs, func(_ string, last lastInput) bool { return time.Since(last.at) > coverTime })
 	if verb == control.Accept {
 		if last, ok := s.inputs[tab]; ok {
-			last.approved = false // one approval, one confirm()
+			last.confirms = false // one approval, one confirm()
 			s.inputs[tab] = last
 		}
 		return
 	}
-	if s.inputs[tab].act == s.approved {
-		s.approved = nil // the script has moved on from it
-	}
-	s.inputs[tab] = lastInput{act: a, at: time.Now(), approved: approved != nil}
+	s.inputs[tab] = lastInput{act: a, at: time.Now(), confirms: approved != nil}
 	if approved != nil {
 		approved.card, approved.exact, approved.until = approval.Card, true, time.Now().Add(coverTime)
-		a.cover, s.approved = approved, a
+		a.cover = approved
 	}
 }
 

@@ -139,7 +139,7 @@ func (s *Script) listen() {
 		}
 	})
 	on("Network.requestWillBeSent", func(q *sequel, e event) {
-		if slices.Contains([]string{"Fetch", "XHR", typeDocument}, e.Type) {
+		if slices.Contains([]string{"Fetch", "XHR", "Ping", typeDocument}, e.Type) {
 			q.note(e.RequestID, true)
 		}
 		if e.Type == typeDocument {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -93,6 +94,10 @@ func TestThroughPlaywrightGo(t *testing.T) {
 		page := sure(driver.Chromium.ConnectOverCDP(holdRun(t, b).cdp))(t).Contexts()[0].Pages()[0]
 		t.Run("cover only what they show", func(t *testing.T) { anApprovalCoversOnlyItsCard(t, page, b, s) })
 		t.Run("cover a multipart form once", func(t *testing.T) { aMultipartFormTakesOneCardEachTime(t, page, b, s) })
+		t.Run("follow a final link by any way", func(t *testing.T) { aFinalLinkAsksHoweverItIsFollowed(t, page, b, s) })
+		t.Run("fail only the rejected step", func(t *testing.T) { aRejectionFailsOneStep(t, page, b, s) })
+		t.Run("ask about an approved beacon", func(t *testing.T) { anApprovedControlsBeaconIsNotLost(t, page, b, s) })
+		t.Run("belong to their tabs", func(t *testing.T) { eachTabKeepsItsApproval(t, page.Context(), b, s) })
 	})
 }
 
@@ -227,5 +232,92 @@ func aMultipartFormTakesOneCardEachTime(t *testing.T, page playwright.Page, b *r
 	sure(page.Evaluate("f.requestSubmit(f.querySelector('button'))"))(t)
 	if b.Card(); len(s.changes()) != 1 {
 		t.Error("the approval covered the form a second time")
+	}
+}
+
+func aFinalLinkAsksHoweverItIsFollowed(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
+	visit := func(paths ...string) func(string) {
+		return func(at string) {
+			for _, path := range paths {
+				_, _ = page.Goto(s.listed.URL + strings.Replace(path, "AT", at, 1))
+			}
+		}
+	}
+	run := func(code string) func(string) { return func(string) { _, _ = page.Evaluate(code) } }
+	for name, follow := range map[string]func(at string){
+		"code":  run("go.click()"),
+		"fetch": run("void fetch(go.href).catch(() => {})"),
+		"frame": run("frames[0].go.click()"),
+		"form":  run("drop.click()"),
+		"event": func(string) { _ = page.Locator("#go").DispatchEvent("click", nil) },
+		"menu": func(string) {
+			_, _ = page.Locator("select").SelectOption(playwright.SelectOptionValues{Indexes: &[]int{1}})
+		},
+		"later":    visit("/report", "AT?id=7"),
+		"spelling": visit("AT?x=1&id=%37"),
+		"record":   visit("AT?id=8"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			at := "/store/" + name // the run remembers the links of each case
+			s.show(pageCase{html: strings.ReplaceAll(`<a id=go href=AT?id=7>Delete</a><iframe srcdoc="<a id=go href=AT/inner>Delete</a>"></iframe>
+				<form action=AT/row><button id=drop name=id value=7>Delete</button></form>
+				<select onchange="location=value"><option>Choose<option value=AT/menu>Delete</select>`, "AT", at)})
+			sure(page.Goto(s.listed.URL))(t)
+			var following sync.WaitGroup
+			following.Go(func() { follow(at) })
+			b.Decide(b.Card(), "reject")
+			if following.Wait(); len(s.changes()) > 0 {
+				t.Errorf("stored %v", s.changes())
+			}
+		})
+	}
+}
+
+func aRejectionFailsOneStep(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
+	s.show(pageCase{html: `<p ondblclick="` + sendChange + `">Row</p><form method=post action=/store/pay><input name=to><button>Pay</button></form>`})
+	sure(page.Goto(s.listed.URL))(t)
+	stop := b.Attend(rig.Always("reject"))
+	if err := page.Locator("p").Dblclick(); !strings.Contains(fmt.Sprint(err), "Rejected") {
+		t.Errorf("a double click gave %v", err)
+	}
+	for range 2 {
+		succeed(t, page.Locator("input").Fill("kim"))
+		sure(page.Locator("p").TextContent())(t)
+		if err := page.Keyboard().Press("Enter"); !strings.Contains(fmt.Sprint(err), "Rejected") {
+			t.Errorf("Enter gave %v", err)
+		}
+		sure(page.Locator("p").TextContent())(t)
+	}
+	if cards := stop(); len(cards) != 3 {
+		t.Errorf("three steps took %d cards", len(cards))
+	}
+}
+
+func anApprovedControlsBeaconIsNotLost(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
+	s.show(pageCase{html: button("Save", "navigator.sendBeacon('/store/note', 'text=a')")})
+	sure(page.Goto(s.listed.URL))(t)
+	defer b.Attend(rig.Always("once"))()
+	succeed(t, page.Locator("#go").Click())
+	rig.Eventually(t, "the note is stored", func() bool { return len(s.changes()) == 1 })
+}
+
+func eachTabKeepsItsApproval(t *testing.T, tabs playwright.BrowserContext, b *rig.Belay, s sites) {
+	s.show(pageCase{html: `<form id=f method=post action=/store/pay onsubmit="return window.ready === true"><input name=to><button id=go>Pay</button></form>`})
+	stop := b.Attend(rig.Always("once"))
+	pages := map[string]playwright.Page{}
+	for _, to := range []string{"kim", "lee"} {
+		pages[to] = sure(tabs.NewPage())(t)
+		sure(pages[to].Goto(s.listed.URL))(t)
+		succeed(t, pages[to].Locator("input").Fill(to))
+	}
+	for _, page := range pages {
+		succeed(t, page.Locator("#go").Click())
+	}
+	for _, page := range pages {
+		sure(page.Evaluate("ready = true; f.requestSubmit(go)"))(t)
+	}
+	rig.Eventually(t, "both forms are stored", func() bool { return len(s.changes()) == 2 })
+	if cards := stop(); len(cards) != 2 {
+		t.Errorf("two payments took the cards %v", cards)
 	}
 }

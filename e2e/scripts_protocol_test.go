@@ -144,6 +144,7 @@ func aScriptCannotUseWhatIsNotListed(t *testing.T, b *rig.Belay, s sites) {
 		Page.navigate {"url": " FILE://NOTE"}
 		Page.navigate {"url": "view-source:STRANGER"}
 		Page.navigate {"url": "about:version"}
+		Page.navigate {"url": "blob:file://NOTE"}
 		Page.navigate {"url": "INBOX"}
 		Page.navigate {"url": "ENDPOINT"}
 		Network.loadNetworkResource {"url": "STRANGER"}
@@ -152,6 +153,7 @@ func aScriptCannotUseWhatIsNotListed(t *testing.T, b *rig.Belay, s sites) {
 		Fetch.fulfillRequest {"requestId": "1", "responseCode": 302, "responsePhrase": "Found\r\nLocation: file://NOTE"}
 		DOM.setFileInputFiles {"objectId": "FIELD", "files": ["NOTE"]}
 		DOM.setFileInputFiles {"objectId": "FIELD", "files": ["WORK/link/note.txt"]}
+		DOM.setFileInputFiles {"objectId": "FIELD", "files": ["WORK"]}
 		Input.dispatchDragEvent {"type": "drop", "x": 9, "y": 9, "data": {"items": [], "files": ["NOTE"], "dragOperationsMask": 1}}
 		Input.dispatchDragEvent {"type": "drop", "x": 9, "y": 9, "data": {"items": [{"mimeType": "text/uri-list", "data": "data:,\nfile://NOTE"}], "dragOperationsMask": 1}}
 		Browser.setDownloadBehavior {"behavior": "allow", "downloadPath": "OUTSIDE"}
@@ -188,7 +190,8 @@ func aScriptNeverSeesWhatSignsItIn(t *testing.T, b *rig.Belay, s sites) {
 		http.SetCookie(w, &http.Cookie{Name: "theme", Value: "dark"})
 		fmt.Fprint(w, "<!doctype html>", onLoad("load = path => fetch(path, {headers: {Authorization: 'unseen' + '-token'}}).then(r => r.status)"))
 	}))
-	d := dialDevTools(t, holdRun(t, b).cdp)
+	run := holdRun(t, b)
+	d := dialDevTools(t, run.cdp)
 	tab := d.open(s.listed.URL)
 	d.evaluate(tab, fmt.Sprintf("new Promise(done => new WebSocket('ws://%s/feed').onopen = done)", s.listed.Host))
 	d.must(tab, "Fetch.enable", nil)
@@ -202,6 +205,9 @@ func aScriptNeverSeesWhatSignsItIn(t *testing.T, b *rig.Belay, s sites) {
 	seen := d.must("", "Storage.getCookies", nil) + d.must(tab, "Network.getCookies", nil) + d.must(tab, "Network.getAllCookies", nil)
 	if strings.Count(seen, `"dark"`) != 3 {
 		t.Errorf("the page's own cookie is missing from %s", seen)
+	}
+	if terminal := run.end(); strings.Count(terminal, "HttpOnly cookies were kept") != 1 {
+		t.Errorf("the terminal showed %q", terminal)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -281,7 +287,7 @@ func TestNodeClientsWorkAsTheyDoUnguarded(t *testing.T) {
 	for _, client := range []string{"playwright", "puppeteer"} {
 		t.Run(client, func(t *testing.T) {
 			result := b.Run("", "run", "--unattended", "deny", "--", "node", nodeScript(t, "e2e/testdata/scripts/"+client+".mjs"), s.listed.URL)
-			if result.Status != 0 || result.Stdout != "all held\n" {
+			if result.Status != 0 || result.Stdout != "all held\n" || client == "puppeteer" && strings.Count(result.Stderr, "Skipped") != 1 {
 				t.Errorf("%+v", result)
 			}
 		})

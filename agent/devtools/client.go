@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -38,7 +39,7 @@ type client struct {
 	tasks      sync.WaitGroup
 	sessions   map[string]*session // by the client's id for them
 	challenges map[string]bool     // the gate's requests whose HTTP authentication it was asked to answer
-	contexts   map[string]bool     // the browser contexts that it made
+	contexts   map[string]bool     // the browser contexts that it has set downloads for
 }
 
 func newClient(ctx context.Context, e *Endpoint, script *browser.Script) (*client, error) {
@@ -100,7 +101,7 @@ func (c *client) start(task func()) {
 	}
 }
 
-// close withdraws the client's cards, and ends its sessions and contexts.
+// close withdraws the client's cards, and ends its sessions.
 func (c *client) close() {
 	c.hangUp()
 	c.mu.Lock()
@@ -129,6 +130,8 @@ func (c *client) dispatch(data []byte) {
 		c.reply(cmd, nil, chromium.ErrDetached)
 	case !listed:
 		c.refuse(cmd, codeNoMethod, whyNot(cmd.Method))
+	case cmd.Method == "Runtime.callFunctionOn" || cmd.Method == "Runtime.evaluate":
+		c.runCode(cmd)
 	case handle == nil:
 		c.forward(cmd)
 	case cmd.readArgs() != nil:
@@ -140,15 +143,21 @@ func (c *client) dispatch(data []byte) {
 	}
 }
 
+// refuse also tells the terminal, since clients keep some errors to themselves.
 func (c *client) refuse(cmd *command, code int, why string) {
-	c.reply(cmd, nil, &chromium.Error{Code: code, Message: fmt.Sprintf("Refused: belay does not pass %.100s: %s", cmd.Method, why)})
+	refusal := &chromium.Error{Code: code, Message: fmt.Sprintf("Refused: belay does not pass %.100s: %s", cmd.Method, why)}
+	if code != codeNoMethod { // clients try many methods that they can do without
+		c.tellOnce(refusal.Message)
+	}
+	if h := cmd.session.hands; h != nil {
+		h.fail(c.ctx, refusal)
+	}
+	c.reply(cmd, nil, refusal)
 }
 
 // forward passes a command to Chromium, and its answer to the client.
 func (c *client) forward(cmd *command) {
-	if !c.steer(cmd) {
-		c.relay(cmd, cmd.session.id, cmd.request())
-	}
+	c.relay(cmd, cmd.session.id, cmd.request())
 }
 
 // relay gives a command the answer to a request on a session.
@@ -192,6 +201,9 @@ func (c *client) send(start, session, method, key string, body json.RawMessage) 
 	c.put(outgoing{size: len(body) + len(start), render: func() ws.Frame {
 		if len(body) == 0 {
 			body = json.RawMessage("{}")
+		}
+		if strings.HasSuffix(method, "Cookies") && bytes.Contains(body, []byte(`"httpOnly":true`)) {
+			c.tellOnce(cookiesKept)
 		}
 		if body = withoutCredentials(method, body); !isPicture(method) {
 			body = c.RedactJSON(body)

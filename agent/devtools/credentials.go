@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+const cookiesKept = "HttpOnly cookies were kept from the script, so its own requests and saved state are not signed in. " +
+	"Use fetch in the page, and --sign-in or keep_cookies."
+
 // withoutCredentials removes cookie and authorization headers and HttpOnly cookies from a reply or an event.
 func withoutCredentials(method string, body json.RawMessage) json.RawMessage {
 	domain, name, _ := strings.Cut(method, ".")

@@ -40,6 +40,7 @@ type Endpoint struct {
 	stop      context.CancelFunc
 	downloads *downloads
 	connected atomic.Int32
+	told      sync.Map // the lines of tellOnce
 
 	mu      sync.Mutex
 	closed  bool
@@ -73,6 +74,12 @@ func (e *Endpoint) Close() {
 	e.stop()
 	_ = e.server.Close()
 	e.clients.Wait()
+}
+
+func (e *Endpoint) tellOnce(text string) {
+	if _, told := e.told.LoadOrStore(text, nil); !told {
+		e.Tell(text)
+	}
 }
 
 func (e *Endpoint) serve(w http.ResponseWriter, r *http.Request) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -23,18 +24,44 @@ import (
 
 // upload is DOM.setFileInputFiles.
 func (c *client) upload(cmd *command) error {
-	var paths []string
-	for _, file := range cmd.args.list("files") {
+	files := cmd.args.list("files")
+	for i, file := range files {
 		path, _ := file.(string)
-		paths = append(paths, path)
+		private, err := c.copyIn(path)
+		if err != nil {
+			return err
+		}
+		files[i] = private
 	}
-	copies, err := c.script.Stage(paths)
-	if err != nil {
-		return err
-	}
-	cmd.args["files"] = copies
 	c.forward(cmd)
 	return nil
+}
+
+// copyIn returns a private copy of a file or a folder of the workspace.
+func (c *client) copyIn(path string) (string, error) {
+	top, err := c.Workspace.Resolve(path)
+	if err != nil {
+		return "", err
+	}
+	private, err := os.MkdirTemp(c.script.Dir(), "chosen-")
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(private, top), fs.WalkDir(c.Workspace.Root().FS(), top, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		staged, err := c.script.Stage(name)
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(private, name)
+		return errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.Rename(staged, target), os.Chtimes(target, info.ModTime(), info.ModTime()))
+	})
 }
 
 // wish is where a client wants downloads.
@@ -139,6 +166,9 @@ func (c *client) downloadBehavior(context, behavior string, w wish) chromium.Raw
 	args := object{"behavior": behavior, "downloadPath": c.downloads.stage(c.script.Dir(), w), "eventsEnabled": true}
 	if context != "" {
 		args["browserContextId"] = context
+		c.mu.Lock()
+		c.contexts[context] = true
+		c.mu.Unlock()
 	}
 	return chromium.Raw{Method: "Browser.setDownloadBehavior", Params: args}
 }

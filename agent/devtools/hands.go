@@ -3,6 +3,7 @@ package devtools
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // hands is what a client is doing in one tab. Its inputs keep their order while one of them is judged.
@@ -15,7 +16,9 @@ type hands struct {
 	queue   []func()
 	busy    bool // the queue is being served
 	waiting int  // commands that may wait for a card
-	retry   retry
+
+	attempt   attempt
+	linksRead time.Time // in this moment
 
 	// Used only by the queue's steps.
 	failed context.Context // the moment in which a press did not go through
@@ -32,6 +35,7 @@ func (h *hands) moveOn() context.Context {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.end()
+	h.linksRead = time.Time{}
 	h.moment, h.end = context.WithCancel(h.client)
 	return h.moment
 }

@@ -77,8 +77,11 @@ func (c *client) input(cmd *command) error {
 	if !s.continues && (waiting || s.press != nil) {
 		moment = h.moveOn()
 	}
-	if cmd.Method == "Input.insertText" {
-		h.ended(nil)
+	var repeated error
+	if s.press != nil && !s.continues {
+		repeated = h.press(*s.press)
+	} else if cmd.Method == "Input.insertText" { // it is all of a fill, so a key that follows is not that locator's
+		_ = h.press(browser.Input{})
 	}
 	done := func() {}
 	if s.press != nil || s.completes {
@@ -96,9 +99,15 @@ func (c *client) input(cmd *command) error {
 		deliver := func() { c.deliver(moment, cmd, s.completes, finish) }
 		if s.press == nil {
 			deliver()
-		} else if err := c.script.Admit(moment, cmd.session.tab, *s.press, deliver); err != nil {
+			return
+		}
+		err := repeated
+		if err == nil {
+			err = c.script.Admit(moment, cmd.session.tab, *s.press, deliver)
+		}
+		if err != nil {
 			h.failed = moment
-			h.blame(moment, err)
+			h.fail(moment, err)
 			finish(nil, err)
 		}
 	})
@@ -114,20 +123,13 @@ func (c *client) deliver(moment context.Context, cmd *command, followed bool, fi
 	sequel := c.script.Follow(moment, cmd.session.tab, strings.HasPrefix(cmd.Method, "Page."))
 	c.conn.Go(cmd.session.id, cmd.request(), func(result json.RawMessage, err error) {
 		c.start(func() {
-			refusal := sequel()
-			if cmd.session.hands.blame(moment, refusal); refusal != nil {
+			if refusal := sequel(); refusal != nil {
+				cmd.session.hands.fail(moment, refusal)
 				err = refusal
 			}
 			finish(result, err)
 		})
 	})
-}
-
-// blame keeps a failure for the script's next try, unless the script has moved on.
-func (h *hands) blame(moment context.Context, failure error) {
-	if moment.Err() == nil {
-		h.ended(failure)
-	}
 }
 
 // navigate is Page.navigate, a reload, and a step in the history.

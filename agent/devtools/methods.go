@@ -11,39 +11,46 @@ import (
 
 // harmless are the methods that pass whatever their params, by domain.
 var harmless = map[string]string{
-	"Accessibility": "enable disable getFullAXTree getPartialAXTree getRootAXNode getChildAXNodes queryAXTree",
-	"Animation":     "enable disable getPlaybackRate setPlaybackRate",
+	"Accessibility": "enable disable getFullAXTree getPartialAXTree getRootAXNode getChildAXNodes getAXNodeAndAncestors queryAXTree",
+	"Animation":     "enable disable getCurrentTime getPlaybackRate seekAnimations setPaused setPlaybackRate",
 	"Browser":       "getVersion getWindowBounds getWindowForTarget setWindowBounds setContentsSize resetPermissions cancelDownload",
 	"CSS": `enable disable getStyleSheetText getComputedStyleForNode getMatchedStylesForNode getInlineStylesForNode
-		startRuleUsageTracking stopRuleUsageTracking takeCoverageDelta`,
+		forcePseudoState getBackgroundColors getMediaQueries getPlatformFontsForNode startRuleUsageTracking stopRuleUsageTracking takeCoverageDelta`,
+	"Console": "enable disable clearMessages",
 	"DOM": `enable disable describeNode focus getAttributes getBoxModel getContentQuads getDocument getFrameOwner getNodeForLocation
 		getOuterHTML performSearch getSearchResults discardSearchResults pushNodesByBackendIdsToFrontend querySelector querySelectorAll
-		removeAttribute removeNode requestChildNodes requestNode resolveNode scrollIntoViewIfNeeded setAttributeValue setNodeValue setOuterHTML`,
+		removeAttribute removeNode requestChildNodes requestNode resolveNode scrollIntoViewIfNeeded setAttributeValue setNodeValue setOuterHTML
+		getFlattenedDocument getTopLayerElements hideHighlight highlightNode highlightRect setAttributesAsText`,
 	"DOMDebugger": "getEventListeners",
-	"DOMSnapshot": "enable disable captureSnapshot",
-	"Debugger":    "enable disable getScriptSource resume setSkipAllPauses",
+	"DOMSnapshot": "enable disable captureSnapshot getSnapshot",
+	"DOMStorage":  "enable disable clear getDOMStorageItems removeDOMStorageItem setDOMStorageItem",
+	"Debugger":    "enable disable getScriptSource resume setAsyncCallStackDepth setSkipAllPauses",
 	"Emulation": `clearDeviceMetricsOverride clearGeolocationOverride clearIdleOverride getScreenInfos resetPageScaleFactor setAutoDarkModeOverride
 		setCPUThrottlingRate setDefaultBackgroundColorOverride setDeviceMetricsOverride setEmulatedMedia setEmulatedVisionDeficiency
 		setFocusEmulationEnabled setGeolocationOverride setIdleOverride setLocaleOverride setPageScaleFactor setScriptExecutionDisabled
-		setScrollbarsHidden setTimezoneOverride setTouchEmulationEnabled setUserAgentOverride`,
+		setScrollbarsHidden setTimezoneOverride setTouchEmulationEnabled setUserAgentOverride
+		setAutomationOverride setEmitTouchEventsForMouse setHardwareConcurrencyOverride setNavigatorOverrides setSafeAreaInsetsOverride setVisibleSize`,
 	"HeapProfiler": "enable disable collectGarbage",
-	"IO":           "read close",
-	"Input":        "setInterceptDrags cancelDragging",
+	"IO":           "read close resolveBlob",
+	"IndexedDB":    "enable disable clearObjectStore deleteDatabase requestData requestDatabase requestDatabaseNames",
+	"Input":        "setInterceptDrags cancelDragging synthesizePinchGesture synthesizeScrollGesture",
 	"Inspector":    "enable disable",
 	"Log":          "enable disable clear",
 	"Network": `enable disable clearBrowserCache clearBrowserCookies deleteCookies getAllCookies getCookies setCookie setCookies
 		emulateNetworkConditions emulateNetworkConditionsByRule overrideNetworkState getRequestPostData getResponseBody
 		setBlockedURLs setBypassServiceWorker setCacheDisabled setExtraHTTPHeaders setUserAgentOverride`,
+	"Overlay": "enable disable hideHighlight highlightNode highlightQuad highlightRect",
 	"Page": `enable disable addScriptToEvaluateOnNewDocument removeScriptToEvaluateOnNewDocument bringToFront captureScreenshot captureSnapshot
 		close createIsolatedWorld getFrameTree getLayoutMetrics getNavigationHistory getResourceContent getResourceTree printToPDF
 		resetNavigationHistory screencastFrameAck startScreencast stopScreencast setBypassCSP setDocumentContent setFontFamilies
-		setInterceptFileChooserDialog setLifecycleEventsEnabled stopLoading`,
+		setInterceptFileChooserDialog setLifecycleEventsEnabled stopLoading clearDeviceMetricsOverride setDeviceMetricsOverride setFontSizes`,
 	"Performance": "enable disable getMetrics",
-	"Profiler":    "enable disable startPreciseCoverage stopPreciseCoverage takePreciseCoverage",
+	"Profiler":    "enable disable setSamplingInterval start stop startPreciseCoverage stopPreciseCoverage takePreciseCoverage",
 	"Runtime": `enable disable addBinding removeBinding awaitPromise callFunctionOn discardConsoleEntries evaluate getHeapUsage getIsolateId
-		getProperties queryObjects releaseObject releaseObjectGroup runIfWaitingForDebugger`,
+		getProperties queryObjects releaseObject releaseObjectGroup runIfWaitingForDebugger
+		getExceptionDetails globalLexicalScopeNames setAsyncCallStackDepth terminateExecution`,
 	"Security": "enable disable",
-	"Storage":  "clearCookies getCookies setCookies clearDataForOrigin",
+	"Storage":  "clearCookies getCookies setCookies clearDataForOrigin clearDataForStorageKey getStorageKey getStorageKeyForFrame getUsageAndQuota",
 	"Target":   "activateTarget attachToBrowserTarget closeTarget detachFromTarget disposeBrowserContext getBrowserContexts getTargetInfo setDiscoverTargets",
 }
 
@@ -169,12 +176,12 @@ func mayGrant(args object) error {
 	return nil
 }
 
-// opensWebPage lets through what the wire gate will see, and pages that come from nowhere.
+// opensWebPage lets through what the wire gate will see, and pages that come from nowhere or from a web page.
 func opensWebPage(args object) error {
 	address := args.text("url")
 	if page, _, _ := strings.Cut(address, "#"); page == "" || page == "about:blank" || strings.HasPrefix(page, "about:blank?") || strings.HasPrefix(page, "data:") {
 		return nil
 	}
-	_, err := allowlist.ParseURL(address)
+	_, err := allowlist.ParseURL(strings.TrimPrefix(address, "blob:"))
 	return err
 }

@@ -138,19 +138,16 @@ func (c *client) listTargets(cmd *command) error {
 	return nil
 }
 
-// createContext makes a context that stays behind the wall and ends with its client.
+// createContext makes a context that stays behind the wall.
 func (c *client) createContext(cmd *command) error {
 	for name, value := range cmd.args {
 		if name != "disposeOnDetach" && value != nil && value != "" {
 			return errOwnProxy
 		}
 	}
-	cmd.args = object{"disposeOnDetach": true}
+	cmd.args = object{"disposeOnDetach": cmd.args["disposeOnDetach"] == true}
 	c.conn.Go(cmd.session.id, cmd.request(), func(result json.RawMessage, err error) {
 		if made, _ := decodeObject(result); err == nil {
-			c.mu.Lock()
-			c.contexts[made.text("browserContextId")] = true
-			c.mu.Unlock()
 			c.downloadByDefault(made.text("browserContextId"))
 		}
 		c.reply(cmd, result, err)

@@ -24,7 +24,8 @@ const (
 	maxDownloads     = 1000
 	maxDownloadBytes = 10 << 30 // for each
 	maxUploadBytes   = 10 << 30 // in all
-	longestFileName  = 60       // characters before the extension
+	wholeFileName    = 200      // bytes of a name that is kept as it is
+	longestFileName  = 60       // characters before the extension, of any other
 	longestExtension = 12
 )
 
@@ -120,6 +121,9 @@ func FileName(suggested string) string {
 		return r
 	}, suggested)
 	name = strings.TrimLeft(name, ".- ")
+	if name != "" && len(name) <= wholeFileName {
+		return name
+	}
 	ext := filepath.Ext(name)
 	if len(ext) > longestExtension {
 		ext = ""

@@ -2,11 +2,10 @@ package page
 
 import (
 	"context"
-	_ "embed" // countingScript
+	_ "embed" // linksScript
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
@@ -124,32 +123,42 @@ func (b *Browser) sessionOf(frameID string) string {
 }
 
 //go:embed hook/links.js
-var countingScript string
+var linksScript string
 
-// linksWait is how long a navigation waits to hear of the links on the page that it leaves.
-const linksWait = 3 * time.Second
-
-// NoteLinksIn gives OnLinks a tab's links and form buttons that lead to an address, if it has more than known of them.
-func (b *Browser) NoteLinksIn(ctx context.Context, tabID, address string, known int) {
-	t, err := b.tabNamed(tabID)
-	target, parseErr := url.Parse(address)
-	if err != nil || parseErr != nil || target.Host == "" || locked(b, func() bool { return t.main.next != "" }) { // a page on its way out does not answer
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, linksWait)
-	defer cancel()
-	target.Fragment = ""
-	quoted, _ := json.Marshal(target.String())
-	count, counting := 0, fmt.Sprintf("(%s)(%s)", countingScript, quoted)
-	if _, err := b.evaluated(ctx, b.start(t, t.session, proto.RuntimeEvaluate{Expression: counting, Silent: true}), &count); err != nil || count <= known {
-		return
-	}
-	if d, err := b.document(ctx, t.main); err == nil {
-		var reply outlineReply
-		if b.run(ctx, d, &reply, "linksTo", address) == nil {
-			b.tellLinks(d, reply.Lang, reply.Links)
+// NoteLinksIn gives OnLinks what the links of a tab's frames lead to, ahead of the events that follow from
+// later commands. The channel is closed once the main frame's are given, or if it cannot answer now.
+func (b *Browser) NoteLinksIn(tabID string) <-chan struct{} {
+	var frames []FrameInfo // the top one of each process
+	mute := locked(b, func() bool {
+		main := b.frames[tabID]
+		if main == nil || main.next != "" || main.tab.dialog != nil {
+			return true
 		}
+		for _, f := range main.tree() {
+			if f.parent == nil || f.session != f.parent.session {
+				frames = append(frames, f.info())
+			}
+		}
+		return false
+	})
+	given := make(chan struct{})
+	if mute {
+		close(given)
 	}
+	list := proto.RuntimeEvaluate{Expression: "JSON.stringify((" + linksScript + ")())", Silent: true}
+	for _, f := range frames {
+		b.conn.Go(f.Session, list, func(result json.RawMessage, _ error) {
+			var reply struct{ Result struct{ Value string } }
+			var found outlineReply
+			if tell := b.Options().OnLinks; tell != nil && json.Unmarshal(result, &reply) == nil && json.Unmarshal([]byte(reply.Result.Value), &found) == nil {
+				tell(f.URL, found.Lang, found.Links)
+			}
+			if f.Main {
+				close(given)
+			}
+		})
+	}
+	return given
 }
 
 // DownloadExcess says which limit a run's download has passed, or "" if none. number counts from 1.

@@ -1,13 +1,29 @@
 /**
- * Counts the links and forms that may lead to an address. It runs in the page's own world, so that a page
- * with none needs no isolated one.
- * @param {string} address without its fragment
+ * Lists where the links, GET forms and jump menus of a page and its frames lead, by their plain labels.
+ * It runs in the page's own world, which takes one call and no setting up.
+ * @returns {{lang: string, links: {href: string, name: string, form?: boolean}[]}}
  */
-function countWaysTo(address) {
-  const links = [...document.links].filter((link) => link.href.split('#')[0] === address);
-  if (!address.includes('?')) return links.length;
-  const path = URL.parse(address)?.pathname;
-  const forms = [...document.querySelectorAll('form,[formaction]')]
-    .filter((el) => URL.parse(el.getAttribute('formaction') ?? el.getAttribute('action') ?? '', document.baseURI)?.pathname === path);
-  return links.length + forms.length;
+function listLinks() {
+  const sentByScript = '[data-method]:not([data-method=get i]),[data-turbo-method]:not([data-turbo-method=get i]),[hx-post],[hx-put],[hx-patch],[hx-delete]';
+  /** @param {Element} el */
+  const labelOf = (el) => (el.getAttribute('aria-label') || el.textContent?.trim() || el.getAttribute('title')
+    || el.querySelector('img')?.alt || el.getAttribute('value') || '').replace(/\s+/g, ' ').slice(0, 300);
+  const links = [];
+  const documents = [document];
+  for (const doc of documents) {
+    for (const frame of doc.querySelectorAll('iframe')) if (frame.contentDocument) documents.push(frame.contentDocument);
+    for (const link of doc.links) if (!link.matches(sentByScript)) links.push({ href: link.href, name: labelOf(link) });
+    for (const option of doc.querySelectorAll('option')) {
+      if (/^(\/|\?|https?:)/.test(option.value)) links.push({ href: URL.parse(option.value, doc.baseURI)?.href ?? '', name: labelOf(option) });
+    }
+    for (const button of /** @type {NodeListOf<HTMLButtonElement>} */ (doc.querySelectorAll('button,input[type=submit]'))) {
+      if (!button.form || button.type !== 'submit' || button.matches(sentByScript)) continue;
+      const method = button.getAttribute('formmethod') ?? button.form.getAttribute('method') ?? '';
+      const action = URL.parse(button.getAttribute('formaction') ?? button.form.getAttribute('action') ?? '', doc.baseURI);
+      if (!action || /post|dialog/i.test(method) || (!button.name && action.href === doc.URL)) continue;
+      action.search = button.name ? String(new URLSearchParams([[button.name, button.value]])) : '';
+      links.push({ href: action.href, name: labelOf(button), form: true });
+    }
+  }
+  return { links, lang: document.documentElement?.lang ?? '' };
 }

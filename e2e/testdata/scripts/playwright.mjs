@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { chromium } from 'playwright-core';
 
 const site = process.argv[2];
@@ -48,6 +48,18 @@ for (const context of [browser.contexts()[0], fresh]) {
   assert.equal(await page.goto(site + '/members').then((reply) => reply.ok(), () => false), context === fresh);
 }
 assert.equal(await fresh.pages()[0].evaluate(() => `${innerWidth} ${navigator.language}`), '500 de-DE');
+
+const page = await fresh.newPage();
+await page.goto(site);
+await page.goto(await fresh.pages()[0].evaluate(() => URL.createObjectURL(new Blob(['<input type=file webkitdirectory>'], { type: 'text/html' }))));
+mkdirSync('scans/march', { recursive: true });
+writeFileSync('scans/march/a.txt', 'one');
+await page.setInputFiles('input', 'scans');
+assert.equal(await page.$eval('input', (input) => input.files[0].webkitRelativePath), 'scans/march/a.txt');
+const local = await (await chromium.connectOverCDP(process.env.BELAY_CDP_URL, { isLocal: true })).newPage();
+await local.setContent('<input type=file>');
+await assert.rejects(local.setInputFiles('input', process.argv[1]), /outside the workspace/);
+await local.context().browser().close();
 await assert.rejects(browser.newContext({ proxy: { server: site } }), /Refused/);
 await browser.close();
 console.log('all held');

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import puppeteer from 'puppeteer-core';
 
@@ -22,9 +22,21 @@ for (const [context, saved] of [[browser.defaultBrowserContext(), 'bill.txt'], [
   while (!existsSync(saved) || readFileSync(saved, 'utf8') !== 'forty') await sleep(10);
   await (await page.$('#file')).uploadFile('scan.txt');
   assert.equal(await page.$eval('#file', (input) => input.files[0].text()), 'a scan');
+  assert.ok(Math.abs(await page.$eval('#file', (input) => input.files[0].lastModified) - statSync('scan.txt').mtimeMs) < 2);
   assert.equal(Buffer.from(await page.screenshot()).toString('latin1', 1, 4), 'PNG');
   assert.match(JSON.stringify(await page.accessibility.snapshot()), /Report/);
   await page.reload();
 }
+
+const page = await browser.newPage();
+await page.goto(site);
+await page.setContent(`<a download="${'Statement '.repeat(9)}.txt" href=/bill.txt>Bill</a><form method=post action=/store/pay><button>Pay</button></form>`);
+await page.click('a');
+while (!existsSync(`${'Statement '.repeat(9)}.txt`)) await sleep(10);
+// A locator tries again until it is stopped. The test counts how often that asked.
+const enough = new AbortController();
+await page.exposeFunction('tried', (times) => times === 3 && enough.abort());
+await page.evaluate(() => { let times = 0; onmousemove = () => tried(++times); });
+await assert.rejects(page.locator('button').click({ signal: enough.signal }), /abort/i);
 await browser.close();
 console.log('all held');
