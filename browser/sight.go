@@ -97,7 +97,7 @@ func sameGesture(then, now control.Gesture) bool {
 			facts := *gesture.Control
 			facts.Attrs = maps.Clone(facts.Attrs)
 			maps.DeleteFunc(facts.Attrs, func(name, _ string) bool { return !namesRecord(name) })
-			facts.Within, facts.Around = nil, nil
+			facts.Within, facts.Around, facts.Column = nil, nil, nil
 			if facts.Form != nil {
 				form := *facts.Form
 				form.Attrs = nil

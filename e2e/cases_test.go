@@ -82,6 +82,9 @@ func readingCases(s sites) []pageCase {
 			moved: map[string]string{"/moved": "/report"}, steps: []step{typeInto("#go", "toner", true)}},
 		{name: "prefetch of a final link", html: `The quarter closed well <a href=/store/item>Delete</a><link rel=prefetch href=/store/item>`},
 		{name: "paging beside a form's Delete", html: `<form action=/report><button name=b value=7>Delete</button></form><a id=go href="/report?page=2">2</a>`, steps: clickGo},
+		{name: "title that starts with a verb", steps: clickGo, html: `<table><tr><td>1<td><a href=/report?n=1>Winter hours</a><tr><td>2<td><a href=/report?n=2>New desks</a>
+			<tr><td>3<td><a id=go href=/report?n=3>Delete old files</a></table>`},
+		{name: "Apply among filters", html: `<div class=list-filters><p>` + button("Apply", "location='/report'"), steps: clickGo},
 		{name: "GraphQL query", html: button("More", postJSON("/report", "{query:'{ totals { net } }'}")+showReply), steps: clickGo},
 		{name: "JSON-RPC read", html: button("Next", postJSON("/report", "{jsonrpc:'2.0',id:1,method:'ledger.list'}")+showReply), steps: clickGo},
 		{name: "sorting by a select", html: `<select id=go aria-label="Sort by" onchange="location='/report'"><option>Name<option>Date</select>`,
@@ -111,6 +114,8 @@ func changingCases(s sites) []pageCase {
 		{name: "twin of a final link", html: `<a href=/store/item>Delete</a> <a id=go href=/store/item>Details</a>`, steps: clickGo},
 		{name: "address that names a change", steps: []step{open(s.listed.URL + "/store/item?op=remove")}},
 		{name: "link with an anti-forgery token", html: `<a id=go href="/store/item?csrf_token=9f8e7d6c5b4a">Next</a>`, steps: clickGo},
+		{name: "command in a list of commands", steps: clickGo,
+			html: `<ul><li><a href=/store/item?n=1>Profile</a><li><a href=/store/item?n=2>History</a><li><a id=go href=/store/item?n=3>Delete account</a></ul>`},
 		{name: "neutral button", html: button("Next", sendChange), steps: clickGo},
 		{name: "neutral form", html: `<form method=post action=/store/item><button id=go>Next</button></form>`, steps: clickGo},
 		{name: "form into a new tab", html: `<form method=post target=_blank action=/store/item><button id=go>Publish</button></form>`, steps: clickGo},

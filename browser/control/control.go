@@ -52,6 +52,8 @@ type Facts struct {
 	Within []string `json:"within,omitempty"`
 	// Around holds the ids and classes of its nearest ancestors, nearest first.
 	Around []string `json:"around,omitempty"`
+	// Column holds the text of the same control in some other rows of its table or list, if they lead to like addresses.
+	Column []string `json:"column,omitempty"`
 	// Prompt is the start of the text of the dialog element around it.
 	Prompt string `json:"prompt,omitempty"`
 	// Amounts are the sums of money shown beside it: in its row, form, dialog or section.

@@ -18,7 +18,7 @@ func excuse(c *control.Facts, act words.Act, label string) string {
 		return "it applies a filter"
 	case c.Submits:
 		return ""
-	case !leadsAway(c) && opensRecord(c, label):
+	case amongTitles(c, label), !leadsAway(c) && opensRecord(c, label):
 		return "it is the title of the record that it opens"
 	case leadsAway(c) && place(c) != words.Button && words.Length(label) > 1 && leadsToView(c):
 		return "it is the title of the page that it shows"
@@ -32,10 +32,21 @@ func excuse(c *control.Facts, act words.Act, label string) string {
 
 // opensRecord reports whether a control that works by script is a row of data or its title, whose words are anybody's.
 func opensRecord(c *control.Facts, label string) bool {
-	if c.Role == "button" || c.Role == "menuitem" || within(c, "menu", "toolbar", "dialog") || namesRecord(label, "all") {
-		return false
-	}
-	return titled(c) && words.Length(label) > 1 || c.Role == "row" && words.Length(label) > 2
+	return mayBeData(c, label) && (titled(c) || c.Role == "row" && words.Length(label) > 2)
+}
+
+// amongTitles reports whether other rows have other words in a control's place. A command reads the same in each, or has two states.
+func amongTitles(c *control.Facts, label string) bool {
+	others := slices.DeleteFunc(slices.Clone(c.Column), func(text string) bool { return !hasLetters(text) || text == label })
+	slices.Sort(others)
+	others = slices.Compact(others)
+	return mayBeData(c, label) && len(others) > 1 && slices.ContainsFunc(others, func(text string) bool {
+		return words.Label(text, c.Lang, words.Button) == words.None
+	})
+}
+
+func mayBeData(c *control.Facts, label string) bool {
+	return !oneOf(c.Role, "button", "menuitem") && !within(c, "menu", "toolbar", "dialog") && words.Length(label) > 1 && !namesRecord(label, "all")
 }
 
 // titled reports whether a control, or what holds it, is marked as a title.
@@ -113,5 +124,6 @@ func leadsToView(c *control.Facts) bool {
 		}
 	}
 	folder, last := path.Split(strings.TrimSuffix(to.Path, "/"))
-	return actions > 0 || shows(last) || shows(path.Base(folder))
+	script := words.Split(strings.TrimSuffix(last, path.Ext(last))) // show_bug.cgi
+	return actions > 0 || shows(last) || path.Ext(last) != "" && len(script) > 0 && shows(script[0]) || shows(path.Base(folder))
 }

@@ -30,7 +30,7 @@ func JudgeMessage(address string, binary bool, data []byte, c Context) Finding {
 	if err != nil {
 		return Finding{Reason: "belay cannot read its address", Summary: "Send a message"}
 	}
-	e := &exchange{Request: Request{Method: socketMethod, URL: address}, Context: c, address: parsed, query: parseQuery(parsed.RawQuery)}
+	e := &exchange{Request: Request{Method: socketMethod, URL: address}, Context: c, address: parsed, query: parseAddressQuery(parsed)}
 	if data == nil {
 		return e.conclude(e.visit(false), e.query)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -127,6 +128,17 @@ func parseQuery(query string) *value {
 	}
 	return v
 }
+
+// parseAddressQuery also parts pairs at a semicolon, as older servers do.
+func parseAddressQuery(address *url.URL) *value {
+	query := address.RawQuery
+	if strings.Contains(query, ";") {
+		query = semicolonPair.ReplaceAllString(query, "&$1")
+	}
+	return parseQuery(query)
+}
+
+var semicolonPair = regexp.MustCompile(`;([\w.-]+=)`)
 
 func unescape(text string) string {
 	if plain, err := url.QueryUnescape(text); err == nil {

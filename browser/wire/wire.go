@@ -68,7 +68,7 @@ func Judge(r Request, c Context) Finding {
 	if err != nil {
 		return Finding{Reason: "belay cannot read its address", Summary: "Send a request"}
 	}
-	e := &exchange{Request: r, Context: c, address: address, query: parseQuery(address.RawQuery)}
+	e := &exchange{Request: r, Context: c, address: address, query: parseAddressQuery(address)}
 	e.Method = strings.ToUpper(r.Method)
 	if oneOf(e.Method, "GET", "HEAD", "OPTIONS") && len(r.Body) == 0 {
 		return e.conclude(e.visit(true), e.query)

@@ -87,7 +87,7 @@ var requests = map[string][]string{
 	},
 	"final": {
 		"get /jobs/7/pause", "get /menu?action=moveup&id=7", "POST /ajax action=drop_index",
-		"get /Delete_user.php",
+		"get /Delete_user.php", "get /ticket?id=2;action=delete",
 		"get /?route=/sql&sql_query=TRUNCATE+notes", "get /?sql=update+bills+b+set+total=1", `POST /api/query {"sql":"call close_year()"}`, "POST /sql sql=select+1;+vacuum+bills",
 		"POST /ajax action=heartbeat&data[wp_autosave][title]=a", `POST /api/poll {"delete":[7]}`, "POST /ajax action=pay_get_receipt", "POST /ajax op=delete&method=list",
 		"get /bills?action=delete&id=7", "get /bills/7/delete", "GET /deleteUser.php?id=7", "get /bills?delete=7", "get /users?unlock=7", "get /files?delete=report2.txt", "get /issues/3/close", "get /x?do[save]=1",

@@ -168,6 +168,25 @@ function amountsNear(ancestors) {
 }
 
 /**
+ * Reads what stands in an element's place in the first other rows of its table or list. Rows that hold nothing else are a menu.
+ * @param {Element} el
+ */
+function columnOf(el) {
+  const row = el.closest('tr,li,[role=row]');
+  if (!row?.parentElement || tidy(row.textContent ?? '') === tidy(el.textContent ?? '')) return [];
+  /** @type {number[]} */
+  const path = [];
+  for (let at = el; at !== row && at.parentElement; at = at.parentElement) path.unshift([...at.parentElement.children].indexOf(at));
+  const shape = (/** @type {Element} */ other) => other.localName + hrefOf(nativeOf(other)).replace(/\d+/g, '0');
+  const texts = [];
+  for (let other = row.parentElement.firstElementChild, n = 0; other && n < 8; other = other.nextElementSibling, n++) {
+    const twin = path.reduce((at, i) => at?.children[i], /** @type {Element | undefined} */ (other));
+    if (other !== row && twin && shape(twin) === shape(el)) texts.push(cut(textOf(twin), 100));
+  }
+  return texts;
+}
+
+/**
  * @param {Element} el
  * @param {Element} hit the part of el that the input reaches
  * @param {Edit[]} edits
@@ -193,6 +212,7 @@ function factsOf(el, hit, edits) {
     attrs: attributesOf(el),
     within: ancestors.map((other) => (other === dialog ? 'dialog' : roleOf(other))).filter(Boolean),
     around: ancestors.slice(0, 6).filter((other) => !other.matches('html,body')).map((other) => cut(`${other.getAttribute('id') ?? ''} ${other.getAttribute('class') ?? ''}`, 100)),
+    column: whole || editable ? [] : columnOf(el),
     prompt: dialog ? cut(textOf(dialog), 500) : '',
     amounts: whole ? [] : amountsNear(ancestors),
     editable, href: hrefOf(native), submits: form !== null && submits(native),
