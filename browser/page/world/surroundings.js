@@ -9,7 +9,10 @@ const TIMES = /\b\d{1,2}:\d\d(:\d\d)?\b|\b(\d+|an?|a few)\s?\p{L}+ ago\b|\bjust 
 /** @param {Element | undefined} row */
 function recordIn(row) {
   if (!row) return '';
-  let text = textOf(row);
+  /** @param {Element} cell */
+  const onlyButtons = (cell) => textOf(cell) === [...cell.querySelectorAll('button')].map((button) => textOf(button)).join(' ');
+  const cells = row.matches('tr,[role=row]') ? [...row.children].filter((cell) => !onlyButtons(cell)) : [row];
+  let text = cells.map((cell) => textOf(cell)).join(' · ');
   for (const time of row.querySelectorAll('time,[datetime]')) text = text.replace(textOf(time), '');
   return cut(tidy(text.replace(TIMES, '')), 300);
 }
@@ -24,14 +27,16 @@ function rowOf(el) {
 
 /**
  * @param {Element} field
+ * @param {Element | undefined} ownRow the control's, which the card shows already
  * @returns {{ label: string, value: string, node: string }[]}
  */
-function looseValue(field) {
+function looseValue(field, ownRow) {
   const input = field instanceof HTMLInputElement ? field : undefined;
   const ticks = input ? input.type === 'checkbox' || input.type === 'radio' : !field.matches('select,textarea');
   if (ticks) {
     const ticked = !input || input.checked;
-    return ticked ? [{ label: 'Selected', value: recordIn(rowOf(field)) || cut(nameOf(field), 300), node: nodeOf(field) }] : [];
+    const row = rowOf(field);
+    return ticked ? [{ label: 'Selected', value: (row !== ownRow && recordIn(row)) || cut(nameOf(field), 300) || 'this row', node: nodeOf(field) }] : [];
   }
   const value = field instanceof HTMLSelectElement
     ? [...field.selectedOptions].map((option) => option.label).join(', ')
@@ -55,7 +60,7 @@ function surroundings(node) {
   for (const section of lineage(el).slice(1)) {
     const bounds = section.matches('form,dialog,[role=dialog],[role=alertdialog],main,body') || (section === row && record !== textOf(el));
     if (!bounds && !section.matches('section,article,fieldset')) continue;
-    fields = [...section.querySelectorAll(LOOSE_FIELDS)].filter(isLoose).flatMap(looseValue);
+    fields = [...section.querySelectorAll(LOOSE_FIELDS)].filter(isLoose).flatMap((field) => looseValue(field, row));
     if (bounds || fields.length) break;
   }
   const more = fields.splice(MOST_LOOSE_FIELDS).length;
