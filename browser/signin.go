@@ -19,6 +19,8 @@ import (
 // maxSteps is the most pages that one sign-in may have, such as two user names, a password and a code.
 const maxSteps = 6
 
+const takeOverAdvice = "A person can take over this page from the run's page in the inbox; ask_person reaches them"
+
 var signInTool = guard.Tool{
 	Connection: guard.BrowserConnection, Name: "browser_sign_in", Effect: guard.Reads,
 	Description: "Sign in on the current page with a saved sign-in, one-time code included. You never see its password.",
@@ -111,14 +113,13 @@ func (g *gate) advance(ctx context.Context, t *attempt, sight signin.Sight) guar
 
 // obstacle says why belay cannot complete a step by itself.
 func (t *attempt) obstacle(saved credentials.SignIn, step *signin.Step) error {
-	const takeOver = "A person can take over this page from the run's page in the inbox; ask_person reaches them"
 	switch {
 	case t.steps >= maxSteps:
-		return errors.New("the site keeps asking for more. " + takeOver)
+		return errors.New("the site keeps asking for more. " + takeOverAdvice)
 	case step.Code != nil && (step.CodeIsSent || !saved.HasTOTP):
-		return errors.New("the site asks for a code that belay cannot make. " + takeOver)
+		return errors.New("the site asks for a code that belay cannot make. " + takeOverAdvice)
 	case step.Missing != "":
-		return fmt.Errorf("the field “%s” must be filled first; then call again. For a CAPTCHA: %s", step.Missing, takeOver)
+		return fmt.Errorf("the field “%s” must be filled first; then call again. For a CAPTCHA: %s", step.Missing, takeOverAdvice)
 	case step.Username != nil && saved.Username == "" && !step.Username.Filled:
 		return fmt.Errorf("the form asks for a user name, and %q has none. Type it, then call again", saved.Name)
 	}

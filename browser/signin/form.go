@@ -6,12 +6,8 @@ package signin
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"net/url"
 	"slices"
 	"strings"
-
-	"belay/browser/words"
 )
 
 // View is what one frame shows.
@@ -66,6 +62,7 @@ type Step struct {
 	CodeIsSent bool
 	// Missing is the label of another field that must be filled first.
 	Missing string
+	guessed bool // nothing but its fields says that it signs in
 }
 
 // ErrNoForm means that nothing on the page resembles a sign-in.
@@ -243,103 +240,4 @@ func (f Form) button(last int) *Button {
 		}
 	}
 	return nil
-}
-
-// contradiction says what shows that the form is for something else.
-func (s *Step) contradiction(form Form, others []Field) string {
-	name := ""
-	if s.Button != nil {
-		name = s.Button.Name
-	}
-	for _, f := range others {
-		switch {
-		case f.takesPassword():
-			return "it has a second password field"
-		case f.Type == "file" || f.Type == "textarea" && f.Filled:
-			return "it also sends a text or a file"
-		}
-	}
-	switch {
-	case otherErrand.in(name) && !strings.Contains(fold(name), " or "), looksFinal(name) && !s.isSentToSignIn(name):
-		return fmt.Sprintf("its button is “%s”", name)
-	case otherErrand.in(pathOf(s.Target())) && (!signingIn.in(name) || s.Target() != s.View.URL):
-		return "it is sent to " + pathOf(s.Target())
-	case signingIn.in(name):
-		return ""
-	case s.Password != nil && (s.Password.Autocomplete == "new-password" && !signingIn.in(form.Heading) || newPassword.in(s.Password.Hints)):
-		return "it asks for a new password"
-	case (otherErrand.in(form.Heading) || words.Label(form.Heading, "", words.Button).Irreversible()) && !signingIn.in(form.Heading):
-		return fmt.Sprintf("it is headed “%s”", form.Heading)
-	}
-	return ""
-}
-
-// wantOfEvidence says why a form that nothing contradicts still cannot be taken for a sign-in.
-func (s *Step) wantOfEvidence(form Form, others []Field, following bool) string {
-	if s.Button != nil && signingIn.in(s.Button.Name) {
-		return ""
-	}
-	if i := slices.IndexFunc(others, func(f Field) bool { return !captcha.in(f.Label, f.Hints) }); i >= 0 {
-		return fmt.Sprintf("it also has the field “%s”", cmp.Or(others[i].Label, others[i].Hints))
-	}
-	address := pathOf(cmp.Or(s.Target(), s.View.URL))
-	place := []string{address, form.Hints, form.Heading, s.View.Title}
-	switch plain := s.Button == nil || s.Button.Name == "" || goingOn.is(s.Button.Name); {
-	case signingIn.in(place...), signInPlace.in(address):
-	case s.Username == nil && form.speaksOfLoss():
-		return "it speaks of paying or deleting"
-	case s.Code != nil && oneTimeCode.in(address, form.Heading, s.View.Title) && plain:
-	case following && plain && s.Last() != s.Username:
-	case slices.ContainsFunc(form.Hidden, func(name string) bool { return dealing.is(name) }):
-		return "it also sends the details of a payment"
-	case s.Username != nil && strings.Contains(s.Username.Autocomplete, "username") && plain:
-	case !s.hasSignInShape(form, plain):
-		return "nothing in it says that it signs in"
-	}
-	return ""
-}
-
-// hasSignInShape judges a form by its fields alone, when it has no others and says nothing of its purpose.
-func (s *Step) hasSignInShape(form Form, plain bool) bool {
-	button := cmp.Or(s.Button, &Button{}).Name
-	switch user := s.Username; {
-	case otherErrand.in(form.Hints) && !plain:
-		return false
-	case user == nil:
-		return s.Password != nil && entering.is(button)
-	case dealing.in(user.Label, user.Hints):
-		return false
-	case s.Password != nil:
-		return plain && user.namesAccount() || !form.speaksOfLoss()
-	default: // a lone address may as well be for a newsletter
-		return plain && (userName.in(user.Label, user.Hints) || greeting.in(form.Heading) || nextStep.is(button))
-	}
-}
-
-// isSentToSignIn reports whether a button says only "Send", in a form whose address is that of a sign-in.
-func (s *Step) isSentToSignIn(button string) bool {
-	return sending.is(button) && signingIn.in(pathOf(s.Target()))
-}
-
-// speaksOfLoss reports whether a password or code may be wanted to confirm something that is gone for good.
-func (f Form) speaksOfLoss() bool {
-	text := f.Heading
-	if f.Fields[0].Action != "" { // without a form, Text is the whole page's
-		text += ". " + f.Text
-	}
-	act, _ := words.Question(text, "")
-	return act == words.Pays || act == words.Deletes
-}
-
-// looksFinal reports whether a label commands a change. "Submit" and "Confirm" leave that to their form.
-func looksFinal(label string) bool {
-	return words.Label(label, "", words.Button) != words.None && !goingOn.is(label) && !signingIn.is(label)
-}
-
-func pathOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return parsed.Path
 }

@@ -31,6 +31,8 @@ func (s Sight) After(sent Sight) Result {
 		return Declined
 	case is == nil:
 		return Through
+	case !complains && is.guessed && is.Password != nil && was.Password != nil && pathOf(is.Target()) != pathOf(was.Target()):
+		return Through // that is some other form, on the page behind the sign-in
 	case is.stage() > was.stage(), is.Last().Origin != was.Last().Origin && !complains:
 		return Onward
 	case !complains && (s.OffersSignOut() && !sent.OffersSignOut() || !s.reloaded(sent) && s.count(greeting) > sent.count(greeting)):
@@ -45,7 +47,14 @@ func (s Sight) After(sent Sight) Result {
 func (s Sight) turnsAway() bool {
 	const bare = 200
 	page := s.Views[0]
-	return page.Status == http.StatusUnauthorized || page.Status == http.StatusForbidden || len(page.Text) < bare && turnedAway.in(page.Text)
+	refusals := []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusLocked}
+	return slices.Contains(refusals, page.Status) || len(page.Text) < bare && turnedAway.in(page.Text)
+}
+
+// WantsSecondFactor reports whether a page with no step of a sign-in is still asking who is there.
+func (s Sight) WantsSecondFactor() bool {
+	text := s.Views[0].Text
+	return len(text) < briefPage && secondFactor.in(text) && !greeting.in(text) && !s.OffersSignOut()
 }
 
 func (s *Step) stage() int {

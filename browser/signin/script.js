@@ -237,14 +237,19 @@ function signIn(operation, ...args) {
      * @param {string} text
      * @param {boolean} secret
      */
-    fill(checked, text, secret) {
+    async fill(checked, text, secret) {
+      if (!reader.element(checked.node)?.isConnected) return 'the page drew the form anew. Call again';
       const field = input(checked.node);
       if (self.origin !== checked.origin || actionOf(field) !== checked.action) return 'the form changed where it goes';
       const boxes = boxesWith(field);
       if (secret) boxes.forEach(seal);
-      if (boxes.length === 1) return type(field, text);
+      if (boxes.length === 1) return !secret && field.value === text ? '' : type(field, text);
       if (boxes.length !== text.length) return `the page has ${boxes.length} boxes, which the saved value does not fit`;
-      return boxes.reduce((problem, box, i) => problem || type(box, text[i]), '');
+      for (const [i, box] of boxes.entries()) {
+        const problem = await type(box, text[i]); // the pause lets the page enable the next box
+        if (problem) return problem;
+      }
+      return '';
     },
 
     /** @param {string} node */

@@ -51,6 +51,11 @@ func TestRecognise(t *testing.T) {
 		{formOf("/", "Welcome back", "Continue with email", "email:Mail"), "Mail Continue with email"},
 		{formOf("/", "Stay in touch", "Continue", "email:Mail"), "none"},
 		{formOf("/", "", "Send", user, password), "other"},
+		{formOf("/", "", "Get started", user, password), "other"},
+		{formOf("/", "", "Connect", "text:Title", password), "other"},
+		{formOf("/", "", "Submit", "email:New email", password), "other"},
+		{formOf("/", "This is permanent: everything is erased", "Continue", user, password), "other"},
+		{formOf("/2fa", "", "Send", "text:Authenticator code"), "Authenticator code Send"},
 		{formOf("/", "", "Continue", "email:Recipient", password), "other"},
 		{formOf("/", "", "Continue", "text:Amount", password), "other"},
 		{formOf("/", "", "Continue", password), "other"},
@@ -94,14 +99,25 @@ func TestAfter(t *testing.T) {
 		Unmoved: {see(form(), "1", "Welcome")},
 		Onward:  {see(formOf("/", "", "Verify", "text:OTP"), "2", ""), see(formOf("/", "", "Submit code", "text:Security code"), "2", "")},
 		Through: {see([]View{{}}, "2", "Bills"), see(form(), "1", "Welcome. You are signed in"),
-			see([]View{{}}, "2", strings.Repeat("Bills ", 50)+"Try again"), see(formOf("/", "", "Submit", "text:Gift code"), "2", "")},
+			see([]View{{}}, "2", strings.Repeat("Bills ", 50)+"Try again"), see(formOf("/", "", "Submit", "text:Gift code"), "2", ""),
+			see(formOf("/mailbox", "", "Connect", "email:Mail", "password:Password"), "2", "")},
 		Declined: {see(form(), "2", "Welcome"), see(form(), "1", "Wrong password"), see([]View{{}}, "2", "Login failed"), see([]View{{Status: 401}}, "2", ""),
-			see([]View{{Status: 403}}, "2", ""), see([]View{{}}, "2", "Your account has been locked")},
+			see([]View{{Status: 403}}, "2", ""), see([]View{{}}, "2", "We couldn't sign you in"), see([]View{{}}, "2", "Your account has been locked")},
 	} {
 		for _, sight := range sights {
 			if got := sight.After(sent); got != want {
 				t.Errorf("%+v: got %v, want %v", sight.Views[0], got, want)
 			}
+		}
+	}
+}
+
+func TestAPageThatWantsASecondFactorIsNotSignedIn(t *testing.T) {
+	for text, want := range map[string]bool{
+		"Check your phone": true, "Two-step verification: choose a way": true, "Welcome. Set up two-factor authentication": false, "Bills": false,
+	} {
+		if got := (Sight{Views: []View{{Text: text}}}).WantsSecondFactor(); got != want {
+			t.Errorf("%q: got %v", text, got)
 		}
 	}
 }
@@ -132,6 +148,7 @@ func TestSubmissionIncludesOnlyTheSignIn(t *testing.T) {
 		{"/xrpc/org.app.server.createSession", `{"password":"SECRET"}`, true},
 		{"/api/createCheckoutSession", `{"item":1}`, false},
 		{"/profile", `{"name":"kim"}`, false},
+		{"/notes", `{"token":"a","login":"b"}`, false},
 		{"/account/delete", `p=SECRET`, false},
 		{"/auth/change-email", `p=SECRET`, false},
 		{"/session", `{"id":1,"method":"deleteAll","params":["SECRET"]}`, false},

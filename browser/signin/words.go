@@ -67,7 +67,7 @@ var (
 
 	// goingOn names a button that says nothing of what its form is for.
 	goingOn = phrases(`
-		(next|continue|submit|ok|go|enter|verify|validate|confirm|proceed|unlock)$
+		(next|continue|submit|ok|go|enter|verify|validate|confirm|proceed|unlock|done)$
 		(verify|submit|confirm|check|validate) (code|otp|token|identity)$|verify (and )?(continue|proceed)$|continue with (e ?mail|username|password)$
 		(weiter|bestätigen|absenden|suivant|continuer|valider|vérifier|siguiente|continuar|verificar|enviar|avanti|continua|verifica)$
 		(próximo|avançar|seguinte|volgende|doorgaan|nästa|fortsätt|dalej|další|ileri|devam|далее|продолжить|подтвердить|далі)$`,
@@ -84,7 +84,7 @@ var (
 
 	// otherErrand is what a form that resembles a sign-in may really be for.
 	otherErrand = phrases(`
-		sign ?up|regist|enrol|join\b|create|new (account|password|user)|forgot|lost ?pass|reset|recover|change|update|edit\b|save\b|add\b
+		sign ?up|get started|regist|enrol|join\b|create|new (account|password|user)|forgot|lost ?pass|reset|recover|change|update|edit\b|save\b|add\b
 		set ?up|enable|disable|invit|(un)?subscri|newsletter|delet|remove|close\b|deactivat|cancel|pay\b|payment|transfer|withdraw|purchase|buy\b
 		vergessen|ändern|speichern|löschen|erstellen|(s )?inscri|créer|oubli|modifier|supprim|crear\b|olvid|cambiar|guardar|eliminar
 		cadastr|criar\b|esquec|alterar|excluir|dimentica|salva|elimina|vergeten|wijzig|verwijder|zarejestr|usuń|(за)?регистр|удал|измен`,
@@ -92,7 +92,7 @@ var (
 
 	accountName = phrases(`
 		user|u\b|uid\b|uname|login|logon|e ?mail|mail\b|account|identif|member|customer|client|employee|phone|mobile|\w+ id\b
-		benutzer|nutzer|kennung|utilisateur|courriel|usuario|correo|usuário|utente|gebruiker|användar|użytkownik|uživatel|kullanıcı|логин|пользовател|почт`,
+		(id|name|nickname|handle)$|konto|kunden|benutzer|nutzer|kennung|utilisateur|courriel|usuario|correo|usuário|utente|gebruiker|användar|użytkownik|uživatel|kullanıcı|логин|пользовател|почт`,
 		"ユーザー|メール|用户|账号|帳號|邮箱|아이디|이메일")
 
 	// userName is the part of accountName that no mailing list asks for.
@@ -100,8 +100,10 @@ var (
 
 	passwordName = phrases(`(pass ?word|passwort|mot de passe|contraseña|senha|wachtwoord|hasło|пароль)$`, "^(パスワード|密码|비밀번호)$")
 
-	// dealing names a field of a payment or a message.
-	dealing = phrases(`amount|sum\b|total\b|price|quantity|recipient|payee|beneficiary|to$|iban|betrag|empfänger|montant|destinata|importe|monto|valor\b`, "金額|金额|收款")
+	// dealing names a field of a payment, a message or a change.
+	dealing = phrases(`new\b|amount|sum\b|total\b|price|quantity|recipient|payee|beneficiary|to$|iban|betrag|empfänger|montant|destinata|importe|monto|valor\b`, "金額|金额|收款")
+
+	loss = phrases(`delet|erase|permanently|irreversibl|cannot be undone|will be charged`, "")
 
 	newPassword = phrases(`new ?pass|confirm|repeat|again|retype|neues|nouveau|nuev[ao]|nov[ao]\b|nuova|nieuw|новый`, "新しい|新密码|새 비밀번호")
 
@@ -118,6 +120,9 @@ var (
 	// sentCode is said of a code that only a person can fetch.
 	sentCode = phrases(`sent\b|texted|e?mailed|sms\b|text message|gesendet|envoyé|enviad|inviato|отправ`, "送信しました|已发送")
 
+	// secondFactor is said by a page that wants more than a field can give.
+	secondFactor = phrases(`(two|2|second|multi) ?(factor|step)|2 ?fa\b|authenticator|security key|check your (phone|e ?mail|device)|approve the (sign|log|request)`, "")
+
 	authenticatorApp = phrases(`authenticator|totp|app\b`, "")
 
 	greeting = phrases(`welcome|(signed|logged) in\b|success|willkommen|bienven|bem vindo|welkom`, "")
@@ -127,6 +132,7 @@ var (
 	wrongSecret = phrases(`
 		(incorrect|invalid|wrong|bad|unknown) (\pL+ ){0,4}(password|credentials|login|username)
 		(password|credentials|details) (\pL+ ){0,4}(incorrect|invalid|wrong|not (valid|correct|right|match|recogni[sz]ed))
+		(couldn t|could not|unable to) (sign|log) (you )?in\b
 		(login|log in|sign in|authentication) (has )?(failed|incorrect|unsuccessful)|enter (a|the) correct (\pL+ ){0,3}password
 		(falsches|ungültiges) passwort|passwort (\pL+ ){0,2}(falsch|ungültig)|mot de passe (\pL+ ){0,2}(incorrect|invalide)
 		contraseña (\pL+ ){0,2}incorrect|senha (\pL+ ){0,2}(incorret|inválid)|password (\pL+ ){0,2}errat|неверный (\pL+ ){0,3}пароль`,

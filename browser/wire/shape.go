@@ -83,7 +83,7 @@ func (v *value) blank() bool {
 func (e *exchange) shapedAsRead(v *value, names []dispatcher) string {
 	last := e.lastSegment()
 	switch {
-	case v.has("channels") && len(v.items) > 1 && v.only("channels last lastmessage lastid lasteventid since cursor timeout"),
+	case v.has("channels") && (len(v.items) > 1 || last == "bus") && v.only("channels last lastmessage lastid lasteventid since cursor timeout"),
 		oneOf(last, "realtime", "events", "stream", "sse") && v.has("subscriptions") && v.only("subscriptions clientid connectionid"):
 		return "it waits for news on channels"
 	case slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary && n.key != "__EVENTTARGET" }):
