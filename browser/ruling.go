@@ -127,9 +127,10 @@ func (g *gate) judgeContent(r *request) ruling {
 
 // unaskedOpener gives the final-looking label on whose account a page or a script's address is fetched, if no card covers it.
 func (g *gate) unaskedOpener(r *request) string {
+	frame, _ := g.pages.Frame(r.frame)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if a := g.act; a != nil && a.input && a.cover == nil && r.Method == http.MethodGet && slices.Contains([]string{typeDocument, "XHR", "Fetch"}, r.Type) {
+	if a := g.actFor(r, frame.Tab); a != nil && a.input && a.cover == nil && r.Method == http.MethodGet && slices.Contains([]string{typeDocument, "XHR", "Fetch"}, r.Type) {
 		return a.opener
 	}
 	return ""

@@ -3,7 +3,7 @@ package browser
 import (
 	"context"
 	"encoding/json"
-	"slices"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +23,7 @@ type Script struct {
 	// Guarded by gate.mu.
 	inputs  map[string]lastInput // by tab
 	sequels map[*sequel]struct{}
-	askers  []*func(tab string, challenge json.RawMessage) bool
+	askers  map[context.Context]func(tab string, challenge json.RawMessage) bool
 }
 
 // lastInput is what a tab was last given, which its next requests and dialogs are put down to.
@@ -54,7 +54,10 @@ func (s *Session) HandOver(ctx context.Context, tell func(text string)) (*Script
 	if err := g.pages.Share(ctx); err != nil {
 		return nil, err
 	}
-	script := &Script{gate: g, tell: tell, inputs: map[string]lastInput{}, sequels: map[*sequel]struct{}{}}
+	script := &Script{
+		gate: g, tell: tell, inputs: map[string]lastInput{}, sequels: map[*sequel]struct{}{},
+		askers: map[context.Context]func(string, json.RawMessage) bool{},
+	}
 	script.listen()
 	g.script.Store(script)
 	return script, nil
@@ -81,7 +84,7 @@ func (s *Script) Stage(path string) (string, error) {
 }
 
 // NoteLinks has the wire gate learn where a tab's links lead, ahead of the next command for that tab. It does not wait.
-func (s *Script) NoteLinks(tab string) { s.gate.pages.NoteLinksIn(tab) }
+func (s *Script) NoteLinks(tab string) { s.gate.pages.NoteLinksIn(tab, "") }
 
 // Failure says why an address could not be reached, if the wall knows.
 func (s *Script) Failure(address string) string {
@@ -109,11 +112,11 @@ func (s *Script) Notes() string { return s.gate.notes.take(s.gate.session.option
 func (s *Script) OnChallenge(ctx context.Context, take func(tab string, challenge json.RawMessage) bool) {
 	s.gate.mu.Lock()
 	defer s.gate.mu.Unlock()
-	s.askers = append(s.askers, &take)
+	s.askers[ctx] = take
 	context.AfterFunc(ctx, func() {
 		s.gate.mu.Lock()
 		defer s.gate.mu.Unlock()
-		s.askers = slices.DeleteFunc(slices.Clone(s.askers), func(other *func(string, json.RawMessage) bool) bool { return other == &take })
+		delete(s.askers, ctx)
 	})
 }
 
@@ -121,11 +124,11 @@ func (g *gate) offerChallenge(params json.RawMessage) {
 	var event struct{ FrameID string }
 	if s := g.script.Load(); s != nil && json.Unmarshal(params, &event) == nil {
 		g.mu.Lock()
-		askers := s.askers
+		askers := maps.Clone(s.askers)
 		g.mu.Unlock()
 		frame, _ := g.pages.Frame(event.FrameID)
 		for _, take := range askers {
-			if (*take)(frame.Tab, params) {
+			if take(frame.Tab, params) {
 				return
 			}
 		}

@@ -10,7 +10,8 @@ import (
 	"belay/guard"
 )
 
-// actFor returns the action whose approval may cover a request of a tab, or nil. It is called with gate.mu held.
+// actFor returns the action that a request of a tab is put down to, whose approval may cover it, or nil.
+// It is called with gate.mu held.
 func (g *gate) actFor(r *request, tab string) *act {
 	s := g.script.Load()
 	if s == nil {
@@ -19,7 +20,7 @@ func (g *gate) actFor(r *request, tab string) *act {
 	names := func(a *act) bool {
 		return a != nil && a.cover != nil && time.Now().Before(a.cover.until) && a.cover.names(r)
 	}
-	own := s.inputs[tab].act
+	own := s.recent(tab).act
 	if names(own) {
 		return own
 	}
@@ -28,7 +29,7 @@ func (g *gate) actFor(r *request, tab string) *act {
 			return last.act
 		}
 	}
-	if g.act != nil && g.act.cover != nil { // a tool's, in the same browser
+	if g.act != nil && (g.act.cover != nil || own == nil) { // a tool's, in the same browser
 		return g.act
 	}
 	return own

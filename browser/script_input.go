@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"belay/allowlist"
@@ -43,12 +44,10 @@ func (s *Script) Admit(ctx context.Context, tab string, in Input, deliver func()
 	if err != nil {
 		return fmt.Errorf("belay could not see what this input would reach: %w", err)
 	}
-	// A GET is a change if a final-looking link leads to it, whichever way the script takes there.
-	if in.Verb == control.Navigate || gesture.Control != nil && gesture.Control.Href != "" {
-		select {
-		case <-g.pages.NoteLinksIn(tab):
-		case <-time.After(linksWait):
-		}
+	if in.Verb == control.Navigate {
+		s.noteLinksTo(tab, in.Text)
+	} else if gesture.Control != nil {
+		s.noteLinksTo(tab, gesture.Control.Href)
 	}
 	call := s.callFor(in, gesture)
 	outcome := s.await(ctx, g.run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
@@ -64,6 +63,17 @@ func (s *Script) Admit(ctx context.Context, tab string, in Input, deliver func()
 		s.join(tab, func(q *sequel) { q.expect() <- outcome }) // the click that opened the dialog is still waiting
 	}
 	return errors.New(outcome.Text)
+}
+
+// noteLinksTo tells the wire gate of the links that a tab is about to leave for an address. A GET is
+// a change if a final-looking link leads to it, whichever way the script takes there.
+func (s *Script) noteLinksTo(tab, address string) {
+	if strings.HasPrefix(address, "http") {
+		select {
+		case <-s.gate.pages.NoteLinksIn(tab, address):
+		case <-time.After(linksWait):
+		}
+	}
 }
 
 // callFor numbers each call, so that none joins an earlier one's card.
@@ -115,6 +125,9 @@ func (s *Script) describe(a *act, tab string, gesture control.Gesture, deliver f
 		action = s.describeNavigation(a.call, gesture.Text)
 	} else {
 		action, approved = g.describe(a, []control.Gesture{gesture})
+	}
+	if site, _ := allowlist.ParseURL(action.Account); action.Kind == guard.KindSite && !g.visited(site) {
+		action.Kind, action.Site, action.AlwaysAsks = guard.KindTool, "", "" // the script's own routing made up the page
 	}
 	typing := approved != nil && !approved.final && gesture.Verb != control.Click
 	if typing || gesture.Verb == control.Accept && s.lastInput(tab).confirms {
@@ -168,6 +181,11 @@ func (s *Script) remember(a *act, tab string, verb control.Verb, approved *cover
 func (s *Script) lastInput(tab string) lastInput {
 	s.gate.mu.Lock()
 	defer s.gate.mu.Unlock()
+	return s.recent(tab)
+}
+
+// recent is lastInput, with gate.mu held.
+func (s *Script) recent(tab string) lastInput {
 	if last := s.inputs[tab]; time.Since(last.at) < coverTime {
 		return last
 	}

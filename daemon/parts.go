@@ -44,9 +44,10 @@ type Core struct {
 	Registry *connectors.Registry
 	Door     *agent.Door
 
-	browsers *browser.Pool
-	ports    []int // of the inbox
-	ready    sync.WaitGroup
+	browsers    *browser.Pool
+	ports       []int    // of the inbox
+	scriptPorts sync.Map // of the DevTools endpoints, as keys
+	ready       sync.WaitGroup
 }
 
 // startCore starts the core on open stores. onCard hears of each new card and must not block.
@@ -86,7 +87,11 @@ func (c *Core) describe(ctx context.Context, room string, call guard.Call) (guar
 
 func (c *Core) ownPorts() []int {
 	c.ready.Wait()
-	return slices.Concat(c.ports, c.Door.Ports(), endpointPorts())
+	ports := slices.Concat(c.ports, c.Door.Ports())
+	for port := range c.scriptPorts.Range {
+		ports = append(ports, port.(int))
+	}
+	return ports
 }
 
 // stop ends the runs before the guard that records their end, and that before the connections

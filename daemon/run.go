@@ -5,16 +5,17 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"belay/agent"
 	"belay/agent/devtools"
 	"belay/browser"
+	"belay/credentials"
 	"belay/guard"
 	"belay/internal/local"
 	"belay/internal/workdir"
@@ -107,16 +108,6 @@ func (s *scriptRun) serve(ctx context.Context, signIns []signInPage) scriptNews 
 	return scriptNews{}
 }
 
-// scriptPorts are the ports of the DevTools endpoints in this process.
-var scriptPorts sync.Map
-
-func endpointPorts() (ports []int) {
-	for port := range scriptPorts.Range {
-		ports = append(ports, port.(int))
-	}
-	return ports
-}
-
 func (s *scriptRun) open(ctx context.Context) error {
 	workspace, err := workdir.Open(s.Guard.Config().Workspace, string(s.Home))
 	if err != nil {
@@ -139,8 +130,8 @@ func (s *scriptRun) open(ctx context.Context) error {
 		return err
 	}
 	defer endpoint.Close()
-	scriptPorts.Store(endpoint.Port(), nil)
-	defer scriptPorts.Delete(endpoint.Port())
+	s.scriptPorts.Store(endpoint.Port(), nil)
+	defer s.scriptPorts.Delete(endpoint.Port())
 	s.news <- scriptNews{Env: []string{
 		"BELAY_CDP_URL=" + endpoint.URL(), "BELAY_MCP_URL=" + mcp, "PLAYWRIGHT_MCP_CDP_ENDPOINT=" + endpoint.URL(),
 		"TMPDIR=" + filepath.Join(workspace.Path(), temp),
@@ -165,7 +156,9 @@ func (d *daemon) signInPages(ctx context.Context, flags []string) (pages []signI
 	for _, flag := range flags {
 		name, address, _ := strings.Cut(flag, "=")
 		saved, err := d.Vault.SignIn(ctx, name)
-		if err != nil {
+		if errors.Is(err, credentials.ErrNotFound) {
+			return nil, fmt.Errorf("%w; `belay credentials list` shows those that are saved", err)
+		} else if err != nil {
 			return nil, err
 		}
 		origins := append(saved.Origins(), "")
@@ -178,17 +171,23 @@ func (d *daemon) signInPages(ctx context.Context, flags []string) (pages []signI
 }
 
 func (s *scriptRun) signIn(ctx context.Context, page signInPage) error {
-	for i, step := range [][3]string{{"browser_navigate", "url", page.address}, {"browser_sign_in", "credential", page.name}} {
-		args, _ := json.Marshal(map[string]string{step[1]: step[2]})
-		outcome := s.run.Call(ctx, step[0], args)
-		for outcome.Status == guard.Held && ctx.Err() == nil {
-			outcome = s.run.Guard().Wait(ctx, outcome.Card)
-		}
-		// A page that asks for HTTP authentication fails to open, and can be signed in to all the same.
-		if outcome.Status != guard.Done && (outcome.Status != guard.Failed || i > 0) {
-			first, _, _ := strings.Cut(outcome.Text, "\n")
-			return fmt.Errorf("could not sign in as %s at %s: %s", page.name, page.address, first)
-		}
+	outcome := s.callToItsEnd(ctx, "browser_navigate", map[string]string{"url": page.address})
+	// A page that asks for HTTP authentication fails to open, and can be signed in to all the same.
+	if outcome.Status == guard.Done || outcome.Status == guard.Failed {
+		outcome = s.callToItsEnd(ctx, "browser_sign_in", map[string]string{"credential": page.name})
+	}
+	if outcome.Status != guard.Done {
+		first, _, _ := strings.Cut(outcome.Text, "\n")
+		return fmt.Errorf("could not sign in as %s at %s: %s", page.name, page.address, strings.TrimPrefix(first, "Error: "))
 	}
 	return nil
+}
+
+func (s *scriptRun) callToItsEnd(ctx context.Context, tool string, args map[string]string) guard.Outcome {
+	encoded, _ := json.Marshal(args)
+	outcome := s.run.Call(ctx, tool, encoded)
+	for outcome.Status == guard.Held && ctx.Err() == nil {
+		outcome = s.run.Guard().Wait(ctx, outcome.Card)
+	}
+	return outcome
 }

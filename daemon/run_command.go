@@ -41,8 +41,8 @@ func RunScript(ctx context.Context, dir home.Dir, flags RunFlags, signIns []stri
 	sockets := fmt.Sprint("PWTEST_SOCKETS_DIR=", filepath.Join(os.TempDir(), "playwright-"), os.Getuid())
 	command.Env = slices.Concat([]string{sockets}, slices.DeleteFunc(os.Environ(), isOwnSecret), env)
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(signals)
 	if err := command.Start(); err != nil {
 		return 0, err
@@ -88,7 +88,8 @@ func supervise(command *exec.Cmd, signals <-chan os.Signal, runEnded <-chan stru
 	for {
 		select {
 		case received := <-signals:
-			if received != syscall.SIGINT || !term.IsTerminal(int(os.Stdin.Fd())) { // a terminal sends Ctrl-C to both of us
+			hasKey := received == syscall.SIGINT || received == syscall.SIGQUIT
+			if !hasKey || !term.IsTerminal(int(os.Stdin.Fd())) { // a terminal sends its keys' signals to both of us
 				_ = command.Process.Signal(received)
 			}
 		case <-runEnded:

@@ -253,6 +253,7 @@ func aFinalLinkAsksHoweverItIsFollowed(t *testing.T, page playwright.Page, b *ri
 		"menu": func(string) {
 			_, _ = page.Locator("select").SelectOption(playwright.SelectOptionValues{Indexes: &[]int{1}})
 		},
+		"opener":   func(string) { _ = page.Locator("[aria-haspopup]").Click() },
 		"later":    visit("/report", "AT?id=7"),
 		"spelling": visit("AT?x=1&id=%37"),
 		"record":   visit("AT?id=8"),
@@ -261,6 +262,7 @@ func aFinalLinkAsksHoweverItIsFollowed(t *testing.T, page playwright.Page, b *ri
 			at := "/store/" + name // the run remembers the links of each case
 			s.show(pageCase{html: strings.ReplaceAll(`<a id=go href=AT?id=7>Delete</a><iframe srcdoc="<a id=go href=AT/inner>Delete</a>"></iframe>
 				<form action=AT/row><button id=drop name=id value=7>Delete</button></form>
+				<button aria-haspopup=dialog onclick="fetch('AT/item')">Delete</button>
 				<select onchange="location=value"><option>Choose<option value=AT/menu>Delete</select>`, "AT", at)})
 			sure(page.Goto(s.listed.URL))(t)
 			var following sync.WaitGroup
@@ -288,8 +290,19 @@ func aRejectionFailsOneStep(t *testing.T, page playwright.Page, b *rig.Belay, s 
 		}
 		sure(page.Locator("p").TextContent())(t)
 	}
-	if cards := stop(); len(cards) != 3 {
-		t.Errorf("three steps took %d cards", len(cards))
+	for _, address := range []string{"file:///", s.stranger.URL} {
+		succeed(t, page.Locator("input").Click())
+		if _, err := page.Goto(address); err == nil {
+			t.Error("opened", address)
+		}
+	}
+	succeed(t, page.Locator("input").Click())
+	succeed(t, page.Locator("input").PressSequentially("a b"))
+	if err := page.Locator("button").Press("Space"); !strings.Contains(fmt.Sprint(err), "Rejected") {
+		t.Errorf("Space after typing gave %v", err)
+	}
+	if cards := stop(); len(cards) != 5 {
+		t.Errorf("five steps took %d cards", len(cards))
 	}
 }
 

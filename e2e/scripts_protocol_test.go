@@ -147,6 +147,7 @@ func aScriptCannotUseWhatIsNotListed(t *testing.T, b *rig.Belay, s sites) {
 		Page.navigate {"url": "blob:file://NOTE"}
 		Page.navigate {"url": "INBOX"}
 		Page.navigate {"url": "ENDPOINT"}
+		Network.setExtraHTTPHeaders {"headers": {"X-HTTP-Method-Override": "DELETE"}}
 		Network.loadNetworkResource {"url": "STRANGER"}
 		Fetch.continueRequest {"requestId": "1", "url": "file://NOTE"}
 		Fetch.fulfillRequest {"requestId": "1", "responseCode": 302, "responseHeaders": [{"name": "LOCATION", "value": " file://NOTE"}]}

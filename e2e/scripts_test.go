@@ -143,6 +143,12 @@ func TestRunPassesOnItsCommand(t *testing.T) {
 		}
 	}
 
+	for _, name := range []string{"INT", "QUIT", "HUP", "USR1"} {
+		if got := b.Run("", "run", "sh", "-c", fmt.Sprintf("trap 'exit 5' %s; kill -%[1]s $PPID; for i in $(seq 300); do sleep 0.1; done", name)); got != (rig.Result{Status: 5}) {
+			t.Errorf("SIG%s gave %+v", name, got)
+		}
+	}
+
 	run := holdRun(t, b)
 	rig.Connect(t, &mcp.StreamableClientTransport{Endpoint: run.mcp}).Expect("about:blank", "browser_snapshot", nil)
 	succeed(t, run.command.Process.Signal(syscall.SIGTERM))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-rod/rod/lib/proto"
 	"github.com/gobwas/ws"
@@ -124,6 +125,9 @@ func (c *client) dispatch(data []byte) {
 	c.mu.Lock()
 	cmd.session = c.sessions[cmd.SessionID]
 	c.mu.Unlock()
+	if cmd.session != nil && cmd.session.hands != nil && cmd.Method != "Input.dispatchKeyEvent" {
+		cmd.session.hands.typed = time.Time{} // it may move the focus
+	}
 	handle, listed := methods()[cmd.Method]
 	switch {
 	case cmd.session == nil:
@@ -149,7 +153,7 @@ func (c *client) refuse(cmd *command, code int, why string) {
 	if code != codeNoMethod { // clients try many methods that they can do without
 		c.tellOnce(refusal.Message)
 	}
-	if h := cmd.session.hands; h != nil {
+	if h := cmd.session.hands; h != nil && cmd.Method == "DOM.setFileInputFiles" { // the one that a locator tries again
 		h.fail(c.ctx, refusal)
 	}
 	c.reply(cmd, nil, refusal)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -72,6 +74,24 @@ func TestInputsKeepTheirOrder(t *testing.T) {
 		}
 		if workers.Wait(); len(order) != len(quick) || !slices.IsSorted(order) {
 			t.Fatalf("ran in the order %v", order)
+		}
+	})
+}
+
+func TestOnlyASpaceInsideATextIsTyping(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for keys, want := range map[string]bool{"a| ": true, "é| | ": true, " ": false, " | ": false, "a|Tab| ": false, "a|pause| ": false, "a|Enter": false} {
+			h, typing := newHands(t.Context()), false
+			for key := range strings.SplitSeq(keys, "|") {
+				if key == "pause" {
+					time.Sleep(time.Second)
+				} else {
+					typing = h.isTyping(object{"key": key})
+				}
+			}
+			if typing != want {
+				t.Errorf("%q gave %v", keys, typing)
+			}
 		}
 	})
 }

@@ -28,9 +28,9 @@ var (
 )
 
 const (
-	retryWithin = 2 * time.Second        // far longer than a client waits before it tries again
-	linksLast   = 250 * time.Millisecond // so that a loop over a page's links does not read them all each time
-	longestCode = 50_000                 // bytes; what is longer is a library, which has every word
+	retryWithin = 2 * time.Second // far longer than a client waits before it tries again
+	linksLast   = time.Second     // so that a loop over a page's links does not read them all each time
+	longestCode = 50_000          // bytes; what is longer is a library, which has every word
 )
 
 // attempt is the client's action that is under way in a tab, and why that failed.
@@ -120,6 +120,12 @@ func (h *hands) press(in browser.Input) error {
 		return last.failure
 	}
 	return nil
+}
+
+func (h *hands) endAttempt() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.attempt = attempt{}
 }
 
 // fail keeps a failure for the client's next try, unless the script has moved on from its moment.

@@ -20,6 +20,9 @@ type hands struct {
 	attempt   attempt
 	linksRead time.Time // in this moment
 
+	// Used only by the client's reader.
+	typed time.Time // when a character was typed, if the tab has had only keys since
+
 	// Used only by the queue's steps.
 	failed context.Context // the moment in which a press did not go through
 }
@@ -38,6 +41,13 @@ func (h *hands) moveOn() context.Context {
 	h.linksRead = time.Time{}
 	h.moment, h.end = context.WithCancel(h.client)
 	return h.moment
+}
+
+// drop ends the last moment, when the tab has gone.
+func (h *hands) drop() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.end()
 }
 
 func (h *hands) now() (moment context.Context, waiting bool) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"belay/browser"
 	"belay/browser/control"
@@ -65,11 +67,28 @@ func actingKey(args object) string {
 	return key
 }
 
+// betweenKeys is the longest pause in a text that a client types at full speed.
+const betweenKeys = 50 * time.Millisecond
+
+// isTyping reports whether a key is a character of a text. A space is one if it comes straight after another,
+// and then presses no button.
+func (h *hands) isTyping(args object) bool {
+	key := actingKey(args)
+	typing := key == "" && utf8.RuneCountInString(args.text("key")) == 1 || key == "Space" && time.Since(h.typed) < betweenKeys
+	if h.typed = (time.Time{}); typing {
+		h.typed = time.Now()
+	}
+	return typing
+}
+
 // input is each command of the mouse, the keyboard and touch.
 func (c *client) input(cmd *command) error {
 	h, s := cmd.session.hands, strokeOf(cmd)
 	if h == nil {
 		return errNoTab
+	}
+	if h.isTyping(cmd.args) {
+		s = stroke{continues: s.continues}
 	}
 	// With this, a key that the page leaves alone is a shortcut of the full build: its history, a page's source, its DevTools.
 	delete(cmd.args, "nativeVirtualKeyCode")
@@ -81,7 +100,7 @@ func (c *client) input(cmd *command) error {
 	if s.press != nil && !s.continues {
 		repeated = h.press(*s.press)
 	} else if cmd.Method == "Input.insertText" { // it is all of a fill, so a key that follows is not that locator's
-		_ = h.press(browser.Input{})
+		h.endAttempt()
 	}
 	done := func() {}
 	if s.press != nil || s.completes {
@@ -141,6 +160,7 @@ func (c *client) navigate(cmd *command) error {
 	if err := opensWebPage(cmd.args); err != nil {
 		return err
 	}
+	h.endAttempt()
 	moment, done := h.moveOn(), h.wait()
 	h.inOrder(c.start, false, func() {
 		finish := func(result json.RawMessage, err error) {

@@ -38,7 +38,7 @@ var harmless = map[string]string{
 	"Log":          "enable disable clear",
 	"Network": `enable disable clearBrowserCache clearBrowserCookies deleteCookies getAllCookies getCookies setCookie setCookies
 		emulateNetworkConditions emulateNetworkConditionsByRule overrideNetworkState getRequestPostData getResponseBody
-		setBlockedURLs setBypassServiceWorker setCacheDisabled setExtraHTTPHeaders setUserAgentOverride`,
+		setBlockedURLs setBypassServiceWorker setCacheDisabled setUserAgentOverride`,
 	"Overlay": "enable disable hideHighlight highlightNode highlightQuad highlightRect",
 	"Page": `enable disable addScriptToEvaluateOnNewDocument removeScriptToEvaluateOnNewDocument bringToFront captureScreenshot captureSnapshot
 		close createIsolatedWorld getFrameTree getLayoutMetrics getNavigationHistory getResourceContent getResourceTree printToPDF
@@ -82,6 +82,7 @@ var methods = sync.OnceValue(func() map[string]handler {
 		"Input.dispatchTouchEvent":            (*client).input,
 		"Input.imeSetComposition":             (*client).input,
 		"Input.insertText":                    (*client).input,
+		"Network.setExtraHTTPHeaders":         checked(keepsMethods),
 		"Page.handleJavaScriptDialog":         (*client).answerDialog,
 		"Page.navigate":                       (*client).navigate,
 		"Page.navigateToHistoryEntry":         (*client).navigate,
@@ -157,6 +158,16 @@ func flatIfOn(args object) error {
 func keepsCertificateChecks(args object) error {
 	if args["ignore"] != false {
 		return errors.New("without certificate checks, anyone on the network could pass for a listed site")
+	}
+	return nil
+}
+
+// keepsMethods refuses X-HTTP-Method-Override and its kin. They would also go on a WebSocket's handshake, which is judged by its address.
+func keepsMethods(args object) error {
+	for name := range args.inner("headers") {
+		if strings.Contains(strings.ToLower(name), "method") {
+			return errors.New("a header that overrides the method cannot go on every request; add it in a route")
+		}
 	}
 	return nil
 }

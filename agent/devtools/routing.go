@@ -46,7 +46,7 @@ func (c *client) route(cmd *command) error {
 	targets := slices.Collect(maps.Keys(r.targets))
 	c.mu.Unlock()
 	for _, target := range targets {
-		_, _ = c.call(target, cmd.Method, cmd.args) // it may have closed, or have no requests of its own
+		_ = c.conn.Call(c.ctx, target, cmd.request(), nil) // it may have closed, or have no requests of its own
 	}
 	c.reply(cmd, nil, nil)
 	return nil

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-rod/rod/lib/proto"
-
-	"belay/browser/chromium"
 )
 
 const (
@@ -114,6 +112,9 @@ func (c *client) forget(id string) bool {
 	if gone == nil || gone == c.root {
 		return false
 	}
+	if gone.kind == kindPage {
+		gone.hands.drop()
+	}
 	for name, s := range c.sessions {
 		for above := s; above != nil; above = above.parent {
 			if above == gone {
@@ -153,10 +154,4 @@ func (c *client) createContext(cmd *command) error {
 		c.reply(cmd, result, err)
 	})
 	return nil
-}
-
-// call sends a command and waits for its answer.
-func (c *client) call(session, method string, args any) (result json.RawMessage, err error) {
-	err = c.conn.Call(c.ctx, session, chromium.Raw{Method: method, Params: args}, &result)
-	return result, err
 }

@@ -126,8 +126,9 @@ func (b *Browser) sessionOf(frameID string) string {
 var linksScript string
 
 // NoteLinksIn gives OnLinks what the links of a tab's frames lead to, ahead of the events that follow from
-// later commands. The channel is closed once the main frame's are given, or if it cannot answer now.
-func (b *Browser) NoteLinksIn(tabID string) <-chan struct{} {
+// later commands. With an address, a long page gives little more than the links like it. The channel is
+// closed once the main frame's are given, or if it cannot answer now.
+func (b *Browser) NoteLinksIn(tabID, towards string) <-chan struct{} {
 	var frames []FrameInfo // the top one of each process
 	mute := locked(b, func() bool {
 		main := b.frames[tabID]
@@ -145,7 +146,8 @@ func (b *Browser) NoteLinksIn(tabID string) <-chan struct{} {
 	if mute {
 		close(given)
 	}
-	list := proto.RuntimeEvaluate{Expression: "JSON.stringify((" + linksScript + ")())", Silent: true}
+	quoted, _ := json.Marshal(towards)
+	list := proto.RuntimeEvaluate{Expression: fmt.Sprintf("JSON.stringify((%s)(%s))", linksScript, quoted), Silent: true}
 	for _, f := range frames {
 		b.conn.Go(f.Session, list, func(result json.RawMessage, _ error) {
 			var reply struct{ Result struct{ Value string } }

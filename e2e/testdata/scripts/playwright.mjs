@@ -40,9 +40,10 @@ for (const context of [browser.contexts()[0], fresh]) {
   assert.equal((await page.pdf()).toString('latin1', 1, 4), 'PDF');
   assert.ok((await (await context.newCDPSession(page)).send('Performance.getMetrics')).metrics);
 
-  await context.route('https://mocked.example/**', (route) => route.fulfill({ contentType: 'text/html', body: 'made up' }));
+  await context.route('https://mocked.example/**', (route) => route.fulfill({ contentType: 'text/html', body: '<button>made up</button>' }));
   await page.goto('https://mocked.example/');
   assert.equal(await page.textContent('body'), 'made up');
+  await page.click('button');
   await page.goBack();
   await assert.rejects(page.goto('https://unlisted.example/'), /Skipped/);
   assert.equal(await page.goto(site + '/members').then((reply) => reply.ok(), () => false), context === fresh);
