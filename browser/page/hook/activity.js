@@ -109,8 +109,13 @@
   wrap(body, 'get', reading('belay-streaming'));
   Object.defineProperty(Response.prototype, 'body', body);
 
-  // A worker may answer, as a timer may. An observer or a transition first calls back with the next frame.
-  wrap(Worker.prototype, 'postMessage', (native, self, args) => { tell('belay-timer', LONGEST); return apply(native, self, args); });
+  /** @type {(delay: number) => ProxyHandler<Function>['apply']} Mentions, as a timer, work that answers within about that time. */
+  const mentioned = (delay) => (native, self, args) => { tell('belay-timer', delay); return apply(native, self, args); };
+  wrap(Worker.prototype, 'postMessage', mentioned(LONGEST));
+  wrap(IDBFactory.prototype, 'open', mentioned(150));
+  wrap(IDBDatabase.prototype, 'transaction', mentioned(150));
+  wrap(window, 'requestIdleCallback', mentioned(50));
+  // An observer or a transition first calls back with the next frame.
   /** @type {ProxyHandler<Function>['apply']} */
   const framed = (native, self, args) => { tell('belay-frame'); return apply(native, self, args); };
   wrap(IntersectionObserver.prototype, 'observe', framed);
