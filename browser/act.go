@@ -21,17 +21,19 @@ const stragglerTime = 40 * time.Millisecond
 
 // act is one action while it is being carried out, from its input until the page has settled.
 type act struct {
-	call    guard.Call
-	ctx     context.Context
-	control *control.Facts // what the input went to, if anything
-	input   bool           // the page's requests answer an input, rather than being its own doing
-	search  *control.Form
-	opener  string // the final-looking label that led here with no card
-	cover   *cover
-	visit   string // the unlisted site whose pages may load meanwhile
+	call     guard.Call
+	ctx      context.Context
+	gestures []control.Gesture
+	control  *control.Facts // what the input went to, if anything
+	input    bool           // the page's requests answer an input, rather than being its own doing
+	search   *control.Form
+	opener   string // the final-looking label that led here with no card
+	cover    *cover
+	visit    allowlist.Address // the unlisted site of which one page may load meanwhile
 
 	// Guarded by gate.mu.
 	held      []*request
+	arrived   bool           // that page has been asked for
 	overruled *guard.Outcome // what became of a request that the action needed
 	passed    Evidence       // what was let through as a read, but for plain subresources
 }
@@ -47,10 +49,10 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 	}
 	g.pictures.schedule()
 	if outcome, asked := g.askAboutHeld(a); asked {
-		return outcome
+		return g.afterApproved(a, outcome)
 	}
 	if a.overruled != nil {
-		return *a.overruled
+		return g.afterApproved(a, *a.overruled)
 	}
 	if err != nil {
 		return g.failure(g.explain(a, err))
@@ -59,12 +61,27 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 	if err != nil {
 		return g.failure(err)
 	}
+	if a.cover != nil && a.control != nil {
+		if frame, known := g.pages.Frame(a.control.Frame); known && frame.Tab != g.pages.CurrentTab() {
+			reply.Text = "Done, in another tab than the current one. Select that tab with browser_tabs to see the result."
+		}
+	}
 	outcome := guard.Outcome{Status: guard.Done, Text: reply.Text + g.notes.take(g.session.options.Vault.Redact), Value: reply.Value, Files: reply.Files}
 	outcome.BrokenPage, outcome.PageAsks = reply.BrokenPage, reply.PageAsks
 	if reply.Image != nil {
 		outcome.Images = []guard.Image{{MIME: reply.MIME, Data: reply.Image}}
 	}
 	return outcome
+}
+
+// afterApproved keeps the agent from taking a later request's fate for that of the whole action.
+func (g *gate) afterApproved(a *act, outcome guard.Outcome) guard.Outcome {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if a.cover == nil || a.cover.left == 0 {
+		return outcome
+	}
+	return outcome.After("The approved action that led to this has already reached the site: do not repeat it.")
 }
 
 func (g *gate) begin(ctx context.Context, a *act) {
@@ -75,8 +92,8 @@ func (g *gate) begin(ctx context.Context, a *act) {
 	if a.cover != nil {
 		a.cover.until, a.cover.exact = time.Now().Add(coverTime), g.isScripted()
 	}
-	if a.visit != "" {
-		g.visits[a.visit] = true
+	if a.visit.Host != "" && !g.run.Sites().Match(a.visit).Allowed { // a visit to a site just added would outlast revoking it
+		g.visits[a.visit.Rule()] = a.visit
 	}
 	g.act = a
 }

@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"belay/guard"
@@ -44,9 +45,8 @@ func (g *gate) addToBacklog(r *request) {
 
 // dropDeclined fails a request that the page has tried by itself before, in vain.
 func (g *gate) dropDeclined(r *request) bool {
-	key := r.key()
 	g.mu.Lock()
-	declined := g.background.declined[key]
+	declined := g.background.declined[r.key()]
 	g.mu.Unlock()
 	if declined {
 		g.notes.once("declined "+r.brief(), "The page repeated "+r.brief()+", which was not approved before, so it was not sent.")
@@ -107,6 +107,23 @@ func (g *gate) fileBacklog() {
 	outcome := g.submit(g.ctx, &card{requests: requests, background: true, uncalled: true}, action)
 	g.notes.replace("background", fmt.Sprintf("The page's own requests may change something (%d, such as %s). %s You can go on.",
 		len(requests), requests[0].brief(), fateOf(outcome)))
+}
+
+// freeMarked sends the page's own requests that a person has since marked as reads.
+func (g *gate) freeMarked() {
+	var own []*request
+	g.mu.Lock()
+	own = append(own, g.background.waiting...)
+	for c := range g.cards {
+		if c.background {
+			own = append(own, c.requests...)
+		}
+	}
+	g.mu.Unlock()
+	if own = slices.DeleteFunc(own, func(r *request) bool { return g.judge(r).route != read }); len(own) > 0 {
+		g.release(own)
+		g.withdrawEmptied("its requests now count as reads, and were sent")
+	}
 }
 
 // fateOf says in a note's few words what became of requests that no call waits for.

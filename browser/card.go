@@ -3,8 +3,10 @@ package browser
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
+	"belay/allowlist"
 	"belay/browser/control"
 	"belay/guard"
 )
@@ -13,7 +15,8 @@ import (
 // is withdrawn when the page moves on. Its fields are guarded by gate.mu.
 type card struct {
 	id         string            // empty until the guard has filed it
-	gestures   []control.Gesture // the input that it is about
+	gestures   []control.Gesture // the input that it is about, or that caused its requests
+	site       allowlist.Address // where it acts, if that was listed when it was made
 	frames     []string          // the frames of its controls
 	tab        string            // the tab in which other input makes it void, if any
 	requests   []*request        // or the held requests
@@ -25,6 +28,9 @@ type card struct {
 
 // submit puts an action to the guard. If it never runs, its requests fail.
 func (g *gate) submit(ctx context.Context, c *card, action guard.Action) guard.Outcome {
+	if site, err := allowlist.ParseURL(action.Account); err == nil && action.Effect != guard.Reads && g.run.Sites().Match(site).Allowed {
+		c.site = site
+	}
 	g.mu.Lock()
 	g.cards[c] = struct{}{}
 	for _, r := range c.requests {
@@ -131,7 +137,14 @@ func (g *gate) abandon(why string, match func(*request) bool) {
 	if len(untold) > 0 {
 		g.noteAbandoned(untold[0])
 	}
-	g.drop(gone)
+	for _, r := range g.unhold(gone) {
+		g.block(r)
+	}
+	g.judgeRepeats(gone)
+	g.withdrawEmptied(why)
+}
+
+func (g *gate) withdrawEmptied(why string) {
 	g.withdraw(why, func(c *card) bool {
 		return len(c.requests) > 0 && !slices.ContainsFunc(c.requests, func(r *request) bool { return r.card == c })
 	})
@@ -180,6 +193,17 @@ func (g *gate) onAbandoned(params json.RawMessage) {
 	if json.Unmarshal(params, &failed) == nil && failed.RequestID != "" {
 		g.letGo("the page stopped waiting for its request", func(r *request) bool { return r.networkID == failed.RequestID })
 	}
+}
+
+// onRules follows a change to the run's sites and marks, which holds for what already waits too.
+func (g *gate) onRules() {
+	sites := g.run.Sites()
+	g.mu.Lock()
+	maps.DeleteFunc(g.visits, func(_ string, site allowlist.Address) bool { return sites.Match(site).Allowed }) // or it would outlast revoking
+	g.mu.Unlock()
+	g.wall.Recheck()
+	g.withdraw("its site is no longer listed", func(c *card) bool { return c.site.Host != "" && !sites.Match(c.site).Allowed })
+	g.events.push(g.freeMarked)
 }
 
 // navigationCard returns the id of a card that keeps a tab from loading its next page.

@@ -23,23 +23,27 @@ const coverTime = 5 * time.Second
 // cover lets an approved action send what it takes: one Save can be nine requests.
 // It lasts until the page settles. Its fields are guarded by gate.mu.
 type cover struct {
-	card   string
-	until  time.Time
-	site   allowlist.Address
-	frames map[string]bool
-	sent   map[requestKey]bool
-	shown  map[string]allowlist.Address // where the requests on the card went, by id, and their redirects
+	card       string
+	until      time.Time
+	site       allowlist.Address
+	frames     map[string]bool
+	sent       map[requestKey]bool
+	left       int                          // how many requests have gone out under it
+	operations map[string]bool              // of those sent
+	shown      map[string]allowlist.Address // where the requests on the card went, by id, and their redirects
 
 	href    string        // the address on the card
 	form    *control.Form // the form on the card
 	label   string        // the name of the control on the card
 	submits bool          // the card said that the form is sent
 	final   bool          // the card was for more than typing or a visit
+	single  bool          // it is a double click, whose second half must not do the same with other values
+	asked   bool          // it has covered a confirm(), and a second one asks something new
 	exact   bool          // it covers only the address or the form on the card
 }
 
 func newCover(site allowlist.Address, frames ...string) *cover {
-	c := &cover{site: site, frames: map[string]bool{}, sent: map[requestKey]bool{}, shown: map[string]allowlist.Address{}}
+	c := &cover{site: site, frames: map[string]bool{}, sent: map[requestKey]bool{}, operations: map[string]bool{}, shown: map[string]allowlist.Address{}}
 	for _, frame := range frames {
 		c.frames[frame] = true
 	}
@@ -52,8 +56,8 @@ func (c *cover) admit(r *request, frame page.FrameInfo, own bool) (covered bool,
 	if time.Now().After(c.until) {
 		return false, ""
 	}
-	if c.sent[r.key()] {
-		return false, "The page is sending the same request a second time."
+	if c.sent[r.key()] || c.single && c.operations[r.operation()] {
+		return false, repeatWarning
 	}
 	if from, ok := c.shown[r.previous]; ok && !c.exact && allowlist.SameSite(from, r.address) {
 		c.record(r, true) // where a site takes the request that was approved is its own affair
@@ -84,7 +88,7 @@ func (c *cover) admit(r *request, frame page.FrameInfo, own bool) (covered bool,
 
 // record notes a request that leaves under the cover.
 func (c *cover) record(r *request, shown bool) {
-	c.sent[r.key()] = true
+	c.sent[r.key()], c.operations[r.operation()] = true, true
 	if r.frame != "" {
 		c.frames[r.frame] = true
 	}
@@ -148,7 +152,11 @@ func (g *gate) sendCovered(r *request) bool {
 	action.CoveredBy, action.Operations = a.cover.card, nil
 	action.Run = func(context.Context, guard.Approval) guard.Outcome {
 		outcome := g.release(requests)
-		abandoned.Store(outcome.Status != guard.Done)
+		if abandoned.Store(outcome.Status != guard.Done); !abandoned.Load() {
+			g.mu.Lock()
+			a.cover.left++
+			g.mu.Unlock()
+		}
 		return outcome
 	}
 	outcome := g.submit(a.ctx, &card{requests: requests}, action)
@@ -196,8 +204,8 @@ func (g *gate) onDialog(params json.RawMessage) {
 	if err != nil || dialog.Type == proto.PageDialogTypePrompt || g.act == nil {
 		return
 	}
-	if c := g.act.cover; c != nil && c.final && !c.exact {
-		g.confirming = c
+	if c := g.act.cover; c != nil && c.final && !c.exact && !c.asked {
+		g.confirming, c.asked = c, dialog.Type == proto.PageDialogTypeConfirm
 	}
 }
 

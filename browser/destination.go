@@ -3,7 +3,6 @@ package browser
 import (
 	"mime"
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -19,6 +18,9 @@ var assetTypes = []string{"Image", "Script", "Stylesheet", "Font", "Media", "Tex
 // pageExtensions end the names of pages rather than of files to download.
 var pageExtensions = []string{"", ".html", ".htm", ".xhtml", ".php", ".asp", ".aspx", ".jsp", ".svg"}
 
+// downloadWords, in a link's address or name, say that it leads to a file.
+var downloadWords = []string{"download", "attachment", "export", "/file", "pdf", "csv", "xls", "zip"}
+
 // Admit tells the wall which hosts this run may reach at all.
 func (g *gate) Admit(a allowlist.Address) allowlist.Match {
 	match := g.run.Sites().Reachable(a)
@@ -31,7 +33,8 @@ func (g *gate) Admit(a allowlist.Address) allowlist.Match {
 func (g *gate) visited(a allowlist.Address) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.visits[a.Rule()]
+	_, visited := g.visits[a.Rule()]
+	return visited
 }
 
 // judgeDestination gives the route read if the request may go where it is going.
@@ -68,13 +71,10 @@ func admitted(r *request, match allowlist.Match) ruling {
 }
 
 func (g *gate) judgeUnlistedPage(r *request, reason string) ruling {
-	g.mu.Lock()
-	approved := g.act != nil && g.act.visit == r.address.Rule()
-	g.mu.Unlock()
-	if approved {
+	if g.isVisit(r) {
 		return ruling{route: read}
 	}
-	if r.Method == http.MethodGet && (r.previous != "" || namesFile(r.URL)) {
+	if r.Method == http.MethodGet && (r.previous != "" || g.seemsDownload(r)) {
 		for _, page := range g.pagesBehind(r) {
 			if asset := g.run.Sites().Asset(page, r.address); asset.Allowed {
 				g.run.Reached(g.run.Sites().Match(page).Rule, asset.Rule)
@@ -87,9 +87,31 @@ func (g *gate) judgeUnlistedPage(r *request, reason string) ruling {
 	return ruling{route: unlistedSite, reason: reason}
 }
 
-func namesFile(address string) bool {
-	parsed, err := url.Parse(address)
-	return err == nil && !slices.Contains(pageExtensions, strings.ToLower(path.Ext(parsed.Path)))
+// isVisit reports whether a request is for the one page that a person let load, or is its server's redirect.
+func (g *gate) isVisit(r *request) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	a := g.act
+	if a == nil || a.visit.Host == "" || a.visit.Rule() != r.address.Rule() || a.arrived && r.previous == "" {
+		return false
+	}
+	a.arrived = true
+	return true
+}
+
+// seemsDownload reports whether an address or its link promises a file. Its answer is still checked.
+func (g *gate) seemsDownload(r *request) bool {
+	if !slices.Contains(pageExtensions, strings.ToLower(path.Ext(r.address.Path))) {
+		return true
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.act == nil || g.act.control == nil || withoutFragment(g.act.control.Href) != r.URL {
+		return false
+	}
+	_, marked := g.act.control.Attrs["download"]
+	said := strings.ToLower(r.address.Path + "?" + r.address.Query + " " + g.act.control.Name)
+	return marked || slices.ContainsFunc(downloadWords, func(word string) bool { return strings.Contains(said, word) })
 }
 
 // onAssetResponse lets an asset host's answer to a navigation through only if it is not a page.

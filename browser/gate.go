@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"belay/allowlist"
 	"belay/guard"
 )
 
@@ -25,20 +26,21 @@ type gate struct {
 	script   atomic.Pointer[Script] // set once a DevTools client has the browser
 
 	mu         sync.Mutex
-	act        *act                  // the action under way, if any
-	confirming *cover                // the approved action whose confirm() is still open
-	opener     string                // the final-looking label whose dialog may be open, with no card yet
-	typed      []string              // what the agent typed, which proves nothing about a request
-	visits     map[string]bool       // unlisted origins of which a person let one page load
-	held       map[*request]struct{} // requests that wait for a person
-	cards      map[*card]struct{}    // pending cards, which the page can make void
+	act        *act                         // the action under way, if any
+	confirming *cover                       // the approved action whose confirm() is still open
+	opener     string                       // the final-looking label whose dialog may be open, with no card yet
+	typed      []string                     // what the agent typed, which proves nothing about a request
+	visits     map[string]allowlist.Address // by rule, the unlisted sites of which a person let one page load
+	held       map[*request]struct{}        // requests that wait for a person
+	cards      map[*card]struct{}           // pending cards, which the page can make void
+	approved   []requestKey                 // the last requests that an approval let go
 	background backlog
 }
 
 func newGate(s *Session, in *instance) *gate {
 	g := &gate{
 		instance: in, session: s, run: s.run, events: newQueue(), notes: newNotes(),
-		visits: map[string]bool{}, inputs: map[string]int{},
+		visits: map[string]allowlist.Address{}, inputs: map[string]int{},
 		held: map[*request]struct{}{}, cards: map[*card]struct{}{},
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())

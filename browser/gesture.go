@@ -33,7 +33,7 @@ func (g *gate) perform(ctx context.Context, call guard.Call, step *tools.Step) g
 
 // actionFor returns a step as the guard takes it, and the sight that an approval of it rests on.
 func (g *gate) actionFor(ctx context.Context, call guard.Call, step *tools.Step) (guard.Action, *sight, error) {
-	a := &act{call: call}
+	a := &act{call: call, gestures: step.Gestures}
 	action, approved := g.describe(a, step.Gestures)
 	if len(step.Gestures) > 0 {
 		action.Evidence = Evidence{Gestures: withoutPasswords(step.Gestures)}
@@ -67,9 +67,6 @@ func (g *gate) actionFor(ctx context.Context, call guard.Call, step *tools.Step)
 			if a.cover = approved; approved != nil && approval.Card != "" {
 				approved.card = approval.Card
 			}
-			if approval.Choice == guard.AddSite {
-				a.visit = "" // or revoking the site would leave it open to this run
-			}
 			g.rememberTyping(step.Gestures)
 			return g.carryOut(ctx, a, step.Do, step.Reply)
 		})
@@ -99,7 +96,7 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 	if site.Host != "" {
 		action.Account = site.Origin()
 		if !g.run.Sites().Match(site).Allowed {
-			a.visit = site.Rule()
+			a.visit = site
 			markUnlisted(&action, site)
 		}
 	}
@@ -115,6 +112,7 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 	c := newCover(site, frame)
 	c.final = slices.ContainsFunc(findings, func(f intent.Finding) bool { return f.Final }) ||
 		action.Kind == guard.KindUpload || action.Kind == guard.KindScript
+	c.single = last.Verb == control.Click && strings.Contains(last.Text, "double")
 	if last.Control != nil {
 		c.form, c.label, c.submits = last.Control.Form, last.Control.Name, submits(last)
 		if last.Verb == control.Click || last.Verb == control.Press {
@@ -137,7 +135,7 @@ func (g *gate) openerOf(gesture control.Gesture, finding intent.Finding) string 
 
 // describeNavigation asks the wire gate before the tab moves, so that the page stays usable while a card waits.
 func (g *gate) describeNavigation(a *act, free guard.Action, address string) (guard.Action, *cover) {
-	free.View.Title = "Open " + address
+	free.View.Title, free.View.Where = "Open "+address, address
 	if address == "about:blank" {
 		return free, nil
 	}
@@ -147,7 +145,7 @@ func (g *gate) describeNavigation(a *act, free guard.Action, address string) (gu
 	case forbidden:
 		free.Forbidden = r.ruling.reason
 	case unlistedSite:
-		a.visit = r.address.Rule()
+		a.visit = r.address
 		return siteAction(a, r), nil
 	case change:
 		c := newCover(r.address)

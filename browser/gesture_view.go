@@ -49,7 +49,7 @@ func gestureAction(call guard.Call, page string, gestures []control.Gesture, fin
 	action := guard.Action{
 		Call: call, Kind: kindOf(gestures[main]), Effect: guard.Reads, Data: rawInputOf(page, gestures, form),
 		View: guard.View{
-			Title: cmp.Or(finding.Title, "Use "+call.Tool), Where: page, Approve: cmp.Or(finding.Button, "Allow"),
+			Title: cmp.Or(finding.Title, plainTitle(gestures[main])), Where: page, Approve: cmp.Or(finding.Button, "Allow"),
 			Irreversible: finding.Irreversible, Fields: gestureFields(gestures, form),
 		},
 	}
@@ -62,12 +62,40 @@ func gestureAction(call guard.Call, page string, gestures []control.Gesture, fin
 		action.View.Title = fmt.Sprintf("Fill in the form and click “%s”", plain.Cut(last.Control.Name, 60))
 		action.View.Approve = cmp.Or(plain.Cut(last.Control.Name, 30), "Fill in and click")
 	case len(gestures) > 1 && last.Verb == control.Press:
-		action.View.Title = findings[0].Title + " and press " + last.Text
+		action.View.Title = cmp.Or(findings[0].Title, plainTitle(gestures[0])) + " and press " + last.Text
 	case len(gestures) > 1:
 		action.View.Title, action.View.Approve = fmt.Sprintf("Fill in %d fields", len(gestures)), "Fill in"
 	}
+	if last.Verb == control.Click && last.Text != "" {
+		describeClick(&action.View, last.Text)
+	}
 	describeSurroundings(&action.View, page, last, form)
 	return action
+}
+
+// describeClick says how a click differs from a plain one.
+func describeClick(view *guard.View, manner string) {
+	view.Fields = append(view.Fields, guard.Field{Label: "Kind of click", Value: manner})
+	if strings.Contains(manner, "double") {
+		view.Title = strings.Replace(view.Title, "Click", "Double-click", 1)
+	}
+}
+
+var verbTitles = map[control.Verb]string{
+	control.Click: "Click", control.Type: "Type into", control.Press: "Press a key on",
+	control.Select: "Choose an option of", control.Check: "Set", control.Drag: "Drag onto",
+}
+
+// plainTitle names an input that is free in itself, for when a rule or an unlisted site has it ask.
+func plainTitle(gesture control.Gesture) string {
+	if gesture.Control == nil {
+		return "Answer the page's dialog"
+	}
+	name := "a control with no name"
+	if gesture.Control.Name != "" {
+		name = "“" + plain.Cut(gesture.Control.Name, 60) + "”"
+	}
+	return cmp.Or(verbTitles[gesture.Verb], "Act on") + " " + name
 }
 
 // weightiest picks the last final-looking input, or else the last one that asks.

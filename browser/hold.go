@@ -33,12 +33,16 @@ func (g *gate) hold(r *request) {
 	g.mu.Lock()
 	a := g.act
 	caused := a != nil && (a.input || navigates && r.frame == g.pages.CurrentTab())
-	caused = caused && (a.cover == nil || !g.background.own[r.operation()])
+	caused = caused && (navigates || !g.background.own[r.operation()])
 	limit := maxHeldByItself
 	if caused {
-		a.held, limit = append(a.held, r), maxHeldByInput
+		limit = maxHeldByInput
 	}
 	kept := g.keepLocked(r, limit)
+	behind := kept && g.waitsBehind(r, caused)
+	if caused && !behind {
+		a.held, r.cause = append(a.held, r), a
+	}
 	g.mu.Unlock()
 	if !kept {
 		g.turnAway(r)
@@ -46,7 +50,7 @@ func (g *gate) hold(r *request) {
 	}
 	g.park(r)
 	switch {
-	case caused:
+	case caused || behind:
 	case navigates || r.ruling.route != change:
 		g.askAlone(r)
 	default:
@@ -135,8 +139,10 @@ func (g *gate) release(requests []*request) guard.Outcome {
 	for _, r := range g.unhold(requests) {
 		if g.sendApproved(r) == nil {
 			sent++
+			g.noteSent(r)
 		}
 	}
+	g.judgeRepeats(requests)
 	switch sent {
 	case 0:
 		return guard.Failure(errAbandoned)
@@ -198,12 +204,12 @@ func (g *gate) ask(cause *act, requests []*request, background bool) guard.Outco
 	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
 		return g.inTurn(ctx, approval, func() guard.Outcome { return g.resume(ctx, cause, requests, approval) })
 	}
-	return g.submit(cause.ctx, &card{requests: requests, uncalled: background}, action)
+	return g.submit(cause.ctx, &card{gestures: cause.gestures, requests: requests, uncalled: background}, action)
 }
 
 // resume goes on with an action whose requests were approved.
 func (g *gate) resume(ctx context.Context, cause *act, requests []*request, approval guard.Approval) guard.Outcome {
-	a := &act{call: cause.call, control: cause.control, input: cause.input, search: cause.search, visit: cause.visit}
+	a := &act{call: cause.call, gestures: cause.gestures, control: cause.control, input: cause.input, search: cause.search, visit: cause.visit, arrived: cause.arrived}
 	first := requests[0]
 	do := func(context.Context) error {
 		if outcome := g.release(requests); outcome.Status != guard.Done {
@@ -239,9 +245,7 @@ func (g *gate) admitDestination(ctx context.Context, a *act, r *request, approva
 	if r.ruling.route == credential {
 		return g.admitCredential(ctx, a, r, approval)
 	}
-	if approval.Choice != guard.AddSite {
-		a.visit = r.address.Rule()
-	}
+	a.visit, a.arrived = r.address, false
 	return nil
 }
 
@@ -265,7 +269,7 @@ func coverFor(requests []*request, approval guard.Approval) *cover {
 	if requests[0].socket != nil {
 		c.site = requests[0].origin()
 	}
-	c.card = approval.Card
+	c.card, c.left = approval.Card, len(requests)
 	for _, r := range requests {
 		c.record(r, true)
 		c.final = c.final || r.ruling.finding.Final
@@ -273,8 +277,9 @@ func coverFor(requests []*request, approval guard.Approval) *cover {
 	return c
 }
 
+// drop fails requests, and those that wait behind them.
 func (g *gate) drop(requests []*request) {
-	for _, r := range g.unhold(requests) {
+	for _, r := range g.unhold(slices.Concat(requests, g.takeRepeats(requests))) {
 		g.block(r)
 	}
 }

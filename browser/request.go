@@ -8,6 +8,7 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -37,6 +38,12 @@ type request struct {
 	// outlived says that its page let go of it before it was on a card. It may be gone, or be kept
 	// alive, or be the first of a new document whose arrival was reported late.
 	outlived bool
+
+	cause   *act       // the action that it was held for, if any
+	repeats []*request // its twins, which wait behind it
+	behind  bool       // it is such a twin
+	again   bool       // the same request was approved and sent before
+	digest  requestKey // set by key
 }
 
 // shown is the request as it may appear on a card or in a record.
@@ -53,6 +60,9 @@ type requestKey [sha256.Size]byte
 
 // key is the same for requests that would do the same.
 func (r *request) key() requestKey {
+	if r.digest != (requestKey{}) {
+		return r.digest
+	}
 	sum := sha256.New()
 	sum.Write([]byte(r.Method + " " + r.URL + "\n" + r.Header.Get("Content-Range") + "\n"))
 	body := r.Body
@@ -60,15 +70,24 @@ func (r *request) key() requestKey {
 		body = bytes.ReplaceAll(body, []byte(options["boundary"]), nil) // it is new each time
 	}
 	sum.Write(body)
-	return requestKey(sum.Sum(nil))
+	r.digest = requestKey(sum.Sum(nil))
+	return r.digest
 }
 
 // operation is the same for requests of one kind, whatever their values.
 func (r *request) operation() string {
-	if operations := r.ruling.finding.Operations; len(operations) > 0 {
-		return strings.Join(operations, "\n")
+	finding := r.ruling.finding
+	parts := slices.Clone(finding.Operations)
+	if len(parts) == 0 {
+		parts = []string{r.Method, placeAt(r.URL).forAnyRecord().path, finding.Reason}
 	}
-	return r.Method + " " + placeAt(r.URL).forAnyRecord().path + " " + r.ruling.finding.Reason
+	for _, field := range finding.Fields {
+		if !hasDigit(field.Name) { // the items of a list come and go
+			parts = append(parts, field.Name)
+		}
+	}
+	slices.Sort(parts)
+	return strings.Join(slices.Compact(parts), "\n")
 }
 
 // origin returns the origin of the page or worker that made the request, as the browser gives it.

@@ -65,8 +65,12 @@ func requestAction(cause *act, requests []*request) guard.Action {
 	for i, r := range requests {
 		raws[i] = rawRequestOf(r)
 		action.View.Irreversible = action.View.Irreversible || r.ruling.finding.Irreversible
-		if r.ruling.warning != "" && !slices.Contains(action.View.Warnings, r.ruling.warning) {
-			action.View.Warnings = append(action.View.Warnings, r.ruling.warning)
+		warning := r.ruling.warning
+		if r.again {
+			warning = repeatWarning
+		}
+		if warning != "" && !slices.Contains(action.View.Warnings, warning) {
+			action.View.Warnings = append(action.View.Warnings, warning)
 		}
 		if len(requests) > 1 {
 			action.View.Fields = append(action.View.Fields, guard.Field{Label: fmt.Sprintf("Request %d", i+1), Value: summaryOf(r) + "\n" + r.Method + " " + r.shown().URL})
@@ -115,7 +119,7 @@ func causeOf(a *act) string {
 // siteAction describes loading a page of a site that is not listed.
 func siteAction(cause *act, r *request) guard.Action {
 	site := r.address.Rule()
-	return guard.Action{
+	action := guard.Action{
 		Call: cause.call, Kind: guard.KindSite, Effect: guard.Reads, Account: r.address.Origin(), Site: site,
 		AlwaysAsks: cmp.Or(r.ruling.reason, "the site is not listed"), Data: rawRequestOf(r), Evidence: evidenceOf(r),
 		View: guard.View{
@@ -123,4 +127,8 @@ func siteAction(cause *act, r *request) guard.Action {
 			Fields: []guard.Field{{Label: "Address", Value: r.shown().URL}},
 		},
 	}
+	if r.Method != http.MethodGet {
+		action.View.Warnings = []string{"The page wants to send a form there. If that may change something, its values get a card next."}
+	}
+	return action
 }

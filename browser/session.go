@@ -51,7 +51,7 @@ func (p *Pool) Open(options Options) *Session {
 	}
 	s.run.OnSites(func() {
 		if g := s.current(); g != nil {
-			g.wall.Recheck()
+			g.onRules()
 		}
 	})
 	return s

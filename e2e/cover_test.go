@@ -86,7 +86,7 @@ func TestARetryInOtherWordsJoinsItsCard(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
 	agent := b.Agent()
-	for _, retry := range []struct{ label, target string }{{"Next", "#go"}, {"Pay", "button"}} {
+	for _, retry := range []struct{ label, target string }{{"Next", "#go"}, {"Next", "button"}, {"Pay", "button"}} {
 		card := s.hold(t, b, agent, button(retry.label, sendChange))
 		agent.Expect(card.ID, "browser_click", rig.Args{"target": retry.target, "element": "The button"})
 		b.Decide(b.Card(), "once")

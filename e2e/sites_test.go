@@ -67,18 +67,45 @@ func TestAnAddedSiteHoldsUntilRevoked(t *testing.T) {
 	}
 }
 
+func TestAVisitIsOnePageAndOutlastsNoRevoking(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	s.stranger.Page("/", onLoad("location='/second'"))
+	s.stranger.Page("/second", `<a href=/third>Next</a>`+button("Pay", sendChange)+onLoad("setInterval(()=>fetch('/poll').catch(()=>go.textContent='Cut off'),20)"))
+	agent.Go(s.stranger.URL)
+	first := b.Card()
+	b.Decide(first, "once")
+	collect(t, agent, first)
+	if got := urlsOf(s.stranger); !slices.Equal(got, []string{"/"}) {
+		t.Fatalf("one visit loaded %v", got)
+	}
+	b.Decide(b.Card(), "add-site")
+	rig.Eventually(t, "the second page shows", func() bool { return strings.Contains(agent.Call("browser_snapshot", nil).Text, "Pay") })
+	agent.Expect("^Held", "browser_click", rig.Args{"target": "#go"})
+	payment := b.Card()
+	var listed struct{ Grants []struct{ ID string } }
+	b.API("GET", "/api/grants", nil, &listed)
+	b.API("DELETE", "/api/grants/"+listed.Grants[0].ID, nil, nil)
+	agent.Expect("^Expired.*no longer listed", "approval_wait", rig.Args{"id": payment.ID})
+	rig.Eventually(t, "the page is cut off", func() bool { return strings.Contains(agent.Call("browser_snapshot", nil).Text, "Cut off") })
+	agent.Expect("^Held for approval: Click “Next”", "browser_click", rig.Args{"target": "a"})
+}
+
 func TestAssetsReadsAndSafeControls(t *testing.T) {
 	t.Parallel()
 	site, files := rig.NewSite(t), rig.NewSite(t)
 	b := rig.Start(t, fmt.Sprintf("sites: [{site: %q, assets: [%q], reads: [POST /compute], safe: [From date]}]", site.URL, files.URL))
 	site.Page("/", fmt.Sprintf(`<img src=%[1]s/logo.svg><iframe src=%[1]s/frame></iframe><a id=file href=%[1]s/statement.csv>Statement</a>
-		<a id=page href=%[1]s/welcome>Welcome</a><input id=from aria-label="From date"><input id=to aria-label="To date">`, files.URL)+
+		<a id=plain download href=%[1]s/get?id=1>Last month</a><a id=page href=%[1]s/welcome>Welcome</a><input id=from aria-label="From date"><input id=to aria-label="To date">`, files.URL)+
 		button("Next", "fetch('/compute',{method:'POST',body:'a=1'})"+showReply)+onLoad("fetch('"+files.URL+"/data')"))
 	site.Page("/compute", "Computed")
-	files.Handle("/statement.csv", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	download := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Disposition", "attachment")
 		fmt.Fprint(w, "a,b")
-	}))
+	})
+	files.Handle("/statement.csv", download)
+	files.Handle("/get", download)
 	agent := b.Agent("--unattended", "deny")
 	agent.Go(site.URL)
 	agent.Expect("Computed", "browser_click", rig.Args{"target": "#go"})
@@ -88,7 +115,8 @@ func TestAssetsReadsAndSafeControls(t *testing.T) {
 	agent.Expect("^Skipped", "browser_type", rig.Args{"target": "#to", "text": "2026-02-01"})
 	agent.Expect("^Skipped", "browser_click", rig.Args{"target": "#page"})
 	agent.Expect("statement.csv", "browser_click", rig.Args{"target": "#file"})
-	if got := urlsOf(files); !slices.Equal(got, []string{"/logo.svg", "/statement.csv"}) {
+	agent.Expect("Downloaded", "browser_click", rig.Args{"target": "#plain"})
+	if got := urlsOf(files); !slices.Equal(got, []string{"/get?id=1", "/logo.svg", "/statement.csv"}) {
 		t.Errorf("the asset host got %v", got)
 	}
 }

@@ -61,6 +61,9 @@ func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
 			return Failure(err), last
 		}
 		next, ended := t.wait(ctx)
+		if ended && next.IsError() && o.before != "" {
+			next = next.After(o.before)
+		}
 		if ended || o.Text == "" || next.Status == Held && t.isRunning() {
 			o = next
 		}

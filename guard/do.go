@@ -112,7 +112,7 @@ func (p *passage) obey(ctx context.Context) (Outcome, error) {
 	case v.Ruling == Allow:
 		return p.allow(ctx)
 	case v.Ruling == Skip && !p.keepable():
-		p.note("action.skipped")
+		p.deny(ctx, "action.skipped")
 		return skip(a.View.Title, v.Reason), nil
 	}
 	return p.ask(ctx)
@@ -132,11 +132,18 @@ func (p *passage) note(event string) {
 	}
 }
 
+// deny records that a call's action does not run before the agent is told. A page's own can be a flood.
+func (p *passage) deny(ctx context.Context, event string) {
+	if p.options.DryRun || p.action.Background || p.g.log.Commit(context.WithoutCancel(ctx), nil, p.entry(event)) != nil {
+		p.note(event)
+	}
+}
+
 // refuse leaves a card if only the want of a person stands in the way.
 func (p *passage) refuse(ctx context.Context) Outcome {
-	p.note("action.refused")
+	p.deny(ctx, "action.refused")
 	a := p.action
-	o := Refusal("%s. Nothing was done; do not try to do it another way.", strings.TrimSuffix(p.verdict.Reason, "."))
+	o := Refusal("%s. It was not done; do not try to do it another way.", strings.TrimSuffix(p.verdict.Reason, "."))
 	if a.NeedsOwner == "" || p.options.DryRun || !p.keepable() {
 		return o
 	}

@@ -117,7 +117,8 @@ func (p *passage) fileHeld(ctx context.Context) (*record, error) {
 		return nil, err
 	}
 	t := p.newTicket(c.ID)
-	t.card, t.action, t.call, t.fromPage, t.unhold = c, p.action, p.call, c.Kind == KindRequest, p.g.hold(c.ID)
+	t.card, t.action, t.call, t.unhold = c, p.action, p.call, p.g.hold(c.ID)
+	t.fromPage, t.uncalled = c.Kind == KindRequest || c.Background, c.Background
 	if err := t.open(lifetime, func() error { return p.insert(ctx, c, "") }); err != nil {
 		return nil, err
 	}
@@ -233,7 +234,7 @@ func (p *passage) tell(c *record) {
 
 func (g *Guard) held(c *record) Outcome {
 	return Outcome{Status: Held, Card: c.ID, Text: fmt.Sprintf(
-		"Held for approval: %s %s Nothing has been done yet.\nCard %s can be answered by %s at %s\n"+
+		"Held for approval: %s %s It has not been done yet.\nCard %s can be answered by %s at %s\n"+
 			"Give the user that link. Then call approval_wait with this id, or make the same call again, to get the result.",
 		sentence(plain.Clip(cmp.Or(c.View.Title, c.Tool), 500)), sentence(plain.Clip(c.Reason, 500)), c.ID, c.Needs.who(), g.Link(c.ID))}
 }

@@ -10,6 +10,7 @@ const (
 	maxDataBytes   = 32 << 20 // of one card
 	maxCards       = 20       // cards and questions that one run waits for
 	maxPageCards   = 10       // of those, a page's requests, so that a page cannot use up its agent's share
+	maxUncalled    = 5        // of those, the ones that no call caused
 	maxKeptPerRun  = 200      // cards that outlive one run
 	maxKept        = 1000     // cards that outlive their runs, in all
 	maxNoteBytes   = 4000     // of a person's note or answer, and of a question

@@ -45,6 +45,8 @@ type Outcome struct {
 	BrokenPage string `json:"broken_page,omitempty"`
 	// PageAsks says that the page waits for the answer to a dialog before it does anything.
 	PageAsks bool `json:"page_asks,omitempty"`
+
+	before string // set by After
 }
 
 // Image is a picture in a reply.
@@ -105,6 +107,13 @@ func simulation(view View) Outcome {
 
 func unrecorded(err error) Outcome {
 	return Refusal("belay could not record this action, so it did not run (%v). Try again later; a person should check the disk and the database.", err)
+}
+
+// After adds what has already happened to the outcome of an action's later part. If that part is held
+// and then never runs, the call that waits for it is told again.
+func (o Outcome) After(happened string) Outcome {
+	o.before = happened
+	return o.with(happened)
 }
 
 func (o Outcome) with(line string) Outcome {

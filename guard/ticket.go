@@ -28,6 +28,7 @@ type ticket struct {
 	call     *receipt
 	question *Question
 	fromPage bool
+	uncalled bool // no call caused it
 	watches  bool // its card is durable
 	unhold   func()
 	shown    atomic.Bool
@@ -90,10 +91,13 @@ func (t *ticket) open(lifetime time.Duration, save func() error) error {
 func (r *Run) admit(t *ticket) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fromPage := 0
+	fromPage, uncalled := 0, 0
 	for _, other := range r.tickets {
 		if other.fromPage {
 			fromPage++
+		}
+		if other.uncalled {
+			uncalled++
 		}
 	}
 	switch {
@@ -103,8 +107,8 @@ func (r *Run) admit(t *ticket) error {
 		return errWatched
 	case len(r.tickets) >= maxCards:
 		return refusal{fmt.Errorf("this run already has %d cards waiting, the most that it may: wait for an answer first", maxCards)}
-	case t.fromPage && fromPage >= maxPageCards:
-		return refusal{fmt.Errorf("this run's pages already have %d requests waiting, the most that they may", maxPageCards)}
+	case t.fromPage && fromPage >= maxPageCards || t.uncalled && uncalled >= maxUncalled:
+		return refusal{fmt.Errorf("this run's pages already have %d requests waiting, the most that they may", fromPage)}
 	}
 	r.tickets[t.id] = t
 	return nil

@@ -72,6 +72,8 @@ func heading(view *page.View) string {
 	case view.Failure == "net::ERR_CACHE_MISS":
 		text += "This page was the answer to a form, and the browser did not keep it. The form was not sent again, since that could " +
 			"repeat what it did. Call browser_navigate_back once more to reach the form, or open another address.\n"
+	case view.Failure == "net::ERR_RESPONSE_HEADERS_MULTIPLE_CONTENT_LENGTH": // how the wall fails a request without a retry
+		text += "The page could not be loaded: the site gave no answer. If a form was sent, it may or may not have been stored: check before you repeat it.\n"
 	case view.Failure != "":
 		text += "The page could not be loaded: " + view.Failure + "\n"
 	}
