@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"belay/internal/exactjson"
 )
@@ -96,15 +97,19 @@ func (r *Run) callKey(call Call) (string, error) {
 func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(context.Context) Outcome) Outcome {
 	for {
 		r.mu.Lock()
-		cardID, twin := r.joins[key], r.flights[key]
+		cardID, twin, isRetry := r.joins[key], r.flights[key], r.lastCall == key
+		r.lastCall = key
 		own := &flight{done: make(chan struct{})}
 		if cardID == "" && twin == nil {
 			r.flights[key] = own
 		}
 		r.mu.Unlock()
 		switch {
-		case cardID != "":
+		case cardID != "" && (isRetry || r.comesBackTo(ctx, cardID, rec)):
 			return rec.join(Outcome{Status: Held, Card: cardID})
+		case cardID != "":
+			r.unjoin(cardID)
+			continue
 		case twin == nil:
 			return r.doFirst(ctx, key, own, rec, do)
 		}
@@ -117,6 +122,32 @@ func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(co
 			return rec.join(twin.outcome)
 		}
 	}
+}
+
+// comesBackTo reports whether a call still joins its card after other calls, when the agent may mean
+// another page by it. A withdrawn card did nothing, so it gives way. Any other's result says that it is old.
+func (r *Run) comesBackTo(ctx context.Context, cardID string, rec *receipt) bool {
+	t, err := r.find(ctx, cardID)
+	if err != nil {
+		return true // collecting it reports the error
+	}
+	select {
+	case <-t.done:
+	default:
+		return true
+	}
+	if t.outcome.Status != Withdrawn && t.outcome.Status != Held {
+		old := "That is the result of your earlier call, on card " + cardID + ". Nothing new was done: to do it again, call again."
+		rec.amend(func() { rec.advice = append(rec.advice, old) })
+	}
+	return t.outcome.Status != Withdrawn
+}
+
+// unjoin makes the call that raised a card a new action from now on.
+func (r *Run) unjoin(cardID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.joins, func(_, joined string) bool { return joined == cardID })
 }
 
 func (r *Run) doFirst(ctx context.Context, key string, f *flight, rec *receipt, do func(context.Context) Outcome) (o Outcome) {

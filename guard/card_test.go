@@ -64,6 +64,24 @@ func TestARepeatedCallJoinsAndThenCollects(t *testing.T) {
 	})
 }
 
+func TestACallThatComesBackAfterOthersGetsNoStaleNews(t *testing.T) {
+	r := newRig(t, base)
+	run := r.start(RunOptions{})
+	paid, left, retried := r.held(run, `{"text":"paid"}`), r.held(run, `{"text":"left"}`), r.held(run, `{"text":"retried"}`)
+	r.must(r.press(member, paid, Once))
+	run.Await(t.Context(), paid.ID)
+	for _, card := range []Card{left, retried} {
+		run.Withdraw(card.ID, "the page changed")
+		run.Await(t.Context(), card.ID)
+	}
+	r.call(run, `{"text":"retried"}`, Withdrawn)
+	r.call(run, `{"text":"paid"}`, Done, "sent paid", "Nothing new was done")
+	if r.held(run, `{"text":"left"}`).ID == left.ID {
+		t.Error("the call joined a withdrawn card")
+	}
+	r.sent("paid")
+}
+
 func TestARetryGetsTheResultOfAChangeThatNeededNoCard(t *testing.T) {
 	r := newRig(t, base+"policy: autonomous")
 	r.gate = make(chan struct{})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 )
 
 // Wait is approval_wait: it waits for a card as a call does, and collects its result.
@@ -39,9 +38,7 @@ func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
 	if o.Status == Held || ctx.Err() != nil {
 		return o
 	}
-	r.mu.Lock()
-	maps.DeleteFunc(r.joins, func(_, cardID string) bool { return cardID == last })
-	r.mu.Unlock()
+	r.unjoin(last)
 	if rec := r.ticket(last); rec == nil || rec.watches {
 		logFailure("mark a result as collected",
 			r.g.exec(ctx, `UPDATE cards SET call_key = '' WHERE id = $1 AND state NOT IN ('pending', 'executing')`, last))

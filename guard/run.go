@@ -68,6 +68,7 @@ type Run struct {
 	ended    []*ticket         // the latest few
 	approved map[string]Role   // by card: the role that it demanded
 	joins    map[string]string // by call: its uncollected card
+	lastCall string
 	flights  map[string]*flight
 	repeats  map[string]int // by call, if the run never retries
 	blocked  map[string]bool
