@@ -157,6 +157,10 @@ func (g *gate) letGo(why string, match func(*request) bool) {
 		if !match(r) {
 			return false
 		}
+		if r.awaited && r.Type != typeDocument {
+			g.workers.Go(func() { g.abandonOnceGone(why, r) })
+			return false
+		}
 		r.outlived = r.card == nil && r.Type != typeDocument && !g.isScripted()
 		return !r.outlived
 	})

@@ -38,6 +38,7 @@ type request struct {
 	// outlived says that its page let go of it before it was on a card. It may be gone, or be kept
 	// alive, or be the first of a new document whose arrival was reported late.
 	outlived bool
+	awaited  bool // by a script's input, whose end withdraws its card
 
 	cause   *act       // the action that it was held for, if any
 	repeats []*request // its twins, which wait behind it

@@ -167,7 +167,7 @@ func (s *Script) hold(r *request) {
 	var waiters []chan<- guard.Outcome
 	s.join(tab, func(q *sequel) {
 		if tab != "" && (!q.navigation || r.Type == typeDocument && r.frame == tab) {
-			ctx, waiters = q.ctx, append(waiters, q.expect())
+			ctx, waiters, r.awaited = q.ctx, append(waiters, q.expect()), true
 		}
 	})
 	g.workers.Go(func() {
@@ -178,4 +178,16 @@ func (s *Script) hold(r *request) {
 			waiter <- outcome
 		}
 	})
+}
+
+// abandonOnceGone watches a held request whose page has let go of it. One that is kept alive, as by
+// a Save that leaves the page at once, can still be approved.
+func (g *gate) abandonOnceGone(why string, r *request) {
+	for g.ctx.Err() == nil && g.stillWanted([]*request{r}) == nil {
+		if g.isGone(r) {
+			g.abandon(why, func(held *request) bool { return held == r })
+			return
+		}
+		time.Sleep(sequelTime / 5)
+	}
 }

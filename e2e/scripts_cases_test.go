@@ -96,7 +96,7 @@ func TestThroughPlaywrightGo(t *testing.T) {
 		t.Run("cover a multipart form once", func(t *testing.T) { aMultipartFormTakesOneCardEachTime(t, page, b, s) })
 		t.Run("follow a final link by any way", func(t *testing.T) { aFinalLinkAsksHoweverItIsFollowed(t, page, b, s) })
 		t.Run("fail only the rejected step", func(t *testing.T) { aRejectionFailsOneStep(t, page, b, s) })
-		t.Run("ask about an approved beacon", func(t *testing.T) { anApprovedControlsBeaconIsNotLost(t, page, b, s) })
+		t.Run("outlast their page", func(t *testing.T) { anApprovedControlsLastRequestIsNotLost(t, page, b, s) })
 		t.Run("belong to their tabs", func(t *testing.T) { eachTabKeepsItsApproval(t, page.Context(), b, s) })
 	})
 }
@@ -158,6 +158,7 @@ func cardsEndWithTheirScript(t *testing.T, driver *playwright.Playwright, b *rig
 		"it navigates":        {waitIn("#go"), func(c scene) { _, _ = c.page.Goto(s.listed.URL + "/report") }},
 		"it leaves a visit":   {func(c scene) { _, _ = c.page.Goto(s.stranger.URL) }, func(c scene) { _, _ = c.page.Goto(s.listed.URL + "/report") }},
 		"it closes the tab":   {waitIn("#pay"), func(c scene) { _ = c.page.Close() }},
+		"it stops the page":   {waitIn("#go"), func(c scene) { _, _ = c.page.Evaluate("stop()") }},
 		"it disconnects":      {send, func(c scene) { _ = c.page.Context().Browser().Close() }},
 		"it exits":            {waitIn("#pay"), func(c scene) { c.run.end() }},
 	} {
@@ -306,12 +307,17 @@ func aRejectionFailsOneStep(t *testing.T, page playwright.Page, b *rig.Belay, s 
 	}
 }
 
-func anApprovedControlsBeaconIsNotLost(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
-	s.show(pageCase{html: button("Save", "navigator.sendBeacon('/store/note', 'text=a')")})
-	sure(page.Goto(s.listed.URL))(t)
+func anApprovedControlsLastRequestIsNotLost(t *testing.T, page playwright.Page, b *rig.Belay, s sites) {
 	defer b.Attend(rig.Always("once"))()
-	succeed(t, page.Locator("#go").Click())
-	rig.Eventually(t, "the note is stored", func() bool { return len(s.changes()) == 1 })
+	for _, code := range []string{
+		"navigator.sendBeacon('/store/note', 'text=a')",
+		"fetch('/store/note', {method: 'POST', keepalive: true}); location = '/report'",
+	} {
+		s.show(pageCase{html: button("Save", code)})
+		sure(page.Goto(s.listed.URL))(t)
+		succeed(t, page.Locator("#go").Click())
+		rig.Eventually(t, "the note is stored", func() bool { return len(s.changes()) == 1 })
+	}
 }
 
 func eachTabKeepsItsApproval(t *testing.T, tabs playwright.BrowserContext, b *rig.Belay, s sites) {
