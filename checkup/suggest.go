@@ -14,6 +14,7 @@ import (
 	"belay/allowlist"
 	"belay/audit/recording"
 	"belay/browser/control"
+	"belay/browser/wire"
 	"belay/guard"
 	"belay/internal/config"
 )
@@ -90,8 +91,7 @@ func wouldFree(judged guard.Judged, book *guard.Rulebook, room string) []Suggest
 	var found []Suggestion
 	for _, operation := range judged.Facts.Operations {
 		// reads cannot see a body, so it would also free the other operations at an address that has several.
-		named, _, _ := strings.Cut(operation, " (") // without the names of its fields
-		fields := strings.Fields(named)
+		fields := strings.Fields(wire.WithoutFields(operation))
 		if len(fields) != 2 || book.OnlyReads(room, operation) {
 			continue
 		}

@@ -87,7 +87,7 @@ func commanded(c *control.Facts, at words.Place) (words.Act, string) {
 // place says whether a control is offered as a way to somewhere or as a command.
 func place(c *control.Facts) words.Place {
 	switch {
-	case c.Submits, c.Attrs["data-method"] != "", c.Attrs["data-turbo-method"] != "", c.Attrs["data-confirm"] != "":
+	case c.Submits, !oneOf(strings.ToLower(c.Attrs["data-method"]), "", "get"), c.Attrs["data-turbo-method"] != "", c.Attrs["data-confirm"] != "":
 		return words.Button
 	case leadsAway(c) && !within(c, "navigation", "tablist", "banner", "contentinfo") && !leadsToForm(c):
 		return words.BlindLink

@@ -94,6 +94,7 @@ func TestJudge(t *testing.T) {
 		"command on its record":       {click(link("Delete this bill", "/bills/7")), "irreversible"},
 		"link to a form":              {click(link("Add customer", "/customers/add/")), "free"},
 		"link that is a form":         {click(with(link("Archive", "/bills/7"), func(c *facts) { c.Attrs["data-method"] = "post" })), "final"},
+		"link that fetches a form":    {click(with(link("Add", "/watchers/new?of=bill&id=7"), func(c *facts) { c.Attrs["data-method"] = "get" })), "free"},
 		"link that goes nowhere":      {click(link("Archive", "/#")), "final"},
 		"folder":                      {click(with(link("Archive", "/#"), func(c *facts) { c.Within = []string{"navigation"} })), "free"},
 		"tab":                         {click(with(button("Send"), func(c *facts) { c.Role = "tab" })), "free"},

@@ -68,9 +68,8 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 func operation(r wire.Request, finding wire.Finding) string {
 	names := []string{pathOf(r.URL)}
 	for _, each := range finding.Operations {
-		if parts := strings.SplitN(each, " ", 3); len(parts) == 3 { // method, address, name
-			name, _, _ := strings.Cut(parts[2], "(") // the names of its fields follow
-			names = append(names, name)
+		if parts := strings.SplitN(wire.WithoutFields(each), " ", 3); len(parts) == 3 { // method, address, name
+			names = append(names, parts[2])
 		}
 	}
 	return strings.Join(names, " ")

@@ -47,14 +47,6 @@ func (a Approved) completedBy(shown []control.Field, given []*value) bool {
 	return false
 }
 
-// needs reports whether leaving a field out alters what was approved. A deletion needs only what picks its records.
-func (a Approved) needs(f control.Field) bool {
-	if f.Name == "" || f.Value == "" || oneOf(f.Type, "submit", "image", "file") {
-		return false
-	}
-	return !oneOf(f.Type, "text", "textarea") || words.Label(a.Label, "", words.Button) != words.Deletes
-}
-
 // aboutBrowser reports whether a field's name is that of a proof or a trait of the browser, which no person could check.
 func aboutBrowser(key string) bool {
 	name := squeeze(key)

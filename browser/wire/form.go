@@ -135,7 +135,7 @@ func differingField(form Approved, sent *value, known map[string][]control.Field
 		shown := known[v.key]
 		switch {
 		case checked[v.key], incidental(v), form.completedBy(shown, given[v.key]):
-		case !native && len(shown) > len(given[v.key]) && among(shown, given[v.key], loosely): // a script sends the part that it needs
+		case !native && len(shown) > len(given[v.key]) && among(shown, given[v.key]): // a script sends the part that it needs
 		case shown == nil && native && v.text != "":
 			return "the page added " + quote(v.key) + " to the form"
 		case shown != nil && !slices.EqualFunc(shown, given[v.key], func(f control.Field, v *value) bool { return sameValue(f, v, loosely) }):
@@ -144,17 +144,19 @@ func differingField(form Approved, sent *value, known map[string][]control.Field
 		checked[v.key] = true
 	}
 	for _, f := range form.Fields {
-		if native && given[f.Name] == nil && form.needs(f) {
+		if native && given[f.Name] == nil && f.Name != "" && f.Value != "" && !oneOf(f.Type, "submit", "image", "file") {
 			return "the page left " + quote(f.Name) + " out of the form"
 		}
 	}
 	return ""
 }
 
-func among(shown []control.Field, given []*value, loosely bool) bool {
-	return !slices.ContainsFunc(given, func(v *value) bool {
-		return !slices.ContainsFunc(shown, func(f control.Field) bool { return sameValue(f, v, loosely) })
-	})
+func among(shown []control.Field, given []*value) bool {
+	values := make(map[string]bool, len(shown))
+	for _, f := range shown {
+		values[f.Value] = true
+	}
+	return !slices.ContainsFunc(given, func(v *value) bool { return v.kind >= object || !values[v.text] })
 }
 
 // sameValue compares a field with what was sent for it. JSON has its own spelling of numbers and ticks.

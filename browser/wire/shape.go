@@ -75,6 +75,13 @@ func (v *value) outline() string {
 	}
 }
 
+// WithoutFields gives an operation's method, address and name, without the outline of its body.
+func WithoutFields(operation string) string {
+	return outlined.ReplaceAllString(operation, "")
+}
+
+var outlined = regexp.MustCompile(` \(\S*\)`)
+
 func (v *value) blank() bool {
 	return len(v.items) == 0 && (v.text == "" || v.kind == scalar && v.text == "null")
 }

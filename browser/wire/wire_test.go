@@ -301,6 +301,15 @@ func TestAScriptMayCompleteAFormWithWhatItsCardShowed(t *testing.T) {
 	}
 }
 
+func TestAScriptMaySendPartOfAFieldsValues(t *testing.T) {
+	approved := Approved{Form: &control.Form{Action: site + "/r", Method: "POST", Fields: []control.Field{{Name: "op", Value: "none"}, {Name: "op", Value: "reply"}}}}
+	for line, same := range map[string]bool{"POST /api op=reply": true, "POST /api op=delete": false, "post /r op=reply": false} {
+		if got := Differs(approved, request(line)); same != (got == "") {
+			t.Errorf("%s: %q", line, got)
+		}
+	}
+}
+
 func FuzzJudge(f *testing.F) {
 	for _, lines := range requests {
 		for _, line := range lines {

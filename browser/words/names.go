@@ -59,23 +59,11 @@ func Split(name string) []string {
 
 // Name reads a programmer's name. It reads only if it has a reading verb and no changing one.
 func Name(name string) Sense {
-	var parts []string
-	for _, word := range Split(name) {
-		parts = append(parts, unglue(word)...)
-	}
-	if len(parts) == 0 {
+	parts := nameParts(name)
+	if len(parts) == 0 || len(parts) > 1 && parts[0] == "get" && under("not fetched", parts[1]) {
 		return Sense{}
-	}
-	if i := slices.Index(parts, "sign"); i >= 0 && i+1 < len(parts) && nameWords()["sign"+parts[i+1]] != nil {
-		parts = slices.Replace(parts, i, i+2, "sign"+parts[i+1]) // sign_in is not about signing
-	}
-	if len(parts) > 1 && (under("namespaces", parts[0]) || len(parts) > 2 && under("reads second", parts[1]) && changing(parts[0]).Act == None) {
-		parts = parts[1:] // "ajax_load_more", "shop_get_cart"
 	}
 	leads := under("reads", parts[0]) || under("reads first", parts[0])
-	if len(parts) > 1 && parts[0] == "get" && under("not fetched", parts[1]) {
-		return Sense{}
-	}
 	var sense Sense
 	for i, word := range parts {
 		found := changing(word)
@@ -83,13 +71,7 @@ func Name(name string) Sense {
 		if joined && found.Act == None && !under("reads", word) && !under("reads first", word) {
 			return sense // "findAndFrobnicate" does something unknown
 		}
-		if found.Noun && !joined && i > 0 && (leads || i < len(parts)-1) {
-			continue // "getOrder"
-		}
-		if found.Noun && i == 0 && len(parts) == 2 && (parts[1] == "search" || found.Act == Pays && parts[1] != "list" && under("may be stored", parts[1])) {
-			continue // "order_history", unlike "order_list", which may store an order
-		}
-		if found.graver(sense) {
+		if found.graver(sense) && (joined || !found.namesThing(parts, i, leads)) {
 			sense = found
 		}
 	}
@@ -101,6 +83,30 @@ func Name(name string) Sense {
 		return Sense{Verb: last, Reads: true, Searches: under("searches", last), Noun: under("may be stored", last)}
 	}
 	return Sense{Verb: parts[0], Reads: true, Searches: under("searches", parts[0]) || under("searches", last)}
+}
+
+// nameParts gives the words of a name that bear on its sense.
+func nameParts(name string) []string {
+	var parts []string
+	for _, word := range Split(name) {
+		parts = append(parts, unglue(word)...)
+	}
+	if i := slices.Index(parts, "sign"); i >= 0 && i+1 < len(parts) && nameWords()["sign"+parts[i+1]] != nil {
+		parts = slices.Replace(parts, i, i+2, "sign"+parts[i+1]) // sign_in is not about signing
+	}
+	if len(parts) > 1 && (under("namespaces", parts[0]) || len(parts) > 2 && under("reads second", parts[1]) && changing(parts[0]).Act == None) {
+		return parts[1:] // "ajax_load_more", "shop_get_cart"
+	}
+	return parts
+}
+
+// namesThing reports whether the verb at i is used as a noun, as in "getOrder" and "order_history".
+// "order_list" may store an order.
+func (s Sense) namesThing(parts []string, i int, afterReadingVerb bool) bool {
+	if i > 0 {
+		return s.Noun && (afterReadingVerb || i < len(parts)-1)
+	}
+	return s.Noun && len(parts) == 2 && (parts[1] == "search" || s.Act == Pays && parts[1] != "list" && under("may be stored", parts[1]))
 }
 
 // Titled reports whether the end of a path is written as a title, such as Delete_old_drafts, and not as a programmer's name.
