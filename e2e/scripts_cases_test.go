@@ -153,6 +153,11 @@ func cardsEndWithTheirScript(t *testing.T, driver *playwright.Playwright, b *rig
 				_ = c.page.Locator("#pay").Click(playwright.LocatorClickOptions{Timeout: playwright.Float(2000)})
 			}, func(scene) {},
 		},
+		"a key times out": {
+			func(c scene) {
+				_ = c.page.Locator("#pay").Press("Enter", playwright.LocatorPressOptions{Timeout: playwright.Float(2000)})
+			}, func(scene) {},
+		},
 		"it types elsewhere":  {waitIn("#pay"), func(c scene) { _ = c.page.Keyboard().Type("a") }},
 		"it clicks elsewhere": {send, waitIn("#note")},
 		"it navigates":        {waitIn("#go"), func(c scene) { _, _ = c.page.Goto(s.listed.URL + "/report") }},

@@ -134,10 +134,8 @@ func (c *client) dispatch(data []byte) {
 		c.reply(cmd, nil, chromium.ErrDetached)
 	case !listed:
 		c.refuse(cmd, codeNoMethod, whyNot(cmd.Method))
-	case cmd.Method == "Runtime.callFunctionOn" || cmd.Method == "Runtime.evaluate":
-		c.runCode(cmd)
 	case handle == nil:
-		c.forward(cmd)
+		c.steer(cmd)
 	case cmd.readArgs() != nil:
 		c.refuse(cmd, codeBadRequest, "its params are not a JSON object")
 	default:

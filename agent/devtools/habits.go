@@ -10,13 +10,14 @@ import (
 	"belay/browser"
 )
 
-// Clients hide two things that a card needs. Playwright does not cancel a click that times out. And its
+// Clients hide two things that a card needs. Playwright does not cancel an input that times out. And its
 // locators, like Puppeteer's, answer any protocol error by trying again, which would raise card after card.
 // Both show in the code that they run in the page.
 var (
-	playwrightGivesUp = []byte("h.stop()")           // removes the click's hit-target check, after the click or its timeout
-	playwrightTries   = []byte("success: !!element") // finds the element, before each try of an action
-	puppeteerTries    = []byte("const rect1 =")      // waits for it to hold still, likewise
+	playwrightGivesUp = []byte("h.stop()")            // removes the click's hit-target check, after the click or its timeout
+	playwrightTries   = []byte("success: !!element")  // finds the element, before each try of an action
+	playwrightFocuses = []byte("injected.focusNode(") // before its keys
+	puppeteerTries    = []byte("const rect1 =")       // waits for it to hold still, likewise
 	objectIDs         = regexp.MustCompile(`"objectId":"[^"]*"`)
 )
 
@@ -35,7 +36,8 @@ const (
 
 // attempt is the client's action that is under way in a tab, and why that failed.
 type attempt struct {
-	locator []byte // Playwright's, until a press other than its own
+	locator []byte   // Playwright's, until a press other than its own
+	handles [][]byte // of its element, among others
 	press   *browser.Input
 	insists bool // the next press is a Puppeteer locator's
 	failure error
@@ -44,16 +46,19 @@ type attempt struct {
 
 func (a *attempt) justFailed() bool { return a.failure != nil && time.Since(a.at) < retryWithin }
 
-// runCode is Runtime.evaluate and Runtime.callFunctionOn, whose params pass unread.
-func (c *client) runCode(cmd *command) {
+// steer passes on a harmless command, and looks in its params for a client's habits.
+func (c *client) steer(cmd *command) {
 	h, code := cmd.session.hands, cmd.Params
 	if h == nil || len(code) > longestCode {
 		c.forward(cmd)
 		return
 	}
 	switch _, waiting := h.now(); {
-	case waiting && bytes.Contains(code, playwrightGivesUp):
+	case waiting && (bytes.Contains(code, playwrightGivesUp) || cmd.Method == "Runtime.releaseObject" && h.actsOn(code)):
 		h.moveOn()
+	case cmd.Method == "DOM.getContentQuads" || bytes.Contains(code, playwrightFocuses):
+		h.aim(objectIDs.FindAll(code, -1))
+	case cmd.Method != "Runtime.callFunctionOn" && cmd.Method != "Runtime.evaluate":
 	case bytes.Contains(code, puppeteerTries):
 		h.insist()
 	case bytes.Contains(code, playwrightTries):
@@ -100,6 +105,21 @@ func (h *hands) locate(locator []byte) error {
 	return nil
 }
 
+// aim notes the handles that a Playwright locator's input goes to. It lets go of them when it ends or times out.
+func (h *hands) aim(handles [][]byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.attempt.locator != nil && h.attempt.press == nil {
+		h.attempt.handles = handles
+	}
+}
+
+func (h *hands) actsOn(params []byte) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.ContainsFunc(h.attempt.handles, func(handle []byte) bool { return bytes.Contains(params, handle) })
+}
+
 func (h *hands) insist() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -115,7 +135,7 @@ func (h *hands) press(in browser.Input) error {
 	h.attempt = attempt{press: &in}
 	switch {
 	case last.press == nil:
-		h.attempt.locator = last.locator
+		h.attempt.locator, h.attempt.handles = last.locator, last.handles
 	case last.insists && last.justFailed() && *last.press == in:
 		return last.failure
 	}
