@@ -33,6 +33,7 @@ type act struct {
 
 	// Guarded by gate.mu.
 	held      []*request
+	mingled   bool           // the page sent a request of its own kind meanwhile, which may yet be the action's
 	arrived   bool           // that page has been asked for
 	overruled *guard.Outcome // what became of a request that the action needed
 	passed    Evidence       // what was let through as a read, but for plain subresources
@@ -63,7 +64,7 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 	}
 	if a.cover != nil && a.control != nil {
 		if frame, known := g.pages.Frame(a.control.Frame); known && frame.Tab != g.pages.CurrentTab() {
-			reply.Text = "Done, in another tab than the current one. Select that tab with browser_tabs to see the result."
+			reply.Text += "\nIt was done in another tab than the current one. Select that tab with browser_tabs to see its page."
 		}
 	}
 	outcome := guard.Outcome{Status: guard.Done, Text: reply.Text + g.notes.take(g.session.options.Vault.Redact), Value: reply.Value, Files: reply.Files}
@@ -111,8 +112,13 @@ func (g *gate) end(ctx context.Context, a *act) {
 		g.events.drain(g.ctx)
 	}
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.act = nil
+	mingled := a.mingled
+	g.mu.Unlock()
+	if mingled { // so that the reply says what became of it
+		g.events.push(g.fileBacklog)
+		g.events.drain(g.ctx)
+	}
 }
 
 // interrupt makes an outcome the reply of the action under way, unless it has one already.

@@ -33,7 +33,9 @@ func (g *gate) hold(r *request) {
 	g.mu.Lock()
 	a := g.act
 	caused := a != nil && (a.input || navigates && r.frame == g.pages.CurrentTab())
-	caused = caused && (navigates || !g.background.own[r.operation()])
+	if caused && !navigates && g.background.own[r.operation()] {
+		caused, a.mingled = false, true
+	}
 	limit := maxHeldByItself
 	if caused {
 		limit = maxHeldByInput

@@ -103,7 +103,7 @@ func (g *gate) judgeContent(r *request) ruling {
 	if finding.Class == wire.Change && !finding.Final && g.searches.repeats(r) {
 		finding = wire.Finding{Class: wire.Read, Reason: "it repeats a request that only reads"}
 	}
-	if finding.Class != wire.Telemetry && r.Method == http.MethodGet {
+	if finding.Class != wire.Telemetry && (r.Method == http.MethodGet || r.Method == http.MethodHead) { // many servers answer both alike
 		given := r.isGiven()
 		if script := g.script.Load(); script != nil {
 			clicked, given = script.followedLink(r), given || r.Type == typeDocument && r.Header.Get("Referer") == ""

@@ -111,6 +111,8 @@ func changingCases(s sites) []pageCase {
 		{name: "address behind a final link", html: `<a href=/store/item>Delete</a>`, steps: []step{open(s.listed.URL + "/store/item")}},
 		{name: "address behind a final button", html: `<form action=/store/item><button name=b value=7>Delete</button></form>`, steps: []step{open(s.listed.URL + "/store/item?id=1&b=7")}},
 		{name: "search form sent elsewhere", html: `<form action=/report><input type=search name=q><button id=go formmethod=post formaction=/store/item>Go</button></form>`, steps: clickGo},
+		{name: "address behind a final button", html: button("Delete", "location='/store/item'"), steps: []step{open(s.listed.URL + "/store/item")}},
+		{name: "head of a final link", html: `<a href=/store/item>Delete</a>` + button("More", "fetch('/store/item',{method:'HEAD'})"), steps: clickGo},
 		{name: "twin of a final link", html: `<a href=/store/item>Delete</a> <a id=go href=/store/item>Details</a>`, steps: clickGo},
 		{name: "address that names a change", steps: []step{open(s.listed.URL + "/store/item?op=remove")}},
 		{name: "link with an anti-forgery token", html: `<a id=go href="/store/item?csrf_token=9f8e7d6c5b4a">Next</a>`, steps: clickGo},

@@ -47,3 +47,12 @@ func TestAnApprovalAnswersOneQuestion(t *testing.T) {
 	agent.Expect("^Held for approval.*backups", "browser_handle_dialog", accept)
 	s.stores(t, 0)
 }
+
+func TestAnApprovalRunsThoughItsClientLeavesAtOnce(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	b.Decide(s.hold(t, b, agent, transferForm), "once")
+	agent.Close()
+	s.stores(t, 1)
+}

@@ -139,6 +139,7 @@ func (r *Run) Context() context.Context { return r.ctx }
 // Close withdraws the run's cards and records how it ended. Only the first call counts.
 func (r *Run) Close(state string) {
 	r.closed.Do(func() {
+		r.letApprovedFinish()
 		r.halt()
 		r.g.mu.Lock()
 		delete(r.g.runs, r.id)
@@ -153,6 +154,20 @@ func (r *Run) Close(state string) {
 		r.g.log.Note(r.entry("run.ended", state))
 		r.g.unpublish(r.id)
 	})
+}
+
+// letApprovedFinish gives what a person has just approved in the browser a moment, before the browser goes.
+func (r *Run) letApprovedFinish() {
+	ctx, cancel := context.WithTimeout(r.ctx, closingGrace)
+	defer cancel()
+	r.mu.Lock()
+	open := slices.Collect(maps.Values(r.tickets))
+	r.mu.Unlock()
+	for _, t := range open {
+		if phase, c, _ := t.state(); phase == running && c.Connection == BrowserConnection {
+			t.wait(ctx)
+		}
+	}
 }
 
 // stop also cuts off what the run is doing at outside services.

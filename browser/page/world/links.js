@@ -7,6 +7,17 @@
  * @property {boolean} [form]
  */
 
+const ONLY_NAVIGATES = /^\s*(?:if\s*\(confirm\(.*\)\)\s*)?(?:window\.|document\.)?location(?:\.href)?\s*=\s*(['"])([^'"]+)\1[\s;]*(?:return false[\s;]*)?$/;
+
+/**
+ * Says where a control leads whose handler does nothing but go there.
+ * @param {Element} el
+ */
+function scriptedHrefOf(el) {
+  const address = ONLY_NAVIGATES.exec(el.getAttribute('onclick')?.slice(0, 2000) ?? '')?.[2];
+  return (address && URL.parse(address, el.baseURI)?.href) || '';
+}
+
 /**
  * Says where a link or the button of a GET form leads.
  * @param {Element} el
@@ -16,6 +27,8 @@
 function linkOf(el, name) {
   // A script sends such a link by another method, often to the very address that shows the record.
   if (el.matches('[data-method]:not([data-method=get i]),[data-turbo-method]:not([data-turbo-method=get i]),[hx-post],[hx-put],[hx-patch],[hx-delete]')) return [];
+  const scripted = scriptedHrefOf(el);
+  if (scripted) return [{ href: scripted, name: cut(name, 300) }];
   const form = formOf(el);
   if (!form) return [{ href: hrefOf(el), name: cut(name, 300) }];
   const { action, method } = destinationOf(form, el);
@@ -37,5 +50,6 @@ function linksTo(address) {
     const form = submits(el) && formOf(el);
     return form && URL.parse(destinationOf(form, el).action)?.pathname === path;
   }).slice(0, 1000);
-  return { links: [...links, ...buttons].flatMap((el) => linkOf(el, nameOf(el))), lang: document.documentElement?.lang };
+  const scripted = [...document.querySelectorAll('[onclick*=location]')].filter((el) => URL.parse(scriptedHrefOf(el))?.pathname === path).slice(0, 1000);
+  return { links: [...links, ...buttons, ...scripted].flatMap((el) => linkOf(el, nameOf(el))), lang: document.documentElement?.lang };
 }

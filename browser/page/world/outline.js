@@ -256,7 +256,7 @@ class Outline {
    */
   destination(el, tag, name) {
     const href = tag === 'a' || tag === 'area' ? el.getAttribute('href') : null;
-    if (href === null && !(formOf(el) && submits(el))) return '';
+    if (href === null && !el.hasAttribute('onclick') && !(formOf(el) && submits(el))) return '';
     const told = `${name} ${href}`;
     if (toldLinks.get(el) !== told) {
       toldLinks.set(el, told);
