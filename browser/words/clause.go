@@ -20,7 +20,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 			continue
 		}
 		rest, _, cancelled := l.command(v, readings[i])
-		if cancelled || l.onView(rest) && l.viewVerbs.within(readings[i]) {
+		if cancelled || l.onView(readings[i], rest) {
 			return None, true
 		}
 		around := surroundings{
@@ -28,7 +28,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 			long:   len(strings.Fields(rest)) > 1 && !l.unspaced,
 			joined: joined,
 			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
-			fact:   l.facts.end(rest) || l.nounish && l.negations.start(rest),
+			fact:   l.facts.end(rest) && (!v.button || v.noun || l.facts.whole(rest)) || l.nounish && l.negations.start(rest),
 			page:   l.pages.end(rest) || l.pages.start(rest),
 			verbal: i > 0 && i < inflected || l.last && l.objectMarks.end(rest) || l.first && l.objectMarks.start(rest),
 		}
@@ -66,6 +66,7 @@ func (l *language) readings(clause string) []string {
 			all = append(all, pad(strings.TrimSpace(stem+e.listed)+" "+tail))
 		}
 	}
+	all = append(all, l.rejoined(clause)...)
 	for _, p := range l.prepositions {
 		if before, _, ok := strings.Cut(clause, string(p)); ok {
 			all = append(all, pad(before))
@@ -81,21 +82,35 @@ func (l *language) readings(clause string) []string {
 	return all
 }
 
-// onView reports whether a verb's object is part of the view, such as a filter.
-func (l *language) onView(object string) bool {
-	if l.stored.within(object) {
-		return false
+// rejoined gives the infinitives that a verb split around its object may have: "Füge es hinzu" as "es hinzufügen".
+func (l *language) rejoined(clause string) []string {
+	words := strings.Fields(clause)
+	if len(words) < 2 || !l.particles.end(clause) {
+		return nil
 	}
+	last := len(words) - 1
+	stem := strings.Join(words[1:last], " ") + " " + words[last] + words[0]
+	return []string{pad(stem), pad(stem + "n"), pad(stem + "en")}
+}
+
+// onView reports whether a clause changes only what is shown, as one that clears a filter or closes a window does.
+func (l *language) onView(clause, object string) bool {
+	return !l.stored.within(object) &&
+		(l.about(object, l.views) && l.viewVerbs.within(clause) || l.about(object, l.screens) && l.screenVerbs.within(clause))
+}
+
+// about reports whether a verb's object is one of these parts of the view.
+func (l *language) about(object string, parts phrases) bool {
 	object = l.objectMarks.trim(object)
-	if l.unspaced || !l.views.within(object) {
-		return l.views.end(object) // the last noun of a compound is what it is about
+	if l.unspaced || !parts.within(object) {
+		return parts.end(object) // the last noun of a compound is what it is about
 	}
 	nouns := strings.Fields(object)
 	head := nouns[len(nouns)-1]
 	if l.nounFirst {
 		head = nouns[0]
 	}
-	return l.views.within(pad(head)) || !l.things.within(object) // "Clear status filter", not "Remove view restrictions"
+	return parts.within(pad(head)) || !l.things.within(object) // "Clear status filter", not "Remove view restrictions"
 }
 
 // command reports whether v is where the clause has its verb, and gives the other words.

@@ -31,6 +31,7 @@ type language struct {
 	harmless, looks, onlyLooks, negations, fillers, prefixes, joiners         phrases
 	things, facts, pages, views, viewVerbs, harmlessAlone, toggles            phrases
 	nounMarks, modifierMarks, objectFirst, falseJoiners, prepositions, stored phrases
+	screens, screenVerbs, particles                                           phrases
 	objectMarks, search, agree, yes, sure, proceed                            phrases
 }
 
@@ -90,6 +91,7 @@ func parseLanguage(code, file string) (*language, error) {
 		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure, "yes": &l.yes, "harmless, alone": &l.harmlessAlone,
 		"not just before": &l.nounMarks, "object first": &l.objectFirst, "not and": &l.falseJoiners,
 		"prepositions": &l.prepositions, "toggles": &l.toggles, "not views": &l.stored, "not just after": &l.modifierMarks,
+		"screens": &l.screens, "screen verbs": &l.screenVerbs, "particles": &l.particles,
 	}
 	for heading, entry := range entries(file) {
 		var err error

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -15,8 +16,11 @@ const pause = "|"
 // one space between them, and a pause for punctuation that ends a clause. Symbols are dropped.
 func fold(text string) string {
 	var out strings.Builder
-	for _, r := range norm.NFKD.String(text) {
+	text = norm.NFKD.String(text)
+	for i, r := range text {
 		switch {
+		case r == acute && endsParticiple(text[:i], text[i+len(string(acute)):]):
+			out.WriteByte('e')
 		case ignored(r):
 		case unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r):
 			out.WriteRune(plainLetter(r))
@@ -27,6 +31,14 @@ func fold(text string) string {
 		}
 	}
 	return strings.Trim(strings.Join(strings.Fields(norm.NFC.String(out.String())), " "), " "+pause)
+}
+
+const acute = '\u0301'
+
+// endsParticiple reports whether an accent is on a word's final e. That one counts: "Archivé" is no "Archive".
+func endsParticiple(before, after string) bool {
+	next, _ := utf8.DecodeRuneInString(after)
+	return !unicode.IsLetter(next) && next != '*' && (strings.HasSuffix(before, "e") || strings.HasSuffix(before, "E"))
 }
 
 // ignored reports whether r is an accent, an Arabic vowel sign or stretch, or invisible.

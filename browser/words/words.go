@@ -99,7 +99,7 @@ func (l *language) label(text string, place Place, stated bool) (act Act, harmle
 	if place == Button && l.sure.within(text) || l.sure.end(text) && l.agree.start(text) {
 		return Changes, false
 	}
-	if (l.first || !l.unspaced) && l.negations.start(text) && !l.startsWithVerb(text) && (place != Button || !strings.Contains(text, pause)) {
+	if (l.first || !l.unspaced) && l.negations.start(l.fillers.trim(text)) && !l.startsWithVerb(text) && (place != Button || !strings.Contains(text, pause)) {
 		return None, stated || length(text) > 2 // "How to pay and send", but not "Never mind, delete it"
 	}
 	text = l.clauses.Replace(text)
