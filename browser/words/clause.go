@@ -28,7 +28,7 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 			long:   len(strings.Fields(rest)) > 1 && !l.unspaced,
 			joined: joined,
 			thing:  l.things.within(strings.Replace(whole, strings.TrimSpace(string(v.phrase)), " ", 1)),
-			fact:   l.facts.end(rest) && (!v.button || v.noun || l.facts.whole(rest)) || l.nounish && l.negations.start(rest),
+			fact:   l.namesFact(v, rest, place),
 			page:   l.pages.end(rest) || l.pages.start(rest),
 			verbal: i > 0 && i < inflected || l.last && l.objectMarks.end(rest) || l.first && l.objectMarks.start(rest),
 		}
@@ -38,6 +38,18 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 		}
 	}
 	return None, excuse != ""
+}
+
+// namesFact reports whether the words beside a verb make it a fact about the act, as in "Join date".
+// A verb that is seldom a noun may have an object that only ends in such a word: "Add tax rates".
+func (l *language) namesFact(v verb, rest string, place Place) bool {
+	if l.nounish && l.negations.start(rest) {
+		return true
+	}
+	if !v.noun && (v.button || v.object && place == Button) {
+		return l.facts.whole(rest)
+	}
+	return l.facts.end(rest)
 }
 
 // excuse gives the longest harmless phrase that stands where a clause has its verb.
@@ -121,12 +133,12 @@ func (l *language) command(v verb, clause string) (rest string, ok, cancelled bo
 			return rest, true, l.modifierMarks.start(rest) || l.last && !l.unspaced && v.oneWord() && (l.looks.end(rest) || l.negations.whole(rest))
 		}
 	}
-	if l.last {
+	if l.last && !v.leads {
 		if rest, ok = v.cutEnd(clause); ok {
-			return rest, true, l.negations.end(rest) || v.oneWord() && l.nounMarks.end(rest) || l.first && l.looks.start(rest)
+			return rest, true, l.negations.end(rest) || v.oneWord() && l.nounMarks.end(rest) && !l.startsWithVerb(rest) || l.first && l.looks.start(rest)
 		}
 	}
-	if l.objectFirst.start(clause) { // "将文件移到文件夹" has its verb in the middle
+	if l.objectFirst.start(clause) && !v.leads { // "将文件移到文件夹" has its verb in the middle
 		if before, after, found := strings.Cut(clause, string(v.phrase)); found && !l.negations.start(pad(after)) {
 			return before + after, true, l.negations.end(pad(before)) || l.looks.within(before)
 		}

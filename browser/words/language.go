@@ -38,8 +38,8 @@ type language struct {
 // A verb is a phrase that makes a label final, under its conditions.
 type verb struct {
 	phrase
-	act                                                 Act
-	noun, button, thing, object, alone, outside, stated bool
+	act                                                        Act
+	noun, button, thing, object, alone, outside, leads, stated bool
 }
 
 // An ending is how a verb may be written, and what its listed form has there instead.
@@ -158,7 +158,8 @@ func (l *language) addVerb(heading, entry string) error {
 	}
 	flags := map[string]*bool{
 		"also a noun": &v.noun, "on a button": &v.button, "with a thing": &v.thing, "with an object": &v.object,
-		"alone": &v.alone, "outside navigation": &v.outside, "if the page says so": &v.stated, "": new(bool),
+		"alone": &v.alone, "outside navigation": &v.outside, "if the page says so": &v.stated,
+		"at the start": &v.leads, "": new(bool),
 	}
 	for condition := range strings.SplitSeq(conditions, ", ") {
 		if flags[condition] == nil {

@@ -41,6 +41,9 @@ var longestCommand = map[Place]int{Button: 16, Link: 9, BlindLink: 10}
 // These command an act when they are a whole label. A cart or a cross may as well lead somewhere or close something.
 var symbols = map[string]Act{"🗑": Deletes, "🚮": Deletes, "💾": Changes}
 
+// Templates state English whatever the page is in, and translations leave labels in it. Any other language was chosen.
+const english = "en"
+
 // Label gives the act that a control's label commands. Every language is tried, because pages often
 // state none or the wrong one; lang settles it where languages disagree.
 func Label(label, lang string, place Place) Act {
@@ -55,6 +58,7 @@ func Label(label, lang string, place Place) Act {
 		}
 	}
 	act, excused := None, false
+	chosen := slices.ContainsFunc(languages(), func(l *language) bool { return l.code != english && l.statedBy(lang) })
 	for _, l := range languages() {
 		prepared, ok := l.prepare(text)
 		if !ok || l.foreign(text, lang) {
@@ -64,6 +68,9 @@ func Label(label, lang string, place Place) Act {
 		found, harmless := l.label(prepared, place, stated)
 		if stated && found != None {
 			return found
+		}
+		if chosen && l.code != english && found < Deletes {
+			found = None // the Portuguese "resposta" is no Italian "re-sposta"
 		}
 		act, excused = max(act, found), excused || harmless && found == None
 	}
