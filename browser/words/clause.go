@@ -46,7 +46,7 @@ func (l *language) namesFact(v verb, rest string, place Place) bool {
 	if l.nounish && l.negations.start(rest) {
 		return true
 	}
-	if !v.noun && (v.button || v.object && place == Button) {
+	if !v.noun && (v.button || v.act == Deletes || v.object && place == Button) {
 		return l.facts.whole(rest)
 	}
 	return l.facts.end(rest)
@@ -135,7 +135,11 @@ func (l *language) command(v verb, clause string) (rest string, ok, cancelled bo
 	}
 	if l.last && !v.leads {
 		if rest, ok = v.cutEnd(clause); ok {
-			return rest, true, l.negations.end(rest) || v.oneWord() && l.nounMarks.end(rest) && !l.startsWithVerb(rest) || l.first && l.looks.start(rest)
+			noun := l.modifierMarks.end(rest) || v.oneWord() && l.nounMarks.end(rest)
+			if noun && l.first && l.startsWithVerb(rest) {
+				return "", false, false // it is the object of that verb: "Bestätige das Löschen"
+			}
+			return rest, true, noun || l.negations.end(rest) || l.first && l.looks.start(rest)
 		}
 	}
 	if l.objectFirst.start(clause) && !v.leads { // "将文件移到文件夹" has its verb in the middle
