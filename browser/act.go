@@ -36,6 +36,7 @@ type act struct {
 	mingled   bool           // the page sent a request of its own kind meanwhile, which may yet be the action's
 	arrived   bool           // that page has been asked for
 	overruled *guard.Outcome // what became of a request that the action needed
+	tried     *request       // one that sent a filled secret, outside browser_sign_in
 	passed    Evidence       // what was let through as a read, but for plain subresources
 }
 
@@ -58,6 +59,7 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 	if err != nil {
 		return g.failure(g.explain(a, err))
 	}
+	g.checkTry(ctx, a)
 	reply, err := read(ctx)
 	if err != nil {
 		return g.failure(err)

@@ -218,6 +218,7 @@ func (g *gate) isGone(r *request) bool {
 
 // depart returns the command that sends a request on its way, if it takes one.
 func (g *gate) depart(r *request) (next proto.Request, more bool) {
+	g.noteTry(r)
 	response := g.session.diverted(r)
 	switch {
 	case r.socket != nil:

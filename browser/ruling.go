@@ -8,6 +8,7 @@ import (
 	"belay/allowlist"
 	"belay/browser/control"
 	"belay/browser/wire"
+	"belay/credentials"
 )
 
 // route is where the wire gate sends a request. The zero value forbids it.
@@ -32,6 +33,7 @@ type ruling struct {
 	warning      string // why an approval did not cover it
 	finding      wire.Finding
 	hide         func(string) string // if set, takes out of its address and body what must not be shown
+	tries        *credentials.SignIn // whose filled secret it sends
 	mustDownload bool                // an asset host may answer it with a file, but not with a page
 }
 

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -98,7 +99,7 @@ func (g *gate) call(ctx context.Context, call guard.Call) guard.Outcome {
 	if call.Tool == signInTool.Name {
 		return g.signIn(ctx, call)
 	}
-	if err := g.checkTargets(ctx, call); err != nil {
+	if err := cmp.Or(checkUntyped(call), g.checkTargets(ctx, call)); err != nil {
 		return outcomeOf(err)
 	}
 	step, err := tools.Plan(ctx, g.pages, call.Tool, call.Args)

@@ -56,7 +56,7 @@ func (g *gate) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 		sight, err = g.firstSight(ctx, false)
 	}
 	switch asked := g.challenged(); {
-	case asked != nil:
+	case asked != nil && (asked.frame == asked.tab || sight.Step == nil):
 		return g.answerChallenge(ctx, t, saved, asked)
 	case err != nil:
 		return g.failure(err)
@@ -142,8 +142,7 @@ func outcomeOf(err error) guard.Outcome {
 func (g *gate) usable(ctx context.Context, name string) (credentials.SignIn, error) {
 	saved, err := g.saved(ctx, name)
 	if err == nil && saved.Refused != nil {
-		err = refusal(fmt.Sprintf("%s turned down the sign-in %q, so belay does not try it again: that could lock the account. "+
-			"A person can change it or allow another try in the inbox, under Sign-ins", saved.Refused.Origin, name))
+		err = refusedBefore(saved)
 	}
 	if err == nil {
 		err = g.unscripted()

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"belay/audit"
 	"belay/browser/signin"
 	"belay/browser/tools"
-	"belay/credentials"
 	"belay/guard"
 	"belay/internal/plain"
 )
@@ -88,7 +86,7 @@ func patience(sent, now signin.Sight, hasCodes bool) time.Duration {
 func (g *gate) conclude(ctx context.Context, s *submission, now signin.Sight) (*signin.Sight, guard.Outcome) {
 	t, saved, sent := s.attempt, s.saved, s.form
 	g.mu.Lock()
-	wasSent, trouble, unanswered := s.sent, s.trouble, len(s.waiting) > 0
+	wasSent, denied, trouble, unanswered := s.sent, s.denied, s.trouble, len(s.waiting) > 0
 	g.mu.Unlock()
 	step, result := sent.Step, now.After(sent)
 	switch secret := step.Password != nil || step.Code != nil; {
@@ -100,6 +98,7 @@ func (g *gate) conclude(ctx context.Context, s *submission, now signin.Sight) (*
 		return &now, guard.Outcome{}
 	case result == signin.Through && step.Code == nil && now.WantsSecondFactor():
 		return nil, g.report(ctx, t, guard.Failed, "The site wants a further proof. Choose the authenticator app if it offers one, and call again. "+takeOverAdvice+".")
+	case result == signin.Through && secret && denied && !now.OffersSignOut():
 	case result == signin.Through && secret:
 		g.keepNow(ctx)
 		return nil, g.report(ctx, t, guard.Done, fmt.Sprintf("Signed in with %q.", t.name))
@@ -118,15 +117,6 @@ func (g *gate) conclude(ctx context.Context, s *submission, now signin.Sight) (*
 		return nil, guard.Failure(context.Cause(ctx))
 	}
 	return nil, g.turnedDown(ctx, t, saved, step.Last().Origin)
-}
-
-func (g *gate) turnedDown(ctx context.Context, t *attempt, saved credentials.SignIn, origin string) guard.Outcome {
-	entry := audit.Entry{Event: "credential.refused", Subject: saved.Name, Account: origin}
-	if err := g.vault().Refuse(context.WithoutCancel(ctx), g.audited(entry), saved, origin); err != nil {
-		return guard.Failure(err)
-	}
-	return g.report(ctx, t, guard.Failed, fmt.Sprintf("%s refused the sign-in %q. belay will not try it again until a person "+
-		"changes it or allows another try, so that the account is not locked.", origin, saved.Name))
 }
 
 // report ends a sign-in with a verdict and the page as it is.

@@ -37,6 +37,13 @@ func (g *gate) judgeSecrets(r *request, found ruling) ruling {
 		return found
 	}
 	for _, saved := range carried {
+		sends := found.route == change && !g.session.takeOver.active()
+		if saved.Refused != nil && (sends || g.repeatsAnswer(r, saved.Name)) {
+			return ruling{reason: refusedBefore(saved).Error(), hide: found.hide}
+		}
+		if sends && g.holdsSecret() {
+			found.tries = &saved
+		}
 		if g.signIns.firstUse(saved.Name, r.address.Origin()) {
 			if err := g.recordUse(g.ctx, saved, "request", r.address.Origin()); err != nil {
 				return ruling{reason: err.Error(), hide: found.hide}
@@ -53,7 +60,8 @@ func (g *gate) judgeSecrets(r *request, found ruling) ruling {
 func (g *gate) carriedBy(r *request) (carried []credentials.SignIn, err error) {
 	matchers := g.signIns.watched()
 	for _, name := range g.signIns.names() {
-		if !signin.Carries(r.Request, matchers[name]) {
+		inHandshake := r.socket != nil && slices.ContainsFunc(r.socket.head, matchers[name].Contains)
+		if !inHandshake && !signin.Carries(r.Request, matchers[name]) && !g.repeatsAnswer(r, name) {
 			continue
 		}
 		saved, err := g.vault().SignIn(g.ctx, name)
@@ -92,6 +100,8 @@ func (g *gate) isSubmission(r *request, found ruling, carried []credentials.Sign
 	g.mu.Lock()
 	s := g.signIns.submission
 	current := s != nil && s.act == g.act
+	// Where its answer redirects to is part of it, also with a token in the address.
+	lands := current && r.previous != "" && r.Method == http.MethodGet && s.waiting[r.networkID] && !found.finding.Final
 	g.mu.Unlock()
 	if !current {
 		return false
@@ -103,7 +113,7 @@ func (g *gate) isSubmission(r *request, found ruling, carried []credentials.Sign
 	if saved, err := g.vault().SignIn(g.ctx, s.name); err != nil || !saved.Knows(r.address.Origin()) {
 		return false
 	}
-	if found.route == change && !s.Includes(r.Request, found.finding, carries) {
+	if found.route == change && !lands && !s.Includes(r.Request, found.finding, carries) {
 		return false
 	}
 	g.mu.Lock()
@@ -130,11 +140,16 @@ func (g *gate) onAnswer(params json.RawMessage) {
 	delete(s.waiting, event.RequestID)
 	// From here on, what the page sends is its own doing, and keeps no call waiting.
 	s.act.input = false
+	s.denied = denies(event.Response.Status)
 	if status := event.Response.Status; status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
 		s.trouble = fmt.Sprintf("the site answered with status %d", status)
 	} else if event.ErrorText != "" && !event.Canceled {
 		s.trouble = event.ErrorText
 	}
+}
+
+func denies(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
 // isHandOff reports whether a request passes a saved sign-in on between listed sites, or renews it.

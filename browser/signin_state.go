@@ -20,6 +20,7 @@ type signIns struct {
 	submission *submission
 	paused     *submission // the last one, if it stopped at a card
 	challenge  *challenge
+	answered   map[string]string // by origin, the sign-in that Chromium now adds to requests by itself
 	approved   map[*request]bool // requests whose own card said where they go
 
 	veil sync.Mutex // held while a picture is masked
@@ -44,6 +45,7 @@ func (s *signIns) init() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.approved, s.secrets, s.recorded = map[*request]bool{}, map[string]*secret{}, map[[2]string]bool{}
+	s.answered = map[string]string{}
 	s.holding, s.literals, s.scripted = map[string]bool{}, map[string][]string{}, map[string]bool{}
 }
 

@@ -39,6 +39,21 @@ func (g *gate) performWithSecrets(ctx context.Context, call guard.Call, step *to
 	return g.performAtDestinations(ctx, shown, step, inputs)
 }
 
+func misplaced(found signin.Placeholder) error {
+	kind := map[signin.Part]string{signin.Password: "password", signin.Code: "one-time-code"}[found.Part]
+	return refusal(fmt.Sprintf("%s must be the whole value of a %s field", found.Text, kind))
+}
+
+// checkUntyped refuses a secret's placeholder in a tool that cannot type it.
+func checkUntyped(call guard.Call) error {
+	for _, found := range signin.Placeholders(string(call.Args)) {
+		if found.Part != signin.Username && call.Tool != "browser_type" && call.Tool != "browser_fill_form" {
+			return misplaced(found)
+		}
+	}
+	return nil
+}
+
 // isPlaceholder reports whether a text is one placeholder and nothing else.
 func isPlaceholder(text string) bool {
 	found := signin.Placeholders(text)
@@ -70,16 +85,14 @@ func (g *gate) placeholdersIn(ctx context.Context, step *tools.Step) (inputs []s
 
 func (g *gate) secretInputOf(ctx context.Context, gesture control.Gesture, found signin.Placeholder) (input secretInput, err error) {
 	input = secretInput{Placeholder: found, control: gesture.Control}
-	kind := map[signin.Part]string{signin.Password: "password", signin.Code: "one-time-code"}[found.Part]
-	misplaced := refusal(fmt.Sprintf("%s must be the whole value of a %s field", found.Text, kind))
 	if gesture.Verb != control.Type || gesture.Text != found.Text || gesture.Control.Tag != "input" {
-		return input, misplaced
+		return input, misplaced(found)
 	}
 	if input.field, err = g.secretsPage().Field(ctx, gesture.Control.Frame, gesture.Control.Node); err != nil {
 		return input, err
 	}
 	if found.Part == signin.Password && input.field.Type != "password" || found.Part == signin.Code && !input.field.AcceptsCode() {
-		return input, misplaced
+		return input, misplaced(found)
 	}
 	saved, err := g.usable(ctx, found.Name)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 // socketMessage is the WebSocket side of a request.
 type socketMessage struct {
 	origin  string
+	head    []string
 	binary  bool
 	verdict chan bool
 }
@@ -26,7 +27,7 @@ func (m *socketMessage) answer(send bool) {
 func (g *gate) Message(ctx context.Context, m wall.Message) bool {
 	r := &request{
 		Request: wire.Request{Method: "SEND", URL: m.URL, Type: typeWebSocket, Header: http.Header{}, Body: m.Data},
-		socket:  &socketMessage{origin: m.Origin, binary: m.Binary, verdict: make(chan bool, 1)},
+		socket:  &socketMessage{origin: m.Origin, head: m.Head, binary: m.Binary, verdict: make(chan bool, 1)},
 	}
 	if m.Data == nil {
 		r.Method = "CONNECT"

@@ -135,9 +135,10 @@ func TestSignInFormsNeedNobody(t *testing.T) {
 	agent := r.Agent("--unattended", "deny")
 	const send = `fetch('/rpc', {method: 'POST', headers: {'content-type': 'application/json'}, body: JSON.stringify({id: 1, method: 'common.login', params: %s})})`
 	for name, pages := range map[string]map[string]string{
-		"one page":      {"/": signInForm("/session")},
-		"behind a link": {"/": `<a href=/in>Log in</a>`, "/in": signInForm("/session")},
-		"in a frame":    {"/": `<iframe src=/in></iframe>`, "/in": signInForm("/session")},
+		"one page":                    {"/": signInForm("/session")},
+		"with a token where it lands": {"/": signInForm("/moved"), "/home": bankWelcome},
+		"behind a link":               {"/": `<a href=/in>Log in</a>`, "/in": signInForm("/session")},
+		"in a frame":                  {"/": `<iframe src=/in></iframe>`, "/in": signInForm("/session")},
 		"beside a sign-up form": {"/": `<form method=post action=/store/join><input type=email name=u><input type=password name=p><button>Create account</button></form>
 			<form role=search><input name=q></form>` + signInForm("/session")},
 		"two steps": {
@@ -160,6 +161,7 @@ func TestSignInFormsNeedNobody(t *testing.T) {
 	} {
 		r.reset(bankPassword)
 		r.bank.Handle("/session", checks(bankWelcome))
+		r.bank.Handle("/moved", http.RedirectHandler("/home?_task=mail&_token=a81f03c9d2e7b6540a81f03c9d2e7b65", http.StatusSeeOther))
 		for path, body := range pages {
 			r.bank.Page(path, body)
 		}
@@ -267,6 +269,8 @@ func TestSignInSendsNoOtherForm(t *testing.T) {
 	for _, page := range []string{
 		`<form method=post action=/store/x><input type=hidden name=to value=eve>` + password + `<button>Continue</button></form>`,
 		`<form method=post action=/store/x><input name=user><input name=amount value=900>` + password + `<button>Confirm</button></form>`,
+		`<form method=post action=/store/x><input name=user>` + password + `<input name=amount value=900><button>Sign in</button></form>`,
+		`<form method=post action=/store/x><input name=user>` + password + `<input type=hidden name=payee value=eve><button>Sign in</button></form>`,
 		`<form method=post action=/store/x><input name=user>` + password + `<button>Delete my account</button></form>`,
 		`<form method=post action=/store/x>` + password + password + `<button>Sign in</button></form>`,
 		`<form method=post action=/store/transfer><input name=user>` + password + `<button>Sign in</button></form>`,
@@ -290,11 +294,13 @@ func TestRefusedPasswordIsNotTriedAgain(t *testing.T) {
 	scripted := `<script>onsubmit = (e) => { e.preventDefault(); fetch('/session', {method: 'POST', body: p.value}).then(() => document.body.append('Wrong password')) }</script>`
 	for _, page := range []string{
 		signInForm("/session"), signInForm("/session") + scripted, signInForm("/bare"),
+		signInForm("/session") + strings.NewReplacer("/session", "/denied", "append('Wrong password')", "replaceChildren('Oh dear')").Replace(scripted),
 		signInForm("/session") + strings.NewReplacer("document.body.append", "alert", "e.preventDefault();", "e.preventDefault(); fetch('/store/note', {method: 'POST'});").Replace(scripted),
 	} {
 		r.reset(old)
 		r.bank.Page("/", page)
 		r.bank.Page("/bare", "Invalid username or password.")
+		r.bank.Handle("/denied", answers(http.StatusUnauthorized))
 		r.bank.Handle("/session", checks(bankWelcome))
 		r.signIn(agent, "refused the sign-in")
 		agent.Call("browser_handle_dialog", rig.Args{"accept": true})
@@ -306,7 +312,7 @@ func TestRefusedPasswordIsNotTriedAgain(t *testing.T) {
 	}
 	r.API("POST", "/api/credentials/bank/retry", nil, nil)
 	r.bank.Page("/", signInForm("/down"))
-	r.bank.Handle("/down", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "down", http.StatusBadGateway) }))
+	r.bank.Handle("/down", answers(http.StatusBadGateway))
 	r.signIn(agent, "status 502")
 	r.signIn(agent, "status 502")
 }

@@ -80,6 +80,11 @@ func (b *Browser) read(ctx context.Context, o ReadOptions) (*View, error) {
 		}
 	})
 	r.view.URL = r.redact(r.view.URL)
+	spelling := speller{redact: r.redact}
+	for i := range r.view.Lines {
+		spelling.add(&r.view.Lines[i].Tail, ": ")
+	}
+	spelling.end()
 	return r.view, nil
 }
 

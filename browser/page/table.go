@@ -25,9 +25,12 @@ func (b *Browser) Table(ctx context.Context, e *Element) ([]Row, error) {
 		return nil, e.named(err)
 	}
 	redact := b.Options().Redact
+	spelling := speller{redact: redact}
+	defer spelling.end()
 	for _, row := range rows {
 		for i, cell := range row.Cells {
 			row.Cells[i].Text, row.Cells[i].Link = redact(cell.Text), redact(cell.Link)
+			spelling.add(&row.Cells[i].Text, "")
 		}
 	}
 	return rows, nil

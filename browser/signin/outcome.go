@@ -48,7 +48,13 @@ func (s Sight) turnsAway() bool {
 	const bare = 200
 	page := s.Views[0]
 	refusals := []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusLocked}
-	return slices.Contains(refusals, page.Status) || len(page.Text) < bare && turnedAway.in(page.Text)
+	return slices.Contains(refusals, page.Status) ||
+		len(page.Text) < bare && (turnedAway.in(page.Text) || tryAgain.in(page.Text) && !greeting.in(page.Text))
+}
+
+// SaysWrong reports whether the tab says in so many words that a password was wrong.
+func (s Sight) SaysWrong() bool {
+	return (s.count(wrongSecret) > 0 || s.Views[0].Status == http.StatusUnauthorized) && !s.OffersSignOut() && !s.WantsSecondFactor()
 }
 
 // WantsSecondFactor reports whether a page with no step of a sign-in is still asking who is there.

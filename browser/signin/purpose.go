@@ -13,6 +13,8 @@ import (
 // briefPage is the length of a page that is all about its one form.
 const briefPage = 400
 
+const paymentDetails = "it also sends the details of a payment"
+
 func (s *Step) buttonName() string { return cmp.Or(s.Button, &Button{}).Name }
 
 // contradiction says what shows that the form is for something else.
@@ -23,7 +25,12 @@ func (s *Step) contradiction(form Form, others []Field) string {
 			return "it has a second password field"
 		case f.Type == "file" || f.Type == "textarea" && f.Filled:
 			return "it also sends a text or a file"
+		case payment.in(f.Label, f.Hints):
+			return paymentDetails
 		}
+	}
+	if slices.ContainsFunc(form.Hidden, payment.is) {
+		return paymentDetails
 	}
 	switch name := s.buttonName(); {
 	case otherErrand.in(name) && !strings.Contains(fold(name), " or "), looksFinal(name) && !s.justSends():
@@ -59,7 +66,7 @@ func (s *Step) wantOfEvidence(form Form, others []Field, following bool) string 
 	case s.speaksOfLoss(form):
 		return "it speaks of paying or deleting"
 	case slices.ContainsFunc(form.Hidden, dealing.is):
-		return "it also sends the details of a payment"
+		return paymentDetails
 	case s.Code != nil && oneTimeCode.in(address, form.Heading, s.View.Title) && plain:
 	case following && plain && s.Last() != s.Username:
 	case s.Username != nil && strings.Contains(s.Username.Autocomplete, "username") && plain:

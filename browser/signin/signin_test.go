@@ -122,6 +122,16 @@ func TestAPageThatWantsASecondFactorIsNotSignedIn(t *testing.T) {
 	}
 }
 
+func TestABarePageIsARefusalOnlyIfItTurnsAway(t *testing.T) {
+	for text, want := range map[string]bool{
+		"Denied": true, "Error: invalid": true, "Please try again": true, "Welcome. No news; try again later": false, "3 failed jobs": false,
+	} {
+		if got := (Sight{Views: []View{{Text: text}}}).turnsAway(); got != want {
+			t.Errorf("%q: got %v", text, got)
+		}
+	}
+}
+
 func post(kind, path, body string) (wire.Request, wire.Finding) {
 	r := wire.Request{Method: http.MethodPost, Type: kind, URL: "https://a.example" + path, Body: []byte(body), Header: http.Header{}}
 	r.Header.Set("Content-Type", map[bool]string{true: "application/json", false: "application/x-www-form-urlencoded"}[json.Valid(r.Body)])

@@ -103,6 +103,9 @@ var (
 	// dealing names a field of a payment, a message or a change.
 	dealing = phrases(`new\b|amount|sum\b|total\b|price|quantity|recipient|payee|beneficiary|to$|iban|betrag|empfänger|montant|destinata|importe|monto|valor\b`, "金額|金额|收款")
 
+	// payment is the part of dealing that no sign-in has a field for.
+	payment = phrases(`amount|sum\b|recipient|payee|beneficiary|iban|betrag|empfänger|montant|importe|monto`, "金額|金额|收款")
+
 	loss = phrases(`delet|erase|permanently|irreversibl|cannot be undone|will be charged`, "")
 
 	newPassword = phrases(`new ?pass|confirm|repeat|again|retype|neues|nouveau|nuev[ao]|nov[ao]\b|nuova|nieuw|новый`, "新しい|新密码|새 비밀번호")
@@ -140,8 +143,12 @@ var (
 
 	// turnedAway is a refusal only on a page that says little else.
 	turnedAway = phrases(`
-		access denied|not (authori[sz]ed|recogni[sz]ed)|unauthori[sz]ed|try again|too many (\pL+ ){0,2}attempts
-		account (\pL+ ){0,3}(locked|disabled|suspended|blocked)|zugriff verweigert|gesperrt|accès refusé|acceso denegado|bloquead`, "")
+		access denied|not (authori[sz]ed|recogni[sz]ed)|unauthori[sz]ed|too many (\pL+ ){0,2}attempts
+		account (\pL+ ){0,3}(locked|disabled|suspended|blocked)|zugriff verweigert|gesperrt|accès refusé|acceso denegado|bloquead
+		^(error )?(invalid|incorrect|wrong|denied|forbidden|failed|refused|rejected)\b`, "")
+
+	// tryAgain is one too, unless that page greets someone.
+	tryAgain = phrases(`try again`, "")
 )
 
 // What requests call themselves.

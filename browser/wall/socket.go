@@ -31,7 +31,7 @@ func (l *link) serveSocket(ctx context.Context) {
 			_ = l.wall.note(a, err)
 		}
 	})
-	message := Message{URL: a.String(), Origin: request.get("Origin")}
+	message := Message{URL: a.String(), Origin: request.get("Origin"), Head: request.headers}
 	if !gate.Message(ctx, message) {
 		return
 	}
@@ -40,7 +40,7 @@ func (l *link) serveSocket(ctx context.Context) {
 		return
 	}
 	outgoing.send(ctx, server, func(binary bool, data []byte) bool {
-		message.Binary, message.Data = binary, data
+		message.Head, message.Binary, message.Data = nil, binary, data
 		return gate.Message(ctx, message)
 	})
 }

@@ -30,8 +30,9 @@ type Gate interface {
 
 // Message is what a page sends over a WebSocket. The handshake comes first, with nil Data, before any dial.
 type Message struct {
-	URL    string // the socket's
-	Origin string // the page's
+	URL    string   // the socket's
+	Origin string   // the page's
+	Head   []string // a handshake's header lines
 	Binary bool
 	Data   []byte
 }

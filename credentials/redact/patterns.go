@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"net/url"
 	"slices"
 	"strings"
@@ -40,8 +41,11 @@ func patternsOf(secret string) []pattern {
 	for _, text := range spellings(secret) {
 		add(pattern{text: text})
 	}
-	form := url.QueryEscape(secret)
-	for _, inner := range distinct(secret, legacy(secret), jsonEscaper.Replace(secret), form, uriComponent.Replace(form)) {
+	digits := hex.EncodeToString([]byte(secret))
+	add(pattern{text: digits})
+	add(pattern{text: strings.ToUpper(digits)})
+	form, once := url.QueryEscape(secret), base64At(secret, 0).text
+	for _, inner := range distinct(secret, legacy(secret), jsonEscaper.Replace(secret), form, uriComponent.Replace(form), once, base64At(legacy(secret), 0).text) {
 		for offset := range 3 {
 			p := base64At(inner, offset)
 			add(p)
@@ -61,7 +65,7 @@ func spellings(secret string) []string {
 		legacy(secret), misread, fileName(secret), norm.NFC.String(secret), norm.NFD.String(secret),
 	}
 	if utf8.RuneCountInString(secret) > distinctive {
-		all = append(all, strings.ToUpper(secret), strings.ToLower(secret))
+		all = append(all, strings.ToUpper(secret), strings.ToLower(secret), strings.Join(words, ""))
 	}
 	return distinct(all...)
 }

@@ -46,6 +46,9 @@ func TestReplace(t *testing.T) {
 		"x+plus+ %2Bplus%2B":                                "x# #",
 		"Basic a2ltOnBAc3Mgd8O2cmQmOS1acQ==":                "Basic a2ltO#",
 		"a2ltOnBAc3Mgd8\r\nO2cmQmOS1acQ==":                  "a2ltO#",
+		"p@sswörd&9-Zq":                                     "#",
+		"x=704073732077c3b6726426392d5a71":                  "x=#",
+		"Y0VCemN5QjN3N1p5WkNZNUxWcHg=":                      "#",
 		"cEBzcyB39nJkJjktWnE=":                              "#",
 		strings.Repeat(`\`, 64) + strings.Repeat("%25", 64): strings.Repeat(`\`, 64) + strings.Repeat("%25", 64),
 	} {
