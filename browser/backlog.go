@@ -24,18 +24,25 @@ type backlog struct {
 	waiting   []*request
 	gathering bool
 	declined  map[requestKey]bool // until a page is left, so that one that retries does not ask again
-	own       map[string]bool     // the operations of those not approved, which another action's approval does not cover
+	own       map[string]string   // by operation, the tab that sent one unapproved; blank for a worker
+}
+
+// isOwn reports whether a page sends such requests by itself. Then no input caused it, and no approval covers it.
+func (b *backlog) isOwn(r *request) bool {
+	_, own := b.own[r.operation()]
+	return own
 }
 
 func (g *gate) addToBacklog(r *request) {
 	if g.dropDeclined(r) {
 		return
 	}
+	frame, _ := g.pages.Frame(r.frame)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.background.waiting = append(g.background.waiting, r)
 	if !r.outlived && len(g.background.own) < maxDeclined {
-		g.background.own[r.operation()] = true
+		g.background.own[r.operation()] = frame.Tab
 	}
 	if !g.background.gathering {
 		g.background.gathering = true

@@ -173,8 +173,8 @@ func (g *gate) onLeave(frame string) {
 	g.mu.Lock()
 	if isTab {
 		clear(g.background.declined)
-		clear(g.background.own)
 	}
+	maps.DeleteFunc(g.background.own, func(_, tab string) bool { return tab == frame || tab == "" && isTab })
 	if a := g.act; a != nil {
 		if a.control != nil && a.control.Frame == frame {
 			a.input, a.search = false, nil

@@ -135,7 +135,7 @@ func (g *gate) sendCovered(r *request) bool {
 		g.mu.Unlock()
 		return false
 	}
-	covered, warning := a.cover.admit(r, frame, g.background.own[r.operation()])
+	covered, warning := a.cover.admit(r, frame, g.background.isOwn(r))
 	g.mu.Unlock()
 	if !covered {
 		r.ruling.warning = warning
@@ -204,8 +204,9 @@ func (g *gate) onDialog(params json.RawMessage) {
 	if err != nil || dialog.Type == proto.PageDialogTypePrompt || g.act == nil {
 		return
 	}
-	if c := g.act.cover; c != nil && c.final && !c.exact && !c.asked {
-		g.confirming, c.asked = c, dialog.Type == proto.PageDialogTypeConfirm
+	asks := dialog.Type == proto.PageDialogTypeConfirm
+	if c := g.act.cover; c != nil && c.final && !c.exact && (!asks || !c.asked) {
+		g.confirming, c.asked = c, c.asked || asks
 	}
 }
 

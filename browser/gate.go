@@ -45,7 +45,7 @@ func newGate(s *Session, in *instance) *gate {
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.pictures = newPictures(g)
-	g.background.declined, g.background.own = map[requestKey]bool{}, map[string]bool{}
+	g.background.declined, g.background.own = map[requestKey]bool{}, map[string]string{}
 	g.workers.Go(func() { g.events.serve(g.ctx) })
 	g.workers.Go(func() {
 		select {

@@ -33,7 +33,7 @@ func (g *gate) hold(r *request) {
 	g.mu.Lock()
 	a := g.act
 	caused := a != nil && (a.input || navigates && r.frame == g.pages.CurrentTab())
-	if caused && !navigates && g.background.own[r.operation()] {
+	if caused && !navigates && g.background.isOwn(r) {
 		caused, a.mingled = false, true
 	}
 	limit := maxHeldByItself

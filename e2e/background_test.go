@@ -12,7 +12,8 @@ const heartbeat = "let n=0;setInterval(()=>fetch('/store/beat',{method:'POST',bo
 func TestAPagesOwnWritesStopNoHarmlessInput(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
-	page := pageCase{html: button("More", "setTimeout(()=>document.body.append('Unfolded'),100)") + onLoad(heartbeat)}
+	unfolds := button("More", "setTimeout(()=>document.body.append('Unfolded'),100)")
+	page := pageCase{html: unfolds + onLoad(heartbeat)}
 	for _, flags := range [][]string{nil, {"--unattended", "deny"}, {"--read-only"}} {
 		agent := b.Agent(flags...)
 		replies := s.play(agent, page)
@@ -20,8 +21,13 @@ func TestAPagesOwnWritesStopNoHarmlessInput(t *testing.T) {
 			replies += agent.Call("browser_snapshot", nil).Text
 			return strings.Contains(replies, "own requests")
 		})
-		if reply := agent.Click("#go"); reply.IsError || strings.HasPrefix(reply.Text, "Held") {
-			t.Errorf("with %v: %s", flags, reply.Text)
+		here := agent.Click("#go")
+		s.listed.Page("/quiet", unfolds)
+		agent.Call("browser_tabs", rig.Args{"action": "new", "url": s.listed.URL + "/quiet"})
+		for _, reply := range []rig.Reply{here, agent.Click("#go")} {
+			if reply.IsError || strings.HasPrefix(reply.Text, "Held") {
+				t.Errorf("with %v: %s", flags, reply.Text)
+			}
 		}
 		agent.Close()
 	}

@@ -40,9 +40,10 @@ func TestAnApprovalAnswersOneQuestion(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
 	agent, accept := b.Agent(), rig.Args{"accept": true}
-	card := s.hold(t, b, agent, button("Delete", "confirm('Sure?')&&confirm('Erase the backups too?')&&"+sendChange))
+	card := s.hold(t, b, agent, button("Delete", "confirm('Sure?')&&!alert('Going')&&confirm('Erase the backups too?')&&"+sendChange))
 	b.Decide(card, "once")
 	collect(t, agent, card)
+	agent.Expect("dialog is open.*Going", "browser_handle_dialog", accept)
 	agent.Expect("dialog is open.*backups", "browser_handle_dialog", accept)
 	agent.Expect("^Held for approval.*backups", "browser_handle_dialog", accept)
 	s.stores(t, 0)
