@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -99,11 +98,14 @@ func (g *gate) call(ctx context.Context, call guard.Call) guard.Outcome {
 	if call.Tool == signInTool.Name {
 		return g.signIn(ctx, call)
 	}
-	if err := cmp.Or(checkUntyped(call), g.checkTargets(ctx, call)); err != nil {
+	if err := g.checkTargets(ctx, call); err != nil {
 		return outcomeOf(err)
 	}
 	step, err := tools.Plan(ctx, g.pages, call.Tool, call.Args)
 	if err != nil {
+		if misuse := checkUntyped(call); misuse != nil {
+			return outcomeOf(misuse)
+		}
 		return g.failure(err)
 	}
 	return g.performWithSecrets(ctx, call, step)

@@ -87,13 +87,23 @@ func (g *gate) conclude(ctx context.Context, s *submission, now signin.Sight) (*
 	t, saved, sent := s.attempt, s.saved, s.form
 	g.mu.Lock()
 	wasSent, denied, trouble, unanswered := s.sent, s.denied, s.trouble, len(s.waiting) > 0
+	shownIn := s.shownIn
 	g.mu.Unlock()
+	frame, _ := g.pages.Frame(shownIn)
+	inNewTab := frame.Main && frame.Tab != g.pages.CurrentTab()
+	if inNewTab {
+		if there, err := g.secretsPage().Look(ctx, []string{shownIn}, true); err == nil {
+			now = there
+		}
+	}
 	step, result := sent.Step, now.After(sent)
 	switch secret := step.Password != nil || step.Code != nil; {
 	case trouble != "":
 		return nil, g.report(ctx, t, guard.Failed, "The sign-in did not get through: "+trouble+". Try again later.")
 	case unanswered:
 		return nil, g.report(ctx, t, guard.Failed, "The site has not answered the sign-in.")
+	case result == signin.Onward && inNewTab:
+		return nil, g.report(ctx, t, guard.Failed, "The sign-in goes on in another tab. Select it with browser_tabs, then call again.")
 	case result == signin.Onward:
 		return &now, guard.Outcome{}
 	case result == signin.Through && step.Code == nil && now.WantsSecondFactor():

@@ -45,7 +45,7 @@ func (g *gate) checkTry(ctx context.Context, a *act) {
 	if a.tried == nil || g.pages.Dialog() != nil {
 		return
 	}
-	if now, err := g.look(ctx, true); err == nil && now.SaysWrong() {
+	if now, err := g.look(ctx, true); err == nil && now.SaysWrong(g.signIns.typedIn) {
 		g.notes.add(g.markRefused(ctx, *a.tried.ruling.tries, a.tried.address.Origin()))
 	}
 }

@@ -37,11 +37,11 @@ func (g *gate) judgeSecrets(r *request, found ruling) ruling {
 		return found
 	}
 	for _, saved := range carried {
-		sends := found.route == change && !g.session.takeOver.active()
+		sends := found.route == change && g.holdsSecret() && !g.session.takeOver.active()
 		if saved.Refused != nil && (sends || g.repeatsAnswer(r, saved.Name)) {
 			return ruling{reason: refusedBefore(saved).Error(), hide: found.hide}
 		}
-		if sends && g.holdsSecret() {
+		if sends {
 			found.tries = &saved
 		}
 		if g.signIns.firstUse(saved.Name, r.address.Origin()) {
@@ -118,6 +118,9 @@ func (g *gate) isSubmission(r *request, found ruling, carried []credentials.Sign
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if r.Type == typeDocument {
+		s.shownIn = r.frame
+	}
 	if s.sent = true; r.networkID != "" {
 		s.waiting[r.networkID] = true
 	}

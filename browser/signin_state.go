@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"belay/browser/signin"
 	"belay/credentials"
 	"belay/credentials/redact"
 )
@@ -22,6 +23,8 @@ type signIns struct {
 	challenge  *challenge
 	answered   map[string]string // by origin, the sign-in that Chromium now adds to requests by itself
 	approved   map[*request]bool // requests whose own card said where they go
+
+	typedIn signin.Sight // the tab as a placeholder was last filled. Guarded by the turn.
 
 	veil sync.Mutex // held while a picture is masked
 	keep keeping

@@ -32,6 +32,7 @@ type submission struct {
 
 	sent    bool
 	waiting map[string]bool // by network id, its requests that have no answer yet
+	shownIn string          // the frame that loads its answer, if any
 	denied  bool            // the last answer said that the sender is not let in
 	trouble string          // why one failed through no fault of the password
 }

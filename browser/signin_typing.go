@@ -44,7 +44,7 @@ func misplaced(found signin.Placeholder) error {
 	return refusal(fmt.Sprintf("%s must be the whole value of a %s field", found.Text, kind))
 }
 
-// checkUntyped refuses a secret's placeholder in a tool that cannot type it.
+// checkUntyped names the real fault of a call that failed with a secret's placeholder in a tool that types none.
 func checkUntyped(call guard.Call) error {
 	for _, found := range signin.Placeholders(string(call.Args)) {
 		if found.Part != signin.Username && call.Tool != "browser_type" && call.Tool != "browser_fill_form" {
@@ -130,6 +130,7 @@ func (g *gate) replan(ctx context.Context, call guard.Call, inputs []secretInput
 		if err != nil {
 			return true, err
 		}
+		g.signIns.typedIn, _ = g.look(ctx, true) // without it, any complaint counts as new
 		return true, g.fill(ctx, saved, inputs[i].Part, gesture.Control.Frame, inputs[i].field, inputs[i].origins)
 	}
 	return step, nil

@@ -79,3 +79,16 @@ func TestSecretIsNotSpeltOutNorSentInAHandshake(t *testing.T) {
 		t.Errorf("the other site got: %v", hits)
 	}
 }
+
+func TestGoodPasswordIsNotTakenForRefused(t *testing.T) {
+	r := newBankRig(t, "")
+	r.bank.Page("/", signInForm("/session")+`<p>A wrong password locks the account.<script>onsubmit = (e) => { e.preventDefault();
+		fetch('/session', {method: 'POST', body: p.value}).then(() => e.target.remove()) }</script>`)
+	r.bank.Handle("/session", checks(bankWelcome))
+	agent, call, stop := r.approving()
+	defer stop()
+	agent.Go(r.bank.URL)
+	call("browser_type", rig.Args{"target": "#p", "text": "{{bank.password}}", "submit": true})
+	r.bank.Page("/", "<base target=_blank>"+signInForm("/session"))
+	r.signIn(agent, "^Signed in")
+}

@@ -52,9 +52,13 @@ func (s Sight) turnsAway() bool {
 		len(page.Text) < bare && (turnedAway.in(page.Text) || tryAgain.in(page.Text) && !greeting.in(page.Text))
 }
 
-// SaysWrong reports whether the tab says in so many words that a password was wrong.
-func (s Sight) SaysWrong() bool {
-	return (s.count(wrongSecret) > 0 || s.Views[0].Status == http.StatusUnauthorized) && !s.OffersSignOut() && !s.WantsSecondFactor()
+// SaysWrong reports whether the tab has come to say, in so many words, that a password was wrong.
+func (s Sight) SaysWrong(before Sight) bool {
+	stood := 0
+	if len(before.Views) > 0 && before.Views[0].Document == s.Views[0].Document {
+		stood = before.count(wrongSecret)
+	}
+	return (s.count(wrongSecret) > stood || s.Views[0].Status == http.StatusUnauthorized) && !s.OffersSignOut() && !s.WantsSecondFactor()
 }
 
 // WantsSecondFactor reports whether a page with no step of a sign-in is still asking who is there.
