@@ -76,7 +76,10 @@ func (p *Person) Button(name string) playwright.Locator {
 // Push presses the first button with a name, once it is ready.
 func (p *Person) Push(name string) {
 	p.t.Helper()
-	p.Must(p.Button(name).First().Click())
+	button := p.Button(name).First()
+	p.Must(button.WaitFor())
+	p.Must(p.WaitForLoadState()) // a button shows before the script that sends its form has run
+	p.Must(button.Click())
 }
 
 // Confirm says yes to the question that a destructive step asks.
