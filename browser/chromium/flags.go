@@ -54,6 +54,7 @@ var automation = []string{
 	"--disable-background-timer-throttling",
 	"--disable-backgrounding-occluded-windows",
 	"--disable-renderer-backgrounding",
+	"--disable-ipc-flooding-protection", // it drops a tab's navigations past 200 in ten seconds, and so an agent's clicks
 	"--allow-pre-commit-input",
 	"--blink-settings=navigateOnDragDrop=false,primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 }
