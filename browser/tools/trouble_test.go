@@ -127,3 +127,9 @@ func TestPopupsAreLimited(t *testing.T) {
 	r.has(r.click("button"), "at most 3 tabs", "- 2:", "!- 3:")
 	r.fails("tabs", args{"action": "new"}, "at most 3 tabs")
 }
+
+func TestAFastAgentsNavigationsAreNotThrottled(t *testing.T) {
+	r := open(t, `<button onclick="for (let n = 1; n <= 210; n++) history.replaceState(0, '', '/?n=' + n)">Go</button>`)
+	r.click("button")
+	r.has(r.snapshot(), "/?n=210")
+}
