@@ -171,7 +171,7 @@ func TestAHomeSurvivesLosingItsFileAndMovesToPostgres(t *testing.T) {
 // BenchmarkRecordingShare sets all the work of recording a click against the time of that click.
 // It is an upper bound: the daemon does that work, and takes pictures, while no call waits.
 func BenchmarkRecordingShare(b *testing.B) {
-	const batch = 10 // about as many clicks as share one write
+	const gathered = 100 * time.Millisecond // the clicks of this long share one write
 	site, db := rig.NewSite(b), storetest.Open(b)
 	site.Page("/", `<details><summary>More</summary>Terms</details>`)
 	agent := rig.Start(b, "sites: ["+site.URL+"]").Agent()
@@ -183,8 +183,8 @@ func BenchmarkRecordingShare(b *testing.B) {
 			b.Fatal(err)
 		}
 		recorder, args, reply := recording.Open(db, recording.Options{}), json.RawMessage(`{"target":"summary"}`), ""
-		start := time.Now()
-		for range batch {
+		start, batch := time.Now(), 0
+		for ; time.Since(start) < gathered; batch++ {
 			reply = agent.Expect("More", "browser_click", rig.Args{"target": "summary"}).Text
 		}
 		clicked := time.Now()
