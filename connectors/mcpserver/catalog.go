@@ -7,11 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -55,6 +57,10 @@ func (s *Server) list(ctx context.Context, n *session, maxAge time.Duration) err
 	ctx, cancel := n.bound(ctx, listTimeout)
 	defer cancel()
 	tools, err := n.allTools(ctx)
+	// A server may close an idle connection just as it is taken, and a list is safe to repeat.
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		tools, err = n.allTools(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("list the tools of %s: %w", s.link.Name, s.explain(n, err))
 	}

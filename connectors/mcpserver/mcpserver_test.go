@@ -1,8 +1,10 @@
 package mcpserver
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -56,6 +58,7 @@ func httpPeer(t *testing.T, more string, stateless bool) (f fixture, restart fun
 		handler.Load().ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
+	server.Config.SetKeepAlivesEnabled(false) // or a death could also cut the next call's connection
 	restart = func() {
 		peer := newPeer(dir, server.CloseClientConnections)
 		handler.Store(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return peer }, &mcp.StreamableHTTPOptions{Stateless: stateless}))
@@ -269,6 +272,25 @@ func TestACallInFlightIsNeverRepeated(t *testing.T) {
 		f.expect(f.Call("hang", `{}`), guard.Unknown, "within 2s")
 		f.expectCalls("die post die hang")
 	})
+}
+
+func TestAListThatIsCutOffIsAskedForAgain(t *testing.T) {
+	peer := newPeer(t.TempDir(), nil)
+	serve := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return peer }, &mcp.StreamableHTTPOptions{Stateless: true})
+	var lists atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if bytes.Contains(body, []byte("tools/list")) && lists.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		serve.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	f := fixture{connectortest.NewRig(t, Type, fmt.Sprintf(`{type: mcp, url: %q}`, server.URL)), t, ""}
+	if tools := f.tools(); len(tools) == 0 || lists.Load() < 2 {
+		t.Errorf("%d tools after %d lists", len(tools), lists.Load())
+	}
 }
 
 func TestARestartedHTTPServerIsJoinedAgain(t *testing.T) {
