@@ -52,7 +52,7 @@ func TestShapesAreClickedWhereTheyAre(t *testing.T) {
 }
 
 func TestAnAccessKeyIsAClickOnItsElement(t *testing.T) {
-	r := open(t, `<input autofocus onkeydown="this.after(event.key)"><button accesskey=D hidden onclick="fetch('/x/a')">Delete</button>`)
+	r := open(t, `<input id=field onkeydown="this.after(event.key)"><button accesskey=D hidden onclick="fetch('/x/a')">Delete</button><script>field.focus()</script>`)
 	key := args{"key": "Alt+d"}
 	if g := r.gestures("press_key", key)[0]; g.Verb != control.Click || g.Control.Name != "Delete" {
 		t.Errorf("the gate is told %v of %+v", g.Verb, g.Control)
