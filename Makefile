@@ -1,4 +1,6 @@
 export CGO_ENABLED = 0
+# With no source paths in them, compiled packages serve every checkout.
+export GOFLAGS += -trimpath
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The linter's cache holds absolute paths, so findings from another checkout would escape this one's exclusions.
 export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache

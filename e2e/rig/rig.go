@@ -7,20 +7,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
+
+	"belay/internal/checkout"
 )
 
 // patience is how long a test waits for something that must happen.
 const patience = 30 * time.Second
 
 // Root returns the repository's folder.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return checkout.Root() }
 
 // NodeModule returns a path inside the packages of e2e/package.json.
 func NodeModule(t testing.TB, path string) string {

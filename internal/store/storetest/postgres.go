@@ -9,13 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"belay/internal/checkout"
 	"belay/internal/ident"
 )
 
@@ -56,8 +56,7 @@ var serverURL = sync.OnceValues(func() (string, error) {
 	if server := os.Getenv("BELAY_TEST_POSTGRES"); server != "" {
 		return server, nil
 	}
-	_, self, _, _ := runtime.Caller(0)
-	script := exec.CommandContext(context.Background(), filepath.Join(self, "../../../../scripts/with-postgres"), //nolint:gosec // the project's own
+	script := exec.CommandContext(context.Background(), filepath.Join(checkout.Root(), "scripts", "with-postgres"), //nolint:gosec // the project's own
 		"sh", "-c", `echo "$BELAY_TEST_POSTGRES"; cat`)
 	var complaint strings.Builder
 	script.Stderr = &complaint
