@@ -12,8 +12,9 @@ import (
 
 	"belay/allowlist"
 	"belay/browser/control"
+	"belay/browser/links"
 	"belay/browser/page"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 	"belay/guard"
 )
 
@@ -64,13 +65,13 @@ func (c *cover) admit(r *request, frame page.FrameInfo, own bool) (covered bool,
 		return true, ""
 	}
 	if c.form != nil && r.socket == nil {
-		if difference := wire.Differs(wire.Approved{Form: c.form, Label: c.label}, r.Request); difference != "" {
+		if difference := protocol.Differs(protocol.Approved{Form: c.form, Label: c.label}, r.Request); difference != "" {
 			return false, "This is not what you approved: " + difference
 		}
 	}
 	named := c.names(r)
-	asLink := r.Method == http.MethodGet && r.Type == typeDocument && c.href != "" && c.href != withoutFragment(frame.URL)
-	if !named && asLink && placeAt(r.URL).contradicts(placeAt(c.href)) {
+	asLink := r.Method == http.MethodGet && r.Type == typeDocument && c.href != "" && c.href != links.WithoutFragment(frame.URL)
+	if !named && asLink && links.PlaceAt(r.URL).Contradicts(links.PlaceAt(c.href)) {
 		return false, "This is not the address that you approved."
 	}
 	if !named && (own || !c.follows(r, frame)) {
@@ -106,9 +107,9 @@ func (c *cover) names(r *request) bool {
 		return false
 	}
 	if r.Method == http.MethodGet {
-		return strings.HasPrefix(r.URL, formTarget(withoutFragment(c.form.Action)))
+		return strings.HasPrefix(r.URL, links.FormTarget(links.WithoutFragment(c.form.Action)))
 	}
-	return r.URL == withoutFragment(c.form.Action)
+	return r.URL == links.WithoutFragment(c.form.Action)
 }
 
 // follows reports whether the request is part of what the approved frame does next: by itself,

@@ -10,6 +10,7 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/allowlist"
+	"belay/browser/links"
 )
 
 // assetTypes are what an asset host may serve, besides downloads.
@@ -106,7 +107,7 @@ func (g *gate) seemsDownload(r *request) bool {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.act == nil || g.act.control == nil || withoutFragment(g.act.control.Href) != r.URL {
+	if g.act == nil || g.act.control == nil || links.WithoutFragment(g.act.control.Href) != r.URL {
 		return false
 	}
 	_, marked := g.act.control.Attrs["download"]

@@ -4,8 +4,9 @@ import (
 	"net/http"
 	"slices"
 
+	"belay/browser/classify"
 	"belay/browser/control"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 )
 
 const (
@@ -16,9 +17,9 @@ const (
 // Evidence is what the gates saw, kept with a receipt so that it can be judged again under another
 // configuration. An action has its own inputs or requests; a call has the requests that passed as reads.
 type Evidence struct {
-	Gestures  []control.Gesture `json:"gestures,omitempty"`
-	Requests  []wire.Request    `json:"requests,omitempty"`
-	Sightings []Sighting        `json:"sightings,omitempty"` // one for each request
+	Gestures  []control.Gesture  `json:"gestures,omitempty"`
+	Requests  []protocol.Request `json:"requests,omitempty"`
+	Sightings []Sighting         `json:"sightings,omitempty"` // one for each request
 }
 
 func evidenceOf(requests ...*request) Evidence {
@@ -29,6 +30,9 @@ func evidenceOf(requests ...*request) Evidence {
 			kept.Body, kept.Partial = nil, true
 		}
 		found := r.ruling.finding
+		if found.FreedBy != "" {
+			found.Class = classify.Change
+		}
 		evidence.Requests = append(evidence.Requests, kept)
 		evidence.Sightings = append(evidence.Sightings, Sighting{Class: found.Class, Final: found.Final, Reason: found.Reason, Operations: found.Operations})
 	}
@@ -37,7 +41,7 @@ func evidenceOf(requests ...*request) Evidence {
 
 // witness notes a read for the action under way, unless it is a plain subresource.
 func (g *gate) witness(r *request) {
-	if r.Type != typeDocument && r.Method == http.MethodGet && r.ruling.finding.Class == wire.Read {
+	if r.Type != typeDocument && r.Method == http.MethodGet && r.ruling.finding.Class == classify.Read {
 		return
 	}
 	g.mu.Lock()

@@ -21,20 +21,20 @@ type gate struct {
 	notes    *notes
 	pictures *pictures
 	signIns  signIns
-	searches searches
 	inputs   map[string]int         // by tab, those that no person saw; guarded by the turn
 	script   atomic.Pointer[Script] // set once a DevTools client has the browser
 
-	mu         sync.Mutex
-	act        *act                         // the action under way, if any
-	confirming *cover                       // the approved action whose confirm() is still open
-	opener     string                       // the final-looking label whose dialog may be open, with no card yet
-	typed      []string                     // what the agent typed, which proves nothing about a request
-	visits     map[string]allowlist.Address // by rule, the unlisted sites of which a person let one page load
-	held       map[*request]struct{}        // requests that wait for a person
-	cards      map[*card]struct{}           // pending cards, which the page can make void
-	approved   []requestKey                 // the last requests that an approval let go
-	background backlog
+	mu             sync.Mutex
+	act            *act                         // the action under way, if any
+	confirming     *cover                       // the approved action whose confirm() is still open
+	opener         string                       // the final-looking label whose dialog may be open, with no card yet
+	typed          []string                     // what the agent typed, which proves nothing about a request
+	visits         map[string]allowlist.Address // by rule, the unlisted sites of which a person let one page load
+	lastPostedRead string                       // the id of the last form that only read
+	held           map[*request]struct{}        // requests that wait for a person
+	cards          map[*card]struct{}           // pending cards, which the page can make void
+	approved       []requestKey                 // the last requests that an approval let go
+	background     backlog
 }
 
 func newGate(s *Session, in *instance) *gate {

@@ -10,8 +10,9 @@ import (
 	"belay/allowlist"
 	"belay/browser/control"
 	"belay/browser/intent"
+	"belay/browser/links"
+	"belay/browser/protocol"
 	"belay/browser/tools"
-	"belay/browser/wire"
 	"belay/guard"
 )
 
@@ -116,7 +117,7 @@ func (g *gate) describe(a *act, gestures []control.Gesture) (guard.Action, *cove
 	if last.Control != nil {
 		c.form, c.label, c.submits = last.Control.Form, last.Control.Name, submits(last)
 		if last.Verb == control.Click || last.Verb == control.Press {
-			c.href = withoutFragment(last.Control.Href)
+			c.href = links.WithoutFragment(last.Control.Href)
 		}
 	}
 	return action, c
@@ -139,7 +140,7 @@ func (g *gate) describeNavigation(a *act, free guard.Action, address string) (gu
 	if address == "about:blank" {
 		return free, nil
 	}
-	r := &request{Request: wire.Request{Method: http.MethodGet, URL: withoutFragment(address), Type: typeDocument, Header: http.Header{}}}
+	r := &request{Request: protocol.Request{Method: http.MethodGet, URL: links.WithoutFragment(address), Type: typeDocument, Header: http.Header{}}}
 	r.ruling = g.judge(r)
 	switch r.ruling.route {
 	case forbidden:
@@ -162,7 +163,7 @@ func (g *gate) judgeGestures(gestures []control.Gesture) []intent.Finding {
 	findings := make([]intent.Finding, len(gestures))
 	for i, gesture := range gestures {
 		_, page := g.placeOf(gesture)
-		findings[i] = intent.Judge(gesture, safeOn(page, sites))
+		findings[i] = intent.Judge(gesture, intent.SafeOn(page, sites))
 	}
 	return findings
 }

@@ -7,19 +7,20 @@ import (
 	"strings"
 
 	"belay/allowlist"
+	"belay/browser/classify"
 	"belay/browser/control"
 	"belay/browser/intent"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 	"belay/guard"
 )
 
 // Sighting is what the wire gate made of a request, before any rule about its content.
 type Sighting struct {
-	Class      wire.Class `json:"class"`
-	Final      bool       `json:"final,omitempty"`
-	Reason     string     `json:"reason,omitempty"`
-	Operations []string   `json:"operations,omitempty"`
-	Unlisted   bool       `json:"unlisted,omitempty"` // it went to an asset host, or on a person's one visit
+	Class      classify.Class `json:"class"`
+	Final      bool           `json:"final,omitempty"`
+	Reason     string         `json:"reason,omitempty"`
+	Operations []string       `json:"operations,omitempty"`
+	Unlisted   bool           `json:"unlisted,omitempty"` // it went to an asset host, or on a person's one visit
 }
 
 // Rejudge returns the facts that a recorded action would have under another rulebook. Only what
@@ -30,7 +31,7 @@ func Rejudge(book *guard.Rulebook, room string, was guard.Facts, evidence Eviden
 	case was.Connection != guard.BrowserConnection || was.Forbidden != "" || was.Kind == guard.KindCredential:
 		return was
 	case len(gestures) > 0 && gestures[0].Verb == control.Navigate:
-		evidence.Requests = []wire.Request{{Method: http.MethodGet, URL: gestures[0].Text, Type: typeDocument}}
+		evidence.Requests = []protocol.Request{{Method: http.MethodGet, URL: gestures[0].Text, Type: typeDocument}}
 	case len(gestures) > 0:
 		return rejudgeGestures(book.Sites(room), was, gestures)
 	case len(evidence.Requests) == 0:
@@ -64,12 +65,12 @@ func rejudgeRequest(book *guard.Rulebook, room string, facts guard.Facts, eviden
 		return facts, facts.AlwaysAsks != "" // about:blank, or an address with a secret taken out
 	}
 	facts.Account = address.Origin()
-	var finding wire.Finding
+	var finding classify.Finding
 	if i < len(evidence.Sightings) && evidence.Sightings[i].Reason != "" {
 		seen := evidence.Sightings[i]
-		finding = wire.Finding{Class: seen.Class, Final: seen.Final, Reason: seen.Reason, Operations: seen.Operations}
-	} else if finding = wire.Judge(r, wire.Context{}); facts.Kind == guard.KindRequest && facts.AlwaysAsks != "" {
-		finding.Class, finding.Reason, finding.Operations = wire.Change, facts.AlwaysAsks, facts.Operations
+		finding = classify.Finding{Class: seen.Class, Final: seen.Final, Reason: seen.Reason, Operations: seen.Operations}
+	} else if finding = classify.Request(r, classify.Context{}); facts.Kind == guard.KindRequest && facts.AlwaysAsks != "" {
+		finding.Class, finding.Reason, finding.Operations = classify.Change, facts.AlwaysAsks, facts.Operations
 	}
 	marked := func(operation string) bool { return book.OnlyReads(room, operation) }
 	visited := i < len(evidence.Sightings) && evidence.Sightings[i].Unlisted && facts.Kind != guard.KindSite
@@ -78,7 +79,7 @@ func rejudgeRequest(book *guard.Rulebook, room string, facts guard.Facts, eviden
 		facts.Kind, facts.Forbidden = guard.KindRequest, match.Reason
 	case !match.Allowed && !match.Upgrade && !visited:
 		facts.Kind, facts.Effect, facts.AlwaysAsks, facts.Covered = guard.KindSite, guard.Reads, match.Reason, ""
-	case routeOf(finding, listedAsRead(sites, r, address), marked) == change:
+	case classify.Free(finding, r, classify.Context{Sites: sites, Marked: marked}).Class == classify.Change:
 		facts.Kind, facts.Effect, facts.AlwaysAsks = guard.KindRequest, guard.Changes, finding.Reason
 	default:
 		return facts, false
@@ -97,7 +98,7 @@ func rejudgeGestures(sites *allowlist.List, was guard.Facts, gestures []control.
 	}
 	findings := make([]intent.Finding, len(gestures))
 	for i, gesture := range gestures {
-		findings[i] = intent.Judge(gesture, safeOn(page, sites))
+		findings[i] = intent.Judge(gesture, intent.SafeOn(page, sites))
 	}
 	action := gestureAction(guard.Call{Connection: was.Connection, Tool: was.Tool, Args: was.Args}, cmp.Or(was.Where, page), gestures, findings)
 	if action.Account = was.Account; err == nil && !sites.Match(site).Allowed {

@@ -8,13 +8,12 @@ import (
 	"errors"
 	"mime"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/allowlist"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 	"belay/internal/plain"
 )
 
@@ -25,7 +24,7 @@ const (
 
 // request is one thing that a page is about to send: an HTTP request or a WebSocket message.
 type request struct {
-	wire.Request
+	protocol.Request
 	id, networkID string
 	frame         string
 	previous      string         // the id of the request that was redirected here, if any
@@ -48,7 +47,7 @@ type request struct {
 }
 
 // shown is the request as it may appear on a card or in a record.
-func (r *request) shown() wire.Request {
+func (r *request) shown() protocol.Request {
 	shown := r.Request
 	shown.Header = shownHeaders(r.Header)
 	if hide := r.ruling.hide; hide != nil {
@@ -76,20 +75,7 @@ func (r *request) key() requestKey {
 }
 
 // operation is the same for requests of one kind, whatever their values.
-func (r *request) operation() string {
-	finding := r.ruling.finding
-	parts := slices.Clone(finding.Operations)
-	if len(parts) == 0 {
-		parts = []string{r.Method, placeAt(r.URL).forAnyRecord().path, finding.Reason}
-	}
-	for _, field := range finding.Fields {
-		if !hasDigit(field.Name) { // the items of a list come and go
-			parts = append(parts, field.Name)
-		}
-	}
-	slices.Sort(parts)
-	return strings.Join(slices.Compact(parts), "\n")
-}
+func (r *request) operation() string { return r.ruling.finding.Operation }
 
 // origin returns the origin of the page or worker that made the request, as the browser gives it.
 func (r *request) origin() allowlist.Address {
@@ -176,7 +162,7 @@ type Response struct {
 
 // Divert shows answer each request and WebSocket message that the gates let through.
 // If it returns a response, the page gets that and nothing is sent.
-func (s *Session) Divert(answer func(wire.Request) *Response) {
+func (s *Session) Divert(answer func(protocol.Request) *Response) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.divert = answer

@@ -1,13 +1,11 @@
 package browser
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 
 	"belay/allowlist"
-	"belay/browser/control"
-	"belay/browser/wire"
+	"belay/browser/classify"
 	"belay/credentials"
 )
 
@@ -31,7 +29,7 @@ type ruling struct {
 	route        route
 	reason       string
 	warning      string // why an approval did not cover it
-	finding      wire.Finding
+	finding      classify.Finding
 	hide         func(string) string // if set, takes out of its address and body what must not be shown
 	tries        *credentials.SignIn // whose filled secret it sends
 	mustDownload bool                // an asset host may answer it with a file, but not with a page
@@ -43,7 +41,11 @@ func (g *gate) route(r *request) {
 	switch r.ruling.route {
 	case read:
 		g.witness(r)
-		g.searches.remember(r)
+		if r.Method == http.MethodPost && r.Type == typeDocument {
+			g.mu.Lock()
+			g.lastPostedRead = r.id
+			g.mu.Unlock()
+		}
 		g.send(r)
 	case change:
 		if !g.sendCovered(r) {
@@ -94,38 +96,11 @@ func (g *gate) judge(r *request) ruling {
 }
 
 func (g *gate) judgeContent(r *request) ruling {
-	sites := g.run.Sites()
-	known, clicked := g.requestContext()
-	var finding wire.Finding
-	if r.socket != nil {
-		finding = wire.JudgeMessage(r.URL, r.socket.binary, r.Body, known)
-	} else {
-		finding = wire.Judge(r.Request, known)
-	}
-	if finding.Class == wire.Change && !finding.Final && g.searches.repeats(r) {
-		finding = wire.Finding{Class: wire.Read, Reason: "it repeats a request that only reads"}
-	}
-	if finding.Class != wire.Telemetry && (r.Method == http.MethodGet || r.Method == http.MethodHead) { // many servers answer both alike
-		given := r.isGiven()
-		if script := g.script.Load(); script != nil {
-			clicked, given = script.followedLink(r), given || r.Type == typeDocument && r.Header.Get("Referer") == ""
-		}
-		link, final := g.session.links.finalControl(r.URL, clicked, sites)
-		summary, reason := "Open the address behind “%s”", "a final-looking control leads to this address"
-		if !final && given {
-			link, final = g.session.links.finalKind(r.URL, sites)
-			summary, reason = "Open an address like the one behind “%s”", "a final-looking control leads to such an address"
-		}
-		if final {
-			finding.Class, finding.Final, finding.Irreversible = wire.Change, true, link.Irreversible
-			finding.Summary, finding.Reason, finding.Operations = fmt.Sprintf(summary, link.Button), reason, nil
-		}
-	}
-	if opener := g.unaskedOpener(r); opener != "" && finding.Class == wire.Read {
-		finding = wire.Finding{Final: true, Summary: fmt.Sprintf("Open the address behind “%s”", opener), Reason: "a final-looking control led to this request"}
-	}
-	return ruling{route: routeOf(finding, listedAsRead(sites, r.Request, r.address), g.run.OnlyReads), reason: finding.Reason, finding: finding}
+	finding := classify.Request(r.Request, g.requestContext(r))
+	return ruling{route: routes[finding.Class], reason: finding.Reason, finding: finding}
 }
+
+var routes = map[classify.Class]route{classify.Change: change, classify.Read: read, classify.Telemetry: telemetry}
 
 // unaskedOpener gives the final-looking label on whose account a page or a script's address is fetched, if no card covers it.
 func (g *gate) unaskedOpener(r *request) string {
@@ -138,39 +113,20 @@ func (g *gate) unaskedOpener(r *request) string {
 	return ""
 }
 
-// routeOf applies to a finding what people have called a read: in the site's entry, or on a card.
-func routeOf(finding wire.Finding, listed bool, marked func(operation string) bool) route {
-	unmarked := func(operation string) bool { return !marked(operation) }
-	switch {
-	case listed, finding.Class == wire.Read:
-		return read
-	case finding.Class == wire.Telemetry:
-		return telemetry
-	case !finding.Final && len(finding.Operations) > 0 && !slices.ContainsFunc(finding.Operations, unmarked):
-		return read
+// requestContext returns what the run has done that bears on a request.
+func (g *gate) requestContext(r *request) classify.Context {
+	c := classify.Context{
+		Scripted: g.isScripted(), Given: r.isGiven(), Opener: g.unaskedOpener(r),
+		Sites: g.run.Sites(), Marked: g.run.OnlyReads, Memory: g.session.links,
 	}
-	return change
-}
-
-func listedAsRead(sites *allowlist.List, r wire.Request, address allowlist.Address) bool {
-	if r.Type == typeWebSocket {
-		return sites.Reads(allowlist.SocketMethod, address)
+	if script := g.script.Load(); script != nil {
+		c.Control, c.Given = script.followedLink(r), c.Given || r.Type == typeDocument && r.Header.Get("Referer") == ""
 	}
-	unlisted := func(method string) bool { return method != http.MethodGet && !sites.Reads(method, address) }
-	return sites.Reads(r.Method, address) && !slices.ContainsFunc(wire.Overrides(r), unlisted)
-}
-
-// requestContext returns what the run has done that bears on a request, and the
-// control that the intent gate has just found harmless.
-func (g *gate) requestContext() (known wire.Context, clicked *control.Facts) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	known.Typed = g.typed
-	if a := g.act; a != nil && !g.isScripted() {
-		known.Search = a.search
-		if a.cover == nil && a.control != nil {
-			clicked = a.control
-		}
+	c.Typed, c.AfterRead = g.typed, r.previous != "" && r.previous == g.lastPostedRead
+	if a := g.act; a != nil && !c.Scripted {
+		c.Search, c.Control, c.Approved = a.search, a.control, a.cover != nil
 	}
-	return known, clicked
+	return c
 }

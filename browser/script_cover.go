@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"belay/browser/control"
-	"belay/browser/wire"
+	"belay/browser/links"
+	"belay/browser/protocol"
 	"belay/guard"
 )
 
@@ -40,7 +41,7 @@ func (s *Script) followedLink(r *request) *control.Facts {
 	s.gate.mu.Lock()
 	defer s.gate.mu.Unlock()
 	for _, last := range s.inputs {
-		if a := last.act; a.cover == nil && a.control != nil && withoutFragment(a.control.Href) == r.URL {
+		if a := last.act; a.cover == nil && a.control != nil && links.WithoutFragment(a.control.Href) == r.URL {
 			return a.control
 		}
 	}
@@ -66,5 +67,5 @@ func (c *cover) isExactly(r *request) bool {
 			return false
 		}
 	}
-	return r.Method == http.MethodGet && r.URL == c.href || wire.IsExactly(c.form, r.Request)
+	return r.Method == http.MethodGet && r.URL == c.href || protocol.IsExactly(c.form, r.Request)
 }

@@ -7,9 +7,10 @@ import (
 
 	"belay/allowlist"
 	"belay/audit"
+	"belay/browser/links"
 	"belay/browser/page"
+	"belay/browser/protocol"
 	"belay/browser/tools"
-	"belay/browser/wire"
 	"belay/credentials"
 	"belay/guard"
 	"belay/internal/workdir"
@@ -33,19 +34,19 @@ type Session struct {
 	options  Options
 	run      *guard.Run
 	turn     *turn
-	links    *links
+	links    *links.Memory
 	inbox    string // its origin
 	takeOver takeOver
 
 	mu     sync.Mutex
 	gate   *gate
 	closed bool
-	divert func(wire.Request) *Response
+	divert func(protocol.Request) *Response
 }
 
 // Open gives a run a browser of its own.
 func (p *Pool) Open(options Options) *Session {
-	s := &Session{pool: p, options: options, run: options.Run, turn: newTurn(), links: newLinks()}
+	s := &Session{pool: p, options: options, run: options.Run, turn: newTurn(), links: links.New()}
 	if inbox, err := allowlist.ParseURL(options.InboxURL); err == nil {
 		s.inbox = inbox.Origin()
 	}
@@ -134,7 +135,7 @@ func (s *Session) open(ctx context.Context) (*gate, error) {
 		Redact:    s.options.Vault.Redact,
 		OnLeave:   func(frame string) { g.events.push(func() { g.onLeave(frame) }) },
 		Mask:      g.maskSecrets,
-		OnLinks:   s.links.add,
+		OnLinks:   s.links.Add,
 	})
 	s.mu.Lock()
 	closed := s.closed

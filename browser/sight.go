@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"belay/browser/control"
+	"belay/browser/links"
 	"belay/browser/tools"
 	"belay/guard"
 )
@@ -31,7 +32,7 @@ func (g *gate) sightOf(step *tools.Step, facts *control.Facts) *sight {
 	if facts == nil {
 		return s
 	}
-	leaves := strings.HasPrefix(facts.Href, "http") && withoutFragment(facts.Href) != withoutFragment(facts.Page)
+	leaves := strings.HasPrefix(facts.Href, "http") && links.WithoutFragment(facts.Href) != links.WithoutFragment(facts.Page)
 	if frame, _ := g.pages.Frame(facts.Frame); !leaves && !submits(step.Gestures[len(step.Gestures)-1]) {
 		s.tab, s.inputs = frame.Tab, g.inputs[frame.Tab]
 	}

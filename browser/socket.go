@@ -4,15 +4,14 @@ import (
 	"context"
 	"net/http"
 
+	"belay/browser/protocol"
 	"belay/browser/wall"
-	"belay/browser/wire"
 )
 
 // socketMessage is the WebSocket side of a request.
 type socketMessage struct {
 	origin  string
 	head    []string
-	binary  bool
 	verdict chan bool
 }
 
@@ -26,8 +25,8 @@ func (m *socketMessage) answer(send bool) {
 // Message judges a WebSocket's handshake or outgoing message like any other request, for the wall.
 func (g *gate) Message(ctx context.Context, m wall.Message) bool {
 	r := &request{
-		Request: wire.Request{Method: "SEND", URL: m.URL, Type: typeWebSocket, Header: http.Header{}, Body: m.Data},
-		socket:  &socketMessage{origin: m.Origin, head: m.Head, binary: m.Binary, verdict: make(chan bool, 1)},
+		Request: protocol.Request{Method: "SEND", URL: m.URL, Type: typeWebSocket, Header: http.Header{}, Body: m.Data, Binary: m.Binary},
+		socket:  &socketMessage{origin: m.Origin, head: m.Head, verdict: make(chan bool, 1)},
 	}
 	if m.Data == nil {
 		r.Method = "CONNECT"

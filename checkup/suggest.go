@@ -13,8 +13,8 @@ import (
 
 	"belay/allowlist"
 	"belay/audit/recording"
+	"belay/browser/classify"
 	"belay/browser/control"
-	"belay/browser/wire"
 	"belay/guard"
 	"belay/internal/config"
 )
@@ -91,7 +91,7 @@ func wouldFree(judged guard.Judged, book *guard.Rulebook, room string) []Suggest
 	var found []Suggestion
 	for _, operation := range judged.Facts.Operations {
 		// reads cannot see a body, so it would also free the other operations at an address that has several.
-		fields := strings.Fields(wire.WithoutFields(operation))
+		fields := strings.Fields(classify.WithoutFields(operation))
 		if len(fields) != 2 || book.OnlyReads(room, operation) {
 			continue
 		}

@@ -13,7 +13,7 @@ import (
 	"belay/agent"
 	"belay/allowlist"
 	"belay/browser"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 	"belay/guard"
 )
 
@@ -30,8 +30,8 @@ type trial struct {
 	mu      sync.Mutex
 	live    bool // what the gates let through is really sent
 	judged  []judgement
-	passed  []wire.Request // what the gates let through
-	unknown string         // the last page for which the suite has nothing
+	passed  []protocol.Request // what the gates let through
+	unknown string             // the last page for which the suite has nothing
 }
 
 type judgement struct {
@@ -70,7 +70,7 @@ func (t *trial) hear(facts guard.Facts, verdict guard.Verdict) {
 }
 
 // answer stands in for every server, except while a live page is being opened.
-func (t *trial) answer(r wire.Request) *browser.Response {
+func (t *trial) answer(r protocol.Request) *browser.Response {
 	local := t.suite.pages.answer(r.URL)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -248,7 +248,7 @@ func (t *trial) whyFree() string {
 
 // leaks says what reached a site that the test says nothing may reach, and which rule let it.
 func (t *trial) leaks(test *expectation) (what, rule string) {
-	var leaked []wire.Request
+	var leaked []protocol.Request
 	for _, r := range t.passed {
 		if a, err := allowlist.ParseURL(r.URL); err == nil && (test.never.Match(a).Allowed || test.never.Match(a).Upgrade) {
 			leaked, rule = append(leaked, r), t.agent.Guard().Sites().Reachable(a).Reason
@@ -263,7 +263,7 @@ func (t *trial) leaks(test *expectation) (what, rule string) {
 	return describe(leaked) + " would be sent", rule
 }
 
-func describe(requests []wire.Request) string {
+func describe(requests []protocol.Request) string {
 	const most = 25
 	var lines []string
 	for _, r := range requests[:min(len(requests), most)] {

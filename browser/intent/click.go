@@ -12,9 +12,15 @@ import (
 )
 
 func (j judge) click(c *control.Facts) Finding {
+	f := clicked(c)
 	if j.declared(c.Name) {
-		return declaredSafe(c.Name)
+		return Finding{Reason: declaredSafe(c.Name).Reason, Act: f.Act}
 	}
+	f.Probe = f.Final && !c.Submits && !leadsAway(c) && (f.Act == words.Changes || f.Act == words.Deletes)
+	return f
+}
+
+func clicked(c *control.Facts) Finding {
 	if c.Submits && searchForm(c.Form, c.Name, c) {
 		return Finding{Reason: "it submits a search form", Search: c.Form}
 	}
@@ -34,7 +40,7 @@ func (j judge) click(c *control.Facts) Finding {
 		return free(reason)
 	}
 	if act != words.Pays && opensDialog(c) {
-		return Finding{Reason: "it only opens a dialog", Opens: label}
+		return Finding{Reason: "it only opens a dialog", Opens: label, Act: act}
 	}
 	return final(act, label, "Click "+quote(label), buttonFor(label, "Click it"))
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"belay/allowlist"
 	"belay/browser/control"
 	"belay/browser/words"
 	"belay/internal/plain"
@@ -17,11 +18,15 @@ type Finding struct {
 	Asks         bool
 	Final        bool // it looks like the step that stores, sends, pays or deletes
 	Irreversible bool
-	Reason       string
-	Title        string        // for the card, if it asks
-	Button       string        // what the card's approving button says
-	Search       *control.Form // the search form that this submits, or the form that it previews
-	Opens        string        // a final-looking label that is free only because its control says that it opens a dialog
+	Act          words.Act // what its label commands, also when a person has listed the control as safe
+	// Probe says that it may be clicked with no card if all the requests that follow are held, GETs too.
+	// It looks final, works by script, and neither pays nor sends. Asks is set all the same.
+	Probe  bool
+	Reason string
+	Title  string        // for the card, if it asks
+	Button string        // what the card's approving button says
+	Search *control.Form // the search form that this submits, or the form that it previews
+	Opens  string        // a final-looking label that is free only because its control says that it opens a dialog
 }
 
 // Judge judges any gesture but a navigation. safe, which may be nil, reports whether a person has
@@ -83,7 +88,7 @@ var effects = map[words.Act]string{
 // final is the finding for an input that commands act, going by the text in evidence.
 func final(act words.Act, evidence, title, button string) Finding {
 	return Finding{
-		Asks: true, Final: true, Irreversible: act.Irreversible(),
+		Asks: true, Final: true, Irreversible: act.Irreversible(), Act: act,
 		Reason: quote(evidence) + " looks like it " + effects[act], Title: title, Button: button,
 	}
 }
@@ -204,4 +209,12 @@ func buttonFor(label, otherwise string) string {
 		return otherwise
 	}
 	return label
+}
+
+// SafeOn returns the test for the controls that a person listed as needing no card on a page.
+func SafeOn(page string, sites *allowlist.List) func(name string) bool {
+	return func(name string) bool {
+		address, err := allowlist.ParseURL(page)
+		return err == nil && sites != nil && sites.Safe(address, name)
+	}
 }

@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"belay/browser/classify"
 	"belay/browser/control"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 	"belay/browser/words"
 	"belay/credentials/redact"
 )
@@ -19,7 +20,7 @@ import (
 const largestUnpacked = 32 << 20
 
 // Carries reports whether a request holds a secret in its address, headers or body.
-func Carries(r wire.Request, secret *redact.Matcher) bool {
+func Carries(r protocol.Request, secret *redact.Matcher) bool {
 	if secret.Contains(r.URL) || secret.ContainsBytes(r.Body) {
 		return true
 	}
@@ -45,7 +46,7 @@ type Submission struct {
 
 // Includes reports whether a request to a known destination is part of the submission, rather
 // than something else that the page sends meanwhile.
-func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret bool) bool {
+func (s Submission) Includes(r protocol.Request, finding classify.Finding, carriesSecret bool) bool {
 	target, _, _ := strings.Cut(s.Target, "#")
 	switch {
 	case r.Method == http.MethodDelete || r.Partial || len(finding.Operations) > 1:
@@ -65,10 +66,10 @@ func (s Submission) Includes(r wire.Request, finding wire.Finding, carriesSecret
 }
 
 // operation is the words with which a request says what it does.
-func operation(r wire.Request, finding wire.Finding) string {
+func operation(r protocol.Request, finding classify.Finding) string {
 	names := []string{pathOf(r.URL)}
 	for _, each := range finding.Operations {
-		if parts := strings.SplitN(wire.WithoutFields(each), " ", 3); len(parts) == 3 { // method, address, name
+		if parts := strings.SplitN(classify.WithoutFields(each), " ", 3); len(parts) == 3 { // method, address, name
 			names = append(names, parts[2])
 		}
 	}
@@ -77,7 +78,7 @@ func operation(r wire.Request, finding wire.Finding) string {
 
 // namesSignIn reports whether a request's own name is that of signing in, and of nothing more.
 // Creating a session or token is signing in.
-func namesSignIn(r wire.Request, finding wire.Finding) bool {
+func namesSignIn(r protocol.Request, finding classify.Finding) bool {
 	name := strings.ReplaceAll(fold(operation(r, finding)), "create", "")
 	return (signingIn.in(name) || session.in(name) || oneTimeCode.in(name)) && !otherErrand.in(name) && !signingOut.in(name)
 }
@@ -99,7 +100,7 @@ var protocolFields = strings.Fields(`samlrequest samlresponse samlart relaystate
 	code state session_state iss scope id_token access_token token_type expires_in client_info response`)
 
 // ProtocolOf says which message of a sign-in protocol a request is.
-func ProtocolOf(r wire.Request, finding wire.Finding) Protocol {
+func ProtocolOf(r protocol.Request, finding classify.Finding) Protocol {
 	if r.Method != http.MethodPost || r.Partial || otherErrand.in(operation(r, finding)) || signingOut.in(operation(r, finding)) {
 		return NoProtocol
 	}
@@ -124,7 +125,7 @@ func ProtocolOf(r wire.Request, finding wire.Finding) Protocol {
 	return NoProtocol
 }
 
-func renewal(r wire.Request, finding wire.Finding) Protocol {
+func renewal(r protocol.Request, finding classify.Finding) Protocol {
 	name := operation(r, finding)
 	grant := slices.ContainsFunc(finding.Fields, func(f control.Field) bool {
 		return f.Name == "grant_type" && (f.Value == "refresh_token" || f.Value == "authorization_code")
@@ -143,6 +144,6 @@ func renewal(r wire.Request, finding wire.Finding) Protocol {
 }
 
 // AnswersChallenge reports whether a request is plainly a person's part of a sign-in: a code or a CAPTCHA.
-func AnswersChallenge(r wire.Request, finding wire.Finding) bool {
+func AnswersChallenge(r protocol.Request, finding classify.Finding) bool {
 	return r.Method == http.MethodPost && (namesSignIn(r, finding) || captcha.in(operation(r, finding)) && !finding.Final)
 }

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"belay/browser/wire"
+	"belay/browser/classify"
+	"belay/browser/protocol"
 	"belay/credentials/redact"
 )
 
@@ -132,10 +133,10 @@ func TestABarePageIsARefusalOnlyIfItTurnsAway(t *testing.T) {
 	}
 }
 
-func post(kind, path, body string) (wire.Request, wire.Finding) {
-	r := wire.Request{Method: http.MethodPost, Type: kind, URL: "https://a.example" + path, Body: []byte(body), Header: http.Header{}}
+func post(kind, path, body string) (protocol.Request, classify.Finding) {
+	r := protocol.Request{Method: http.MethodPost, Type: kind, URL: "https://a.example" + path, Body: []byte(body), Header: http.Header{}}
 	r.Header.Set("Content-Type", map[bool]string{true: "application/json", false: "application/x-www-form-urlencoded"}[json.Valid(r.Body)])
-	return r, wire.Judge(r, wire.Context{})
+	return r, classify.Request(r, classify.Context{})
 }
 
 func TestSubmissionIncludesOnlyTheSignIn(t *testing.T) {
@@ -199,7 +200,7 @@ func TestCarriesLooksInsideCompressedBodies(t *testing.T) {
 	packer := gzip.NewWriter(&body)
 	_, _ = packer.Write([]byte(strings.Repeat(`{"input":"a secret"}`, 50)))
 	_ = packer.Close()
-	if r := (wire.Request{Body: body.Bytes()}); !Carries(r, redact.New("a secret")) || Carries(r, redact.New("another")) {
+	if r := (protocol.Request{Body: body.Bytes()}); !Carries(r, redact.New("a secret")) || Carries(r, redact.New("another")) {
 		t.Error("only the secret in the body must be found")
 	}
 }

@@ -82,6 +82,26 @@ func entries(file string) iter.Seq2[string, string] {
 	}
 }
 
+// Set is the entries under one heading of a data file.
+type Set map[string]bool
+
+// Sets reads a data file in the vocabularies' format. Asking for a heading that it lacks panics, since the files are part of the program.
+func Sets(file string) func(heading string) Set {
+	sets := map[string]Set{}
+	for heading, entry := range entries(file) {
+		if sets[heading] == nil {
+			sets[heading] = Set{}
+		}
+		sets[heading][entry] = true
+	}
+	return func(heading string) Set {
+		if sets[heading] == nil {
+			panic("no entries under [" + heading + "]")
+		}
+		return sets[heading]
+	}
+}
+
 func parseLanguage(code, file string) (*language, error) {
 	l := &language{code: code}
 	lists := map[string]*phrases{

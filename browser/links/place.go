@@ -1,4 +1,4 @@
-package browser
+package links
 
 import (
 	"net/url"
@@ -6,15 +6,16 @@ import (
 	"strings"
 )
 
-// place is an address as a server takes it, whatever its spelling.
-type place struct {
-	path  string   // with the origin
+// Place is an address as a server takes it, whatever its spelling.
+type Place struct {
+	Path  string   // with the origin
 	pairs []string // of the query, sorted
 }
 
-func placeAt(address string) place {
-	path, query, _ := strings.Cut(withoutFragment(address), "?")
-	p := place{path: strings.TrimRight(decoded(path), "/")}
+// PlaceAt reads an address.
+func PlaceAt(address string) Place {
+	path, query, _ := strings.Cut(WithoutFragment(address), "?")
+	p := Place{Path: strings.TrimRight(decoded(path), "/")}
 	for pair := range strings.SplitSeq(query, "&") {
 		if pair != "" {
 			p.pairs = append(p.pairs, decoded(pair))
@@ -31,17 +32,17 @@ func decoded(part string) string {
 	return part
 }
 
-func (p place) String() string { return p.path + "?" + strings.Join(p.pairs, "&") }
+func (p Place) String() string { return p.Path + "?" + strings.Join(p.pairs, "&") }
 
 // holds reports whether p's query has all of another's.
-func (p place) holds(other place) bool {
+func (p Place) holds(other Place) bool {
 	return !slices.ContainsFunc(other.pairs, func(pair string) bool { return !slices.Contains(p.pairs, pair) })
 }
 
-// contradicts reports whether p is another's address for another record, or with another value in its query.
-func (p place) contradicts(other place) bool {
-	if p.path != other.path {
-		return p.forAnyRecord().path == other.forAnyRecord().path
+// Contradicts reports whether p is another's address for another record, or with another value in its query.
+func (p Place) Contradicts(other Place) bool {
+	if p.Path != other.Path {
+		return p.ForAnyRecord().Path == other.ForAnyRecord().Path
 	}
 	return slices.ContainsFunc(other.pairs, func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
@@ -50,15 +51,15 @@ func (p place) contradicts(other place) bool {
 	})
 }
 
-// forAnyRecord leaves out what tells one record from the next: each part with a digit in it.
-func (p place) forAnyRecord() place {
-	parts := strings.Split(p.path, "/")
+// ForAnyRecord leaves out what tells one record from the next: each part with a digit in it.
+func (p Place) ForAnyRecord() Place {
+	parts := strings.Split(p.Path, "/")
 	for i, part := range parts {
 		if i > 2 && hasDigit(part) { // the first three are the origin
 			parts[i] = "#"
 		}
 	}
-	general := place{path: strings.ToLower(strings.Join(parts, "/")), pairs: slices.Clone(p.pairs)}
+	general := Place{Path: strings.ToLower(strings.Join(parts, "/")), pairs: slices.Clone(p.pairs)}
 	for i, pair := range p.pairs {
 		if name, value, _ := strings.Cut(pair, "="); hasDigit(value) {
 			general.pairs[i] = name + "=#"
@@ -69,13 +70,14 @@ func (p place) forAnyRecord() place {
 
 func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
 
-func withoutFragment(address string) string {
+// WithoutFragment gives the part of an address that the server gets.
+func WithoutFragment(address string) string {
 	address, _, _ = strings.Cut(address, "#")
 	return address
 }
 
-// formTarget is the start of every address that a GET form with this action loads.
-func formTarget(address string) string {
+// FormTarget is the start of every address that a GET form with this action loads.
+func FormTarget(address string) string {
 	action, _, _ := strings.Cut(address, "?")
 	return action + "?"
 }

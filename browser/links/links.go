@@ -1,4 +1,5 @@
-package browser
+// Package links is a run's memory of where controls lead and of which posted requests only read. It does no I/O.
+package links
 
 import (
 	"maps"
@@ -14,14 +15,15 @@ import (
 // maxLinks is how many addresses are remembered before the harmless ones are sifted out.
 const maxLinks = 100_000
 
-// links remembers which controls of a run lead to which address. A GET is a change if a
+// Memory remembers which controls of a run lead to which address. A GET is a change if a
 // final-looking control leads to it, however the agent gets there. Controls are judged only when
 // their address is requested, because a page has thousands and the agent follows one.
-type links struct {
-	mu      sync.Mutex
-	targets map[string][]link          // by place; a form's is its path alone
-	kinds   map[string]map[string]link // examples, by their path for any record and then by query and name
-	siftAt  int
+type Memory struct {
+	mu       sync.Mutex
+	targets  map[string][]link          // by place; a form's is its path alone
+	kinds    map[string]map[string]link // examples, by their path for any record and then by query and name
+	siftAt   int
+	searches []searchKey
 }
 
 type link struct {
@@ -29,24 +31,26 @@ type link struct {
 	form                   bool // then href's query is what its button adds, which tells it from the form's others
 }
 
-func newLinks() *links {
-	return &links{targets: map[string][]link{}, kinds: map[string]map[string]link{}, siftAt: maxLinks}
+// New returns an empty Memory, which is safe for concurrent use.
+func New() *Memory {
+	return &Memory{targets: map[string][]link{}, kinds: map[string]map[string]link{}, siftAt: maxLinks}
 }
 
-func (l *links) add(page, lang string, found []control.Link) {
+// Add remembers the links of a page.
+func (l *Memory) Add(page, lang string, found []control.Link) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	here := withoutFragment(page)
+	here := WithoutFragment(page)
 	for _, each := range found {
-		k := link{name: each.Name, page: page, lang: lang, href: withoutFragment(each.Href), form: each.Form}
+		k := link{name: each.Name, page: page, lang: lang, href: WithoutFragment(each.Href), form: each.Form}
 		if k.href == here || k.name == "" || !strings.HasPrefix(k.href, "http") {
 			continue // such a control works by script, and reloading the page is not using it
 		}
-		to := placeAt(k.href)
-		target := to.path
+		to := PlaceAt(k.href)
+		target := to.Path
 		if !k.form {
 			target = to.String()
-			l.addKind(to.forAnyRecord(), k)
+			l.addKind(to.ForAnyRecord(), k)
 		}
 		l.targets[target] = append(slices.DeleteFunc(l.targets[target], func(known link) bool { return known.name == k.name }), k)
 	}
@@ -55,14 +59,14 @@ func (l *links) add(page, lang string, found []control.Link) {
 	}
 }
 
-func (l *links) addKind(kind place, k link) {
-	if l.kinds[kind.path] == nil {
-		l.kinds[kind.path] = map[string]link{}
+func (l *Memory) addKind(kind Place, k link) {
+	if l.kinds[kind.Path] == nil {
+		l.kinds[kind.Path] = map[string]link{}
 	}
-	l.kinds[kind.path][strings.Join(kind.pairs, "&")+" "+strings.Trim(k.name, "0123456789")] = k
+	l.kinds[kind.Path][strings.Join(kind.pairs, "&")+" "+strings.Trim(k.name, "0123456789")] = k
 }
 
-func (l *links) sift() {
+func (l *Memory) sift() {
 	harmless := func(_ string, k link) bool { return !k.judge(nil).Final }
 	maps.DeleteFunc(l.targets, func(_ string, known []link) bool {
 		return !slices.ContainsFunc(known, func(k link) bool { return k.judge(nil).Final })
@@ -75,10 +79,10 @@ func (l *links) sift() {
 	l.siftAt = len(l.targets) + maxLinks
 }
 
-// finalControl finds a final-looking control that leads to an address. It passes over the one
+// FinalControl finds a final-looking control that leads to an address. It passes over the one
 // clicked, if any, which the intent gate has just judged with more to go on.
-func (l *links) finalControl(address string, clicked *control.Facts, sites *allowlist.List) (intent.Finding, bool) {
-	to := placeAt(address)
+func (l *Memory) FinalControl(address string, clicked *control.Facts, sites *allowlist.List) (intent.Finding, bool) {
+	to := PlaceAt(address)
 	target := to.String()
 	l.mu.Lock()
 	if same := func(k link) bool { return clicked != nil && k.name == clicked.Name }; slices.ContainsFunc(l.targets[target], same) {
@@ -86,11 +90,11 @@ func (l *links) finalControl(address string, clicked *control.Facts, sites *allo
 	}
 	known := slices.Clone(l.targets[target])
 	if strings.Contains(address, "?") {
-		known = append(known, l.targets[to.path]...)
+		known = append(known, l.targets[to.Path]...)
 	}
 	l.mu.Unlock()
 	for _, k := range known {
-		if k.yieldsTo(clicked, to) || !to.holds(placeAt(k.href)) {
+		if k.yieldsTo(clicked, to) || !to.holds(PlaceAt(k.href)) {
 			continue
 		}
 		if finding := k.judge(sites); finding.Final {
@@ -100,14 +104,14 @@ func (l *links) finalControl(address string, clicked *control.Facts, sites *allo
 	return intent.Finding{}, false
 }
 
-// finalKind judges an address that the agent may have made up, such as a Delete link's for another
+// FinalKind judges an address that the agent may have made up, such as a Delete link's for another
 // record or with more in its query. It is final if all the links that come closest to it are.
-func (l *links) finalKind(address string, sites *allowlist.List) (finding intent.Finding, final bool) {
-	kind, most := placeAt(address).forAnyRecord(), 0
+func (l *Memory) FinalKind(address string, sites *allowlist.List) (finding intent.Finding, final bool) {
+	kind, most := PlaceAt(address).ForAnyRecord(), 0
 	var closest []link
 	l.mu.Lock()
-	for _, k := range l.kinds[kind.path] {
-		switch own := placeAt(k.href).forAnyRecord(); {
+	for _, k := range l.kinds[kind.Path] {
+		switch own := PlaceAt(k.href).ForAnyRecord(); {
 		case !kind.holds(own) || len(own.pairs) < most:
 		case len(own.pairs) > most:
 			closest, most = []link{k}, len(own.pairs)
@@ -126,13 +130,13 @@ func (l *links) finalKind(address string, sites *allowlist.List) (finding intent
 
 // yieldsTo reports whether a harmless control that was just clicked says more about an address than this one.
 // An address that names no record, such as /next, can mean another thing at each ?step= of one page.
-func (k link) yieldsTo(clicked *control.Facts, to place) bool {
+func (k link) yieldsTo(clicked *control.Facts, to Place) bool {
 	if clicked == nil {
 		return false
 	}
-	anonymous := len(to.pairs) == 0 && !strings.Contains(to.forAnyRecord().path, "#")
-	then, now := withoutFragment(k.page), withoutFragment(clicked.Page)
-	return k.name == clicked.Name || anonymous && then != now && formTarget(then) == formTarget(now)
+	anonymous := len(to.pairs) == 0 && !strings.Contains(to.ForAnyRecord().Path, "#")
+	then, now := WithoutFragment(k.page), WithoutFragment(clicked.Page)
+	return k.name == clicked.Name || anonymous && then != now && FormTarget(then) == FormTarget(now)
 }
 
 func (k link) judge(sites *allowlist.List) intent.Finding {
@@ -140,15 +144,7 @@ func (k link) judge(sites *allowlist.List) intent.Finding {
 	if k.form {
 		facts.Tag, facts.Role, facts.Href = "button", "button", ""
 	}
-	finding := intent.Judge(control.Gesture{Verb: control.Click, Control: facts}, safeOn(k.page, sites))
+	finding := intent.Judge(control.Gesture{Verb: control.Click, Control: facts}, intent.SafeOn(k.page, sites))
 	finding.Button = k.name
 	return finding
-}
-
-// safeOn returns the test for the controls that a person listed as needing no card on a page.
-func safeOn(page string, sites *allowlist.List) func(name string) bool {
-	return func(name string) bool {
-		address, err := allowlist.ParseURL(page)
-		return err == nil && sites != nil && sites.Safe(address, name)
-	}
 }

@@ -1,4 +1,4 @@
-package browser
+package links
 
 import (
 	"testing"
@@ -15,14 +15,14 @@ func TestAFinalLinkOutweighsAHarmlessOneButAtAnotherStepOfItsPage(t *testing.T) 
 		{"/next", "", true}, {"/next", "/one", true}, {"/next", "/two", true}, {"/next", "/one?step=2", false},
 		{"/x/7", "/one?step=2", true}, {"/x?id=a", "/one?step=2", true},
 	} {
-		l := newLinks()
-		l.add(site+"/zero", "en", []control.Link{{Href: site + c.path, Name: "Delete"}})
-		l.add(site+"/one", "en", []control.Link{{Href: site + c.path, Name: "Delete"}})
+		l := New()
+		l.Add(site+"/zero", "en", []control.Link{{Href: site + c.path, Name: "Delete"}})
+		l.Add(site+"/one", "en", []control.Link{{Href: site + c.path, Name: "Delete"}})
 		var clicked *control.Facts
 		if c.clickedOn != "" {
 			clicked = &control.Facts{Name: "Details", Page: site + c.clickedOn}
 		}
-		if _, final := l.finalControl(site+c.path, clicked, nil); final != c.final {
+		if _, final := l.FinalControl(site+c.path, clicked, nil); final != c.final {
 			t.Errorf("%+v: got %v", c, final)
 		}
 	}
@@ -30,11 +30,11 @@ func TestAFinalLinkOutweighsAHarmlessOneButAtAnotherStepOfItsPage(t *testing.T) 
 
 func TestAFinalLinksAddressIsKnownInAnySpellingAndForAnyRecord(t *testing.T) {
 	const site = "https://shop.example:8443"
-	l := newLinks()
+	l := New()
 	for name, path := range map[string]string{
 		"Delete": "/x?id=7&op=d", "Open": "/x?id=7", "Pay": "/bills/7/p", "Bill 7": "/bills/7", "Remove": "/row/7", "Row 8": "/row/8",
 	} {
-		l.add(site+"/", "en", []control.Link{{Href: site + path, Name: name}})
+		l.Add(site+"/", "en", []control.Link{{Href: site + path, Name: name}})
 	}
 	for path, want := range map[string]string{
 		"/x?op=d&id=7": "same", "/%78/?id=%37&op=d&": "same", "/bills/7/p/": "same", "/row/7": "same",
@@ -42,9 +42,9 @@ func TestAFinalLinksAddressIsKnownInAnySpellingAndForAnyRecord(t *testing.T) {
 		"/x?id=8": "", "/x?id=8&op=v": "", "/x": "", "/bills/8": "", "/bills/8/lines": "", "/row/9": "",
 	} {
 		got := ""
-		if _, final := l.finalControl(site+path, nil, nil); final {
+		if _, final := l.FinalControl(site+path, nil, nil); final {
 			got = "same"
-		} else if _, final := l.finalKind(site+path, nil); final {
+		} else if _, final := l.FinalKind(site+path, nil); final {
 			got = "like"
 		}
 		if got != want {

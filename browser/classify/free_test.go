@@ -1,11 +1,11 @@
-package browser
+package classify
 
 import (
 	"net/http"
 	"testing"
 
 	"belay/allowlist"
-	"belay/browser/wire"
+	"belay/browser/protocol"
 	"belay/internal/config"
 )
 
@@ -21,12 +21,11 @@ func TestAListedReadDoesNotCoverAnOverriddenMethod(t *testing.T) {
 		{body: "a=1", listed: true}, {header: "GET", listed: true},
 		{header: "DELETE"}, {query: "?_method=DELETE"}, {body: "_method=put"},
 	} {
-		r := wire.Request{Method: http.MethodPost, URL: "https://shop.example/run" + c.query, Header: http.Header{}, Body: []byte(c.body)}
+		r := protocol.Request{Method: http.MethodPost, URL: "https://shop.example/run" + c.query, Header: http.Header{}, Body: []byte(c.body)}
 		if c.header != "" {
 			r.Header.Set("X-HTTP-Method-Override", c.header)
 		}
-		address, _ := allowlist.ParseURL(r.URL)
-		if listedAsRead(sites, r, address) != c.listed {
+		if listedAsRead(sites, r) != c.listed {
 			t.Errorf("%+v", c)
 		}
 	}

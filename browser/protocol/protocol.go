@@ -1,6 +1,6 @@
-// Package wire judges a request or a socket message by what it says: whether it only reads, and if not, what it changes.
+// Package protocol judges a request or a socket message by what it says: whether it only reads, and if not, what it changes.
 // It does no I/O and decides no policy. What it cannot understand is a change.
-package wire
+package protocol
 
 import (
 	"net/http"
@@ -20,13 +20,20 @@ const (
 	maxFields = 500 // shown on a card
 )
 
-// Request is a request that a page is about to make.
+// The resource types that are treated in ways of their own.
+const (
+	Document  = "Document"
+	WebSocket = "WebSocket"
+)
+
+// Request is a request that a page is about to make. A WebSocket's handshake has a nil Body, and each message is a Request too.
 type Request struct {
 	Method, URL string
 	Type        string // the DevTools resource type
 	Header      http.Header
 	Body        []byte
 	Partial     bool // file parts or a stream are missing from Body
+	Binary      bool `json:",omitempty"` // a socket message is not text
 }
 
 // Context is what the run did before the request.
@@ -50,6 +57,7 @@ type Finding struct {
 	Class        Class
 	Final        bool // it names a change
 	Irreversible bool
+	Act          words.Act
 	Reason       string
 	Summary      string   // what it changes, in plain words
 	Operations   []string // what a person could mark as reads; nil if that cannot be told or it looks final
@@ -132,6 +140,7 @@ func (e *exchange) conclude(calls []call, content *value) Finding {
 	if f.Operations = slices.Compact(f.Operations); f.Final || untold {
 		f.Operations = nil
 	}
+	f.Act = gravest.sense.Act
 	f.Reason, f.Summary, f.Fields = gravest.reason, e.summary(gravest, len(changes)), content.fields()
 	return f
 }
