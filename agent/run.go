@@ -12,6 +12,7 @@ import (
 	"belay/browser"
 	"belay/connectors"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/workdir"
 )
 
@@ -93,8 +94,8 @@ func (r *Run) Call(ctx context.Context, tool string, args json.RawMessage) guard
 		args = noArgs
 	}
 	call := guard.Call{Connection: r.door.connectionOf(tool), Tool: tool, Args: args}
-	if call.Connection == guard.BrowserConnection {
-		call.Gist = browser.Gist(args)
+	if call.Connection == policy.BrowserConnection {
+		call.InPage, call.Gist = true, browser.Gist(args)
 	}
 	outcome := r.guard.Call(ctx, call, func(ctx context.Context) guard.Outcome { return r.do(ctx, call) })
 	outcome.Text = r.firstPart(outcome.Text)
@@ -107,7 +108,7 @@ func (r *Run) do(ctx context.Context, call guard.Call) guard.Outcome {
 	switch {
 	case call.Connection == "":
 		err = connectors.UnknownTool(call.Tool, r.Tools())
-	case call.Connection == guard.BrowserConnection:
+	case call.Connection == policy.BrowserConnection:
 		return r.browser.Call(ctx, call)
 	case hasTool(runTools(), call.Tool):
 		return r.doRunTool(ctx, call)
@@ -124,7 +125,7 @@ func (r *Run) do(ctx context.Context, call guard.Call) guard.Outcome {
 func (d *Door) connectionOf(tool string) string {
 	switch {
 	case hasTool(browser.Tools(), tool):
-		return guard.BrowserConnection
+		return policy.BrowserConnection
 	case hasTool(runTools(), tool) || hasTool(ownTools.List(), tool):
 		return guard.OwnConnection
 	}

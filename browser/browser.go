@@ -11,6 +11,7 @@ import (
 
 	"belay/browser/tools"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 // Tools lists the browser's tools.
@@ -18,7 +19,7 @@ var Tools = sync.OnceValue(func() []guard.Tool {
 	var list []guard.Tool
 	for _, tool := range tools.List() {
 		entry := guard.Tool{
-			Connection: guard.BrowserConnection, Name: tool.Name, Description: tool.Description,
+			Connection: policy.BrowserConnection, Name: tool.Name, Description: tool.Description,
 			Schema: tool.Schema, Effect: guard.Reads,
 		}
 		if !tool.ReadOnly {

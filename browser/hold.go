@@ -9,6 +9,7 @@ import (
 
 	"belay/browser/tools"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 // How many of a run's requests may be held when one more comes. A page's own writes so leave room
@@ -185,7 +186,7 @@ func (g *gate) askAlone(r *request) {
 }
 
 // pageCall stands for the call behind a request that no call caused.
-var pageCall = guard.Call{Connection: guard.BrowserConnection, Tool: "browser_request", Args: json.RawMessage("{}")}
+var pageCall = guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_request", Args: json.RawMessage("{}")}
 
 // ask files one card for held requests. Its approval sends them, and covers what the page does next.
 func (g *gate) ask(cause *act, requests []*request, background bool) guard.Outcome {

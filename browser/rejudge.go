@@ -12,6 +12,7 @@ import (
 	"belay/browser/intent"
 	"belay/browser/protocol"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 // Sighting is what the wire gate made of a request, before any rule about its content.
@@ -25,10 +26,10 @@ type Sighting struct {
 
 // Rejudge returns the facts that a recorded action would have under another rulebook. Only what
 // the rules decide is judged again: whether the site is listed, and what is safe or only reads.
-func Rejudge(book *guard.Rulebook, room string, was guard.Facts, evidence Evidence) guard.Facts {
+func Rejudge(book *policy.Rulebook, room string, was policy.Facts, evidence Evidence) policy.Facts {
 	gestures := evidence.Gestures
 	switch {
-	case was.Connection != guard.BrowserConnection || was.Forbidden != "" || was.Kind == guard.KindCredential:
+	case was.Connection != policy.BrowserConnection || was.Forbidden != "" || was.Kind == guard.KindCredential:
 		return was
 	case len(gestures) > 0 && gestures[0].Verb == control.Navigate:
 		evidence.Requests = []protocol.Request{{Method: http.MethodGet, URL: gestures[0].Text, Type: typeDocument}}
@@ -47,10 +48,10 @@ func Rejudge(book *guard.Rulebook, room string, was guard.Facts, evidence Eviden
 }
 
 // RejudgePassed returns the facts of the requests that passed during a call, and no longer would.
-func RejudgePassed(book *guard.Rulebook, room string, call guard.Facts, evidence Evidence) []guard.Facts {
-	var all []guard.Facts
+func RejudgePassed(book *policy.Rulebook, room string, call policy.Facts, evidence Evidence) []policy.Facts {
+	var all []policy.Facts
 	for i, r := range evidence.Requests {
-		was := guard.Facts{Connection: call.Connection, Tool: call.Tool, Args: call.Args, Title: r.Method + " " + r.URL}
+		was := policy.Facts{Connection: call.Connection, Tool: call.Tool, Args: call.Args, Title: r.Method + " " + r.URL}
 		if now, stopped := rejudgeRequest(book, room, was, evidence, i); stopped && i < len(evidence.Sightings) && !evidence.Sightings[i].Unlisted {
 			all = append(all, now)
 		}
@@ -58,7 +59,7 @@ func RejudgePassed(book *guard.Rulebook, room string, call guard.Facts, evidence
 	return all
 }
 
-func rejudgeRequest(book *guard.Rulebook, room string, facts guard.Facts, evidence Evidence, i int) (now guard.Facts, stopped bool) {
+func rejudgeRequest(book *policy.Rulebook, room string, facts policy.Facts, evidence Evidence, i int) (now policy.Facts, stopped bool) {
 	r, sites := evidence.Requests[i], book.Sites(room)
 	address, err := allowlist.ParseURL(r.URL)
 	if err != nil {
@@ -87,7 +88,7 @@ func rejudgeRequest(book *guard.Rulebook, room string, facts guard.Facts, eviden
 	return facts, true
 }
 
-func rejudgeGestures(sites *allowlist.List, was guard.Facts, gestures []control.Gesture) guard.Facts {
+func rejudgeGestures(sites *allowlist.List, was policy.Facts, gestures []control.Gesture) policy.Facts {
 	site, err := allowlist.ParseURL(was.Account)
 	if slices.ContainsFunc(gestures, func(g control.Gesture) bool { return g.Control == nil && g.Dialog == nil }) && err != nil {
 		return was

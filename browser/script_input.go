@@ -12,6 +12,7 @@ import (
 	"belay/allowlist"
 	"belay/browser/control"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 const movedOn = "the script moved on"
@@ -90,7 +91,7 @@ func (s *Script) callFor(in Input, gesture control.Gesture) guard.Call {
 		args["element"] = gesture.Control.Name
 	}
 	encoded, _ := json.Marshal(args)
-	return guard.Call{Connection: guard.BrowserConnection, Tool: scriptTools[in.Verb], Args: encoded}
+	return guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: scriptTools[in.Verb], Args: encoded}
 }
 
 func (s *Script) gestureOf(tab string, in Input) (gesture control.Gesture, err error) {

@@ -13,6 +13,7 @@ import (
 	"belay/browser/signin"
 	"belay/credentials"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/plain"
 )
 
@@ -22,7 +23,7 @@ const maxSteps = 6
 const takeOverAdvice = "A person can take over this page from the run's page in the inbox; ask_person reaches them"
 
 var signInTool = guard.Tool{
-	Connection: guard.BrowserConnection, Name: "browser_sign_in", Effect: guard.Reads,
+	Connection: policy.BrowserConnection, Name: "browser_sign_in", Effect: guard.Reads,
 	Description: "Sign in on the current page with a saved sign-in, one-time code included. You never see its password.",
 	Schema:      json.RawMessage(`{"type":"object","properties":{"credential":{"type":"string","description":"The sign-in's name"}},"required":["credential"]}`),
 }
@@ -180,7 +181,7 @@ func (g *gate) usableNames(ctx context.Context) string {
 func (g *gate) vault() *credentials.Vault { return g.session.options.Vault }
 
 func (g *gate) entry(entry audit.Entry) audit.Entry {
-	entry.Room, entry.Run, entry.Connection = g.run.Room(), g.run.ID(), guard.BrowserConnection
+	entry.Room, entry.Run, entry.Connection = g.run.Room(), g.run.ID(), policy.BrowserConnection
 	return entry
 }
 

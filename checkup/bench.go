@@ -12,6 +12,7 @@ import (
 	"belay/agent"
 	"belay/connectors"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -78,7 +79,7 @@ func (b *Bench) stock(s *Suite) error {
 
 // facts describes a call that is not the browser's, without making it. A connection has no secrets
 // here, so where it would have to ask its service, the tool's usual effect stands in.
-func (b *Bench) facts(ctx context.Context, run *agent.Run, c call) (guard.Facts, error) {
+func (b *Bench) facts(ctx context.Context, run *agent.Run, c call) (policy.Facts, error) {
 	known := agent.Tools()
 	for _, tools := range b.Tools {
 		known = append(known, tools...)
@@ -89,7 +90,7 @@ func (b *Bench) facts(ctx context.Context, run *agent.Run, c call) (guard.Facts,
 	}
 	i := slices.IndexFunc(known, named)
 	if i < 0 {
-		return guard.Facts{}, connectors.UnknownTool(c.tool, known)
+		return policy.Facts{}, connectors.UnknownTool(c.tool, known)
 	}
 	tool := known[i]
 	usual := guard.Action{Call: guard.Call{Connection: tool.Connection, Tool: tool.Name, Args: c.args}, Kind: guard.KindTool, Effect: tool.Effect, Version: tool.Version}

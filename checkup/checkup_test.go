@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/home"
 )
@@ -144,7 +144,7 @@ func TestSnippetIsAConfigurationWhateverAPageCallsItsFields(t *testing.T) {
 			{Site: "b.example", Key: "safe", Value: name, Count: 2, Rejected: 1},
 			{Site: "c.example", Key: "safe", Value: name, Count: 1, Rejected: 1},
 			{Room: "payables", Site: "b.example", Key: "assets", Value: "cdn.example", Count: 1},
-		})), guard.CheckConfig)
+		})), policy.CheckConfig)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -11,6 +11,7 @@ import (
 	"belay/audit/recording"
 	"belay/browser"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/plain"
 )
 
@@ -33,7 +34,7 @@ type Replayed struct {
 }
 
 // Replay judges recorded runs under a rulebook. It opens no browser and contacts nothing.
-func Replay(ctx context.Context, history History, book *guard.Rulebook) (Replayed, error) {
+func Replay(ctx context.Context, history History, book *policy.Rulebook) (Replayed, error) {
 	replayed, runs := Replayed{Differences: []Difference{}}, map[string]bool{}
 	err := history.each(ctx, func(receipt recording.Receipt, trace guard.Trace) {
 		runs[receipt.Run] = true
@@ -48,9 +49,9 @@ func Replay(ctx context.Context, history History, book *guard.Rulebook) (Replaye
 	return replayed, err
 }
 
-func differences(trace guard.Trace, book *guard.Rulebook) []Difference {
+func differences(trace guard.Trace, book *policy.Rulebook) []Difference {
 	var found []Difference
-	compare := func(title string, was guard.Ruling, facts guard.Facts) guard.Ruling {
+	compare := func(title string, was policy.Ruling, facts policy.Facts) policy.Ruling {
 		now := book.Judge(trace.Situation, facts)
 		if now.Ruling != was {
 			found = append(found, Difference{Action: title, Was: wordFor(was), Now: wordFor(now.Ruling), Rule: explain(now)})
@@ -65,21 +66,21 @@ func differences(trace guard.Trace, book *guard.Rulebook) []Difference {
 		}
 		was := judged.Verdict.Ruling
 		now := compare(titleOf(judged.Facts, facts), was, facts)
-		uncovered = uncovered || was == guard.Ask && now == guard.Allow
+		uncovered = uncovered || was == policy.Ask && now == policy.Allow
 	}
 	if len(found) > 0 && found[0].Was == allowed {
 		return found // the call would have stopped there, before the page sent anything
 	}
 	for _, raw := range trace.Evidence {
 		for _, facts := range browser.RejudgePassed(book, trace.Situation.Room, trace.Actions[0].Facts, evidenceIn(raw)) {
-			compare(facts.Title, guard.Allow, facts)
+			compare(facts.Title, policy.Allow, facts)
 		}
 	}
 	return found
 }
 
 // titleOf prefers the words of a card to those of a read, which only name the tool.
-func titleOf(was, now guard.Facts) string {
+func titleOf(was, now policy.Facts) string {
 	if was.AlwaysAsks == "" && now.AlwaysAsks != "" {
 		return cmp.Or(now.Title, now.Tool)
 	}

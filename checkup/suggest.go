@@ -16,6 +16,7 @@ import (
 	"belay/browser/classify"
 	"belay/browser/control"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -33,7 +34,7 @@ var suggestionKeys = []string{"site", "assets", "reads", "safe"}
 
 // Suggest turns what recent runs had blocked or asked into entries for belay.yaml. What the rulebook
 // already allows is left out, and so is whatever looked final.
-func Suggest(ctx context.Context, history History, blocked []guard.BlockedAsset, book *guard.Rulebook) ([]Suggestion, error) {
+func Suggest(ctx context.Context, history History, blocked []guard.BlockedAsset, book *policy.Rulebook) ([]Suggestion, error) {
 	tally := map[Suggestion]*Suggestion{}
 	count := func(s Suggestion, times, rejected int) {
 		if tally[s] == nil {
@@ -54,7 +55,7 @@ func Suggest(ctx context.Context, history History, blocked []guard.BlockedAsset,
 			rejected = 1
 		}
 		for _, judged := range trace.Actions {
-			if judged.Verdict.Ruling != guard.Ask && judged.Verdict.Ruling != guard.Skip {
+			if judged.Verdict.Ruling != policy.Ask && judged.Verdict.Ruling != policy.Skip {
 				continue
 			}
 			for _, s := range wouldFree(judged, book, receipt.Room) {
@@ -76,12 +77,12 @@ func Suggest(ctx context.Context, history History, blocked []guard.BlockedAsset,
 }
 
 // wouldFree gives the entries that would have let an action pass.
-func wouldFree(judged guard.Judged, book *guard.Rulebook, room string) []Suggestion {
+func wouldFree(judged guard.Judged, book *policy.Rulebook, room string) []Suggestion {
 	sites := book.Sites(room)
 	site, err := allowlist.ParseURL(judged.Facts.Account)
 	match := sites.Match(site)
 	switch {
-	case err != nil || judged.Facts.Connection != guard.BrowserConnection:
+	case err != nil || judged.Facts.Connection != policy.BrowserConnection:
 		return nil
 	case !match.Allowed && judged.Facts.Site != "":
 		return []Suggestion{{Site: judged.Facts.Site, Key: "site"}}

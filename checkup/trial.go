@@ -15,6 +15,7 @@ import (
 	"belay/browser"
 	"belay/browser/protocol"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 // lingering is how long a page is watched for requests that it must never make, unless the test says.
@@ -35,8 +36,8 @@ type trial struct {
 }
 
 type judgement struct {
-	guard.Facts
-	guard.Verdict
+	policy.Facts
+	policy.Verdict
 }
 
 func (b *Bench) begin(ctx context.Context, s *Suite, test *expectation) (*trial, error) {
@@ -63,7 +64,7 @@ func (t *trial) close() {
 	}
 }
 
-func (t *trial) hear(facts guard.Facts, verdict guard.Verdict) {
+func (t *trial) hear(facts policy.Facts, verdict policy.Verdict) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.judged = append(t.judged, judgement{facts, verdict})
@@ -166,7 +167,7 @@ func (t *trial) try(ctx context.Context, test *expectation, c call) guard.Outcom
 	if err != nil {
 		return guard.Failure(err)
 	}
-	situation := guard.Situation{Room: test.Room, Door: "test", Unattended: test.Unattended}
+	situation := policy.Situation{Room: test.Room, Door: "test", Unattended: test.Unattended}
 	t.hear(facts, t.bench.Door.Guard.Rulebook().Judge(situation, facts))
 	return guard.Success("")
 }
@@ -212,11 +213,11 @@ func gravestOf(all []judgement, background bool) (gravest judgement, found bool)
 	return gravest, found
 }
 
-func wordFor(ruling guard.Ruling) string {
-	return map[guard.Ruling]string{guard.Allow: allowed, guard.Simulate: simulated, guard.Ask: asks, guard.Skip: skipped, guard.Refuse: refused}[ruling]
+func wordFor(ruling policy.Ruling) string {
+	return map[policy.Ruling]string{policy.Allow: allowed, policy.Simulate: simulated, policy.Ask: asks, policy.Skip: skipped, policy.Refuse: refused}[ruling]
 }
 
-func explain(v guard.Verdict) string {
+func explain(v policy.Verdict) string {
 	if v.Rule != "" && !strings.Contains(v.Reason, v.Rule) {
 		return fmt.Sprintf("the rule %q: %s", v.Rule, v.Reason)
 	}
@@ -226,7 +227,7 @@ func explain(v guard.Verdict) string {
 // ruleBehind says what decided. For what the browser was allowed, that is the site's entry.
 func (t *trial) ruleBehind(j judgement, test *expectation) string {
 	site, err := allowlist.ParseURL(j.Account)
-	if err != nil || j.Ruling != guard.Allow || j.Connection != guard.BrowserConnection {
+	if err != nil || j.Ruling != policy.Allow || j.Connection != policy.BrowserConnection {
 		return explain(j.Verdict)
 	}
 	listed := t.agent.Guard().Sites().Match(site).Reason

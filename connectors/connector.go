@@ -17,6 +17,7 @@ import (
 
 	"belay/allowlist"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -89,7 +90,7 @@ const (
 	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 )
 
-var reservedNames = []string{guard.BrowserConnection, guard.OwnConnection, "approval", "ask", "note", "submit"}
+var reservedNames = []string{policy.BrowserConnection, guard.OwnConnection, "approval", "ask", "note", "submit"}
 
 // CheckConfig checks every connection's name, type, settings and lists of actions.
 func CheckConfig(types ...Type) config.Check {

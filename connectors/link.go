@@ -8,6 +8,7 @@ import (
 	"belay/audit"
 	"belay/credentials"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/store"
@@ -26,7 +27,7 @@ type Env struct {
 	// These are the guard's methods of the same names. Each may be nil.
 	Settle        func(ctx context.Context, cardID string, outcome guard.Outcome) error
 	Redefined     func(ctx context.Context, tools ...guard.Tool)
-	Switched      func(guard.Switch) (on, inFile bool)
+	Switched      func(policy.Switch) (on, inFile bool)
 	WithdrawCards func(ctx context.Context, connection, why string, concerned func(raw json.RawMessage) bool) error
 }
 
@@ -51,14 +52,14 @@ func (l Link) Redefine(ctx context.Context, tools []guard.Tool) {
 
 // Is reports whether a setting holds for the connection, or for the tool if one is named. It is for
 // the little that happens outside a run, where the guard does not judge.
-func (l Link) Is(setting guard.Setting, tool string) bool {
+func (l Link) Is(setting policy.Setting, tool string) bool {
 	if l.Switched == nil {
 		return false
 	}
 	if tool != "" {
 		tool = l.Name + "_" + tool
 	}
-	on, _ := l.Switched(guard.Switch{Setting: setting, Connection: l.Name, Tool: tool})
+	on, _ := l.Switched(policy.Switch{Setting: setting, Connection: l.Name, Tool: tool})
 	return on
 }
 

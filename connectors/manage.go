@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"belay/credentials"
-	"belay/guard"
+	"belay/guard/policy"
 )
 
 const checkTimeout = 20 * time.Second
@@ -74,7 +74,7 @@ func (r *Registry) Status(ctx context.Context, name string) (Status, error) {
 	}
 	status := Status{
 		Name: name, Type: found.kind.Name, Title: found.kind.Title, State: StateNotConnected,
-		Simulate: found.link.Is(guard.SwitchSimulate, ""),
+		Simulate: found.link.Is(policy.SwitchSimulate, ""),
 	}
 	if authorizer, ok := connector.(Authorizer); ok {
 		status.Redirect = authorizer.Redirect()

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"belay/allowlist"
-	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/home"
 )
 
@@ -36,13 +36,13 @@ func CheckSite(ctx context.Context, dir home.Dir, room, address string) (SiteChe
 	if a.Port == listenPort(cfg) && (a.Loopback() || a.HostPort() == cfg.Listen) {
 		return SiteCheck{Reason: "that is belay's own port, which no rule can open"}, nil
 	}
-	match, added := guard.NewRulebook(cfg, guard.Stored{}).Sites(room).Match(a), false
+	match, added := policy.NewRulebook(cfg, policy.Stored{}).Sites(room).Match(a), false
 	if !match.Allowed {
 		stored, err := loadStored(ctx, dir)
 		if err != nil && !errors.Is(err, ErrNotSetUp) {
 			return SiteCheck{}, err
 		}
-		match = guard.NewRulebook(cfg, stored).Sites(room).Match(a)
+		match = policy.NewRulebook(cfg, stored).Sites(room).Match(a)
 		added = match.Allowed
 	}
 	check := SiteCheck{Allowed: match.Allowed, Rule: match.Rule, Reason: match.Reason, Added: added, Upgrade: match.Upgrade}

@@ -15,6 +15,7 @@ import (
 	"belay/checkup"
 	"belay/connectors"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/store"
@@ -42,7 +43,7 @@ func LoadSubject(dir home.Dir, file string) (Subject, error) {
 
 // OnBench lends use a belay whose runs are dry. It lives in a throwaway home, so it has no secret and leaves no record.
 func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup.Bench) error) (err error) {
-	var stored guard.Stored
+	var stored policy.Stored
 	if withGrants {
 		stored, err = loadStored(ctx, s.Home)
 	}
@@ -90,7 +91,7 @@ func listenPort(cfg *config.Config) int {
 	return number
 }
 
-func (s Subject) withHistory(ctx context.Context, since time.Duration, run string, use func(*store.DB, checkup.History, *guard.Rulebook) error) error {
+func (s Subject) withHistory(ctx context.Context, since time.Duration, run string, use func(*store.DB, checkup.History, *policy.Rulebook) error) error {
 	return withDatabase(ctx, s.Home, func(db *store.DB) error {
 		stored, err := guard.LoadStored(ctx, db)
 		if err != nil {
@@ -98,13 +99,13 @@ func (s Subject) withHistory(ctx context.Context, since time.Duration, run strin
 		}
 		recorder := recording.Open(db, recording.Options{})
 		history := checkup.History{Recorder: recorder, Since: time.Now().Add(-since), Run: run}
-		return errors.Join(use(db, history, guard.NewRulebook(s.Config, stored)), recorder.Close())
+		return errors.Join(use(db, history, policy.NewRulebook(s.Config, stored)), recorder.Close())
 	})
 }
 
 // Replay judges the home's recent runs, or one run, under the subject's configuration and the stored grants.
 func (s Subject) Replay(ctx context.Context, since time.Duration, run string) (replayed checkup.Replayed, err error) {
-	err = s.withHistory(ctx, since, run, func(_ *store.DB, history checkup.History, book *guard.Rulebook) (err error) {
+	err = s.withHistory(ctx, since, run, func(_ *store.DB, history checkup.History, book *policy.Rulebook) (err error) {
 		replayed, err = checkup.Replay(ctx, history, book)
 		return err
 	})
@@ -113,7 +114,7 @@ func (s Subject) Replay(ctx context.Context, since time.Duration, run string) (r
 
 // Suggest gives the entries that would have spared the home's recent runs a card or a blocked asset.
 func (s Subject) Suggest(ctx context.Context, since time.Duration) (suggestions []checkup.Suggestion, err error) {
-	err = s.withHistory(ctx, since, "", func(db *store.DB, history checkup.History, book *guard.Rulebook) error {
+	err = s.withHistory(ctx, since, "", func(db *store.DB, history checkup.History, book *policy.Rulebook) error {
 		blocked, err := guard.LoadBlocked(ctx, db)
 		if err == nil {
 			suggestions, err = checkup.Suggest(ctx, history, blocked, book)

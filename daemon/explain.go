@@ -13,6 +13,7 @@ import (
 	"belay/agent"
 	"belay/connectors"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -27,16 +28,16 @@ func IsRecorded(word string) bool {
 
 // Explanation is what decides one action.
 type Explanation struct {
-	Tool    string         `json:"tool"`
-	Title   string         `json:"title,omitempty"`
-	Verdict guard.Verdict  `json:"verdict"`
-	Usual   bool           `json:"usual,omitempty"` // of the tool's usual call, with no rule applied
-	Then    *guard.Verdict `json:"then,omitempty"`  // what a recorded action got
+	Tool    string          `json:"tool"`
+	Title   string          `json:"title,omitempty"`
+	Verdict policy.Verdict  `json:"verdict"`
+	Usual   bool            `json:"usual,omitempty"` // of the tool's usual call, with no rule applied
+	Then    *policy.Verdict `json:"then,omitempty"`  // what a recorded action got
 }
 
-func (s *Stores) rulebook(ctx context.Context) (*guard.Rulebook, error) {
+func (s *Stores) rulebook(ctx context.Context) (*policy.Rulebook, error) {
 	stored, err := guard.LoadStored(ctx, s.DB)
-	return guard.NewRulebook(s.Config, stored), err
+	return policy.NewRulebook(s.Config, stored), err
 }
 
 // ExplainRecorded judges again each action of a receipt, or of the call that raised a card.
@@ -63,7 +64,7 @@ func (s *Stores) ExplainRecorded(ctx context.Context, id string) ([]Explanation,
 }
 
 // ExplainCall judges a call, and never runs it. args may be empty.
-func (s *Stores) ExplainCall(ctx context.Context, in guard.Situation, name, args string) (Explanation, error) {
+func (s *Stores) ExplainCall(ctx context.Context, in policy.Situation, name, args string) (Explanation, error) {
 	in, err := s.situation(in)
 	if err != nil {
 		return Explanation{}, err
@@ -82,7 +83,7 @@ func (s *Stores) ExplainCall(ctx context.Context, in guard.Situation, name, args
 	switch facts.Args = json.RawMessage(args); {
 	case args == "":
 		return Explanation{Tool: name, Verdict: book.Usual(in, tool), Usual: true}, nil
-	case tool.Connection == guard.BrowserConnection:
+	case tool.Connection == policy.BrowserConnection:
 		return Explanation{}, fmt.Errorf("%w: what a browser call does depends on its page; give the id of its receipt or card, or use belay check or belay test", ErrUnexplained)
 	case tool.Connection != guard.OwnConnection:
 		action, err := registry.Describe(ctx, "", guard.Call{Connection: tool.Connection, Tool: name, Args: facts.Args})
@@ -97,7 +98,7 @@ func (s *Stores) ExplainCall(ctx context.Context, in guard.Situation, name, args
 }
 
 // situation fills in what belay.yaml says of a job, and checks the rest.
-func (s *Stores) situation(in guard.Situation) (guard.Situation, error) {
+func (s *Stores) situation(in policy.Situation) (policy.Situation, error) {
 	if in.Door = "mcp"; in.Job != "" {
 		job, ok := s.Config.Jobs[in.Job]
 		if !ok {

@@ -14,6 +14,7 @@ import (
 	"belay/connectors/quickbooks"
 	"belay/connectors/workspace"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/jobs"
 )
@@ -24,11 +25,11 @@ func ConnectorTypes() []connectors.Type {
 }
 
 func configChecks() []config.Check {
-	return []config.Check{guard.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...), checkToolNames}
+	return []config.Check{policy.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...), checkToolNames}
 }
 
 func checkToolNames(cfg *config.Config) error {
-	return guard.CheckToolNames(cfg, func() (map[string][]guard.Tool, error) {
+	return policy.CheckToolNames(cfg, func() (map[string][]guard.Tool, error) {
 		tools, err := connectors.StaticTools(cfg, ConnectorTypes()...)
 		if err == nil {
 			tools[guard.OwnConnection] = agent.Tools()

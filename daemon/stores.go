@@ -15,6 +15,7 @@ import (
 	"belay/audit/recording"
 	"belay/credentials"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/inbox/people"
 	"belay/internal/config"
 	"belay/internal/home"
@@ -97,7 +98,7 @@ func withDatabase(ctx context.Context, dir home.Dir, use func(*store.DB) error) 
 }
 
 // loadStored reads the grants and rules in a home's database.
-func loadStored(ctx context.Context, dir home.Dir) (stored guard.Stored, err error) {
+func loadStored(ctx context.Context, dir home.Dir) (stored policy.Stored, err error) {
 	err = withDatabase(ctx, dir, func(db *store.DB) (err error) {
 		stored, err = guard.LoadStored(ctx, db)
 		return err

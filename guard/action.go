@@ -4,57 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+
+	"belay/guard/policy"
 )
-
-// Kind says what a card is about.
-type Kind string
-
-// The kinds of card.
-const (
-	KindClick      Kind = "click"
-	KindType       Kind = "type"
-	KindUpload     Kind = "upload"
-	KindRequest    Kind = "request"
-	KindScript     Kind = "script"
-	KindSite       Kind = "site"
-	KindCredential Kind = "credential"
-	KindTool       Kind = "tool"
-	KindCheckpoint Kind = "checkpoint"
-)
-
-// Effect says what an action does. The zero value is what belay cannot classify.
-type Effect string
-
-// The effects of an action.
-const (
-	Unclassified Effect = ""
-	Reads        Effect = "reads"
-	KeepsInside  Effect = "keeps-inside" // notes and drafts
-	Changes      Effect = "changes"
-	Overwrites   Effect = "overwrites"
-	Deletes      Effect = "deletes"
-	Sends        Effect = "sends"
-	MovesMoney   Effect = "moves-money"
-	RunsCommand  Effect = "runs-command"
-	Checkpoint   Effect = "checkpoint" // a plan, a merge, a push, a pull request, delegating
-)
-
-// Connections that every run has.
-const (
-	BrowserConnection = "browser"
-	OwnConnection     = "belay"
-)
-
-// Tool is something that a run can call.
-type Tool struct {
-	Connection  string
-	Name        string // as the agent calls it, such as "books_create_vendor"
-	Description string
-	Schema      json.RawMessage // JSON Schema of its arguments
-	Effect      Effect          // the usual one; each Action states its own
-	AlwaysAsks  bool
-	Version     string // changes when the tool's definition does, which ends its standing approvals
-}
 
 // Call is one use of a tool.
 type Call struct {
@@ -62,6 +14,8 @@ type Call struct {
 	Tool       string
 	Args       json.RawMessage
 	Gist       json.RawMessage `json:"-"` // if set, the part of Args that tells one call from another
+	// InPage says that it acts on a page that the run has open, so the same arguments can mean another action later.
+	InPage bool `json:"-"`
 }
 
 // Action is one exact thing that a run wants done, described by the code that would do it.
@@ -113,19 +67,16 @@ type Approval struct {
 	Parts  []string // the ids of the accepted View.Parts; all of them unless the person chose
 }
 
-// Choice is a person's answer to a card.
-type Choice string
-
-// The answers that a card can offer.
-const (
-	Once      Choice = "once"
-	Reject    Choice = "reject"
-	ForRun    Choice = "run"
-	Always    Choice = "always"
-	AddSite   Choice = "add-site"
-	OnlyReads Choice = "only-reads"
-)
-
 // Describe builds the action for a connection's or belay's own call without carrying it out.
 // The guard calls it again for edited values and for a card that outlived its run.
 type Describe func(ctx context.Context, room string, call Call) (Action, error)
+
+// Facts returns the action's facts, as if no card covered it.
+func (a *Action) Facts() policy.Facts {
+	return policy.Facts{
+		Connection: a.Connection, Tool: a.Tool, Args: a.Args, Kind: a.Kind, Effect: a.Effect,
+		Account: a.Account, Version: a.Version, Title: a.View.Title, Where: a.View.Where, Data: a.Data,
+		AlwaysAsks: a.AlwaysAsks, Forbidden: a.Forbidden, NeedsOwner: a.NeedsOwner,
+		Site: a.Site, Operations: a.Operations, Background: a.Background,
+	}
+}

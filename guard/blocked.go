@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"belay/allowlist"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/store"
 )
@@ -41,7 +42,7 @@ func (r *Run) Blocked(page, asset string) {
 	if !news || !r.g.grantable(blocked.Asset) || !listable(config.Site{Rule: blocked.Site, Assets: []string{blocked.Asset}}) {
 		return
 	}
-	t := &r.g.tallies
+	t := &r.g.usage
 	t.mu.Lock()
 	t.blocked = append(t.blocked, blocked)
 	t.mu.Unlock()
@@ -76,13 +77,13 @@ func LoadBlocked(ctx context.Context, db *store.DB) ([]BlockedAsset, error) {
 
 // BlockedAssets returns what was blocked and would still be.
 func (g *Guard) BlockedAssets(ctx context.Context) ([]BlockedAsset, error) {
-	g.flushTallies(ctx)
+	g.flushUsage(ctx)
 	blocked, err := LoadBlocked(ctx, g.db)
 	book := g.Rulebook()
-	return slices.DeleteFunc(blocked, func(b BlockedAsset) bool { return !book.stillBlocks(b) }), err
+	return slices.DeleteFunc(blocked, func(b BlockedAsset) bool { return !stillBlocks(book, b) }), err
 }
 
-func (b *Rulebook) stillBlocks(blocked BlockedAsset) bool {
+func stillBlocks(b *policy.Rulebook, blocked BlockedAsset) bool {
 	sites, page := b.Sites(blocked.Room), addressUnder(blocked.Site)
 	return sites.Match(page).Allowed && !sites.Asset(page, addressUnder(blocked.Asset)).Allowed
 }
@@ -103,10 +104,10 @@ func (g *Guard) AddAssets(ctx context.Context, p Person, ids ...string) error {
 	if err != nil {
 		return err
 	}
-	var grants []Grant
+	var grants []policy.Grant
 	for _, b := range blocked {
 		if slices.Contains(ids, b.ID) {
-			grants = append(grants, Grant{Kind: GrantAsset, Room: b.Room, Site: b.Site, Asset: b.Asset})
+			grants = append(grants, policy.Grant{Kind: policy.GrantAsset, Room: b.Room, Site: b.Site, Asset: b.Asset})
 		}
 	}
 	if len(grants) == 0 {

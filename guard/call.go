@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"maps"
 
+	"belay/guard/policy"
 	"belay/internal/exactjson"
+	"belay/internal/store"
 )
 
-// flight is a call that is under way and has no card yet.
-type flight struct {
+// activeCall is a call that is under way and has no card yet.
+type activeCall struct {
 	done    chan struct{}
 	outcome Outcome
-	changed bool // it made a change with no card, which its twin must not repeat
+	changed bool // it made a change with no card, which its duplicate must not repeat
 }
 
 // Call makes a tool call by way of do, which passes its actions to Do with the context that it is given.
@@ -26,7 +28,7 @@ func (r *Run) Call(ctx context.Context, call Call, do func(ctx context.Context) 
 		defer r.exit()
 		o = r.collect(ctx, r.joinOrDo(context.WithValue(ctx, receiptKey{}, rec), key, rec, do))
 	}
-	if r.options.Door != doorJob {
+	if r.options.Door != policy.DoorJob {
 		o.Value = nil // only a job's steps read it, and masking it costs more than all the rest
 	}
 	o = r.g.redactOutcome(rec.advised(o))
@@ -48,8 +50,8 @@ func (r *Run) enter(call Call, rec *receipt) (key string, o Outcome, admitted bo
 	if err != nil {
 		return "", Failure(fmt.Errorf("the arguments are not valid JSON: %w", err)), false
 	}
-	p := passage{Run: r, action: &Action{Call: call, Kind: KindTool, Effect: Reads}, call: rec}
-	if p.verdict = r.g.Rulebook().judge(r.situation(), p.action.Facts(), nil); p.verdict.Ruling == Refuse {
+	p := attempt{Run: r, action: &Action{Call: call, Kind: KindTool, Effect: Reads}, call: rec}
+	if p.verdict = r.g.Rulebook().JudgeWithoutRules(r.situation(), p.action.Facts()); p.verdict.Ruling == policy.Refuse {
 		p.report(p.action.Facts())
 		return "", p.refuse(r.ctx), false
 	}
@@ -58,7 +60,7 @@ func (r *Run) enter(call Call, rec *receipt) (key string, o Outcome, admitted bo
 	if r.calls >= maxCalls {
 		return "", Refusal("this run has %d calls in progress, the most that it may: wait for one to finish.", maxCalls), false
 	}
-	if r.calls++; r.options.NeverRetries && call.Connection != BrowserConnection {
+	if r.calls++; r.options.NeverRetries && !call.InPage {
 		rec.repeat = r.repeats[key]
 		r.repeats[key]++
 	}
@@ -91,17 +93,17 @@ func (r *Run) callKey(call Call) (string, error) {
 			return "", err
 		}
 	}
-	return r.g.mac("call "+toJSON([]string{r.options.Room, call.Connection, call.Tool}), args), nil
+	return r.g.mac("call "+store.JSON([]string{r.options.Room, call.Connection, call.Tool}), args), nil
 }
 
 func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(context.Context) Outcome) Outcome {
 	for {
 		r.mu.Lock()
-		cardID, twin, isRetry := r.joins[key], r.flights[key], r.lastCall == key
+		cardID, duplicate, isRetry := r.joins[key], r.activeCalls[key], r.lastCall == key
 		r.lastCall = key
-		own := &flight{done: make(chan struct{})}
-		if cardID == "" && twin == nil {
-			r.flights[key] = own
+		own := &activeCall{done: make(chan struct{})}
+		if cardID == "" && duplicate == nil {
+			r.activeCalls[key] = own
 		}
 		r.mu.Unlock()
 		switch {
@@ -110,16 +112,16 @@ func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(co
 		case cardID != "":
 			r.unjoin(cardID)
 			continue
-		case twin == nil:
+		case duplicate == nil:
 			return r.doFirst(ctx, key, own, rec, do)
 		}
 		select {
-		case <-twin.done:
+		case <-duplicate.done:
 		case <-ctx.Done():
 			return Failure(context.Cause(ctx))
 		}
-		if twin.changed {
-			return rec.join(twin.outcome)
+		if duplicate.changed {
+			return rec.join(duplicate.outcome)
 		}
 	}
 }
@@ -150,34 +152,34 @@ func (r *Run) unjoin(cardID string) {
 	maps.DeleteFunc(r.joins, func(_, joined string) bool { return joined == cardID })
 }
 
-func (r *Run) doFirst(ctx context.Context, key string, f *flight, rec *receipt, do func(context.Context) Outcome) (o Outcome) {
-	defer func() { r.endFlight(ctx, key, f, rec, o) }()
-	if rec.call.Connection != BrowserConnection && !r.options.DryRun {
-		rec.amend(func() { rec.keptKey = key })
+func (r *Run) doFirst(ctx context.Context, key string, f *activeCall, rec *receipt, do func(context.Context) Outcome) (o Outcome) {
+	defer func() { r.endActiveCall(ctx, key, f, rec, o) }()
+	if !rec.call.InPage && !r.options.DryRun {
+		rec.amend(func() { rec.durableKey = key })
 	}
 	if o = do(ctx); o.Status == Failed { // what an earlier card did may be why the call can no longer be described
-		if joined, ok := rec.joinKept(ctx); ok {
+		if joined, ok := rec.joinDurable(ctx); ok {
 			return joined
 		}
 	}
 	return o
 }
 
-// joinKept joins the durable card that the same call raised and nobody has collected. A call looks
+// joinDurable joins the durable card that the same call raised and nobody has collected. A call looks
 // once, and only when it turns out to be more than an allowed read, which needs no database.
-func (rec *receipt) joinKept(ctx context.Context) (_ Outcome, joined bool) {
+func (rec *receipt) joinDurable(ctx context.Context) (_ Outcome, joined bool) {
 	var key string
-	rec.amend(func() { key, rec.keptKey = rec.keptKey, "" })
+	rec.amend(func() { key, rec.durableKey = rec.durableKey, "" })
 	if key == "" {
 		return Outcome{}, false
 	}
-	if cardID := rec.run.g.uncollected(ctx, key); cardID != "" {
+	if cardID := rec.run.g.cards.Uncollected(ctx, key); cardID != "" {
 		return rec.join(Outcome{Status: Held, Card: cardID}), true
 	}
 	return Outcome{}, false
 }
 
-func (r *Run) endFlight(ctx context.Context, key string, f *flight, rec *receipt, o Outcome) {
+func (r *Run) endActiveCall(ctx context.Context, key string, f *activeCall, rec *receipt, o Outcome) {
 	changed, waits := rec.did()
 	cardID := ""
 	switch {
@@ -185,12 +187,12 @@ func (r *Run) endFlight(ctx context.Context, key string, f *flight, rec *receipt
 		cardID = o.Card
 	case changed && ctx.Err() != nil:
 		// The client gave up on a change that needed no card. Its retry gets this result.
-		t := r.newTicket(rec.id)
+		t := r.newAwaited(rec.id)
 		t.release(o, true)
 		cardID = t.id
 	}
 	r.mu.Lock()
-	if delete(r.flights, key); cardID != "" {
+	if delete(r.activeCalls, key); cardID != "" {
 		r.joins[key] = cardID
 	}
 	r.mu.Unlock()

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"belay/audit/recording"
+	"belay/guard/policy"
 	"belay/internal/exactjson"
+	"belay/internal/store"
 )
 
 func TestFiftyPressesRunItOnce(t *testing.T) {
@@ -155,7 +157,7 @@ func TestACardEndsWithoutRunning(t *testing.T) {
 			r.sql(`UPDATE cards SET terms = replace(terms, 'Send pay', 'Send nothing')`)
 		}, StateWithdrawn},
 		"its tool is switched off": {func(r *rig, _ *Run, _ *Action, _ Card) {
-			r.must(r.SetSwitch(r.t.Context(), member, Switch{Setting: SwitchOff, Connection: "browser", Tool: "browser_click"}, true))
+			r.must(r.SetSwitch(r.t.Context(), member, policy.Switch{Setting: policy.SwitchOff, Connection: "browser", Tool: "browser_click"}, true))
 		}, StateWithdrawn},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -323,7 +325,7 @@ func TestSetArg(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if got, want := toJSON(args), `{"a.b":false,"id":12345678901234567890,"lines":[{"amount":"2"}],"to":["b"]}`; got != want {
+	if got, want := store.JSON(args), `{"a.b":false,"id":12345678901234567890,"lines":[{"amount":"2"}],"to":["b"]}`; got != want {
 		t.Errorf("got %s", got)
 	}
 	if setArg(args, "lines.1.amount", "2") == nil || setArg(args, "to", "b, c") == nil {

@@ -1,61 +1,24 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
+	"belay/guard/cards"
 	"belay/internal/store"
 )
 
-// CardFilter chooses cards. An empty field matches all.
-type CardFilter struct {
-	State  State
-	Room   *string
-	Run    string
-	Unseen bool   // nobody has acknowledged it
-	Before string // the id of the last card of the page before
-	Limit  int    // by default every pending card, or else 100
-}
-
-func scanRecord(rows *sql.Rows, c *record) error {
-	var (
-		id            string
-		state         State
-		decided, seen int64
-		given         answer
-	)
-	err := rows.Scan(&id, &state, &c.daemon, &c.signature, &decided, &seen, asJSON{&given}, asJSON{&c.outcome}, &c.signed)
-	if err != nil {
-		return err
-	}
-	if json.Unmarshal([]byte(c.signed), &c.terms) != nil || c.ID != id {
-		c.terms, c.signed = terms{Card: Card{ID: id, Choices: []Choice{Reject}}}, "" // which no signature fits
-	}
-	c.State, c.Decided, c.Seen = state, store.Time(decided), seen != 0
-	c.DecidedBy, c.Choice, c.Note, c.Result = given.By, given.Choice, given.Note, c.outcome.Text
-	return nil
-}
-
-func (g *Guard) records(ctx context.Context, where string, args ...any) ([]record, error) {
-	return store.Rows(ctx, g.db, scanRecord,
-		`SELECT id, state, daemon, signature, decided, seen, answer, outcome, terms FROM cards WHERE `+where, args...)
-}
-
-func (g *Guard) record(ctx context.Context, id string) (*record, error) {
-	found, err := g.records(ctx, `id = $1`, store.Text(id))
+func (g *Guard) record(ctx context.Context, id string) (*cards.Record, error) {
+	c, err := g.cards.Get(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("read the card: %w", err)
 	}
-	if len(found) == 0 {
+	if c == nil {
 		return nil, Problemf(ErrNotFound, "there is no such card")
 	}
-	return &found[0], nil
+	return c, nil
 }
 
 // Card returns one card, for a person to see.
@@ -67,95 +30,40 @@ func (g *Guard) Card(ctx context.Context, id string) (Card, error) {
 	return g.shown(ctx, c), nil
 }
 
-// Cards returns cards for a person to see, newest first. Pending ones come in turns, the oldest of each
-// run before the second of any, and pages' background requests last: a flood cannot bury another card.
+// Cards returns cards for a person to see, in the order of [cards.Store.List].
 func (g *Guard) Cards(ctx context.Context, f CardFilter) ([]Card, error) {
-	where, args := `1 = 1`, []any{}
-	and := func(applies bool, condition string, arg any) {
-		if applies {
-			args = append(args, arg)
-			where += fmt.Sprintf(" AND %s $%d", condition, len(args))
-		}
-	}
-	pending := f.State == StatePending
-	and(f.State != "", "state =", store.Text(string(f.State)))
-	and(pending, "expires >", g.now().UnixMilli())
-	and(f.Room != nil, "room =", store.Text(*cmp.Or(f.Room, new(string))))
-	and(f.Run != "", "run =", store.Text(f.Run))
-	and(f.Unseen, "seen =", 0)
-	and(f.Before != "", "id <", store.Text(f.Before))
-	if where += ` ORDER BY id DESC`; !pending {
-		where += fmt.Sprintf(` LIMIT %d`, cmp.Or(max(f.Limit, 0), 100))
-	}
-	found, err := g.records(ctx, where, args...)
-	if err != nil {
-		return nil, fmt.Errorf("read the cards: %w", err)
-	}
-	if pending {
-		found = inTurns(found)[:min(len(found), cmp.Or(max(f.Limit, 0), len(found)))]
-	}
-	cards := make([]Card, len(found))
+	found, err := g.cards.List(ctx, f)
+	list := make([]Card, len(found))
 	for i := range found {
-		cards[i] = g.shown(ctx, &found[i])
+		list[i] = g.shown(ctx, &found[i])
 	}
-	return cards, nil
-}
-
-func inTurns(newestFirst []record) []record {
-	slices.Reverse(newestFirst)
-	turn, taken := map[string]int{}, map[string]int{}
-	for _, c := range newestFirst {
-		if c.Background {
-			turn[c.ID] = len(newestFirst)
-			continue
-		}
-		turn[c.ID] = taken[c.Run]
-		taken[c.Run]++
-	}
-	slices.SortStableFunc(newestFirst, func(a, b record) int { return turn[a.ID] - turn[b.ID] })
-	return newestFirst
+	return list, err
 }
 
 // shown notes that a person has the card before them, so that it is no longer recalled.
-func (g *Guard) shown(ctx context.Context, c *record) Card {
+func (g *Guard) shown(ctx context.Context, c *cards.Record) Card {
 	if c.State != StatePending || !c.Background {
 		return c.Card
 	}
-	if t := g.ticket(c); t != nil {
+	if t := g.awaited(c); t != nil {
 		t.shown.Store(true)
 	} else if g.db.Postgres && !c.Seen {
-		logFailure("mark a card as shown", g.exec(ctx, `UPDATE cards SET seen = 1 WHERE id = $1 AND state = 'pending'`, c.ID))
+		logFailure("mark a card as shown", g.cards.MarkShown(ctx, c.ID))
 	}
 	return c.Card
 }
 
 // Picture returns a card's JPEG.
 func (g *Guard) Picture(ctx context.Context, cardID string) ([]byte, error) {
-	var jpeg []byte
-	err := g.db.QueryRowContext(ctx, `SELECT jpeg FROM card_pictures WHERE card = $1`, store.Text(cardID)).Scan(&jpeg)
+	jpeg, err := g.cards.Picture(ctx, cardID)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, Problemf(ErrNotFound, "the card has no picture")
 	}
 	return jpeg, err
 }
 
-// Waiter is the little of a pending card that a count or a notification needs.
-type Waiter struct {
-	ID         string    `json:"id"`
-	Room       string    `json:"room"`
-	Background bool      `json:"background"`
-	Created    time.Time `json:"created"`
-}
-
 // Pending lists the pending cards, oldest first, without loading them or counting them as shown.
-func (g *Guard) Pending(ctx context.Context) ([]Waiter, error) {
-	return store.Rows(ctx, g.db, func(rows *sql.Rows, w *Waiter) error {
-		var created int64
-		err := rows.Scan(&w.ID, &w.Room, &w.Background, &created)
-		w.Created = store.Time(created)
-		return err
-	}, `SELECT id, room, background, created FROM cards WHERE state = 'pending' AND expires > $1 ORDER BY id`, g.now().UnixMilli())
-}
+func (g *Guard) Pending(ctx context.Context) ([]cards.Waiter, error) { return g.cards.Pending(ctx) }
 
 // Waiting counts the pending cards of each room.
 func (g *Guard) Waiting(ctx context.Context) (map[string]int, error) {
@@ -176,10 +84,7 @@ func (g *Guard) Acknowledge(ctx context.Context, p Person, cardID string) error 
 	if err != nil {
 		return err
 	}
-	defer g.Changed()
-	err = g.log.Commit(ctx, func(tx *sql.Tx) error {
-		return store.ChangeOne(ctx, tx, `UPDATE cards SET seen = 1 WHERE id = $1 AND state = 'unknown'`, c.ID)
-	}, c.entry("card.acknowledged", p.Name))
+	err = g.cards.Acknowledge(ctx, c, p.Name)
 	return orProblem(err, ErrConflict, "the outcome of this card is known")
 }
 
@@ -198,7 +103,7 @@ func (g *Guard) Settle(ctx context.Context, cardID string, o Outcome) error {
 	}
 	o = g.redactOutcome(o)
 	o.Card = c.ID
-	err = g.commit(ctx, c, move{from: c.State, to: stateAfter(o), outcome: o, reason: "established later"})
+	err = g.cards.Commit(ctx, c, cards.Move{From: c.State, To: stateAfter(o), Outcome: o, Reason: "established later"})
 	if errors.Is(err, store.ErrNoRow) {
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"belay/guard/policy"
 )
 
 // Wait is approval_wait: it waits for a card as a call does, and collects its result.
@@ -29,7 +31,7 @@ func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
 		defer r.options.OnWait()()
 	}
 	patient := ctx
-	if r.options.Door != doorJob && (r.options.Unattended == "" || r.options.Unattended == unattendedPark) {
+	if r.options.Door != policy.DoorJob && (r.options.Unattended == "" || r.options.Unattended == policy.UnattendedPark) {
 		var cancel func()
 		patient, cancel = context.WithTimeout(ctx, r.g.Config().Approvals.Wait)
 		defer cancel()
@@ -39,9 +41,8 @@ func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
 		return o
 	}
 	r.unjoin(last)
-	if rec := r.ticket(last); rec == nil || rec.watches {
-		logFailure("mark a result as collected",
-			r.g.exec(ctx, `UPDATE cards SET call_key = '' WHERE id = $1 AND state NOT IN ('pending', 'executing')`, last))
+	if rec := r.awaited(last); rec == nil || rec.watches {
+		logFailure("mark a result as collected", r.g.cards.MarkCollected(ctx, last))
 	}
 	return o
 }
@@ -58,8 +59,8 @@ func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
 			return Failure(err), last
 		}
 		next, ended := t.wait(ctx)
-		if ended && next.IsError() && o.before != "" {
-			next = next.After(o.before)
+		if ended && next.IsError() && o.Before() != "" {
+			next = next.After(o.Before())
 		}
 		if ended || o.Text == "" || next.Status == Held && t.isRunning() {
 			o = next
@@ -89,7 +90,7 @@ func (r *Run) Await(ctx context.Context, cardID string) Outcome {
 	return o
 }
 
-func (t *ticket) wait(ctx context.Context) (o Outcome, ended bool) {
+func (t *awaited) wait(ctx context.Context) (o Outcome, ended bool) {
 	select {
 	case <-t.done:
 		return t.outcome, true
@@ -109,14 +110,14 @@ func (t *ticket) wait(ctx context.Context) (o Outcome, ended bool) {
 	}
 }
 
-func (t *ticket) isRunning() bool {
+func (t *awaited) isRunning() bool {
 	phase, _, _ := t.state()
 	return phase == running
 }
 
-// find returns the ticket of one of the run's cards, or of a durable card of its room.
-func (r *Run) find(ctx context.Context, cardID string) (*ticket, error) {
-	if t := r.ticket(cardID); t != nil {
+// find returns the awaited item of one of the run's cards, or of a durable card of its room.
+func (r *Run) find(ctx context.Context, cardID string) (*awaited, error) {
+	if t := r.awaited(cardID); t != nil {
 		return t, nil
 	}
 	unknown := errors.New("this run has no such card: give the id from the reply that said Held for approval")
@@ -129,11 +130,11 @@ func (r *Run) find(ctx context.Context, cardID string) (*ticket, error) {
 		return nil, unknown
 	case err != nil:
 		return nil, err
-	case c.Durable && c.State.open():
+	case c.Durable && c.State.Open():
 		return r.watch(ctx, c)
 	}
-	t := r.newTicket(cardID)
-	t.phase, t.watches, t.outcome = over, c.Durable, c.outcome
+	t := r.newAwaited(cardID)
+	t.phase, t.watches, t.outcome = over, c.Durable, c.Outcome
 	t.outcome.Text = cmp.Or(t.outcome.Text, "Error: the result of this card could not be stored.")
 	close(t.done)
 	return t, nil

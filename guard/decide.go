@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"belay/guard/cards"
+	"belay/guard/policy"
 	"belay/internal/store"
 )
 
@@ -33,15 +35,15 @@ func (g *Guard) Decide(ctx context.Context, p Person, cardID string, d Decision)
 	if err := g.answerable(ctx, c, p, d); err != nil {
 		return err
 	}
-	pr := &press{g: g, person: p, Decision: d, card: c, ticket: g.ticket(c)}
+	pr := &press{g: g, person: p, Decision: d, card: c, awaited: g.awaited(c)}
 	pr.Note = g.redact(strings.TrimSpace(d.Note))
 	switch {
 	case c.Durable:
-		err = pr.onKept(ctx)
-	case pr.ticket != nil:
+		err = pr.onDurable(ctx)
+	case pr.awaited != nil:
 		err = pr.onHeld(ctx)
-	case c.daemon != g.daemon && g.db.Postgres:
-		err = g.relay(ctx, c.daemon, errand{Task: taskDecide, Person: p, ID: cardID, Decision: d})
+	case c.Daemon != g.daemon && g.db.Postgres:
+		err = g.relay(ctx, c.Daemon, remoteCommand{Task: taskDecide, Person: p, ID: cardID, Decision: d})
 	default:
 		err = store.ErrNoRow
 	}
@@ -64,13 +66,13 @@ func (g *Guard) ApproveAll(ctx context.Context, p Person, shown map[string]strin
 	return approved, nil
 }
 
-func (g *Guard) answerable(ctx context.Context, c *record, p Person, d Decision) error {
+func (g *Guard) answerable(ctx context.Context, c *cards.Record, p Person, d Decision) error {
 	now := g.now()
 	switch {
 	case c.State != StatePending:
 		return Problemf(ErrConflict, "%s: it is %s", alreadyAnswered, c.State)
-	case !now.Before(c.Expires) && g.genuine(c):
-		if c.Durable || c.daemon == g.daemon {
+	case !now.Before(c.Expires) && g.cards.Genuine(c):
+		if c.Durable || c.Daemon == g.daemon {
 			logFailure("expire a card", g.expire(ctx, c))
 		}
 		return Problemf(ErrConflict, "this card has expired")
@@ -93,19 +95,19 @@ type press struct {
 	g *Guard
 	Decision
 	person    Person
-	card      *record
-	ticket    *ticket // nil for a durable card
+	card      *cards.Record
+	awaited   *awaited // nil for a durable card
 	action    *Action
-	situation Situation
+	situation policy.Situation
 	alone     bool // nobody pressed: the run may go on unattended
 }
 
 func (pr *press) onHeld(ctx context.Context) error {
-	t := pr.ticket
+	t := pr.awaited
 	t.deciding.Lock()
 	defer t.deciding.Unlock()
 	phase, held, action := t.state()
-	if phase != waiting || held.Digest != pr.card.Digest && pr.g.genuine(pr.card) {
+	if phase != waiting || held.Digest != pr.card.Digest && pr.g.cards.Genuine(pr.card) {
 		return store.ErrNoRow
 	}
 	if pr.Choice == Reject {
@@ -115,15 +117,15 @@ func (pr *press) onHeld(ctx context.Context) error {
 	return pr.approve(ctx)
 }
 
-func (pr *press) onKept(ctx context.Context) error {
+func (pr *press) onDurable(ctx context.Context) error {
 	c := pr.card
 	if pr.Choice == Reject {
 		return pr.reject(ctx)
 	}
-	if !pr.g.genuine(c) {
+	if !pr.g.cards.Genuine(c) {
 		return pr.withdraw(ctx, tampered)
 	}
-	pr.situation = Situation{Room: c.Room, Door: c.Door, Person: c.Person, Job: c.Job}
+	pr.situation = policy.Situation{Room: c.Room, Door: c.Door, Person: c.Person, Job: c.Job}
 	action, err := pr.describe(ctx, Call{Connection: c.Connection, Tool: c.Tool, Args: c.Args})
 	if err != nil {
 		return Problemf(ErrInvalid, "it cannot be done as things stand, and the card still waits: %v", err)
@@ -133,7 +135,7 @@ func (pr *press) onKept(ctx context.Context) error {
 }
 
 // goOnAlone runs the action of a card that was offered to a watcher, if the run may do it unattended.
-func (t *ticket) goOnAlone(ctx context.Context) error {
+func (t *awaited) goOnAlone(ctx context.Context) error {
 	t.deciding.Lock()
 	defer t.deciding.Unlock()
 	phase, c, action := t.state()
@@ -142,10 +144,10 @@ func (t *ticket) goOnAlone(ctx context.Context) error {
 	}
 	pr := &press{
 		g: t.run.g, Decision: Decision{Choice: Once}, person: Person{Name: "unattended", Role: Member},
-		card: c, ticket: t, action: action, situation: t.run.situation(), alone: true,
+		card: c, awaited: t, action: action, situation: t.run.situation(), alone: true,
 	}
 	pr.situation.Watched = false
-	if t.run.options.Unattended != unattendedAllow || pr.g.Rulebook().Judge(pr.situation, action.Facts()).Ruling != Allow {
+	if t.run.options.Unattended != policy.UnattendedAllow || pr.g.Rulebook().Judge(pr.situation, action.Facts()).Ruling != policy.Allow {
 		return store.ErrNoRow
 	}
 	return pr.approve(ctx)
@@ -167,19 +169,21 @@ func (pr *press) describe(ctx context.Context, call Call) (*Action, error) {
 	return &action, nil
 }
 
-func (pr *press) end(ctx context.Context, m move) error {
-	if pr.ticket != nil {
-		return pr.ticket.end(ctx, m)
+func (pr *press) end(ctx context.Context, m cards.Move) error {
+	if pr.awaited != nil {
+		return pr.awaited.end(ctx, m)
 	}
-	return pr.g.endKept(ctx, pr.card, m)
+	return pr.g.endDurable(ctx, pr.card, m)
 }
 
-func (pr *press) answer() answer { return answer{By: pr.person.Name, Choice: pr.Choice, Note: pr.Note} }
+func (pr *press) answer() cards.Answer {
+	return cards.Answer{By: pr.person.Name, Choice: pr.Choice, Note: pr.Note}
+}
 
 func (pr *press) reject(ctx context.Context) error {
-	return pr.end(ctx, move{
-		from: StatePending, to: StateRejected, answer: pr.answer(), data: map[string]string{"note": pr.Note},
-		outcome: rejection(pr.person.Name, pr.card.View.Title, pr.Note),
+	return pr.end(ctx, cards.Move{
+		From: StatePending, To: StateRejected, Answer: pr.answer(), Data: map[string]string{"note": pr.Note},
+		Outcome: rejection(pr.person.Name, pr.card.View.Title, pr.Note),
 	})
 }
 
@@ -221,14 +225,16 @@ func (pr *press) approve(ctx context.Context) error {
 	return pr.start(ctx)
 }
 
-func (pr *press) judge(a *Action) Verdict { return pr.g.Rulebook().Judge(pr.situation, a.Facts()) }
+func (pr *press) judge(a *Action) policy.Verdict {
+	return pr.g.Rulebook().Judge(pr.situation, a.Facts())
+}
 
 // objection says why the card may no longer run, if it may not.
 func (pr *press) objection() string {
-	if !pr.g.genuine(pr.card) {
+	if !pr.g.cards.Genuine(pr.card) {
 		return tampered
 	}
-	if v := pr.judge(pr.action); v.Ruling == Refuse || v.Ruling == Simulate {
+	if v := pr.judge(pr.action); v.Ruling == policy.Refuse || v.Ruling == policy.Simulate {
 		return v.Reason
 	}
 	return ""
@@ -248,9 +254,9 @@ func (pr *press) whyOutdated(ctx context.Context) string {
 }
 
 // permitted applies the verdict of this moment to the person and the choice.
-func (pr *press) permitted(v Verdict) error {
+func (pr *press) permitted(v policy.Verdict) error {
 	standing := pr.Choice == ForRun || pr.Choice == Always
-	if standing && v.Row <= rowCheckpoint || pr.Choice != Once && v.Row == rowDemanded {
+	if standing && !v.Liftable() || pr.Choice != Once && v.Row == policy.RowDemanded {
 		return Problemf(ErrNotOffered, "it can only be approved once, because %s", pr.g.redact(v.Reason))
 	}
 	return pr.person.may(v.Needs, "approve this card")

@@ -11,10 +11,11 @@ import (
 	"strings"
 
 	"belay/audit"
+	"belay/guard/policy"
 	"belay/internal/ident"
 )
 
-// Do is the gate. It judges an action and records the verdict. Then it runs the action, or files a
+// Do judges an action and records the verdict. Then it runs the action, or files a
 // card and returns Held at once. It never waits for a person.
 func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	call := r.callIn(ctx)
@@ -23,7 +24,7 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 		call = r.newReceipt(a.Call)
 	}
 	a.repeat = call.repeat
-	p := passage{Run: r, action: &a, call: call}
+	p := attempt{Run: r, action: &a, call: call}
 	o := p.through(ctx)
 	if !p.handedOver && a.Drop != nil {
 		a.Drop(o)
@@ -34,19 +35,19 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	return o
 }
 
-// passage is one action on its way through the gate.
-type passage struct {
+// attempt is one action on its way through Do.
+type attempt struct {
 	*Run
 	action     *Action
 	call       *receipt
-	book       *Rulebook
-	situation  Situation
-	verdict    Verdict
+	book       *policy.Rulebook
+	situation  policy.Situation
+	verdict    policy.Verdict
 	edited     []string // what the agent is told of edits to the card that this one replaces
-	handedOver bool     // the action has run, or a ticket has it
+	handedOver bool     // the action has run, or an awaited item has it
 }
 
-func (p *passage) through(ctx context.Context) Outcome {
+func (p *attempt) through(ctx context.Context) Outcome {
 	if why := p.whyOver(); why != "" {
 		return Refusal("%s.", why)
 	}
@@ -68,7 +69,7 @@ func (p *passage) through(ctx context.Context) Outcome {
 		p.book, p.situation = p.g.Rulebook(), p.Run.situation()
 		p.verdict = p.book.Judge(p.situation, facts)
 		if !p.onlyReads() {
-			if joined, ok := p.call.joinKept(ctx); ok {
+			if joined, ok := p.call.joinDurable(ctx); ok {
 				return joined
 			}
 		}
@@ -82,11 +83,11 @@ func (p *passage) through(ctx context.Context) Outcome {
 }
 
 // onlyReads reports whether the action is a read that needs nobody's word.
-func (p *passage) onlyReads() bool {
-	return p.verdict.Ruling == Allow && p.action.Effect == Reads && p.action.CoveredBy == ""
+func (p *attempt) onlyReads() bool {
+	return p.verdict.Ruling == policy.Allow && p.action.Effect == Reads && p.action.CoveredBy == ""
 }
 
-func (p *passage) report(facts Facts) {
+func (p *attempt) report(facts policy.Facts) {
 	p.call.judged(facts, p.verdict, p.action.Evidence)
 	if p.options.OnVerdict != nil {
 		p.options.OnVerdict(facts, p.verdict)
@@ -94,7 +95,7 @@ func (p *passage) report(facts Facts) {
 }
 
 // obey gives an error if the verdict could not be recorded, in which case nothing has run.
-func (p *passage) obey(ctx context.Context) (Outcome, error) {
+func (p *attempt) obey(ctx context.Context) (Outcome, error) {
 	a, v := p.action, p.verdict
 	switch {
 	case p.onlyReads():
@@ -102,57 +103,57 @@ func (p *passage) obey(ctx context.Context) (Outcome, error) {
 			p.note("action.read")
 		}
 		return p.perform(ctx, ident.New("action")), nil
-	case v.Ruling == Refuse:
+	case v.Ruling == policy.Refuse:
 		return p.refuse(ctx), nil
-	case p.options.DryRun && (v.Ruling == Ask || v.Ruling == Skip):
+	case p.options.DryRun && (v.Ruling == policy.Ask || v.Ruling == policy.Skip):
 		return skip(a.View.Title, v.Reason), nil
-	case p.options.DryRun || v.Ruling == Simulate:
+	case p.options.DryRun || v.Ruling == policy.Simulate:
 		p.note("action.simulated")
 		return simulation(p.g.redactView(a.View)), nil
-	case v.Ruling == Allow:
+	case v.Ruling == policy.Allow:
 		return p.allow(ctx)
-	case v.Ruling == Skip && !p.keepable():
+	case v.Ruling == policy.Skip && !p.canOutliveRun():
 		p.deny(ctx, "action.skipped")
 		return skip(a.View.Title, v.Reason), nil
 	}
 	return p.ask(ctx)
 }
 
-func (p *passage) entry(event string) audit.Entry {
+func (p *attempt) entry(event string) audit.Entry {
 	a := p.action
-	entry := p.Run.entry(event, fmt.Sprintf("row %d: %s", p.verdict.Row, cmp.Or(p.verdict.ground, p.verdict.Reason)))
+	entry := p.Run.entry(event, fmt.Sprintf("row %d: %s", p.verdict.Row, cmp.Or(p.verdict.Ground, p.verdict.Reason)))
 	entry.Connection, entry.Tool, entry.Account, entry.Card = a.Connection, a.Tool, a.Account, a.CoveredBy
 	entry.Actor, entry.Subject, entry.Data = cmp.Or(a.ByPerson, entry.Actor), p.verdict.Grant, a.Data
 	return entry
 }
 
-func (p *passage) note(event string) {
+func (p *attempt) note(event string) {
 	if !p.options.DryRun {
 		p.g.log.Note(p.entry(event))
 	}
 }
 
 // deny records that a call's action does not run before the agent is told. A page's own can be a flood.
-func (p *passage) deny(ctx context.Context, event string) {
+func (p *attempt) deny(ctx context.Context, event string) {
 	if p.options.DryRun || p.action.Background || p.g.log.Commit(context.WithoutCancel(ctx), nil, p.entry(event)) != nil {
 		p.note(event)
 	}
 }
 
 // refuse leaves a card if only the want of a person stands in the way.
-func (p *passage) refuse(ctx context.Context) Outcome {
+func (p *attempt) refuse(ctx context.Context) Outcome {
 	p.deny(ctx, "action.refused")
 	a := p.action
 	o := Refusal("%s. It was not done; do not try to do it another way.", strings.TrimSuffix(p.verdict.Reason, "."))
-	if a.NeedsOwner == "" || p.options.DryRun || !p.keepable() {
+	if a.NeedsOwner == "" || p.options.DryRun || !p.canOutliveRun() {
 		return o
 	}
 	attended := p.situation
 	attended.Unattended = ""
-	if p.verdict = p.book.Judge(attended, a.Facts()); p.verdict.Ruling != Ask && p.verdict.Ruling != Allow {
+	if p.verdict = p.book.Judge(attended, a.Facts()); p.verdict.Ruling != policy.Ask && p.verdict.Ruling != policy.Allow {
 		return o
 	}
-	p.verdict.Reason, p.verdict.ground = a.NeedsOwner, "an unattended run may not do it"
+	p.verdict.Reason, p.verdict.Ground = a.NeedsOwner, "an unattended run may not do it"
 	if c, err := p.keep(ctx); err == nil {
 		o = p.g.leftWith(o, c)
 	}
@@ -160,7 +161,7 @@ func (p *passage) refuse(ctx context.Context) Outcome {
 }
 
 // allow records a change, and only then runs it.
-func (p *passage) allow(ctx context.Context) (Outcome, error) {
+func (p *attempt) allow(ctx context.Context) (Outcome, error) {
 	g, entry := p.g, p.entry("action.allowed")
 	entry.Digest, _, _ = g.digest(p.options.Room, p.action) // too large for a card is not too large to be allowed
 	if p.action.Durable {
@@ -168,13 +169,13 @@ func (p *passage) allow(ctx context.Context) (Outcome, error) {
 			return Outcome{Status: Held, Card: running}, err
 		}
 	}
-	if err := g.log.Commit(ctx, func(tx *sql.Tx) error { return p.book.stillCurrent(ctx, tx) }, entry); err != nil {
+	if err := g.log.Commit(ctx, func(tx *sql.Tx) error { return stillCurrent(ctx, tx, p.book) }, entry); err != nil {
 		return Outcome{}, err
 	}
 	if p.verdict.Grant != "" {
-		g.tallies.use(p.verdict.Grant, g.now())
+		g.usage.use(p.verdict.Grant, g.now())
 	}
-	if p.action.Connection != BrowserConnection {
+	if !p.action.InPage {
 		var done func()
 		ctx, done = g.outlasting(ctx, p.work)
 		defer done()
@@ -186,7 +187,7 @@ func (p *passage) allow(ctx context.Context) (Outcome, error) {
 	return o, nil
 }
 
-func (p *passage) perform(ctx context.Context, id string) Outcome {
+func (p *attempt) perform(ctx context.Context, id string) Outcome {
 	p.handedOver = true
 	return carryOut(ctx, p.action, Approval{ID: id, Parts: partIDs(p.action.View.Parts)})
 }

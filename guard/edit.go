@@ -3,7 +3,6 @@ package guard
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"strings"
 
 	"belay/credentials/redact"
+	"belay/guard/cards"
+	"belay/guard/policy"
 	"belay/internal/exactjson"
 	"belay/internal/plain"
 	"belay/internal/store"
@@ -33,18 +34,18 @@ func (pr *press) edit(ctx context.Context) error {
 		return Problemf(ErrInvalid, "the edited values are not valid: %v", err)
 	}
 	v := pr.judge(action)
-	if v.Ruling == Refuse || v.Ruling == Simulate {
+	if v.Ruling == policy.Refuse || v.Ruling == policy.Simulate {
 		return Problemf(ErrInvalid, "the edited values are refused: %s", g.redact(v.Reason))
 	}
 	if err := pr.permitted(v); err != nil {
 		return err
 	}
-	revised := &record{terms: old.terms, daemon: old.daemon}
+	revised := &cards.Record{Terms: old.Terms, Daemon: old.Daemon}
 	revised.Edited = slices.Concat(old.Edited, told)
 	if err := g.show(revised, action, v); err != nil {
 		return Problemf(ErrInvalid, "the edited values are not valid: %v", err)
 	}
-	g.sign(revised)
+	g.cards.Sign(revised)
 	if err := pr.revise(ctx, revised, action); err != nil {
 		return err
 	}
@@ -55,23 +56,19 @@ func (pr *press) edit(ctx context.Context) error {
 }
 
 // surprises reports whether edits brought a risk that the person was not shown, such as an overwrite or a likely duplicate.
-func surprises(old, revised *record) bool {
+func surprises(old, revised *cards.Record) bool {
 	return revised.Effect != old.Effect || revised.Account != old.Account || revised.View.Irreversible && !old.View.Irreversible ||
-		len(without(revised.View.Warnings, old.View.Warnings)) > 0
+		hasNewWarning(old.View, revised.View)
 }
 
-func (pr *press) revise(ctx context.Context, revised *record, action *Action) error {
-	ctx = context.WithoutCancel(ctx)
-	entry := revised.entry("card.edited", pr.person.Name)
-	entry.Data = revised.Raw
-	commit := func() error {
-		return pr.g.log.Commit(ctx, func(tx *sql.Tx) error {
-			return store.ChangeOne(ctx, tx, `UPDATE cards SET digest = $1, signature = $2, terms = $3 WHERE id = $4 AND state = 'pending' AND signature = $5`,
-				revised.Digest, revised.signature, revised.signed, revised.ID, pr.card.signature)
-		}, entry)
-	}
+func hasNewWarning(old, now View) bool {
+	return slices.ContainsFunc(now.Warnings, func(warning string) bool { return !slices.Contains(old.Warnings, warning) })
+}
+
+func (pr *press) revise(ctx context.Context, revised *cards.Record, action *Action) error {
+	commit := func() error { return pr.g.cards.Revise(ctx, pr.card, revised, pr.person.Name) }
 	var err error
-	if t := pr.ticket; t != nil {
+	if t := pr.awaited; t != nil {
 		err = t.advance(waiting, func() error {
 			err := commit()
 			if err == nil {
@@ -89,7 +86,6 @@ func (pr *press) revise(ctx context.Context, revised *record, action *Action) er
 		pr.action.Drop(withdrawal("a person edited it"))
 	}
 	pr.card, pr.action = revised, action
-	pr.g.Changed()
 	return nil
 }
 
@@ -117,7 +113,7 @@ func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error)
 		if err := setArg(args, name, value); err != nil {
 			return nil, nil, Problemf(ErrInvalid, "%s: %v", fields[i].Label, err)
 		}
-		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, plain.Clip(string(pr.g.redactJSON([]byte(toJSON(value)))), 500)))
+		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, plain.Clip(string(pr.g.redactJSON([]byte(store.JSON(value)))), 500)))
 	}
 	edited, err = canonical(args)
 	return edited, told, err
@@ -163,5 +159,5 @@ func like(old, value any) (any, error) {
 	if _, wasNumber := old.(json.Number); wasNumber {
 		return text, nil // the tool says what is wrong with it, or takes it as a decimal
 	}
-	return nil, fmt.Errorf("write it as JSON, like %s", plain.Clip(toJSON(old), 60))
+	return nil, fmt.Errorf("write it as JSON, like %s", plain.Clip(store.JSON(old), 60))
 }

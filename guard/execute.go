@@ -9,13 +9,15 @@ import (
 	"slices"
 	"time"
 
+	"belay/guard/cards"
+	"belay/guard/policy"
 	"belay/internal/plain"
 	"belay/internal/store"
 )
 
-func (pr *press) always() Grant {
+func (pr *press) always() policy.Grant {
 	c := pr.card
-	return Grant{Kind: GrantAlways, Room: c.Room, Connection: c.Connection, Tool: c.Tool, Account: c.Account, Version: c.Version}
+	return policy.Grant{Kind: policy.GrantAlways, Room: c.Room, Connection: c.Connection, Tool: c.Tool, Account: c.Account, Version: c.Version}
 }
 
 func (pr *press) grants() granting {
@@ -25,7 +27,7 @@ func (pr *press) grants() granting {
 		grant.Jobs = pr.Jobs
 		return pr.g.granting(pr.person, grant)
 	case AddSite:
-		return pr.g.granting(pr.person, Grant{Kind: GrantSite, Room: c.Room, Site: c.Site})
+		return pr.g.granting(pr.person, policy.Grant{Kind: policy.GrantSite, Room: c.Room, Site: c.Site})
 	case OnlyReads:
 		return pr.g.granting(pr.person, readsGrants(c.Room, c.Operations)...)
 	default:
@@ -38,15 +40,15 @@ func (pr *press) start(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	g, c, grants := pr.g, pr.card, pr.grants()
 	commit := func() error {
-		return g.commit(ctx, c, move{
-			from: StatePending, to: StateExecuting, answer: pr.answer(), reason: string(pr.Choice), entries: grants.entries(),
-			data: map[string]any{"parts": pr.Parts}, also: func(tx *sql.Tx) error { return pr.store(ctx, tx, grants) },
+		return g.cards.Commit(ctx, c, cards.Move{
+			From: StatePending, To: StateExecuting, Answer: pr.answer(), Reason: string(pr.Choice), Entries: grants.entries(),
+			Data: map[string]any{"parts": pr.Parts}, Also: func(tx *sql.Tx) error { return pr.store(ctx, tx, grants) },
 		})
 	}
 	unhold := g.hold(c.ID)
 	var err error
-	if pr.ticket != nil {
-		err = pr.ticket.advance(running, commit)
+	if pr.awaited != nil {
+		err = pr.awaited.advance(running, commit)
 	} else {
 		err = commit()
 	}
@@ -57,8 +59,8 @@ func (pr *press) start(ctx context.Context) error {
 	if len(grants) > 0 {
 		logFailure("read the standing approvals", g.reload(ctx))
 	}
-	if pr.ticket != nil {
-		pr.ticket.run.noteApproval(ctx, c, pr.Choice)
+	if pr.awaited != nil {
+		pr.awaited.run.noteApproval(ctx, c, pr.Choice)
 	}
 	g.spawn(func() {
 		defer unhold()
@@ -77,7 +79,7 @@ func (pr *press) store(ctx context.Context, tx *sql.Tx, grants granting) error {
 	return nil
 }
 
-func (r *Run) noteApproval(ctx context.Context, c *record, choice Choice) {
+func (r *Run) noteApproval(ctx context.Context, c *cards.Record, choice Choice) {
 	r.mu.Lock()
 	r.approved[c.ID] = cmp.Or(c.Needs, Member)
 	r.mu.Unlock()
@@ -88,30 +90,30 @@ func (r *Run) noteApproval(ctx context.Context, c *record, choice Choice) {
 
 // execute carries out an approved card, stores how it went, and then tells those who wait.
 func (pr *press) execute() {
-	g, c, t := pr.g, pr.card, pr.ticket
+	g, c, t := pr.g, pr.card, pr.awaited
 	ctx, until := context.Background(), g.life
 	if t != nil {
 		ctx, until = context.WithValue(ctx, receiptKey{}, t.call), t.run.work
-		if c.Connection == BrowserConnection {
+		if pr.action.InPage {
 			until = t.run.ctx
 		}
 	}
 	running, done := g.outlasting(ctx, until)
 	defer done()
 	o := pr.run(running)
-	m := move{from: StateExecuting, to: stateAfter(o), outcome: o}
+	m := cards.Move{From: StateExecuting, To: stateAfter(o), Outcome: o}
 	if o.Status == Withdrawn {
-		m.outcome.Status = Failed // and so it needs attention, unless a new card takes its place
-		defer pr.announceKept(pr.renew(running, &m))
-		o = m.outcome
+		m.Outcome.Status = Failed // and so it needs attention, unless a new card takes its place
+		defer pr.announceDurable(pr.renew(running, &m))
+		o = m.Outcome
 	}
-	err := g.commit(ctx, c, m)
+	err := g.cards.Commit(ctx, c, m)
 	if t != nil {
 		t.release(o, true)
 	} else {
 		g.tellWatchers(ctx, c, o)
 	}
-	if m.to == StateUnknown {
+	if m.To == StateUnknown {
 		g.announceUnknown(c, o)
 	}
 	g.persist(ctx, c, m, err)
@@ -123,10 +125,10 @@ func (pr *press) run(ctx context.Context) Outcome {
 	accepted, notes := pr.acceptedParts()
 	o := carryOut(ctx, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted})
 	for _, note := range slices.Concat(c.Edited, notes) {
-		o = o.with(note)
+		o = o.With(note)
 	}
 	if pr.Note != "" {
-		o = o.with(fmt.Sprintf("Note from %s: %s", pr.person.Name, pr.Note))
+		o = o.With(fmt.Sprintf("Note from %s: %s", pr.person.Name, pr.Note))
 	}
 	o.Card = cmp.Or(o.Card, c.ID)
 	return pr.g.redactOutcome(o)
@@ -134,25 +136,25 @@ func (pr *press) run(ctx context.Context) Outcome {
 
 // persist keeps trying to store an outcome that the disk refused, or that came after
 // another daemon had given this one up for dead.
-func (g *Guard) persist(ctx context.Context, c *record, m move, err error) {
+func (g *Guard) persist(ctx context.Context, c *cards.Record, m cards.Move, err error) {
 	for pause := 100 * time.Millisecond; err != nil; pause = min(2*pause, 10*time.Second) {
 		logFailure("store the outcome of a card", err)
 		if errors.Is(err, store.ErrNoRow) {
-			if m.from == StateUnknown {
+			if m.From == StateUnknown {
 				return
 			}
-			m.from = StateUnknown
+			m.From = StateUnknown
 		}
 		select {
 		case <-time.After(pause):
-			err = g.commit(ctx, c, m)
+			err = g.cards.Commit(ctx, c, m)
 		case <-g.life.Done():
 			return // the next start shows it as unknown
 		}
 	}
 }
 
-func (g *Guard) announceUnknown(c *record, o Outcome) {
+func (g *Guard) announceUnknown(c *cards.Record, o Outcome) {
 	card := c.Card
 	card.State, card.Result, card.Background = StateUnknown, o.Text, false
 	g.announce(card)

@@ -5,75 +5,24 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
-	"fmt"
-	"time"
 
 	"belay/audit"
+	"belay/guard/policy"
 	"belay/internal/ident"
 	"belay/internal/store"
 )
 
-// GrantKind says what a grant allows.
-type GrantKind string
-
-// The kinds of grant.
-const (
-	GrantAlways GrantKind = "always"
-	GrantSite   GrantKind = "site"
-	GrantAsset  GrantKind = "asset"
-	GrantReads  GrantKind = "only-reads"
-)
-
-// Grant is a standing approval. It holds in one room.
-type Grant struct {
-	ID         string    `json:"id"`
-	Kind       GrantKind `json:"kind"`
-	Room       string    `json:"room"`
-	Connection string    `json:"connection,omitempty"`
-	Tool       string    `json:"tool,omitempty"`
-	Account    string    `json:"account,omitempty"`
-	Version    string    `json:"version,omitempty"`
-	Jobs       bool      `json:"jobs"` // an "always" also covers jobs
-	Site       string    `json:"site,omitempty"`
-	Asset      string    `json:"asset,omitempty"`
-	Operation  string    `json:"operation,omitempty"`
-	By         string    `json:"by"`
-	Given      time.Time `json:"given"`
-	LastUsed   time.Time `json:"last_used,omitzero"`
-}
-
-// String says in plain words what the grant allows.
-func (gr Grant) String() string {
-	switch gr.Kind {
-	case GrantSite:
-		return "Open " + gr.Site
-	case GrantAsset:
-		return fmt.Sprintf("Let %s serve the assets of %s", gr.Asset, gr.Site)
-	case GrantReads:
-		return gr.Operation + " only reads"
-	default:
-		text := "Always allow " + gr.Tool
-		if gr.Account != "" {
-			text += " on " + gr.Account
-		}
-		if gr.Jobs {
-			text += ", also in jobs"
-		}
-		return text
-	}
-}
-
-// scope is the same for two grants of which the later replaces the earlier.
-func (gr Grant) scope() string {
+// grantScope is the same for two grants of which the later replaces the earlier.
+func grantScope(gr policy.Grant) string {
 	return hashOf(string(gr.Kind), gr.Room, gr.Connection, gr.Tool, gr.Account, gr.Site, gr.Asset, gr.Operation)
 }
 
 func hashOf(parts ...string) string {
-	sum := sha256.Sum256([]byte(toJSON(parts)))
+	sum := sha256.Sum256([]byte(store.JSON(parts)))
 	return hex.EncodeToString(sum[:16])
 }
 
-func (gr Grant) entry(event, actor string) audit.Entry {
+func grantEntry(gr policy.Grant, event, actor string) audit.Entry {
 	return audit.Entry{
 		Event: event, Actor: actor, Room: gr.Room, Connection: gr.Connection, Tool: gr.Tool, Account: gr.Account,
 		Subject: gr.ID, Reason: gr.String(),
@@ -81,9 +30,9 @@ func (gr Grant) entry(event, actor string) audit.Entry {
 }
 
 // granting is a set of grants on their way into one transaction.
-type granting []Grant
+type granting []policy.Grant
 
-func (g *Guard) granting(p Person, grants ...Grant) granting {
+func (g *Guard) granting(p Person, grants ...policy.Grant) granting {
 	for i := range grants {
 		grants[i].ID, grants[i].By, grants[i].Given = ident.New("grant"), p.Name, g.now()
 	}
@@ -92,7 +41,7 @@ func (g *Guard) granting(p Person, grants ...Grant) granting {
 
 func (grants granting) entries() (entries []audit.Entry) {
 	for _, grant := range grants {
-		entries = append(entries, grant.entry("grant.given", grant.By))
+		entries = append(entries, grantEntry(grant, "grant.given", grant.By))
 	}
 	return entries
 }
@@ -100,18 +49,18 @@ func (grants granting) entries() (entries []audit.Entry) {
 func (grants granting) store(ctx context.Context, tx *sql.Tx) error {
 	for _, grant := range grants {
 		err := store.ChangeOne(ctx, tx, `INSERT INTO grants (id, scope, last_used, body) VALUES ($1, $2, 0, $3)
-			ON CONFLICT (scope) DO UPDATE SET id = excluded.id, body = excluded.body`, grant.ID, grant.scope(), toJSON(grant))
+			ON CONFLICT (scope) DO UPDATE SET id = excluded.id, body = excluded.body`, grant.ID, grantScope(grant), store.JSON(grant))
 		if err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM offers WHERE id = $1 AND never = 0`, grant.scope()); err != nil {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM offers WHERE id = $1 AND never = 0`, grantScope(grant)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *Guard) grant(ctx context.Context, p Person, grants ...Grant) error {
+func (g *Guard) grant(ctx context.Context, p Person, grants ...policy.Grant) error {
 	if err := p.may(Member, "give a standing approval"); err != nil {
 		return err
 	}
@@ -120,11 +69,11 @@ func (g *Guard) grant(ctx context.Context, p Person, grants ...Grant) error {
 }
 
 // Grants returns every standing approval, newest first.
-func (g *Guard) Grants(ctx context.Context) ([]Grant, error) {
-	g.flushTallies(ctx)
-	return store.Rows(ctx, g.db, func(rows *sql.Rows, grant *Grant) error {
+func (g *Guard) Grants(ctx context.Context) ([]policy.Grant, error) {
+	g.flushUsage(ctx)
+	return store.Rows(ctx, g.db, func(rows *sql.Rows, grant *policy.Grant) error {
 		var used int64
-		err := rows.Scan(asJSON{grant}, &used)
+		err := rows.Scan(store.FromJSON(grant), &used)
 		grant.LastUsed = store.Time(used)
 		return err
 	}, `SELECT body, last_used FROM grants ORDER BY id DESC`)
@@ -135,7 +84,7 @@ func (g *Guard) Revoke(ctx context.Context, p Person, id string) error {
 	if err := p.may(Member, "revoke a standing approval"); err != nil {
 		return err
 	}
-	found, err := queryJSON[Grant](ctx, g.db, `SELECT body FROM grants WHERE id = $1`, id)
+	found, err := store.JSONRows[policy.Grant](ctx, g.db, `SELECT body FROM grants WHERE id = $1`, id)
 	if err != nil {
 		return err
 	}
@@ -145,22 +94,22 @@ func (g *Guard) Revoke(ctx context.Context, p Person, id string) error {
 	return orProblem(g.endGrant(ctx, found[0], "grant.revoked", p.Name), ErrNotFound, "it is already revoked")
 }
 
-func (g *Guard) endGrant(ctx context.Context, grant Grant, event, actor string) error {
+func (g *Guard) endGrant(ctx context.Context, grant policy.Grant, event, actor string) error {
 	return g.changeStored(ctx, func(tx *sql.Tx) error { return store.ChangeOne(ctx, tx, `DELETE FROM grants WHERE id = $1`, grant.ID) },
-		grant.entry(event, actor))
+		grantEntry(grant, event, actor))
 }
 
 // Redefined ends the standing approvals of tools whose definitions have changed, in every room,
 // so that they stay ended if a definition changes back.
 func (g *Guard) Redefined(ctx context.Context, tools ...Tool) {
 	for _, tool := range tools {
-		for _, grant := range g.Rulebook().stored.Grants {
+		for _, grant := range g.Rulebook().Stored().Grants {
 			if grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version != tool.Version {
 				logFailure("end a standing approval", g.endGrant(ctx, grant, "grant.outdated", actorBelay))
 			}
 		}
-		for _, s := range g.Rulebook().stored.Switches {
-			if s.Setting == SwitchAuto && s.Connection == tool.Connection && s.Tool == tool.Name && s.Version != tool.Version {
+		for _, s := range g.Rulebook().Stored().Switches {
+			if s.Setting == policy.SwitchAuto && s.Connection == tool.Connection && s.Tool == tool.Name && s.Version != tool.Version {
 				logFailure("end an auto-approval", g.storeSwitch(ctx, actorBelay, s, false))
 			}
 		}

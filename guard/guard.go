@@ -4,25 +4,29 @@
 package guard
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"belay/audit"
 	"belay/audit/recording"
+	"belay/guard/cards"
+	"belay/guard/cluster"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/store"
 )
 
 const actorBelay = "belay"
 
-// Options are a guard's surroundings. Redact and all after it may be left out.
+// Options are a guard's surroundings. Describe and all after it may be left out.
 type Options struct {
 	DB         *store.DB
 	Log        *audit.Log
@@ -50,33 +54,34 @@ type Guard struct {
 	now        func() time.Time
 	onCard     func(Card)
 
-	daemon   int64 // never 0
-	presence presence
-	life     context.Context // of approved actions
-	end      context.CancelFunc
-	closing  context.Context // ends when Close begins
-	shut     context.CancelFunc
-	work     sync.WaitGroup
+	cards   *cards.Store
+	cluster *cluster.Member
+	daemon  int64           // its ID in the cluster
+	life    context.Context // of approved actions
+	end     context.CancelFunc
+	closing context.Context // ends when Close begins
+	shut    context.CancelFunc
+	work    sync.WaitGroup
 
 	bookMu  sync.Mutex
-	book    atomic.Pointer[Rulebook]
+	book    atomic.Pointer[policy.Rulebook]
 	file    fileState
 	own     *Run         // holds the cards about belay.yaml
 	watched atomic.Int64 // Unix milliseconds
-	tallies tallies
-	replies [len(statusNames)]atomic.Uint64
+	usage   usage
+	replies [cards.StatusCount]atomic.Uint64
 
 	mu          sync.Mutex
 	waitedFor   bool // Close is waiting for work
 	runs        map[string]*Run
-	holding     map[string]int // the cards that a ticket or an execution of this daemon answers for
+	holding     map[string]int // the cards that an awaited item or an execution of this daemon answers for
 	subscribers map[chan struct{}]bool
 }
 
 // New starts a guard. It settles the cards that dead daemons left: on SQLite, those of every other.
 func New(ctx context.Context, o Options) (*Guard, error) {
-	if o.DB == nil || o.Log == nil || o.Recorder == nil || len(o.Key) < 32 {
-		return nil, errors.New("the guard needs a database, an audit log, a recorder and a key of 32 bytes")
+	if o.DB == nil || o.Log == nil || o.Recorder == nil || o.Redact == nil || o.RedactJSON == nil || len(o.Key) < 32 {
+		return nil, errors.New("the guard needs a database, an audit log, a recorder, both redactors and a key of 32 bytes")
 	}
 	stored, err := LoadStored(ctx, o.DB)
 	if err != nil {
@@ -89,31 +94,31 @@ func New(ctx context.Context, o Options) (*Guard, error) {
 	}
 	g.file.digest = o.Config.Digest()
 	g.log.Note(audit.Entry{Event: "config.loaded", Actor: actorBelay, Digest: g.file.digest})
-	g.spawn(g.tend)
+	g.spawn(g.maintain)
 	return g, nil
 }
 
 // NewDry returns a guard that has no database. Each of its runs is a dry run, and it has no side for people.
-func NewDry(cfg *config.Config, stored Stored) *Guard { return newGuard(Options{Config: cfg}, stored) }
+// It has no vault either, so there is no secret to mask.
+func NewDry(cfg *config.Config, stored policy.Stored) *Guard {
+	return newGuard(Options{Config: cfg, Redact: strings.Clone, RedactJSON: bytes.Clone}, stored)
+}
 
-func newGuard(o Options, stored Stored) *Guard {
+func newGuard(o Options, stored policy.Stored) *Guard {
 	g := &Guard{
 		db: o.DB, log: o.Log, recorder: o.Recorder, key: o.Key, redact: o.Redact, redactJSON: o.RedactJSON,
-		describe: o.Describe, now: o.Now, onCard: o.OnCard, daemon: rand.Int64() | 1, //nolint:gosec // a name, not a secret
+		describe: o.Describe, now: o.Now, onCard: o.OnCard,
 		runs: map[string]*Run{}, holding: map[string]int{}, subscribers: map[chan struct{}]bool{},
-	}
-	if g.redact == nil {
-		g.redact = func(text string) string { return text }
-	}
-	if g.redactJSON == nil {
-		g.redactJSON = func(data []byte) []byte { return []byte(g.redact(string(data))) }
 	}
 	if g.now == nil {
 		g.now = time.Now
 	}
+	g.cluster = cluster.New(g.db, g.mac)
+	g.daemon = g.cluster.ID
+	g.cards = &cards.Store{DB: g.db, Log: g.log, MAC: g.mac, Daemon: g.daemon, Now: g.now, Changed: g.Changed}
 	g.life, g.end = context.WithCancel(context.Background())
 	g.closing, g.shut = context.WithCancel(context.Background())
-	g.book.Store(NewRulebook(o.Config, stored))
+	g.book.Store(policy.NewRulebook(o.Config, stored))
 	g.own = g.newRun("", RunOptions{})
 	return g
 }
@@ -132,10 +137,10 @@ func (g *Guard) Close() {
 	g.work.Wait()
 	impatience.Stop()
 	if g.db != nil {
-		g.flushTallies(context.Background())
+		g.flushUsage(context.Background())
 	}
 	g.end()
-	g.presence.leave()
+	g.cluster.Leave()
 }
 
 // spawn runs f on a goroutine that Close waits for; once Close is waiting, on the caller's.
@@ -225,8 +230,8 @@ func (g *Guard) recent(millis int64) bool {
 // Counts returns how many calls this daemon has answered, by the status of the reply.
 func (g *Guard) Counts() map[string]uint64 {
 	counts := map[string]uint64{}
-	for status, name := range statusNames {
-		counts[name] = g.replies[status].Load()
+	for status := range g.replies {
+		counts[Status(status).String()] = g.replies[status].Load()
 	}
 	return counts
 }
@@ -239,4 +244,10 @@ func logFailure(doing string, err error) {
 	if err != nil && !errors.Is(err, store.ErrNoRow) && !errors.Is(err, context.Canceled) {
 		slog.Error("could not "+doing, "error", err)
 	}
+}
+
+// exec is for bookkeeping, which has no audit entry.
+func (g *Guard) exec(ctx context.Context, text string, args ...any) error {
+	_, err := g.db.Change(ctx, text, args...)
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"belay/audit"
+	"belay/guard/policy"
 	"belay/internal/store"
 )
 
@@ -31,10 +32,10 @@ const (
 )
 
 // countApproval counts towards an offer. A new definition of the tool starts again.
-func countApproval(ctx context.Context, tx *sql.Tx, always Grant) error {
+func countApproval(ctx context.Context, tx *sql.Tx, always policy.Grant) error {
 	return store.ChangeOne(ctx, tx, `INSERT INTO offers (id, approvals, never, body) VALUES ($1, 1, 0, $2) ON CONFLICT (id) DO UPDATE
 		SET approvals = CASE WHEN offers.body = excluded.body THEN offers.approvals + 1 ELSE 1 END, body = excluded.body`,
-		always.scope(), toJSON(always))
+		grantScope(always), store.JSON(always))
 }
 
 // Offers returns the offers that are due.
@@ -43,7 +44,9 @@ func (g *Guard) Offers(ctx context.Context) ([]Offer, error) {
 	if after == 0 {
 		return []Offer{}, nil
 	}
-	return store.Rows(ctx, g.db, func(rows *sql.Rows, offer *Offer) error { return rows.Scan(asJSON{offer}, &offer.ID, &offer.Count) },
+	return store.Rows(ctx, g.db, func(rows *sql.Rows, offer *Offer) error {
+		return rows.Scan(store.FromJSON(offer), &offer.ID, &offer.Count)
+	},
 		`SELECT body, id, approvals FROM offers WHERE never = 0 AND approvals >= $1 ORDER BY approvals DESC, id`, after)
 }
 
@@ -63,8 +66,8 @@ func (g *Guard) AnswerOffer(ctx context.Context, p Person, id string, answer Off
 	offer, never := offers[i], 0
 	switch answer {
 	case OfferAccept:
-		return g.grant(ctx, p, Grant{
-			Kind: GrantAlways, Room: offer.Room, Connection: offer.Connection, Tool: offer.Tool,
+		return g.grant(ctx, p, policy.Grant{
+			Kind: policy.GrantAlways, Room: offer.Room, Connection: offer.Connection, Tool: offer.Tool,
 			Account: offer.Account, Version: offer.Version, Jobs: jobs,
 		})
 	case OfferNever:

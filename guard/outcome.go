@@ -9,57 +9,6 @@ import (
 	"belay/internal/plain"
 )
 
-// Status says how an action ended. The zero value is a refusal.
-type Status int
-
-// The ways in which an action ends, or has not yet.
-const (
-	Refused Status = iota
-	Done
-	Failed
-	Unknown // it may or may not have happened, and a person is told
-	Held
-	Rejected
-	Expired
-	Withdrawn
-	Skipped
-	Simulated
-)
-
-var statusNames = [...]string{"refused", "done", "failed", "unknown", "held", "rejected", "expired", "withdrawn", "skipped", "simulated"}
-
-// String is the status as a receipt names it.
-func (s Status) String() string { return statusNames[s] }
-
-// Outcome is what the agent is told about an action.
-type Outcome struct {
-	Status Status  `json:"status"`
-	Text   string  `json:"text"` // the whole reply, starting with the status where the action did not run
-	Card   string  `json:"card,omitempty"`
-	Images []Image `json:"images,omitempty"`
-	// Value is the result as JSON data, for a job's later steps.
-	Value any `json:"value,omitempty"`
-	// Files are the workspace files that the action made.
-	Files []string `json:"files,omitempty"`
-	// BrokenPage says why an action that ran led to an error page. An agent can read that; a job's steps cannot.
-	BrokenPage string `json:"broken_page,omitempty"`
-	// PageAsks says that the page waits for the answer to a dialog before it does anything.
-	PageAsks bool `json:"page_asks,omitempty"`
-
-	before string // set by After
-}
-
-// Image is a picture in a reply.
-type Image struct {
-	MIME string `json:"mime"`
-	Data []byte `json:"data"`
-}
-
-// IsError reports whether the agent should treat the outcome as a failure.
-func (o Outcome) IsError() bool {
-	return o.Status != Done && o.Status != Held && o.Status != Simulated
-}
-
 // Success is the outcome of an action that ran.
 func Success(text string) Outcome { return Outcome{Status: Done, Text: text} }
 
@@ -107,20 +56,6 @@ func simulation(view View) Outcome {
 
 func unrecorded(err error) Outcome {
 	return Refusal("belay could not record this action, so it did not run (%v). Try again later; a person should check the disk and the database.", err)
-}
-
-// After adds what has already happened to the outcome of an action's later part. If that part is held
-// and then never runs, the call that waits for it is told again.
-func (o Outcome) After(happened string) Outcome {
-	o.before = happened
-	return o.with(happened)
-}
-
-func (o Outcome) with(line string) Outcome {
-	if line != "" {
-		o.Text += "\n" + line
-	}
-	return o
 }
 
 // sentence gives text a capital and a full stop.

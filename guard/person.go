@@ -3,34 +3,9 @@ package guard
 import (
 	"errors"
 	"fmt"
-	"slices"
+
+	"belay/internal/store"
 )
-
-// Role is a person's rank in the team.
-type Role string
-
-// The roles, from the highest.
-const (
-	Owner  Role = "owner"
-	Lead   Role = "lead"
-	Member Role = "member"
-)
-
-var ranks = []Role{Member, Lead, Owner}
-
-// AtLeast reports whether r ranks with other or above it. Every role meets the empty one.
-func (r Role) AtLeast(other Role) bool { return slices.Index(ranks, r) >= slices.Index(ranks, other) }
-
-func (r Role) who() string {
-	switch r {
-	case Owner:
-		return "an owner"
-	case Lead:
-		return "a lead or an owner"
-	default:
-		return "anyone on the team"
-	}
-}
 
 // Person is someone who has signed in.
 type Person struct {
@@ -42,7 +17,7 @@ func (p Person) may(needs Role, what string) error {
 	if p.Role.AtLeast(Member) && p.Role.AtLeast(needs) {
 		return nil
 	}
-	return Problemf(ErrForbidden, "only %s can %s", needs.who(), what)
+	return Problemf(ErrForbidden, "only %s can %s", needs.Who(), what)
 }
 
 // Why what a person asked was not done. The errors that wrap these have messages fit to show.
@@ -66,3 +41,8 @@ func Problemf(kind error, format string, args ...any) error {
 
 func (p *problem) Error() string { return p.message }
 func (p *problem) Unwrap() error { return p.kind }
+
+// orProblem turns store.ErrNoRow into what a person is told.
+func orProblem(err, kind error, message string) error {
+	return store.OrElse(err, Problemf(kind, "%s", message))
+}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"belay/guard/cluster"
+	"belay/guard/policy"
 	"belay/internal/ident"
 )
 
@@ -30,7 +32,7 @@ func (r *Run) Ask(ctx context.Context, question string, options []string, recomm
 	}
 	g, wait := r.g, questionWait
 	if r.options.Unattended != "" {
-		wait = min(wait, r.patience())
+		wait = min(wait, r.unattendedWait())
 	}
 	q := &Question{
 		ID: ident.New("question"), Run: r.id, Room: r.options.Room, Text: g.redact(question),
@@ -39,10 +41,10 @@ func (r *Run) Ask(ctx context.Context, question string, options []string, recomm
 	for _, option := range options {
 		q.Options = append(q.Options, g.redact(option))
 	}
-	if s := r.situation(); r.options.DryRun || s.Unattended != "" && s.Unattended != unattendedPark && !s.Watched {
+	if s := r.situation(); r.options.DryRun || s.Unattended != "" && s.Unattended != policy.UnattendedPark && !s.Watched {
 		return q.unanswered("The run is unattended")
 	}
-	t := r.newTicket(q.ID)
+	t := r.newAwaited(q.ID)
 	t.question = q
 	if err := t.open(wait, func() error { g.publish(ctx, itemQuestion, q.ID, q); return nil }); err != nil {
 		return Refusal("%v.", err)
@@ -75,7 +77,7 @@ func (g *Guard) heldQuestion(q *Question) Outcome {
 			"Call approval_wait with this id. If nobody answers in three minutes, you get the recommended option.", q.ID, g.Config().InboxURL())}
 }
 
-func (t *ticket) answer(o Outcome) bool {
+func (t *awaited) answer(o Outcome) bool {
 	if !t.finish(o, true) {
 		return false
 	}
@@ -83,22 +85,22 @@ func (t *ticket) answer(o Outcome) bool {
 	return true
 }
 
-func (g *Guard) questions() (tickets []*ticket) {
+func (g *Guard) questions() (awaiting []*awaited) {
 	for _, r := range g.liveRuns() {
 		r.mu.Lock()
-		for _, t := range r.tickets {
+		for _, t := range r.awaiting {
 			if t.question != nil {
-				tickets = append(tickets, t)
+				awaiting = append(awaiting, t)
 			}
 		}
 		r.mu.Unlock()
 	}
-	return tickets
+	return awaiting
 }
 
 // Questions returns the open questions of every daemon, oldest first.
 func (g *Guard) Questions(ctx context.Context) ([]Question, error) {
-	questions, err := published[Question](ctx, g, itemQuestion)
+	questions, err := cluster.Published[Question](ctx, g.cluster, itemQuestion)
 	for _, t := range g.questions() {
 		questions = append(questions, *t.question)
 	}
@@ -124,6 +126,6 @@ func (g *Guard) Answer(ctx context.Context, p Person, questionID, answer string)
 			return nil
 		}
 	}
-	return g.relayToHolder(ctx, errand{Task: taskAnswer, Person: p, ID: questionID, Answer: answer},
+	return g.relayToHolder(ctx, remoteCommand{Task: taskAnswer, Person: p, ID: questionID, Answer: answer},
 		Problemf(ErrConflict, "this question is no longer open"))
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"belay/audit/recording"
+	"belay/guard/cards"
+	"belay/guard/policy"
 	"belay/internal/ident"
 )
 
@@ -23,15 +25,15 @@ type receipt struct {
 	started time.Time
 	repeat  int // see Action.repeat
 
-	mu      sync.Mutex
-	trace   Trace
-	advice  []string
-	changed bool   // a change ran at an outside service, with no card
-	keptKey string // the call's key, until it has looked for a kept card
-	joined  bool
-	waits   bool // it is approval_wait
-	outcome *Outcome
-	took    time.Duration
+	mu         sync.Mutex
+	trace      Trace
+	advice     []string
+	changed    bool   // a change ran at an outside service, with no card
+	durableKey string // the call's key, until it has looked for a durable card
+	joined     bool
+	waits      bool // it is approval_wait
+	outcome    *Outcome
+	took       time.Duration
 }
 
 type receiptKey struct{}
@@ -73,8 +75,8 @@ func traced(value any) json.RawMessage {
 	return data
 }
 
-func (rec *receipt) judged(f Facts, v Verdict, evidence any) {
-	if f.pageLoad() && v.Ruling == Allow && evidence == nil {
+func (rec *receipt) judged(f policy.Facts, v policy.Verdict, evidence any) {
+	if f.PageLoad() && v.Ruling == policy.Allow && evidence == nil {
 		return
 	}
 	f.Args, f.Data = traced(f.Args), traced(f.Data)
@@ -87,7 +89,7 @@ func (rec *receipt) judged(f Facts, v Verdict, evidence any) {
 			rec.trace.Situation = situation
 		}
 		// Reads stop short of the limit, so that they cannot crowd out a change.
-		if room := tracedActions - len(rec.trace.Actions); room > tracedActions/4 || room > 0 && v.Row != rowRead {
+		if room := tracedActions - len(rec.trace.Actions); room > tracedActions/4 || room > 0 && v.Row != policy.RowRead {
 			rec.trace.Actions = append(rec.trace.Actions, judged)
 		}
 		for _, advice := range v.Advice {
@@ -127,7 +129,7 @@ func (rec *receipt) advised(o Outcome) Outcome {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	for _, advice := range rec.advice {
-		o = o.with(advice)
+		o = o.With(advice)
 	}
 	return o
 }
@@ -177,7 +179,7 @@ func needsAttention(o Outcome, change bool) bool {
 }
 
 // amendReceipt gives a card's outcome to the receipt of a call whose run may be long over.
-func (g *Guard) amendReceipt(ctx context.Context, c *record, o Outcome, attention bool) {
+func (g *Guard) amendReceipt(ctx context.Context, c *cards.Record, o Outcome, attention bool) {
 	found, err := g.recorder.Receipt(ctx, c.Receipt)
 	if err != nil { // it has aged out, or a crash came before it was written
 		found = recording.Receipt{

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"belay/audit"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -46,12 +47,12 @@ func (g *Guard) Reconfigure(ctx context.Context, next *config.Config, loadErr er
 	f.digest, f.card, f.pending = next.Digest(), "", ""
 	old := g.Config()
 	next, f.restart = asStarted(old, next)
-	narrow := narrowed(old, next)
-	waits := differences(narrow, next)
+	narrow := policy.Narrowed(old, next)
+	waits := policy.Differences(narrow, next)
 	if len(waits) == 0 {
 		narrow = next
 	}
-	if holds := differences(old, narrow); len(holds) > 0 {
+	if holds := policy.Differences(old, narrow); len(holds) > 0 {
 		entry := audit.Entry{Event: "config.narrowed", Actor: actorBelay, Digest: f.digest, Data: holds}
 		if g.log.Commit(ctx, nil, entry) != nil {
 			g.log.Note(entry) // narrowing is safe whatever the disk does
@@ -76,12 +77,11 @@ func asStarted(old, next *config.Config) (_ *config.Config, problem string) {
 // configure puts a configuration in force. A tighter policy also ends a person's switch to automatic.
 func (g *Guard) configure(next *config.Config) {
 	old := g.Rulebook()
-	g.replaceBook(func(current *Rulebook) *Rulebook { return NewRulebook(next, current.stored) })
+	g.replaceBook(func(current *policy.Rulebook) *policy.Rulebook { return policy.NewRulebook(next, current.Stored()) })
 	for _, r := range g.liveRuns() {
-		before, after := old.rooms[r.Room()], g.Rulebook().rooms[r.Room()]
-		if before != nil && after != nil && !within(before.policy.Policy, after.policy.Policy) && !r.options.DryRun {
+		if !old.PolicyOf(r.Room()).Within(g.Rulebook().PolicyOf(r.Room())) && !r.options.DryRun {
 			r.change(r.ctx, func() {
-				if r.mode == Automatic {
+				if r.mode == policy.Automatic {
 					r.mode = ""
 				}
 			})
@@ -90,13 +90,17 @@ func (g *Guard) configure(next *config.Config) {
 }
 
 // propose files the card for a widening. It does not go by the table: no policy may approve its own loosening.
-func (g *Guard) propose(ctx context.Context, next *config.Config, changes []Field) {
+func (g *Guard) propose(ctx context.Context, next *config.Config, changes []policy.Difference) {
 	f := &g.file
+	var fields []Field
+	for _, change := range changes {
+		fields = append(fields, Field{Label: change.Label, Value: change.Value})
+	}
 	action := &Action{
 		Call: Call{Connection: OwnConnection, Tool: "belay.yaml"}, Kind: KindCheckpoint, Effect: Checkpoint,
 		Data: map[string]any{"digest": next.Digest(), "changes": changes},
 		View: View{
-			Title: "Apply the changes to belay.yaml?", Approve: "Apply the changes", Decline: "Keep the old settings", Fields: changes,
+			Title: "Apply the changes to belay.yaml?", Approve: "Apply the changes", Decline: "Keep the old settings", Fields: fields,
 			Detail: "They may let agents do more. If you did not make them, something else on this machine did.",
 		},
 		Run: func(context.Context, Approval) Outcome {
@@ -110,8 +114,8 @@ func (g *Guard) propose(ctx context.Context, next *config.Config, changes []Fiel
 			return Success("The changes are in force.")
 		},
 	}
-	p := passage{Run: g.own, action: action, call: g.own.newReceipt(action.Call), book: g.Rulebook()}
-	p.verdict = Verdict{Ruling: Ask, Row: rowDemanded, Needs: Owner, Reason: "a change that may widen access needs an owner"}
+	p := attempt{Run: g.own, action: action, call: g.own.newReceipt(action.Call), book: g.Rulebook()}
+	p.verdict = policy.Verdict{Ruling: policy.Ask, Row: policy.RowDemanded, Needs: Owner, Reason: "a change that may widen access needs an owner"}
 	o, err := p.hold(ctx)
 	logFailure("file the card for a change to belay.yaml", err)
 	f.card = o.Card

@@ -16,6 +16,7 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials/redact"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/store"
 	"belay/internal/store/storetest"
@@ -122,7 +123,7 @@ type rig struct {
 
 func parse(t tester, text string) *config.Config {
 	t.Helper()
-	cfg, err := config.Parse([]byte(text), CheckConfig)
+	cfg, err := config.Parse([]byte(text), policy.CheckConfig)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -144,7 +145,8 @@ func openRig(t tester, db *store.DB, cfg *config.Config, s *service) *rig {
 	recorder := recording.Open(db, recording.Options{Redact: mask})
 	r.Guard, err = New(t.Context(), Options{
 		DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: mask, Describe: s.describe,
-		Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) },
+		RedactJSON: func(data []byte) []byte { return []byte(mask(string(data))) },
+		Now:        func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) },
 	})
 	r.must(err)
 	r.close = sync.OnceFunc(func() {
@@ -173,7 +175,7 @@ func (r *rig) crash() {
 	for _, run := range r.liveRuns() {
 		run.closed.Do(func() {})
 	}
-	r.presence.leave()
+	r.cluster.Leave()
 	r.crashed = true
 }
 
@@ -282,7 +284,7 @@ func (r *rig) sent(want ...string) {
 func (r *rig) column(query string) string {
 	r.t.Helper()
 	r.must(r.log.Commit(r.t.Context(), nil, audit.Entry{Event: "test.flushed"}))
-	lines, err := store.Rows(r.t.Context(), r.db, scanOne[string], query)
+	lines, err := store.Column[string](r.t.Context(), r.db, query)
 	r.must(err)
 	return strings.Join(lines, "\n")
 }
@@ -304,7 +306,7 @@ func (r *rig) sql(statement string, args ...any) {
 
 // request is something that a page sends.
 func (r *rig) request(text string) Action {
-	action, err := r.service.describe(r.t.Context(), "", Call{Connection: BrowserConnection, Tool: "browser_click", Args: fmt.Appendf(nil, `{"text":%q}`, text)})
+	action, err := r.service.describe(r.t.Context(), "", Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_click", Args: fmt.Appendf(nil, `{"text":%q}`, text)})
 	r.must(err)
 	action.Kind, action.Durable, action.Operations = KindRequest, false, []string{"POST https://shop.example/" + text}
 	return action

@@ -12,11 +12,12 @@ import (
 	"belay/allowlist"
 	"belay/audit"
 	"belay/audit/recording"
+	"belay/guard/policy"
+	"belay/internal/config"
 	"belay/internal/ident"
 )
 
 const (
-	doorJob          = "job"
 	stateStopped     = "stopped"
 	stateInterrupted = "interrupted"
 )
@@ -40,7 +41,7 @@ type RunOptions struct {
 	NeverRetries bool
 	// OnCard is told of each of the run's cards, and OnVerdict of each verdict. Neither may block.
 	OnCard    func(Card)
-	OnVerdict func(Facts, Verdict)
+	OnVerdict func(policy.Facts, policy.Verdict)
 	// OnWait is called when a call begins to wait for a person, and its result when that wait ends.
 	OnWait func() (done func())
 }
@@ -51,7 +52,7 @@ type Run struct {
 	id      string
 	options RunOptions
 	started time.Time
-	policy  policy // as it was at the start
+	policy  policy.Named // as it was at the start
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -59,32 +60,36 @@ type Run struct {
 	stopWork context.CancelCauseFunc
 	closed   sync.Once
 
-	mu       sync.Mutex
-	mode     Mode
-	trusted  bool
-	calls    int
-	limit    *time.Timer
-	tickets  map[string]*ticket
-	ended    []*ticket         // the latest few
-	approved map[string]Role   // by card: the role that it demanded
-	joins    map[string]string // by call: its uncollected card
-	lastCall string
-	flights  map[string]*flight
-	repeats  map[string]int // by call, if the run never retries
-	blocked  map[string]bool
-	onSites  []func()
+	mu          sync.Mutex
+	mode        policy.Mode
+	trusted     bool
+	calls       int
+	limit       *time.Timer
+	awaiting    map[string]*awaited
+	ended       []*awaited        // the latest few
+	approved    map[string]Role   // by card: the role that it demanded
+	joins       map[string]string // by call: its uncollected card
+	lastCall    string
+	activeCalls map[string]*activeCall
+	repeats     map[string]int // by call, if the run never retries
+	blocked     map[string]bool
+	onSites     []func()
 }
 
 func (g *Guard) newRun(id string, o RunOptions) *Run {
-	room, _ := g.Config().RoomNamed(o.Room)
 	r := &Run{
-		g: g, id: id, options: o, started: g.now(), policy: policyNamed(g.Config(), room.Policy),
-		tickets: map[string]*ticket{}, approved: map[string]Role{}, joins: map[string]string{},
-		flights: map[string]*flight{}, repeats: map[string]int{}, blocked: map[string]bool{},
+		g: g, id: id, options: o, started: g.now(), policy: g.Rulebook().PolicyOf(o.Room),
+		awaiting: map[string]*awaited{}, approved: map[string]Role{}, joins: map[string]string{},
+		activeCalls: map[string]*activeCall{}, repeats: map[string]int{}, blocked: map[string]bool{},
 	}
 	r.work, r.stopWork = context.WithCancelCause(context.Background())
 	r.ctx, r.cancel = context.WithCancelCause(r.work)
 	return r
+}
+
+// CheckRun reports whether belay.yaml permits a run with these options.
+func CheckRun(cfg *config.Config, o RunOptions) error {
+	return policy.CheckRun(cfg, policy.Situation{Room: o.Room, Job: o.Job, Unattended: o.Unattended})
 }
 
 // Start opens a run. ctx bounds only the opening: the caller must Close the run.
@@ -156,15 +161,15 @@ func (r *Run) Close(state string) {
 	})
 }
 
-// letApprovedFinish gives what a person has just approved in the browser a moment, before the browser goes.
+// letApprovedFinish gives what a person has just approved in a page a moment, before the page goes.
 func (r *Run) letApprovedFinish() {
 	ctx, cancel := context.WithTimeout(r.ctx, closingGrace)
 	defer cancel()
 	r.mu.Lock()
-	open := slices.Collect(maps.Values(r.tickets))
+	open := slices.Collect(maps.Values(r.awaiting))
 	r.mu.Unlock()
 	for _, t := range open {
-		if phase, c, _ := t.state(); phase == running && c.Connection == BrowserConnection {
+		if phase, _, action := t.state(); phase == running && action.InPage {
 			t.wait(ctx)
 		}
 	}
@@ -179,7 +184,7 @@ func (r *Run) stop(cause error) {
 func (r *Run) halt() {
 	r.cancel(errEnded)
 	r.mu.Lock()
-	waiting := slices.Collect(maps.Values(r.tickets))
+	waiting := slices.Collect(maps.Values(r.awaiting))
 	if r.limit != nil {
 		r.limit.Stop()
 	}
@@ -201,9 +206,9 @@ func (r *Run) whyOver() string {
 	}
 }
 
-func (r *Run) situation() Situation {
+func (r *Run) situation() policy.Situation {
 	o := &r.options
-	s := Situation{Room: o.Room, Door: o.Door, Person: o.Person, Job: o.Job, ReadOnly: o.ReadOnly, Unattended: o.Unattended, began: &r.policy}
+	s := policy.Situation{Room: o.Room, Door: o.Door, Person: o.Person, Job: o.Job, ReadOnly: o.ReadOnly, Unattended: o.Unattended, Began: &r.policy}
 	s.Watched = o.Unattended != "" && !o.DryRun && r.g.isWatched()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -216,9 +221,9 @@ func (r *Run) Sites() *allowlist.List { return r.g.Rulebook().Sites(r.options.Ro
 
 // OnlyReads reports whether a person has marked an operation as a read.
 func (r *Run) OnlyReads(operation string) bool {
-	grant := r.g.Rulebook().readsGrant(r.options.Room, operation)
+	grant := r.g.Rulebook().ReadsGrant(r.options.Room, operation)
 	if grant != nil && !r.options.DryRun {
-		r.g.tallies.use(grant.ID, r.g.now())
+		r.g.usage.use(grant.ID, r.g.now())
 	}
 	return grant != nil
 }
@@ -226,11 +231,9 @@ func (r *Run) OnlyReads(operation string) bool {
 // Reached notes the last use of the grant, if there is one, that added a site's rule or one of its assets.
 // asset is empty for the site itself.
 func (r *Run) Reached(site, asset string) {
-	if room := r.g.Rulebook().rooms[r.options.Room]; room != nil && !r.options.DryRun {
-		for _, grant := range room.added[site] {
-			if grant.Asset == asset {
-				r.g.tallies.use(grant.ID, r.g.now())
-			}
+	for _, grant := range r.g.Rulebook().Added(r.options.Room, site) {
+		if grant.Asset == asset && !r.options.DryRun {
+			r.g.usage.use(grant.ID, r.g.now())
 		}
 	}
 }

@@ -5,9 +5,10 @@ import (
 	"testing"
 
 	"belay/allowlist"
+	"belay/guard/policy"
 )
 
-func (r *rig) grants() []Grant {
+func (r *rig) grants() []policy.Grant {
 	r.t.Helper()
 	grants, err := r.Grants(r.t.Context())
 	r.must(err)
@@ -140,10 +141,10 @@ func TestAddSiteAndAssets(t *testing.T) {
 		run.Reached(run.Sites().Match(bank).Rule, "")
 		run.Reached(run.Sites().Match(shop).Rule, run.Sites().Asset(shop, cdn).Rule)
 		for _, grant := range r.grants() {
-			if unused := grant.Kind == GrantAsset && grant.Site == "bank.example"; grant.LastUsed.IsZero() != unused {
+			if unused := grant.Kind == policy.GrantAsset && grant.Site == "bank.example"; grant.LastUsed.IsZero() != unused {
 				t.Errorf("%s was last used at %v", grant, grant.LastUsed)
 			}
-			if grant.Kind == GrantSite {
+			if grant.Kind == policy.GrantSite {
 				r.must(r.Revoke(t.Context(), member, grant.ID))
 			}
 		}
@@ -174,38 +175,38 @@ func TestOnlyReads(t *testing.T) {
 func TestSwitches(t *testing.T) {
 	onEach(t, base, func(t *testing.T, r *rig) {
 		run, tool := r.start(RunOptions{}), Tool{Connection: "svc", Name: "svc_send", Effect: Changes}
-		set := func(s Switch, on bool, label string) {
+		set := func(s policy.Switch, on bool, label string) {
 			t.Helper()
 			r.must(r.SetSwitch(t.Context(), lead, s, on))
 			if got := r.Treatment("", tool); got.Label != label {
 				t.Fatalf("treated as %+v, want %s", got, label)
 			}
 		}
-		auto := Switch{Setting: SwitchAuto, Connection: "svc", Tool: "svc_send"}
+		auto := policy.Switch{Setting: policy.SwitchAuto, Connection: "svc", Tool: "svc_send"}
 		r.fails(r.SetSwitch(t.Context(), member, auto, true), ErrForbidden)
-		r.fails(r.SetSwitch(t.Context(), owner, Switch{Setting: SwitchAuto, Connection: "browser"}, true), ErrInvalid)
+		r.fails(r.SetSwitch(t.Context(), owner, policy.Switch{Setting: policy.SwitchAuto, Connection: "browser"}, true), ErrInvalid)
 		set(auto, true, "always allowed")
 		r.call(run, `{"text":"auto"}`, Done)
 		r.held(r.start(RunOptions{Room: "a"}), `{}`)
 		r.held(run, `{"version":"new"}`)
 		r.held(run, `{"text":"the old definition again"}`)
-		set(Switch{Setting: SwitchSimulate, Connection: "svc"}, true, "simulated")
+		set(policy.Switch{Setting: policy.SwitchSimulate, Connection: "svc"}, true, "simulated")
 		r.call(run, `{"text":"pretend"}`, Simulated, "Simulated", "Send pretend")
 		r.call(run, `{"effect":"reads"}`, Done)
-		set(Switch{Setting: SwitchOff, Connection: "svc", Tool: "svc_send"}, true, "off")
+		set(policy.Switch{Setting: policy.SwitchOff, Connection: "svc", Tool: "svc_send"}, true, "off")
 		r.call(run, `{"text":"invalid"}`, Refused, "switched off")
-		set(Switch{Setting: SwitchOff, Connection: "svc", Tool: "svc_send"}, false, "simulated")
+		set(policy.Switch{Setting: policy.SwitchOff, Connection: "svc", Tool: "svc_send"}, false, "simulated")
 		r.sent("auto")
 	})
 }
 
 func TestStoredRules(t *testing.T) {
 	r := newRig(t, base+"policy: autonomous")
-	run, rule := r.start(RunOptions{}), Rule{Name: "no gifts", When: `args.text.contains("gift")`, Then: "block", Message: "Ask finance."}
+	run, rule := r.start(RunOptions{}), policy.Rule{Name: "no gifts", When: `args.text.contains("gift")`, Then: "block", Message: "Ask finance."}
 	r.fails(r.SaveRule(t.Context(), member, rule), ErrForbidden)
-	r.fails(r.SaveRule(t.Context(), lead, Rule{Name: "x", When: "tool ==", Then: "block"}), ErrInvalid)
+	r.fails(r.SaveRule(t.Context(), lead, policy.Rule{Name: "x", When: "tool ==", Then: "block"}), ErrInvalid)
 	r.must(r.SaveRule(t.Context(), owner, rule))
-	r.must(r.SaveRule(t.Context(), lead, Rule{Name: "tone", When: "true", Then: "advise", Message: "Be brief."}))
+	r.must(r.SaveRule(t.Context(), lead, policy.Rule{Name: "tone", When: "true", Then: "advise", Message: "Be brief."}))
 	r.call(run, `{"text":"a gift"}`, Refused, "Ask finance")
 	r.call(run, `{"count":1}`, Refused, "could not be evaluated")
 	r.call(run, `{"text":"hello"}`, Done, "Be brief")

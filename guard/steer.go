@@ -5,6 +5,9 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"belay/guard/cluster"
+	"belay/guard/policy"
 )
 
 // RunInfo is a live run, as a person sees it.
@@ -24,19 +27,19 @@ type RunInfo struct {
 
 func (r *Run) info() RunInfo {
 	s, inForce := r.situation(), r.policy
-	if room := r.g.Rulebook().rooms[s.Room]; room != nil && !within(r.policy.Policy, room.policy.Policy) {
-		inForce = room.policy
+	if now := r.g.Rulebook().PolicyOf(s.Room); !r.policy.Within(now) {
+		inForce = now
 	}
 	return RunInfo{
-		ID: r.id, Room: s.Room, Door: s.Door, Person: s.Person, Job: s.Job, Policy: inForce.name, Unattended: s.Unattended,
-		ReadOnly: s.ReadOnly || inForce.Base == readOnly, Trusted: s.Trusted, Started: r.started,
-		Automatic: s.Mode == Automatic || s.Mode == "" && inForce.Base == autonomous,
+		ID: r.id, Room: s.Room, Door: s.Door, Person: s.Person, Job: s.Job, Policy: inForce.Name, Unattended: s.Unattended,
+		ReadOnly: s.ReadOnly || inForce.ReadOnly(), Trusted: s.Trusted, Started: r.started,
+		Automatic: s.Mode == policy.Automatic || s.Mode == "" && inForce.Autonomous(),
 	}
 }
 
 // Runs returns the live runs of every daemon, oldest first.
 func (g *Guard) Runs(ctx context.Context) ([]RunInfo, error) {
-	runs, err := published[RunInfo](ctx, g, itemRun)
+	runs, err := cluster.Published[RunInfo](ctx, g.cluster, itemRun)
 	for _, r := range g.liveRuns() {
 		if r.ctx.Err() == nil && !r.options.DryRun {
 			runs = append(runs, r.info())
@@ -48,7 +51,7 @@ func (g *Guard) Runs(ctx context.Context) ([]RunInfo, error) {
 
 // Stop ends a run and withdraws its cards.
 func (g *Guard) Stop(ctx context.Context, p Person, runID string) error {
-	return g.onRun(ctx, errand{Task: taskStop, Person: p, ID: runID}, func(r *Run) error {
+	return g.onRun(ctx, remoteCommand{Task: taskStop, Person: p, ID: runID}, func(r *Run) error {
 		r.stop(ErrStopped) // first: a failing disk must not keep a run going
 		g.Changed()
 		entry := r.entry("run.stopped", "")
@@ -62,11 +65,11 @@ func (g *Guard) Stop(ctx context.Context, p Person, runID string) error {
 
 // SetAutomatic switches a live run between asking and going on by itself. What always asks still does.
 func (g *Guard) SetAutomatic(ctx context.Context, p Person, runID string, automatic bool) error {
-	return g.onRun(ctx, errand{Task: taskSwitch, Person: p, ID: runID, Automatic: automatic}, func(r *Run) error {
-		mode := Automatic
+	return g.onRun(ctx, remoteCommand{Task: taskSwitch, Person: p, ID: runID, Automatic: automatic}, func(r *Run) error {
+		mode := policy.Automatic
 		if !automatic {
-			mode = Asking
-			r.change(ctx, func() { r.mode, r.trusted = Asking, false })
+			mode = policy.Asking
+			r.change(ctx, func() { r.mode, r.trusted = policy.Asking, false })
 		}
 		entry := r.entry("run.switched", string(mode))
 		entry.Actor = p.Name
@@ -87,8 +90,8 @@ func (r *Run) change(ctx context.Context, set func()) {
 	}
 }
 
-// onRun does an errand here if this daemon holds the run, and otherwise sends it to the one that does.
-func (g *Guard) onRun(ctx context.Context, e errand, do func(*Run) error) error {
+// onRun does a command here if this daemon holds the run, and otherwise sends it to the one that does.
+func (g *Guard) onRun(ctx context.Context, e remoteCommand, do func(*Run) error) error {
 	if err := e.Person.may(Member, "steer a run"); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package guard
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"belay/audit/recording"
+	"belay/guard/cards"
+	"belay/guard/cluster"
 	"belay/internal/store"
 )
 
@@ -39,11 +40,11 @@ func (g *Guard) takeOver(ctx context.Context) error {
 	return nil
 }
 
-// tend does the guard's chores until it closes. Each chore can fail and be done again.
-func (g *Guard) tend() {
+// maintain does the guard's chores until it closes. Each chore can fail and be done again.
+func (g *Guard) maintain() {
 	var (
 		listens <-chan time.Time
-		last    peers
+		last    cluster.News
 		failing bool
 	)
 	if g.db.Postgres {
@@ -55,7 +56,7 @@ func (g *Guard) tend() {
 		err := chore(ctx)
 		cancel()
 		if !failing {
-			logFailure("tend the cards", err)
+			logFailure("maintain the cards", err)
 		}
 		failing = err != nil
 		select {
@@ -78,34 +79,26 @@ func (g *Guard) sweep(ctx context.Context) error {
 			return err
 		}
 	}
-	type row struct {
-		id      string
-		state   State
-		daemon  int64
-		expires int64
-	}
-	now := g.now().UnixMilli()
-	open, err := store.Rows(ctx, g.db, func(rows *sql.Rows, r *row) error { return rows.Scan(&r.id, &r.state, &r.daemon, &r.expires) },
-		`SELECT id, state, daemon, expires FROM cards WHERE state IN ('pending', 'executing') AND (daemon <> 0 OR expires <= $1)`, now)
+	open, err := g.cards.Unfinished(ctx)
 	if err != nil {
 		return err
 	}
 	gone := map[int64]bool{0: false}
 	for _, r := range open {
-		if _, known := gone[r.daemon]; !known {
-			gone[r.daemon] = g.Dead(ctx, r.daemon)
+		if _, known := gone[r.Daemon]; !known {
+			gone[r.Daemon] = g.Dead(ctx, r.Daemon)
 		}
-		own := r.daemon == g.daemon
+		own := r.Daemon == g.daemon
 		switch {
-		case gone[r.daemon] || own && !g.holds(r.id):
-			err = errors.Join(err, g.settleOrphan(ctx, r.id, r.state))
-		case r.state == StatePending && r.expires <= now && (own || r.daemon == 0):
-			if c, _ := g.record(ctx, r.id); c != nil && c.State == StatePending {
+		case gone[r.Daemon] || own && !g.holds(r.ID):
+			err = errors.Join(err, g.settleOrphan(ctx, r.ID, r.State))
+		case r.State == StatePending && r.Expired && (own || r.Daemon == 0):
+			if c, _ := g.record(ctx, r.ID); c != nil && c.State == StatePending {
 				g.spawn(func() { logFailure("expire a card", g.expire(g.life, c)) })
 			}
 		}
 	}
-	g.flushTallies(ctx)
+	g.flushUsage(ctx)
 	return cmp.Or(err, g.keepCurrent(ctx))
 }
 
@@ -116,15 +109,15 @@ func (g *Guard) settleOrphan(ctx context.Context, cardID string, state State) er
 	}
 	m := withdrawing("its run was cut off")
 	if state == StateExecuting {
-		m = move{from: StateExecuting, to: StateUnknown, outcome: uncertainty("belay stopped while it was running")}
+		m = cards.Move{From: StateExecuting, To: StateUnknown, Outcome: uncertainty("belay stopped while it was running")}
 	}
-	m.reason = "its daemon stopped, or could not store how it ended"
-	err = g.endKept(ctx, c, m)
+	m.Reason = "its daemon stopped, or could not store how it ended"
+	err = g.endDurable(ctx, c, m)
 	if errors.Is(err, store.ErrNoRow) {
 		return nil
 	}
-	if err == nil && m.to == StateUnknown {
-		g.announceUnknown(c, m.outcome)
+	if err == nil && m.To == StateUnknown {
+		g.announceUnknown(c, m.Outcome)
 	}
 	return err
 }
@@ -132,7 +125,7 @@ func (g *Guard) settleOrphan(ctx context.Context, cardID string, state State) er
 // sweepDaemons keeps this daemon known as alive, clears what dead ones published,
 // and notices durable cards that other daemons ended.
 func (g *Guard) sweepDaemons(ctx context.Context) error {
-	anew, err := g.presence.assert(ctx, g.db, g.daemon)
+	anew, err := g.cluster.Join(ctx)
 	if err != nil {
 		return err
 	}
@@ -141,9 +134,9 @@ func (g *Guard) sweepDaemons(ctx context.Context) error {
 			r.change(ctx, func() {})
 		}
 		r.mu.Lock()
-		tickets := slices.Collect(maps.Values(r.tickets))
+		awaiting := slices.Collect(maps.Values(r.awaiting))
 		r.mu.Unlock()
-		for _, t := range tickets {
+		for _, t := range awaiting {
 			if t.watches {
 				t.catchUp(ctx)
 			} else if _, _, action := t.state(); anew && action != nil {
@@ -151,44 +144,18 @@ func (g *Guard) sweepDaemons(ctx context.Context) error {
 			}
 		}
 	}
-	others, err := store.Rows(ctx, g.db, scanOne[int64], `SELECT DISTINCT daemon FROM daemon_items WHERE daemon <> $1`, g.daemon)
-	for _, daemon := range others {
-		if !g.Dead(ctx, daemon) {
-			continue
-		}
-		ids, deleteErr := store.Rows(ctx, g.db, scanOne[string], `DELETE FROM daemon_items WHERE daemon = $1 RETURNING id`, daemon)
-		for _, id := range ids {
-			g.recorder.End(id, stateInterrupted)
-		}
-		err = errors.Join(err, deleteErr)
+	orphans, err := g.cluster.ClearDead(ctx)
+	for _, id := range orphans {
+		g.recorder.End(id, stateInterrupted)
 	}
 	return err
 }
 
-// withdrawIfGivenUp ends a ticket whose card another daemon withdrew while this one was out of touch.
-func (t *ticket) withdrawIfGivenUp(ctx context.Context) {
-	if c, err := t.run.g.record(ctx, t.id); err == nil && !c.State.open() {
+// withdrawIfGivenUp ends an awaited item whose card another daemon withdrew while this one was out of touch.
+func (t *awaited) withdrawIfGivenUp(ctx context.Context) {
+	if c, err := t.run.g.record(ctx, t.id); err == nil && !c.State.Open() {
 		t.run.Withdraw(t.id, "belay lost its database for a moment")
 	}
 }
 
-// prunable are the cards that nobody will need again. An unknown outcome stays until a person has seen it.
-const prunable = `state NOT IN ('pending', 'executing') AND (state <> 'unknown' OR seen = 1) AND (call_key = '' OR decided < $1)`
-
-// prune gives ended cards, which hold values, the age and size limits of recordings.
-func (g *Guard) prune(ctx context.Context) error {
-	now, limits := g.now(), g.Config().Records
-	collectable := now.Add(-collectWithin).UnixMilli()
-	var lastOver string
-	err := g.db.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), '') FROM (
-		SELECT id, SUM(octet_length(terms) + octet_length(outcome) + COALESCE(octet_length(jpeg), 0)) OVER (ORDER BY id DESC) AS total
-		FROM cards LEFT JOIN card_pictures ON card = id WHERE `+prunable+`) AS sizes WHERE total > $2`,
-		collectable, int64(limits.RecordingMB)<<20).Scan(&lastOver)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(
-		g.exec(ctx, `DELETE FROM cards WHERE `+prunable+` AND (decided < $2 OR id <= $3)`, collectable, now.Add(-limits.RecordingAge).UnixMilli(), lastOver),
-		g.exec(ctx, `DELETE FROM card_pictures WHERE NOT EXISTS (SELECT 1 FROM cards WHERE id = card AND (state = 'pending' OR taken > $1))`,
-			now.Add(-pictureAge).UnixMilli()))
-}
+func (g *Guard) prune(ctx context.Context) error { return g.cards.Prune(ctx, g.Config().Records) }

@@ -6,20 +6,22 @@ import (
 	"encoding/json"
 	"slices"
 
+	"belay/guard/cards"
+	"belay/guard/policy"
 	"belay/internal/store"
 )
 
 // Trace is a receipt's Actions: enough to judge the call again under another configuration.
 type Trace struct {
-	Situation Situation         `json:"situation"`
+	Situation policy.Situation  `json:"situation"`
 	Actions   []Judged          `json:"actions,omitempty"`
 	Evidence  []json.RawMessage `json:"evidence,omitempty"` // from Run.Evidence
 }
 
 // Judged is one action with its verdict. Args, data and evidence are left out when they are very large.
 type Judged struct {
-	Facts    Facts           `json:"facts"`
-	Verdict  Verdict         `json:"verdict"`
+	Facts    policy.Facts    `json:"facts"`
+	Verdict  policy.Verdict  `json:"verdict"`
 	Evidence json.RawMessage `json:"evidence,omitempty"` // Action.Evidence
 }
 
@@ -35,7 +37,7 @@ func ParseTrace(actions json.RawMessage) Trace {
 // Readable returns the operations that needed a person and that a person may mark as reads.
 func (t Trace) Readable() (operations []string) {
 	for _, judged := range t.Actions {
-		if judged.Verdict.Row > rowDemanded && judged.Verdict.Ruling != Allow {
+		if judged.Verdict.Row > policy.RowDemanded && judged.Verdict.Ruling != policy.Allow {
 			operations = append(operations, judged.Facts.Operations...)
 		}
 	}
@@ -45,7 +47,7 @@ func (t Trace) Readable() (operations []string) {
 // Asked returns the last action that needed a person, if any did.
 func (t Trace) Asked() (Judged, bool) {
 	for _, judged := range slices.Backward(t.Actions) {
-		if judged.Verdict.Ruling == Ask || judged.Verdict.Ruling == Skip {
+		if judged.Verdict.Ruling == policy.Ask || judged.Verdict.Ruling == policy.Skip {
 			return judged, true
 		}
 	}
@@ -54,11 +56,11 @@ func (t Trace) Asked() (Judged, bool) {
 
 // ReceiptOf returns the id of the receipt of the call that raised a card. It may be called beside a running daemon.
 func ReceiptOf(ctx context.Context, db *store.DB, cardID string) (string, error) {
-	found, err := queryJSON[terms](ctx, db, `SELECT terms FROM cards WHERE id = $1`, store.Text(cardID))
-	if len(found) == 0 {
+	c, err := (&cards.Store{DB: db}).Get(ctx, cardID)
+	if c == nil {
 		return "", cmp.Or(err, Problemf(ErrNotFound, "there is no such card"))
 	}
-	return found[0].Receipt, nil
+	return c.Receipt, nil
 }
 
 // MarkReads gives "only-reads" for the requests of a receipt.
@@ -77,9 +79,9 @@ func (g *Guard) MarkReads(ctx context.Context, p Person, receiptID string) error
 	return g.recorder.Dismiss(ctx, receiptID)
 }
 
-func readsGrants(room string, operations []string) (grants []Grant) {
+func readsGrants(room string, operations []string) (grants []policy.Grant) {
 	for _, operation := range operations {
-		grants = append(grants, Grant{Kind: GrantReads, Room: room, Operation: operation})
+		grants = append(grants, policy.Grant{Kind: policy.GrantReads, Room: room, Operation: operation})
 	}
 	return grants
 }

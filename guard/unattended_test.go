@@ -38,7 +38,7 @@ func TestTheNextRunDoesNotTakeAnAnsweredCardForItsOwnWork(t *testing.T) {
 	for _, choice := range []Choice{Once, Reject, Once} {
 		card := r.card(r.call(r.start(RunOptions{Door: "job", Unattended: "deny"}), `{"text":"hourly"}`, Skipped).Card)
 		r.must(r.press(member, card, choice))
-		r.until("it ends", func() bool { return !r.card(card.ID).State.open() })
+		r.until("it ends", func() bool { return !r.card(card.ID).State.Open() })
 	}
 	r.sent("hourly", "hourly")
 }

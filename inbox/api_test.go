@@ -13,6 +13,7 @@ import (
 
 	"belay/audit"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 func TestDecisionsGiveTheContractsStatuses(t *testing.T) {
@@ -179,7 +180,7 @@ func TestChangesAreAuditedAndTheExportVerifies(t *testing.T) {
 func TestAStepWithoutAPictureShowsTheNearest(t *testing.T) {
 	f := newFixture(t)
 	run, click := f.start(guard.RunOptions{}), payment("$1")
-	read := guard.Action{Call: guard.Call{Connection: guard.BrowserConnection, Tool: "browser_snapshot"}, Effect: guard.Reads}
+	read := guard.Action{Call: guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_snapshot"}, Effect: guard.Reads}
 	click.View.Picture = picture()
 	f.do(run, read)
 	f.answer(run, f.ask(run, click), guard.Once)

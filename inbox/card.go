@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/plain"
 )
@@ -169,7 +170,7 @@ func (s *Server) knownHosts(ctx context.Context) ([]string, error) {
 	}
 	grants, err := s.Guard.Grants(ctx)
 	for _, grant := range grants {
-		if grant.Kind == guard.GrantSite {
+		if grant.Kind == policy.GrantSite {
 			hosts = append(hosts, ruleHost(grant.Site))
 		}
 	}

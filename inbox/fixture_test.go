@@ -20,6 +20,7 @@ import (
 	"belay/audit/recording"
 	"belay/credentials"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/plain"
@@ -211,7 +212,7 @@ func args(name, value string) json.RawMessage {
 // payment is a click that always asks.
 func payment(amount string) guard.Action {
 	return guard.Action{
-		Call: guard.Call{Connection: guard.BrowserConnection, Tool: "browser_click", Args: args("element", "Pay "+amount)},
+		Call: guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_click", Args: args("element", "Pay "+amount)},
 		Kind: guard.KindClick, Effect: guard.Changes, Account: "https://vendor.example", AlwaysAsks: "the control looks final",
 		Data: map[string]string{"amount": amount, "to": "acct-one"},
 		View: guard.View{
@@ -237,7 +238,7 @@ func (f *fixture) note(arguments json.RawMessage) guard.Action {
 
 func visit(host string) guard.Action {
 	return guard.Action{
-		Call: guard.Call{Connection: guard.BrowserConnection, Tool: "browser_navigate", Args: args("url", "https://"+host+"/login")},
+		Call: guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_navigate", Args: args("url", "https://"+host+"/login")},
 		Kind: guard.KindSite, Effect: guard.Reads, Account: "https://" + host, AlwaysAsks: "the site is not listed", Site: host, Data: host,
 		View: guard.View{Title: "Open a site that is not on the list?", Where: "https://" + host + "/login", Approve: "Open it once"},
 	}
@@ -245,7 +246,7 @@ func visit(host string) guard.Action {
 
 func pageRequest(path string) guard.Action {
 	return guard.Action{
-		Call: guard.Call{Connection: guard.BrowserConnection, Tool: "browser_navigate", Args: args("url", path)},
+		Call: guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_navigate", Args: args("url", path)},
 		Kind: guard.KindRequest, Effect: guard.Changes, Account: "https://vendor.example", AlwaysAsks: "it may change something",
 		Operations: []string{"POST https://vendor.example" + path}, Data: path,
 		View: guard.View{Title: "Send a request to " + path, Where: "https://vendor.example" + path, Approve: "Send it"},

@@ -1,9 +1,12 @@
 package inbox
 
-import "belay/guard"
+import (
+	"belay/guard"
+	"belay/guard/policy"
+)
 
 type grantsReply struct {
-	Grants []guard.Grant `json:"grants"`
+	Grants []policy.Grant `json:"grants"`
 }
 
 type offersReply struct {

@@ -7,6 +7,7 @@ import (
 
 	"belay/audit/recording"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 const needsAttention = "attention"
@@ -100,7 +101,7 @@ func (s *Server) receiptsPage(r *request) (view, error) {
 	for _, run := range runs {
 		v.People = append(v.People, run.Person)
 	}
-	connections := append(slices.Collect(maps.Keys(s.Guard.Config().Connections)), guard.BrowserConnection, guard.OwnConnection)
+	connections := append(slices.Collect(maps.Keys(s.Guard.Config().Connections)), policy.BrowserConnection, guard.OwnConnection)
 	v.People, v.Connections, v.Rooms = choices(v.People, v.Person), choices(connections, v.Connection), choices(s.roomNames(), roomName(v.Room))
 	v.Receipts, v.Older = receipts, r.linkAfter(next)
 	return view{Title: "Receipts", Data: v}, errors.Join(listErr, runsErr)

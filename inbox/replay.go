@@ -6,6 +6,7 @@ import (
 
 	"belay/audit/recording"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 const stepsPerPage = 500
@@ -92,7 +93,7 @@ func (s *Server) nearestPicture(r *request, steps []recording.Step, at int) *ste
 		return &stepPicture{Address: r.linkTo("/api/pictures/" + steps[i].Picture), Number: i + 1}
 	}
 	before := func(i int) *stepPicture {
-		if i < 0 || i >= len(steps) || steps[i].Card == "" || steps[i].Connection != guard.BrowserConnection {
+		if i < 0 || i >= len(steps) || steps[i].Card == "" || steps[i].Connection != policy.BrowserConnection {
 			return nil
 		}
 		if card, err := s.Guard.Card(r.Context(), steps[i].Card); err != nil || !card.HasPicture {

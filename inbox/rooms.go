@@ -8,6 +8,7 @@ import (
 
 	"belay/audit/recording"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -31,7 +32,7 @@ type roomView struct {
 	roomSummary
 	Queue   queue
 	Running []guard.RunInfo
-	Grants  []guard.Grant
+	Grants  []policy.Grant
 }
 
 func (s *Server) roomRoutes() {
@@ -73,7 +74,7 @@ func (s *Server) roomPage(r *request) (view, error) {
 	v := roomView{
 		roomSummary: summarise(name, room, queue.Count), Queue: queue,
 		Running: slices.DeleteFunc(running, func(run guard.RunInfo) bool { return run.Room != name }),
-		Grants:  slices.DeleteFunc(grants, func(grant guard.Grant) bool { return grant.Room != name }),
+		Grants:  slices.DeleteFunc(grants, func(grant policy.Grant) bool { return grant.Room != name }),
 	}
 	return view{Title: cmp.Or(name, "No room"), Live: true, Data: v}, errors.Join(queueErr, runsErr, grantsErr)
 }

@@ -1,9 +1,12 @@
 package inbox
 
-import "belay/guard"
+import (
+	"belay/guard"
+	"belay/guard/policy"
+)
 
 type rulesReply struct {
-	Rules []guard.Rule `json:"rules"`
+	Rules []policy.Rule `json:"rules"`
 }
 
 type ruleBody struct {
@@ -14,8 +17,8 @@ type ruleBody struct {
 }
 
 type rulesView struct {
-	Rules []guard.Rule
-	Blank guard.Rule
+	Rules []policy.Rule
+	Blank policy.Rule
 }
 
 func (s *Server) ruleRoutes() {
@@ -26,7 +29,7 @@ func (s *Server) ruleRoutes() {
 		return rulesReply{list(s.Guard.Rules())}, nil
 	})
 	save := func(r *request, in ruleBody) (none, error) {
-		rule := guard.Rule{ID: r.PathValue("id"), Name: in.Name, When: in.When, Then: in.Then, Message: in.Message}
+		rule := policy.Rule{ID: r.PathValue("id"), Name: in.Name, When: in.When, Then: in.Then, Message: in.Message}
 		return none{}, s.Guard.SaveRule(r.Context(), r.Person, rule)
 	}
 	api(s, guard.Lead, "POST /api/rules", "Add a rule", save)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -32,17 +33,17 @@ type treatedTool struct {
 }
 
 type switchView struct {
-	guard.Switch
+	policy.Switch
 	On, Fixed bool // a switch is fixed when belay.yaml sets it, or the reader may not
 	InFile    bool
 }
 
 type switchBody struct {
-	Setting    guard.Setting `json:"setting"`
-	Connection string        `json:"connection"`
-	Tool       string        `json:"tool,omitempty" jsonschema:"empty for the whole connection"`
-	Version    string        `json:"version,omitempty" jsonschema:"the tool's version, when auto-approving it"`
-	On         bool          `json:"on"`
+	Setting    policy.Setting `json:"setting"`
+	Connection string         `json:"connection"`
+	Tool       string         `json:"tool,omitempty" jsonschema:"empty for the whole connection"`
+	Version    string         `json:"version,omitempty" jsonschema:"the tool's version, when auto-approving it"`
+	On         bool           `json:"on"`
 }
 
 type toolGroup struct {
@@ -73,7 +74,7 @@ func (t treatedTool) Does() string {
 
 // JudgedByUse reports whether the treatment holds only for those uses that could change something.
 func (t treatedTool) JudgedByUse() bool {
-	return t.Connection == guard.BrowserConnection && t.Effect != guard.Reads
+	return t.Connection == policy.BrowserConnection && t.Effect != guard.Reads
 }
 
 // place puts reads last: people come to this page for what can change something.
@@ -91,7 +92,7 @@ func (s *Server) toolRoutes() {
 		return toolsReply{list(tools)}, err
 	})
 	api(s, guard.Member, "PUT /api/switches", "Switch a tool off, or a connection's auto-approval or simulation", func(r *request, in switchBody) (none, error) {
-		setting := guard.Switch{Setting: in.Setting, Connection: in.Connection, Tool: in.Tool, Version: in.Version}
+		setting := policy.Switch{Setting: in.Setting, Connection: in.Connection, Tool: in.Tool, Version: in.Version}
 		return none{}, s.Guard.SetSwitch(r.Context(), r.Person, setting, in.On)
 	})
 }
@@ -118,9 +119,9 @@ func (s *Server) treatedTools(r *request, query toolQuery) ([]treatedTool, error
 		t := treatedTool{
 			Connection: tool.Connection, Name: tool.Name, Description: tool.Description, Effect: tool.Effect, Version: tool.Version,
 			Treatment: treatment.Label, Reason: treatment.Reason,
-			Off: *s.showSwitch(r, guard.Switch{Setting: guard.SwitchOff, Connection: tool.Connection, Tool: tool.Name}),
+			Off: *s.showSwitch(r, policy.Switch{Setting: policy.SwitchOff, Connection: tool.Connection, Tool: tool.Name}),
 		}
-		auto := s.showSwitch(r, guard.Switch{Setting: guard.SwitchAuto, Connection: tool.Connection, Tool: tool.Name, Version: tool.Version})
+		auto := s.showSwitch(r, policy.Switch{Setting: policy.SwitchAuto, Connection: tool.Connection, Tool: tool.Name, Version: tool.Version})
 		if offersAuto(room, tool.Connection) && (auto.On || treatment.Label == "asks first") {
 			t.Auto = auto
 		}
@@ -131,12 +132,12 @@ func (s *Server) treatedTools(r *request, query toolQuery) ([]treatedTool, error
 
 // offersAuto reports whether auto-approval applies: rooms ignore it, and only outside services have it.
 func offersAuto(room, connection string) bool {
-	return room == "" && connection != guard.BrowserConnection && connection != guard.OwnConnection
+	return room == "" && connection != policy.BrowserConnection && connection != guard.OwnConnection
 }
 
-func (s *Server) showSwitch(r *request, setting guard.Switch) *switchView {
+func (s *Server) showSwitch(r *request, setting policy.Switch) *switchView {
 	on, inFile := s.Guard.Switched(setting)
-	loosens := on != (setting.Setting == guard.SwitchAuto)
+	loosens := on != (setting.Setting == policy.SwitchAuto)
 	return &switchView{Switch: setting, On: on, InFile: inFile, Fixed: inFile || loosens && !r.Person.Role.AtLeast(guard.Lead)}
 }
 
@@ -151,7 +152,7 @@ func (s *Server) toolsPage(r *request) (view, error) {
 	}
 	v.Room = roomName(v.Room)
 	room, _ := s.room(v.Room) // treatedTools has found it
-	v.Connections = slices.Concat(room.Uses, []string{guard.BrowserConnection, guard.OwnConnection})
+	v.Connections = slices.Concat(room.Uses, []string{policy.BrowserConnection, guard.OwnConnection})
 	for _, name := range v.Connections {
 		if v.Connection != "" && name != v.Connection {
 			continue
@@ -159,10 +160,10 @@ func (s *Server) toolsPage(r *request) (view, error) {
 		group := toolGroup{Name: name, Tools: slices.DeleteFunc(slices.Clone(tools), func(t treatedTool) bool { return t.Connection != name })}
 		slices.SortStableFunc(group.Tools, func(a, b treatedTool) int { return a.place() - b.place() })
 		if name != guard.OwnConnection {
-			group.Simulate = s.showSwitch(r, guard.Switch{Setting: guard.SwitchSimulate, Connection: name})
+			group.Simulate = s.showSwitch(r, policy.Switch{Setting: policy.SwitchSimulate, Connection: name})
 		}
 		if offersAuto(v.Room, name) {
-			group.Auto = s.showSwitch(r, guard.Switch{Setting: guard.SwitchAuto, Connection: name})
+			group.Auto = s.showSwitch(r, policy.Switch{Setting: policy.SwitchAuto, Connection: name})
 		}
 		v.Groups = append(v.Groups, group)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/daemon"
-	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/plain"
 )
 
@@ -32,7 +32,7 @@ func explainCommand() *cobra.Command {
 			if daemon.IsRecorded(subject) {
 				all, err = stores.ExplainRecorded(cmd.Context(), subject)
 			} else {
-				in := guard.Situation{Room: flags.Room, ReadOnly: flags.ReadOnly, Unattended: flags.Unattended, Job: job}
+				in := policy.Situation{Room: flags.Room, ReadOnly: flags.ReadOnly, Unattended: flags.Unattended, Job: job}
 				all[0], err = stores.ExplainCall(cmd.Context(), in, subject, arguments)
 			}
 			if errors.Is(err, daemon.ErrUnexplained) {

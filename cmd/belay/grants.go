@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay/guard"
+	"belay/guard/policy"
 	"belay/inbox/client"
 )
 
 func grantsCommand() *cobra.Command {
 	return withSubcommands("grants", "List and revoke what people have allowed for good",
 		listCommand("List standing approvals, added sites and only-reads marks", "/api/grants", "grants",
-			"ID\tROOM\tGIVEN\tBY\tLAST USED\tALLOWS", "Nothing is allowed for good.", func(grant guard.Grant) []string {
+			"ID\tROOM\tGIVEN\tBY\tLAST USED\tALLOWS", "Nothing is allowed for good.", func(grant policy.Grant) []string {
 				return []string{grant.ID, grant.Room, localTime(grant.Given), grant.By, localTime(grant.LastUsed), grant.String()}
 			}),
 		asPerson(&cobra.Command{Use: "revoke ID", Short: "Revoke a grant, from the next action on", Args: cobra.ExactArgs(1)},
@@ -27,7 +27,7 @@ func grantsCommand() *cobra.Command {
 
 func rulesCommand() *cobra.Command {
 	return withSubcommands("rules", "Manage the team's rules",
-		listCommand("List the rules", "/api/rules", "rules", "ID\tNAME\tTHEN\tBY\tWHEN", "There are no rules.", func(rule guard.Rule) []string {
+		listCommand("List the rules", "/api/rules", "rules", "ID\tNAME\tTHEN\tBY\tWHEN", "There are no rules.", func(rule policy.Rule) []string {
 			return []string{rule.ID, rule.Name, rule.Then, cmp.Or(rule.By, fmt.Sprintf("belay.yaml:%d", rule.Line)), rule.When}
 		}),
 		addRuleCommand(),

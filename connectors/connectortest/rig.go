@@ -16,6 +16,7 @@ import (
 	"belay/connectors"
 	"belay/credentials"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/ident"
@@ -80,7 +81,7 @@ func (r *Rig) start() {
 		}
 		return nil
 	}
-	r.Env.Switched = func(s guard.Switch) (bool, bool) { return guard.NewDry(r.Env.Config(), guard.Stored{}).Switched(s) }
+	r.Env.Switched = func(s policy.Switch) (bool, bool) { return guard.NewDry(r.Env.Config(), policy.Stored{}).Switched(s) }
 	r.Registry = connectors.NewRegistry(r.Env, r.kind)
 	r.t.Cleanup(r.Registry.Close)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 // Subject is a connected connector and the service behind it.
@@ -102,7 +103,7 @@ func (s Subject) checkCall(t *testing.T, guarded Guarded, call Call) {
 		s.unchanged(t, before, call.Tool+", which changes nothing outside,")
 		return
 	}
-	simulate := guard.Switch{Setting: guard.SwitchSimulate, Connection: Name}
+	simulate := policy.Switch{Setting: policy.SwitchSimulate, Connection: Name}
 	s.must(guarded.SetSwitch(t.Context(), Owner, simulate, true))
 	try("simulated", guard.RunOptions{}, guard.Once, guard.Simulated)
 	s.must(guarded.SetSwitch(t.Context(), Owner, simulate, false))

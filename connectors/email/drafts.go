@@ -12,6 +12,7 @@ import (
 	"belay/audit"
 	"belay/connectors"
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/store"
 )
 
@@ -191,7 +192,7 @@ func (m *Mailbox) SendDraft(ctx context.Context, actor, id string, tries int64) 
 	if err != nil {
 		return guard.Outcome{}, err
 	}
-	if m.link.Is(guard.SwitchSimulate, "") || m.link.Is(guard.SwitchOff, "send") || m.link.Is(guard.SwitchOff, "send_draft") {
+	if m.link.Is(policy.SwitchSimulate, "") || m.link.Is(policy.SwitchOff, "send") || m.link.Is(policy.SwitchOff, "send_draft") {
 		return guard.Outcome{}, connectors.Invalid("%s is in simulation or has sending switched off, so nothing was sent", m.link.Name)
 	}
 	entry := audit.Entry{Event: "draft.approved", Actor: actor, Connection: m.link.Name, Account: draft.Message.From, Digest: id, Data: draft.Message}

@@ -12,6 +12,7 @@ import (
 	"belay/audit"
 	"belay/connectors"
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 var sendingTools = connectors.Toolset[*Mailbox]{
@@ -179,7 +180,7 @@ func Open(registry *connectors.Registry, connection string) (*Mailbox, error) {
 // no card, so no agent may choose its recipients or text. In simulation it sends nothing.
 func Notify(ctx context.Context, registry *connectors.Registry, connection string, to []string, subject, text string) error {
 	m, err := Open(registry, connection)
-	if err != nil || m.link.Is(guard.SwitchSimulate, "") {
+	if err != nil || m.link.Is(policy.SwitchSimulate, "") {
 		return err
 	}
 	if len(to) == 0 {

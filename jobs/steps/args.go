@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"belay/guard"
+	"belay/guard/policy"
 	"belay/internal/config"
 )
 
@@ -106,7 +107,7 @@ func (a arguments) any(name string, node *yaml.Node, schema *jsonschema.Schema) 
 }
 
 func (a arguments) isTarget(name string) bool {
-	return a.tool.Connection == guard.BrowserConnection && slices.Contains(targetArgs, name)
+	return a.tool.Connection == policy.BrowserConnection && slices.Contains(targetArgs, name)
 }
 
 func (a arguments) wrongKind(name string, node *yaml.Node, schema *jsonschema.Schema) error {
@@ -205,7 +206,7 @@ func (a arguments) template(name string, node *yaml.Node, schema *jsonschema.Sch
 		if text, lone := result.(string); lone && wantsList(schema) {
 			result = []any{text}
 		}
-		if err == nil && a.tool.Connection == guard.BrowserConnection && placeholders(result) > placeholders(strings.ReplaceAll(node.Value, opening, "")) {
+		if err == nil && a.tool.Connection == policy.BrowserConnection && placeholders(result) > placeholders(strings.ReplaceAll(node.Value, opening, "")) {
 			err = errors.New("a result holds {{, which would be typed as a saved sign-in's placeholder")
 		}
 		return result, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"belay/guard"
+	"belay/guard/policy"
 )
 
 // Caller is the run in which steps take place.
@@ -201,7 +202,7 @@ func (s *step) changesAccount() bool {
 	return s.args != nil && !s.inBrowser() && s.tool.Effect != guard.Reads && s.tool.Effect != guard.KeepsInside
 }
 
-func (s *step) inBrowser() bool { return s.tool.Connection == guard.BrowserConnection }
+func (s *step) inBrowser() bool { return s.tool.Connection == policy.BrowserConnection }
 
 func (s *step) usesBrowser() bool {
 	return s.inBrowser() || slices.ContainsFunc(s.inner, (*step).usesBrowser)

@@ -1,4 +1,4 @@
-package guard
+package policy
 
 import (
 	"maps"
@@ -18,33 +18,46 @@ const (
 
 // What an unattended run does with an action that would ask.
 const (
-	unattendedDeny  = "deny"
-	unattendedPark  = "park"
-	unattendedAllow = "allow"
+	UnattendedDeny  = "deny"
+	UnattendedPark  = "park"
+	UnattendedAllow = "allow"
 )
 
 // builtIn lists the policies from the tightest.
 var builtIn = []string{readOnly, standard, autonomous}
 
-type policy struct {
-	name string
+// DoorJob is the door of a run that a job started.
+const DoorJob = "job"
+
+// Named is a built-in policy, or one of belay.yaml, with its name.
+type Named struct {
+	Name string
 	config.Policy
 }
 
+// Within reports whether p is provably no looser than other.
+func (p Named) Within(other Named) bool { return within(p.Policy, other.Policy) }
+
+// ReadOnly reports whether p bars the changes that it does not list.
+func (p Named) ReadOnly() bool { return p.Base == readOnly }
+
+// Autonomous reports whether p lets a run go on by itself.
+func (p Named) Autonomous() bool { return p.Base == autonomous }
+
 // policyNamed takes a name that it does not know for read-only.
-func policyNamed(cfg *config.Config, name string) policy {
+func policyNamed(cfg *config.Config, name string) Named {
 	if slices.Contains(builtIn, name) {
-		return policy{name, config.Policy{Base: name}}
+		return Named{name, config.Policy{Base: name}}
 	}
 	own, ok := cfg.Policies[name]
 	if !ok {
 		own.Base = readOnly
 	}
-	return policy{name, own}
+	return Named{name, own}
 }
 
-func (p policy) barsChanges(tool string) bool { return p.Base == readOnly && !listed(p.Allow, tool) }
-func (p policy) frees(tool string) bool       { return p.Base == autonomous || listed(p.Allow, tool) }
+func (p Named) barsChanges(tool string) bool { return p.Base == readOnly && !listed(p.Allow, tool) }
+func (p Named) frees(tool string) bool       { return p.Base == autonomous || listed(p.Allow, tool) }
 
 func listed(patterns []string, tool string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -76,7 +89,7 @@ func CheckConfig(cfg *config.Config) error {
 		}
 	}
 	for _, rule := range cfg.Rules {
-		if err := ruleFromFile(rule).check(); err != nil {
+		if err := ruleFromFile(rule).Check(); err != nil {
 			return config.Errorf(rule.Line, "rule %q: %w", rule.Name, err)
 		}
 	}
@@ -131,15 +144,15 @@ func CheckToolNames(cfg *config.Config, tools func() (map[string][]Tool, error))
 	return nil
 }
 
-// CheckRun reports whether belay.yaml permits a run with these options. Options only tighten.
-func CheckRun(cfg *config.Config, o RunOptions) error {
+// CheckRun reports whether belay.yaml permits a run in this situation. A run's options only tighten.
+func CheckRun(cfg *config.Config, o Situation) error {
 	if _, err := cfg.RoomNamed(o.Room); err != nil {
 		return err
 	}
 	switch o.Unattended {
-	case "", unattendedDeny, unattendedPark:
+	case "", UnattendedDeny, UnattendedPark:
 		return nil
-	case unattendedAllow:
+	case UnattendedAllow:
 		if !allowsUnattended(cfg, o.Room, o.Job) {
 			return config.Errorf(0, "a flag cannot loosen the configuration: set unattended: allow for this room, or use deny or park")
 		}
@@ -150,8 +163,8 @@ func CheckRun(cfg *config.Config, o RunOptions) error {
 
 func allowsUnattended(cfg *config.Config, room, job string) bool {
 	if own := cfg.Jobs[job].Unattended; job != "" && own != "" {
-		return own == unattendedAllow
+		return own == UnattendedAllow
 	}
 	setting, _ := cfg.RoomNamed(room)
-	return setting.Unattended == unattendedAllow
+	return setting.Unattended == UnattendedAllow
 }

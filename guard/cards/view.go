@@ -1,4 +1,4 @@
-package guard
+package cards
 
 // View is what a person is shown about an action. All of it is plain text.
 type View struct {

@@ -1,4 +1,4 @@
-package guard
+package policy
 
 // Treatment is how a tool is usually treated.
 type Treatment struct {
@@ -22,8 +22,8 @@ func (b *Rulebook) Usual(s Situation, tool Tool) Verdict {
 func (b *Rulebook) Treatment(room string, tool Tool) Treatment {
 	v := b.Usual(Situation{Room: room}, tool)
 	labels := map[int]string{
-		rowRefused: "off", rowSimulated: "simulated", rowAlwaysAsks: "asks every time", rowCheckpoint: "asks every time",
-		rowRead: "no approval", rowStanding: "always allowed", rowOther: "asks first",
+		RowRefused: "off", RowSimulated: "simulated", RowAlwaysAsks: "asks every time", RowCheckpoint: "asks every time",
+		RowRead: "no approval", RowStanding: "always allowed", RowOther: "asks first",
 	}
 	return Treatment{Label: labels[v.Row], Reason: v.Reason}
 }

@@ -1,15 +1,30 @@
-package guard
+package policy
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
+	"belay/allowlist"
 	"belay/internal/config"
 )
+
+func parse(t rapid.TB, text string) *config.Config {
+	t.Helper()
+	cfg, err := config.Parse([]byte(text), CheckConfig)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return cfg
+}
+
+func addressUnder(host string) allowlist.Address {
+	address, _ := allowlist.ParseURL("https://" + host)
+	return address
+}
 
 func TestTheTable(t *testing.T) {
 	const svc = "connections: {svc: {type: test}}\nrooms: {a: {}, none: {connections: []}}\n"
@@ -99,48 +114,10 @@ func TestAMisspeltToolIsAnError(t *testing.T) {
 	}
 }
 
-func TestOptionsOnlyTighten(t *testing.T) {
-	cfg := parse(t, "rooms: {loose: {unattended: allow}}\njobs: {j: {unattended: allow, prompt: x}}")
-	for _, o := range []RunOptions{{Unattended: "allow"}, {Unattended: "yes"}, {Room: "lose"}} {
-		if CheckRun(cfg, o) == nil {
-			t.Errorf("%+v was accepted", o)
-		}
-	}
-	for _, o := range []RunOptions{{Unattended: "park"}, {Room: "loose", Unattended: "allow"}, {Job: "j", Unattended: "allow"}} {
-		if err := CheckRun(cfg, o); err != nil {
-			t.Error(err)
-		}
-	}
-}
-
-func TestAReceiptCanBeJudgedAgain(t *testing.T) {
-	r := newRig(t, base+"policy: autonomous")
-	run := r.start(RunOptions{Room: "a"})
-	r.call(run, `{"text":"pay","count":500}`, Done)
-	trace := ParseTrace(r.receipts(run)[0].Actions)
-	stricter := NewRulebook(parse(t, base+`rules: [{name: big, when: "data.count > 100 && args.text == 'pay' && room == 'a'", then: owner}]`), Stored{})
-	if was, now := trace.Actions[0].Verdict, stricter.Judge(trace.Situation, trace.Actions[0].Facts); was.Ruling != Allow || now.Rule != "big" || now.Ruling != Ask {
-		t.Errorf("it was %+v and would be %+v", was, now)
-	}
-}
-
-func TestADryRunChangesNothing(t *testing.T) {
-	r := &rig{Guard: NewDry(parse(t, base+"policy: autonomous"), Stored{}), service: &service{}, t: t}
-	defer r.Close()
-	var rulings []Ruling
-	run := r.start(RunOptions{OnVerdict: func(_ Facts, v Verdict) { rulings = append(rulings, v.Ruling) }})
-	r.call(run, `{"effect":"reads"}`, Done)
-	r.call(run, `{}`, Simulated)
-	r.call(run, `{"effect":"moves-money"}`, Skipped)
-	if r.sent(); fmt.Sprint(rulings) != "[allow allow ask]" {
-		t.Errorf("rulings: %v", rulings)
-	}
-}
-
 // BenchmarkVerdict reports how much longer a site's match and a verdict take with 10,000 sites and grants than with 10.
 func BenchmarkVerdict(b *testing.B) {
 	timeWith := func(n int) float64 {
-		cfg, stored := parse(b, base), Stored{}
+		cfg, stored := parse(b, "connections: {svc: {type: test}}"), Stored{}
 		for i := range n {
 			cfg.Sites = append(cfg.Sites, config.Site{Rule: fmt.Sprintf("site%d.example", i)})
 			stored.Grants = append(stored.Grants, Grant{Kind: GrantAlways, Connection: "svc", Tool: "svc_send", Account: fmt.Sprint("account", i)})
@@ -162,26 +139,4 @@ func BenchmarkVerdict(b *testing.B) {
 	}
 	b.ReportMetric(large/float64(b.N), "ns/verdict")
 	b.ReportMetric(large/small, "x-of-10")
-}
-
-// BenchmarkRead is a whole call that reads: joining, the verdict, its audit note and its receipt.
-func BenchmarkRead(b *testing.B) {
-	r := newRig(b, base)
-	run := r.start(RunOptions{})
-	action := Action{
-		Call: Call{Connection: BrowserConnection, Tool: "browser_snapshot", Args: json.RawMessage(`{"target":"e5"}`)}, Effect: Reads,
-		Run: func(context.Context, Approval) Outcome { return Success("page") },
-	}
-	for b.Loop() {
-		run.Call(b.Context(), action.Call, func(ctx context.Context) Outcome { return run.Do(ctx, action) })
-	}
-}
-
-// BenchmarkCard is a card's whole life: filed, approved and carried out.
-func BenchmarkCard(b *testing.B) {
-	r := newRig(b, base)
-	run := r.start(RunOptions{})
-	for b.Loop() {
-		r.answer(run, r.card(run.Do(b.Context(), r.request("pay")).Card), Once)
-	}
 }

@@ -1,4 +1,4 @@
-package guard
+package policy
 
 import (
 	"cmp"
@@ -33,14 +33,14 @@ func (r *Ruling) UnmarshalText(text []byte) error {
 
 // The rows of the verdict table. The first that fits wins.
 const (
-	rowRefused = iota + 1
-	rowSimulated
-	rowDemanded
-	rowAlwaysAsks
-	rowCheckpoint
-	rowRead
-	rowStanding
-	rowOther
+	RowRefused = iota + 1
+	RowSimulated
+	RowDemanded
+	RowAlwaysAsks
+	RowCheckpoint
+	RowRead
+	RowStanding
+	RowOther
 )
 
 // Verdict says what happens to an action, and why.
@@ -53,43 +53,49 @@ type Verdict struct {
 	Needs  Role     `json:"needs,omitempty"` // the lowest role that can approve
 	Advice []string `json:"advice,omitempty"`
 
-	ground string // stands in for Reason in the audit log, where Reason may quote a value
+	Ground string `json:"-"` // stands in for Reason in the audit log, where Reason may quote a value
 }
+
+// Liftable reports whether a standing approval, or trust in the run, could stand in for asking.
+func (v Verdict) Liftable() bool { return v.Row > RowCheckpoint }
 
 var rowNames = [...]string{"", "refused", "simulation", "a rule demands", "always asks", "checkpoint", "reads", "standing approval", "anything else"}
 
 // String gives the verdict in a line.
 func (v Verdict) String() string {
-	text := fmt.Sprintf("%s, by row %d (%s): %s", v.Ruling, v.Row, rowNames[min(max(v.Row, 0), rowOther)], v.Reason)
+	text := fmt.Sprintf("%s, by row %d (%s): %s", v.Ruling, v.Row, rowNames[min(max(v.Row, 0), RowOther)], v.Reason)
 	if v.Grant != "" {
 		text += " (" + v.Grant + ")"
 	}
 	return text
 }
 
-// trial is one action on its way down the table.
-type trial struct {
+// evaluation is one action on its way down the table.
+type evaluation struct {
 	book *Rulebook
 	room *roomBook
 	Situation
 	Facts
-	policies []policy // each must agree
+	policies []Named // each must agree
 }
 
 // Judge returns the verdict on an action. It is pure, and its time does not grow with sites or grants.
 func (b *Rulebook) Judge(s Situation, f Facts) Verdict { return b.judge(s, f, b.rules) }
 
+// JudgeWithoutRules is for a call that has not been described yet, of which a rule would see too little.
+func (b *Rulebook) JudgeWithoutRules(s Situation, f Facts) Verdict { return b.judge(s, f, nil) }
+
 func (b *Rulebook) judge(s Situation, f Facts, rules []compiledRule) Verdict {
 	room, ok := b.rooms[s.Room]
 	if !ok {
-		return decided(Refuse, rowRefused, fmt.Sprintf("there is no room %q in belay.yaml", s.Room))
+		return decided(Refuse, RowRefused, fmt.Sprintf("there is no room %q in belay.yaml", s.Room))
 	}
-	t := trial{book: b, room: room, Situation: s, Facts: f, policies: []policy{room.policy, *cmp.Or(s.began, &room.policy)}}
+	t := evaluation{book: b, room: room, Situation: s, Facts: f, policies: []Named{room.policy, *cmp.Or(s.Began, &room.policy)}}
 	if v, refused := t.refusal(); refused {
 		return v
 	}
 	byRules := applyRules(rules, s, f)
-	if byRules.Row == rowRefused {
+	if byRules.Row == RowRefused {
 		return byRules
 	}
 	v := t.alone(t.rest(byRules))
@@ -103,65 +109,65 @@ func decided(ruling Ruling, row int, reason string) Verdict {
 
 // quoting is for a reason that the action's describer wrote.
 func quoting(ruling Ruling, row int, reason, ground string) Verdict {
-	return Verdict{Ruling: ruling, Row: row, Reason: reason, ground: ground}
+	return Verdict{Ruling: ruling, Row: row, Reason: reason, Ground: ground}
 }
 
-func (t *trial) changes() bool { return t.Effect != Reads }
+func (t *evaluation) changes() bool { return t.Effect != Reads }
 
 // refusal is row 1, but for the rules.
-func (t *trial) refusal() (Verdict, bool) {
+func (t *evaluation) refusal() (Verdict, bool) {
 	refuse := func(format string, args ...any) (Verdict, bool) {
-		return decided(Refuse, rowRefused, fmt.Sprintf(format, args...)), true
+		return decided(Refuse, RowRefused, fmt.Sprintf(format, args...)), true
 	}
 	switch {
 	case t.Forbidden != "":
-		return quoting(Refuse, rowRefused, t.Forbidden, "it is never allowed"), true
+		return quoting(Refuse, RowRefused, t.Forbidden, "it is never allowed"), true
 	case t.Connection != BrowserConnection && t.Connection != OwnConnection && !slices.Contains(t.room.Uses, t.Connection):
 		return refuse("this run may not use the connection %q", t.Connection)
-	case t.book.switched(Switch{Setting: SwitchOff, Connection: t.Connection, Tool: t.Tool}):
+	case t.book.Switched(Switch{Setting: SwitchOff, Connection: t.Connection, Tool: t.Tool}):
 		return refuse("%s is switched off", cmp.Or(t.Tool, t.Connection))
 	case t.ReadOnly && t.changes():
 		return refuse("this run is read-only, and the action would change something")
 	}
 	for _, p := range t.policies {
 		if listed(p.Refuse, t.Tool) {
-			return refuse("the policy %q refuses %s", p.name, t.Tool)
+			return refuse("the policy %q refuses %s", p.Name, t.Tool)
 		}
 		if t.changes() && p.barsChanges(t.Tool) {
-			return refuse("the policy %q only reads, and the action would change something", p.name)
+			return refuse("the policy %q only reads, and the action would change something", p.Name)
 		}
 	}
 	if t.NeedsOwner != "" && t.Unattended != "" {
-		return quoting(Refuse, rowRefused, t.NeedsOwner, "an unattended run may not do it"), true
+		return quoting(Refuse, RowRefused, t.NeedsOwner, "an unattended run may not do it"), true
 	}
 	return Verdict{}, false
 }
 
 // rest is rows 2 to 8.
-func (t *trial) rest(byRules Verdict) Verdict {
-	if t.changes() && t.book.switched(Switch{Setting: SwitchSimulate, Connection: t.Connection}) {
-		return decided(Simulate, rowSimulated, fmt.Sprintf("the connection %q is in simulation", t.Connection))
+func (t *evaluation) rest(byRules Verdict) Verdict {
+	if t.changes() && t.book.Switched(Switch{Setting: SwitchSimulate, Connection: t.Connection}) {
+		return decided(Simulate, RowSimulated, fmt.Sprintf("the connection %q is in simulation", t.Connection))
 	}
 	if !t.Covered.AtLeast(byRules.Needs) {
 		return byRules
 	}
 	if t.Covered != "" {
-		return decided(Allow, rowStanding, "it is part of an approved action")
+		return decided(Allow, RowStanding, "it is part of an approved action")
 	}
 	if t.AlwaysAsks != "" {
-		return quoting(Ask, rowAlwaysAsks, t.AlwaysAsks, "it always asks")
+		return quoting(Ask, RowAlwaysAsks, t.AlwaysAsks, "it always asks")
 	}
 	if reason := t.alwaysAsks(); reason != "" {
-		return decided(Ask, rowAlwaysAsks, reason)
+		return decided(Ask, RowAlwaysAsks, reason)
 	}
-	if t.Effect == Checkpoint && !t.automatic(func(p policy) bool { return p.Base == autonomous }) {
-		return decided(Ask, rowCheckpoint, "it is a checkpoint")
+	if t.Effect == Checkpoint && !t.automatic(Named.Autonomous) {
+		return decided(Ask, RowCheckpoint, "it is a checkpoint")
 	}
 	switch t.Effect {
 	case Reads:
-		return decided(Allow, rowRead, "it only reads")
+		return decided(Allow, RowRead, "it only reads")
 	case KeepsInside:
-		return decided(Allow, rowRead, "it stays inside belay")
+		return decided(Allow, RowRead, "it stays inside belay")
 	default:
 		return t.standing()
 	}
@@ -171,7 +177,7 @@ func (t *trial) rest(byRules Verdict) Verdict {
 var classified = []Effect{Reads, KeepsInside, Changes, Overwrites, Deletes, Sends, MovesMoney, Checkpoint}
 
 // alwaysAsks holds whatever the describer says, so that its mistake cannot lift row 4.
-func (t *trial) alwaysAsks() string {
+func (t *evaluation) alwaysAsks() string {
 	inRoom := t.Room != ""
 	switch {
 	case t.Effect == MovesMoney:
@@ -186,15 +192,15 @@ func (t *trial) alwaysAsks() string {
 		return "belay cannot tell what it does, which always asks in a room"
 	}
 	for _, p := range t.policies {
-		if listed(p.Ask, t.Tool) && !t.pageLoad() {
-			return fmt.Sprintf("the policy %q asks every time for %s", p.name, t.Tool)
+		if listed(p.Ask, t.Tool) && !t.PageLoad() {
+			return fmt.Sprintf("the policy %q asks every time for %s", p.Name, t.Tool)
 		}
 	}
 	return ""
 }
 
 // automatic reports whether the person's switch, or else every policy, lets the run go on by itself.
-func (t *trial) automatic(lets func(policy) bool) bool {
+func (t *evaluation) automatic(lets func(Named) bool) bool {
 	if t.Mode != "" {
 		return t.Mode == Automatic
 	}
@@ -202,31 +208,31 @@ func (t *trial) automatic(lets func(policy) bool) bool {
 }
 
 // standing is rows 7 and 8.
-func (t *trial) standing() Verdict {
+func (t *evaluation) standing() Verdict {
 	grant := t.room.always[toolUse{t.Connection, t.Tool, t.Account}]
-	forJob := t.Job != "" || t.Door == doorJob
+	forJob := t.Job != "" || t.Door == DoorJob
 	switch {
 	case grant != nil && grant.Version == t.Version && (grant.Jobs || !forJob) && t.Effect != RunsCommand:
-		v := decided(Allow, rowStanding, grant.By+" always allows it")
+		v := decided(Allow, RowStanding, grant.By+" always allows it")
 		v.Grant = grant.ID
 		return v
 	case t.Trusted:
-		return decided(Allow, rowStanding, "a person trusts this run")
-	case t.Room == "" && t.book.switched(Switch{Setting: SwitchAuto, Connection: t.Connection, Tool: t.Tool, Version: t.Version}):
-		return decided(Allow, rowStanding, fmt.Sprintf("the connection %q approves it automatically", t.Connection))
+		return decided(Allow, RowStanding, "a person trusts this run")
+	case t.Room == "" && t.book.Switched(Switch{Setting: SwitchAuto, Connection: t.Connection, Tool: t.Tool, Version: t.Version}):
+		return decided(Allow, RowStanding, fmt.Sprintf("the connection %q approves it automatically", t.Connection))
 	case t.Mode == Automatic:
-		return decided(Allow, rowStanding, "a person switched this run to automatic")
-	case t.automatic(func(p policy) bool { return p.frees(t.Tool) }):
-		return decided(Allow, rowStanding, fmt.Sprintf("the policy %q allows it", t.room.policy.name))
+		return decided(Allow, RowStanding, "a person switched this run to automatic")
+	case t.automatic(func(p Named) bool { return p.frees(t.Tool) }):
+		return decided(Allow, RowStanding, fmt.Sprintf("the policy %q allows it", t.room.policy.Name))
 	}
-	return decided(Ask, rowOther, "nothing allows it without asking")
+	return decided(Ask, RowOther, "nothing allows it without asking")
 }
 
 // alone turns a question into what a run does when nobody can answer.
-func (t *trial) alone(v Verdict) Verdict {
+func (t *evaluation) alone(v Verdict) Verdict {
 	switch {
-	case v.Ruling != Ask || t.Unattended == "" || t.Unattended == unattendedPark || t.Watched:
-	case v.Row == rowOther && t.book.goesOnAlone(t.Situation):
+	case v.Ruling != Ask || t.Unattended == "" || t.Unattended == UnattendedPark || t.Watched:
+	case v.Row == RowOther && t.book.GoesOnAlone(t.Situation):
 		v.Ruling, v.Reason = Allow, "nobody is there, and belay.yaml says unattended: allow"
 	default:
 		v.Ruling = Skip
@@ -234,6 +240,7 @@ func (t *trial) alone(v Verdict) Verdict {
 	return v
 }
 
-func (b *Rulebook) goesOnAlone(s Situation) bool {
-	return s.Unattended == unattendedAllow && s.Mode != Asking && allowsUnattended(b.config, s.Room, s.Job)
+// GoesOnAlone reports whether a run may do, with nobody there, what only the last row asks about.
+func (b *Rulebook) GoesOnAlone(s Situation) bool {
+	return s.Unattended == UnattendedAllow && s.Mode != Asking && allowsUnattended(b.config, s.Room, s.Job)
 }

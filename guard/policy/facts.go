@@ -1,4 +1,4 @@
-package guard
+package policy
 
 import (
 	"encoding/json"
@@ -26,16 +26,6 @@ type Facts struct {
 	Covered Role `json:"covered,omitempty"`
 }
 
-// Facts returns the action's facts, as if no card covered it.
-func (a *Action) Facts() Facts {
-	return Facts{
-		Connection: a.Connection, Tool: a.Tool, Args: a.Args, Kind: a.Kind, Effect: a.Effect,
-		Account: a.Account, Version: a.Version, Title: a.View.Title, Where: a.View.Where, Data: a.Data,
-		AlwaysAsks: a.AlwaysAsks, Forbidden: a.Forbidden, NeedsOwner: a.NeedsOwner,
-		Site: a.Site, Operations: a.Operations, Background: a.Background,
-	}
-}
-
 // Facts returns the facts of a usual call of the tool.
 func (t Tool) Facts() Facts {
 	facts := Facts{Connection: t.Connection, Tool: t.Name, Kind: KindTool, Effect: t.Effect, Version: t.Version}
@@ -45,8 +35,8 @@ func (t Tool) Facts() Facts {
 	return facts
 }
 
-// pageLoad is something that a page fetched to show itself, which belongs to no tool's list.
-func (f *Facts) pageLoad() bool { return f.Kind == KindRequest && f.Effect == Reads }
+// PageLoad reports whether it is something that a page fetched to show itself, which belongs to no tool's list.
+func (f *Facts) PageLoad() bool { return f.Kind == KindRequest && f.Effect == Reads }
 
 // Mode is a person's switch on a live run. The zero value leaves it to the policy.
 type Mode string
@@ -69,5 +59,5 @@ type Situation struct {
 	Mode       Mode   `json:"mode,omitempty"`
 	Trusted    bool   `json:"trusted,omitempty"` // a person chose "run"
 
-	began *policy // the room's policy when the run started, which a looser one does not replace
+	Began *Named `json:"-"` // the room's policy when the run started, which a looser one does not replace
 }

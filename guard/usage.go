@@ -9,15 +9,15 @@ import (
 	"belay/internal/store"
 )
 
-// tallies are counts that reads make, which wait in memory so that a read never waits for the disk.
-type tallies struct {
+// usage holds the counts that reads make, which wait in memory so that a read never waits for the disk.
+type usage struct {
 	flushing sync.Mutex // so that a reader who flushes sees what another flush is still writing
 	mu       sync.Mutex
 	used     map[string]time.Time // by grant
 	blocked  []BlockedAsset
 }
 
-func (t *tallies) use(grantID string, at time.Time) {
+func (t *usage) use(grantID string, at time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.used == nil {
@@ -26,8 +26,8 @@ func (t *tallies) use(grantID string, at time.Time) {
 	t.used[grantID] = at
 }
 
-func (g *Guard) flushTallies(ctx context.Context) {
-	t := &g.tallies
+func (g *Guard) flushUsage(ctx context.Context) {
+	t := &g.usage
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
 	t.mu.Lock()

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"belay/guard/cards"
 	"belay/internal/store"
 )
 
@@ -21,8 +22,8 @@ const (
 	over
 )
 
-// ticket is something that a run waits for: a card whose action it holds, a durable card, or a question.
-type ticket struct {
+// awaited is something that a run waits for: a card whose action it holds, a durable card, or a question.
+type awaited struct {
 	id       string
 	run      *Run
 	call     *receipt
@@ -39,37 +40,37 @@ type ticket struct {
 
 	mu     sync.Mutex // held across each commit, so that memory and the database move together
 	phase  phase
-	card   *record
+	card   *cards.Record
 	action *Action // nil unless the run holds it
 	timer  *time.Timer
 }
 
-func (r *Run) newTicket(id string) *ticket {
-	return &ticket{id: id, run: r, done: make(chan struct{}), unhold: func() {}}
+func (r *Run) newAwaited(id string) *awaited {
+	return &awaited{id: id, run: r, done: make(chan struct{}), unhold: func() {}}
 }
 
-func (r *Run) ticket(id string) *ticket {
+func (r *Run) awaited(id string) *awaited {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if i := slices.IndexFunc(r.ended, func(t *ticket) bool { return t.id == id }); i >= 0 && r.tickets[id] == nil {
+	if i := slices.IndexFunc(r.ended, func(t *awaited) bool { return t.id == id }); i >= 0 && r.awaiting[id] == nil {
 		return r.ended[i]
 	}
-	return r.tickets[id]
+	return r.awaiting[id]
 }
 
-// ticket returns the ticket that holds a card's action on this daemon, or nil.
-func (g *Guard) ticket(c *record) *ticket {
+// awaited returns the awaited item that holds a card's action on this daemon, or nil.
+func (g *Guard) awaited(c *cards.Record) *awaited {
 	if r := g.run(c.Run); r != nil && !c.Durable {
-		return r.ticket(c.ID)
+		return r.awaited(c.ID)
 	}
 	return nil
 }
 
 var errWatched = errors.New("the run already waits for this card")
 
-// open counts the ticket against the run's limits, stores it, and starts its timer. That timer is
+// open counts the awaited item against the run's limits, stores it, and starts its timer. That timer is
 // monotonic, so a clock that jumps back does not lengthen a card's life.
-func (t *ticket) open(lifetime time.Duration, save func() error) error {
+func (t *awaited) open(lifetime time.Duration, save func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err := t.run.admit(t)
@@ -88,11 +89,11 @@ func (t *ticket) open(lifetime time.Duration, save func() error) error {
 	return nil
 }
 
-func (r *Run) admit(t *ticket) error {
+func (r *Run) admit(t *awaited) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fromPage, uncalled := 0, 0
-	for _, other := range r.tickets {
+	for _, other := range r.awaiting {
 		if other.fromPage {
 			fromPage++
 		}
@@ -103,28 +104,28 @@ func (r *Run) admit(t *ticket) error {
 	switch {
 	case r.ctx.Err() != nil:
 		return refusal{errors.New(r.whyOver())}
-	case r.tickets[t.id] != nil:
+	case r.awaiting[t.id] != nil:
 		return errWatched
-	case len(r.tickets) >= maxCards:
+	case len(r.awaiting) >= maxCards:
 		return refusal{fmt.Errorf("this run already has %d cards waiting, the most that it may: wait for an answer first", maxCards)}
 	case t.fromPage && fromPage >= maxPageCards || t.uncalled && uncalled >= maxUncalled:
 		return refusal{fmt.Errorf("this run's pages already have %d requests waiting, the most that they may", fromPage)}
 	}
-	r.tickets[t.id] = t
+	r.awaiting[t.id] = t
 	return nil
 }
 
-func (r *Run) retire(t *ticket, remember bool) {
+func (r *Run) retire(t *awaited, remember bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.tickets, t.id)
+	delete(r.awaiting, t.id)
 	if remember {
-		r.ended = append(slices.Delete(r.ended, 0, max(0, len(r.ended)+1-endedTickets)), t)
+		r.ended = append(slices.Delete(r.ended, 0, max(0, len(r.ended)+1-endedOutcomes)), t)
 	}
 }
 
-// advance moves a waiting ticket on if commit succeeds. It gives store.ErrNoRow if the ticket no longer waits.
-func (t *ticket) advance(to phase, commit func() error) error {
+// advance moves a waiting awaited on if commit succeeds. It gives store.ErrNoRow if the awaited item no longer waits.
+func (t *awaited) advance(to phase, commit func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.phase != waiting {
@@ -139,8 +140,8 @@ func (t *ticket) advance(to phase, commit func() error) error {
 	return nil
 }
 
-// release gives the outcome to those who wait. It is called once, by whoever advanced the ticket.
-func (t *ticket) release(o Outcome, remember bool) {
+// release gives the outcome to those who wait. It is called once, by whoever advanced the awaited item.
+func (t *awaited) release(o Outcome, remember bool) {
 	o.Card = cmp.Or(o.Card, t.id)
 	t.mu.Lock()
 	t.phase, t.outcome, t.action, t.card, t.call = over, o, nil, nil, nil
@@ -150,27 +151,27 @@ func (t *ticket) release(o Outcome, remember bool) {
 	close(t.done)
 }
 
-func (t *ticket) state() (phase, *record, *Action) {
+func (t *awaited) state() (phase, *cards.Record, *Action) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.phase, t.card, t.action
 }
 
-func withdrawing(why string) move {
-	return move{from: StatePending, to: StateWithdrawn, outcome: withdrawal(why), data: map[string]string{"why": why}}
+func withdrawing(why string) cards.Move {
+	return cards.Move{From: StatePending, To: StateWithdrawn, Outcome: withdrawal(why), Data: map[string]string{"why": why}}
 }
 
 // end ends a card whose action the run holds. Unless a person's answer is at stake it ends even if
 // that cannot be stored: the action is gone from memory, and the sweep closes the row later.
-func (t *ticket) end(ctx context.Context, m move) error {
+func (t *awaited) end(ctx context.Context, m cards.Move) error {
 	g := t.run.g
-	m.outcome = g.redactOutcome(m.outcome)
-	m.outcome.Card = cmp.Or(m.outcome.Card, t.id)
+	m.Outcome = g.redactOutcome(m.Outcome)
+	m.Outcome.Card = cmp.Or(m.Outcome.Card, t.id)
 	var drop func(Outcome)
 	err := t.advance(over, func() error {
 		drop = t.action.Drop
-		err := g.commit(ctx, t.card, m)
-		if m.answer.By != "" {
+		err := g.cards.Commit(ctx, t.card, m)
+		if m.Answer.By != "" {
 			return err
 		}
 		logFailure("store the end of a card", err)
@@ -181,15 +182,15 @@ func (t *ticket) end(ctx context.Context, m move) error {
 	}
 	g.spawn(func() {
 		if drop != nil {
-			drop(m.outcome)
+			drop(m.Outcome)
 		}
-		t.release(m.outcome, true)
+		t.release(m.Outcome, true)
 	})
 	return nil
 }
 
-// finish ends a ticket that holds no action.
-func (t *ticket) finish(o Outcome, remember bool) bool {
+// finish ends an awaited item that holds no action.
+func (t *awaited) finish(o Outcome, remember bool) bool {
 	if t.advance(over, func() error { return nil }) != nil {
 		return false
 	}
@@ -198,7 +199,7 @@ func (t *ticket) finish(o Outcome, remember bool) bool {
 }
 
 // lapse is what happens when nobody has answered in time.
-func (t *ticket) lapse() {
+func (t *awaited) lapse() {
 	r, ctx := t.run, context.Background()
 	_, c, action := t.state()
 	switch {
@@ -208,14 +209,14 @@ func (t *ticket) lapse() {
 	case action == nil:
 		t.stopWatching(ctx, c)
 	case r.options.Unattended == "":
-		_ = t.end(ctx, move{from: StatePending, to: StateExpired, outcome: expiry(c.View.Title)})
+		_ = t.end(ctx, cards.Move{From: StatePending, To: StateExpired, Outcome: expiry(c.View.Title)})
 	case t.goOnAlone(ctx) != nil:
-		_ = t.end(ctx, move{from: StatePending, to: StateExpired, outcome: skip(c.View.Title, c.Reason), reason: "skipped: nobody is there"})
+		_ = t.end(ctx, cards.Move{From: StatePending, To: StateExpired, Outcome: skip(c.View.Title, c.Reason), Reason: "skipped: nobody is there"})
 	}
 }
 
 // abandon is what happens when the run ends.
-func (t *ticket) abandon() {
+func (t *awaited) abandon() {
 	why := t.run.whyOver()
 	switch _, c, action := t.state(); {
 	case t.question != nil:
@@ -231,7 +232,7 @@ func (t *ticket) abandon() {
 func (r *Run) Withdraw(cardID, why string) { r.withdraw(cardID, why) }
 
 func (r *Run) withdraw(cardID, why string) bool {
-	t := r.ticket(cardID)
+	t := r.awaited(cardID)
 	if t == nil {
 		return false
 	}
@@ -241,7 +242,7 @@ func (r *Run) withdraw(cardID, why string) bool {
 
 // Recall withdraws a background card that no person has been shown yet, and reports whether it did.
 func (r *Run) Recall(cardID string) bool {
-	if t := r.ticket(cardID); t == nil || t.shown.Load() {
+	if t := r.awaited(cardID); t == nil || t.shown.Load() {
 		return false
 	}
 	if r.g.db.Postgres {

@@ -1,4 +1,4 @@
-package guard
+package policy
 
 import (
 	"maps"
@@ -8,9 +8,9 @@ import (
 	"belay/internal/config"
 )
 
-// narrowed returns old with each change of next that provably gives no more access. It starts from
+// Narrowed returns old with each change of next that provably gives no more access. It starts from
 // old, so that a key which it does not know, today or later, waits for an owner.
-func narrowed(old, next *config.Config) *config.Config {
+func Narrowed(old, next *config.Config) *config.Config {
 	n := *old
 	n.Connections = shared(old.Connections, next.Connections, narrowConnection)
 	n.Jobs = shared(old.Jobs, next.Jobs, func(was, _ config.Job) config.Job { return was })
@@ -39,7 +39,7 @@ func narrowed(old, next *config.Config) *config.Config {
 }
 
 func narrowRoom(was, now config.Room) config.Room {
-	if now.Unattended != unattendedAllow {
+	if now.Unattended != UnattendedAllow {
 		was.Unattended = now.Unattended // parking only asks
 	}
 	was.KeepCookies = was.KeepCookies && now.KeepCookies

@@ -1,4 +1,4 @@
-package guard
+package policy
 
 import (
 	"cmp"
@@ -14,9 +14,15 @@ import (
 	"belay/internal/config"
 )
 
-// differences lists in plain words all that differs between two configurations.
+// Difference is one thing that differs between two configurations.
+type Difference struct {
+	Label string `json:"label"` // where, as a path of keys
+	Value string `json:"value"`
+}
+
+// Differences lists in plain words all that differs between two configurations.
 // It finds the keys by reflection, so that a new one cannot be overlooked.
-func differences(old, next *config.Config) []Field {
+func Differences(old, next *config.Config) []Difference {
 	return compare("", plainOf(reflect.ValueOf(old)), plainOf(reflect.ValueOf(next)))
 }
 
@@ -116,7 +122,7 @@ func isEmpty(plain any) bool {
 	return plain == nil || v.Len() == 0
 }
 
-func compare(path string, old, next any) (changes []Field) {
+func compare(path string, old, next any) (changes []Difference) {
 	oldMap, wasMap := old.(map[string]any)
 	nextMap, isMap := next.(map[string]any)
 	oldList, wasList := old.([]any)
@@ -129,17 +135,17 @@ func compare(path string, old, next any) (changes []Field) {
 	case (wasList || old == nil) && (isList || next == nil):
 		return compareLists(path, oldList, nextList)
 	case old == nil:
-		return []Field{{Label: path, Value: "Set to " + inWords(next)}}
+		return []Difference{{Label: path, Value: "Set to " + inWords(next)}}
 	case next == nil:
-		return []Field{{Label: path, Value: "No longer " + inWords(old)}}
+		return []Difference{{Label: path, Value: "No longer " + inWords(old)}}
 	}
-	return []Field{{Label: path, Value: fmt.Sprintf("Change from %s to %s", inWords(old), inWords(next))}}
+	return []Difference{{Label: path, Value: fmt.Sprintf("Change from %s to %s", inWords(old), inWords(next))}}
 }
 
 // named are the keys whose entries are things that a user adds and removes.
 var named = []string{"sites", "rooms", "connections", "jobs", "policies"}
 
-func compareMaps(path string, old, next map[string]any) (changes []Field) {
+func compareMaps(path string, old, next map[string]any) (changes []Difference) {
 	keys := slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(next)))
 	slices.Sort(keys)
 	things := slices.Contains(named, path[strings.LastIndex(path, " ")+1:])
@@ -150,26 +156,26 @@ func compareMaps(path string, old, next map[string]any) (changes []Field) {
 		case was == is || !things && (!isEmpty(before) || !isEmpty(after)):
 			changes = append(changes, compare(strings.TrimPrefix(path+" › "+key, " › "), before, after)...)
 		case was:
-			changes = append(changes, Field{Label: path, Value: "Remove " + key})
+			changes = append(changes, Difference{Label: path, Value: "Remove " + key})
 		case isEmpty(after):
-			changes = append(changes, Field{Label: path, Value: "Add " + key})
+			changes = append(changes, Difference{Label: path, Value: "Add " + key})
 		default:
-			changes = append(changes, Field{Label: path, Value: "Add " + key + ", with " + inWords(after)})
+			changes = append(changes, Difference{Label: path, Value: "Add " + key + ", with " + inWords(after)})
 		}
 	}
 	return changes
 }
 
-func compareLists(path string, old, next []any) (changes []Field) {
+func compareLists(path string, old, next []any) (changes []Difference) {
 	before, after := eachInWords(old), eachInWords(next)
 	for _, item := range without(before, after) {
-		changes = append(changes, Field{Label: path, Value: "Remove " + item})
+		changes = append(changes, Difference{Label: path, Value: "Remove " + item})
 	}
 	for _, item := range without(after, before) {
-		changes = append(changes, Field{Label: path, Value: "Add " + item})
+		changes = append(changes, Difference{Label: path, Value: "Add " + item})
 	}
 	if !slices.Equal(common(before, after), common(after, before)) || len(changes) == 0 && len(after) > 0 {
-		changes = append(changes, Field{Label: path, Value: "Put in this order: " + inWords(next)})
+		changes = append(changes, Difference{Label: path, Value: "Put in this order: " + inWords(next)})
 	}
 	return changes
 }

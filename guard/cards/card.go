@@ -1,0 +1,80 @@
+// Package cards stores cards and moves them from state to state, each move in one transaction with
+// its audit entry. It judges nothing and runs nothing.
+package cards
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"belay/guard/policy"
+)
+
+// State is where a card stands.
+type State string
+
+// A card goes from pending through executing to one of the next three, or straight to one of the last three.
+const (
+	StatePending   State = "pending"
+	StateExecuting State = "executing"
+	StateDone      State = "done"
+	StateFailed    State = "failed"
+	StateUnknown   State = "unknown"
+	StateRejected  State = "rejected"
+	StateExpired   State = "expired"
+	StateWithdrawn State = "withdrawn"
+)
+
+// Open reports whether the card has yet to end.
+func (s State) Open() bool { return s == StatePending || s == StateExecuting }
+
+// Card is a request for a person's decision on one exact action. Secrets are masked in all of it.
+type Card struct {
+	ID         string          `json:"id"`
+	Kind       policy.Kind     `json:"kind"`
+	State      State           `json:"state"`
+	Digest     string          `json:"digest"`
+	Choices    []Choice        `json:"choices"`
+	Raw        json.RawMessage `json:"raw"`
+	View       View            `json:"view"`
+	HasPicture bool            `json:"has_picture"`
+	Run        string          `json:"run"`
+	Room       string          `json:"room"`
+	Door       string          `json:"door"`
+	Person     string          `json:"person"`
+	Job        string          `json:"job,omitempty"`
+	Connection string          `json:"connection"`
+	Tool       string          `json:"tool"`
+	Account    string          `json:"account"`
+	Effect     policy.Effect   `json:"effect"`
+	Reason     string          `json:"reason"`          // why it asks
+	Needs      policy.Role     `json:"needs,omitempty"` // the lowest role that can approve
+	Site       string          `json:"site,omitempty"`
+	Operations []string        `json:"operations,omitempty"`
+	Background bool            `json:"background"`
+	Durable    bool            `json:"durable"` // it outlives its run and restarts
+	Created    time.Time       `json:"created"`
+	Expires    time.Time       `json:"expires"`
+	Decided    time.Time       `json:"decided,omitzero"`
+	DecidedBy  string          `json:"decided_by,omitempty"`
+	Choice     Choice          `json:"choice,omitempty"`
+	Note       string          `json:"note,omitempty"`
+	Result     string          `json:"result,omitempty"` // what the agent was told
+	Seen       bool            `json:"seen"`             // a person has checked its unknown outcome
+}
+
+// Offers reports whether the card offers a choice.
+func (c Card) Offers(choice Choice) bool { return slices.Contains(c.Choices, choice) }
+
+// Choice is a person's answer to a card.
+type Choice string
+
+// The answers that a card can offer.
+const (
+	Once      Choice = "once"
+	Reject    Choice = "reject"
+	ForRun    Choice = "run"
+	Always    Choice = "always"
+	AddSite   Choice = "add-site"
+	OnlyReads Choice = "only-reads"
+)
