@@ -36,7 +36,6 @@ type act struct {
 	mingled   bool           // the page sent a request of its own kind meanwhile, which may yet be the action's
 	arrived   bool           // that page has been asked for
 	overruled *guard.Outcome // what became of a request that the action needed
-	tried     *request       // one that sent a filled secret, outside browser_sign_in
 	passed    Evidence       // what was let through as a read, but for plain subresources
 }
 
@@ -59,7 +58,7 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 	if err != nil {
 		return g.failure(g.explain(a, err))
 	}
-	g.checkTry(ctx, a)
+	g.signer.AfterInput(ctx)
 	reply, err := read(ctx)
 	if err != nil {
 		return g.failure(err)
@@ -69,7 +68,7 @@ func (g *gate) carryOut(ctx context.Context, a *act, do func(context.Context) er
 			reply.Text += "\nIt was done in another tab than the current one. Select that tab with browser_tabs to see its page."
 		}
 	}
-	outcome := guard.Outcome{Status: guard.Done, Text: reply.Text + g.notes.take(g.session.options.Vault.Redact), Value: reply.Value, Files: reply.Files}
+	outcome := guard.Outcome{Status: guard.Done, Text: reply.Text + g.notes.take(g.watch.Redact), Value: reply.Value, Files: reply.Files}
 	outcome.BrokenPage, outcome.PageAsks = reply.BrokenPage, reply.PageAsks
 	if reply.Image != nil {
 		outcome.Images = []guard.Image{{MIME: reply.MIME, Data: reply.Image}}
@@ -167,6 +166,6 @@ func (g *gate) failure(err error) guard.Outcome {
 		return guard.Refusal("%s", err)
 	}
 	outcome := guard.Failure(err)
-	outcome.Text += g.notes.take(g.session.options.Vault.Redact)
+	outcome.Text += g.notes.take(g.watch.Redact)
 	return outcome
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"sync"
 
+	"belay/browser/signin"
 	"belay/browser/tools"
 	"belay/guard"
 	"belay/guard/policy"
@@ -27,7 +28,7 @@ var Tools = sync.OnceValue(func() []guard.Tool {
 		}
 		list = append(list, entry)
 	}
-	return append(list, signInTool)
+	return append(list, signin.Tool)
 })
 
 // Gist returns a call's arguments without the agent's own descriptions of its targets, which it may

@@ -168,7 +168,7 @@ func (g *gate) letGo(why string, match func(*request) bool) {
 
 // onLeave is called when a frame shows another document or is gone.
 func (g *gate) onLeave(frame string) {
-	g.signIns.leave(frame)
+	g.watch.FrameLeft(frame)
 	isTab := frame == g.pages.CurrentTab()
 	g.mu.Lock()
 	if isTab {

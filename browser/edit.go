@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"belay/browser/control"
-	"belay/browser/signin"
+	"belay/browser/secrets"
 	"belay/browser/tools"
 	"belay/guard"
 )
@@ -33,7 +33,7 @@ func (g *gate) offerEdits(action *guard.Action, gestures []control.Gesture) {
 		case !slices.EqualFunc(gestures, step.Gestures, func(then, now control.Gesture) bool { return then.Control.Node == now.Control.Node }):
 			err = errors.New("the page changed while the card waited")
 		default:
-			err = g.keepSecrecy(ctx, edited, step)
+			err = g.watch.KeepSecrecy(ctx, edited, step)
 		}
 		if err != nil {
 			return guard.Action{}, err
@@ -44,7 +44,7 @@ func (g *gate) offerEdits(action *guard.Action, gestures []control.Gesture) {
 }
 
 func involvesSecret(call guard.Call, gestures []control.Gesture) bool {
-	return len(signin.Placeholders(string(call.Args))) > 0 || slices.ContainsFunc(gestures, func(gesture control.Gesture) bool {
+	return secrets.HasPlaceholder(string(call.Args)) || slices.ContainsFunc(gestures, func(gesture control.Gesture) bool {
 		return gesture.Verb == control.Type && gesture.Control.Type == "password"
 	})
 }

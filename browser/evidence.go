@@ -7,6 +7,7 @@ import (
 	"belay/browser/classify"
 	"belay/browser/control"
 	"belay/browser/protocol"
+	"belay/browser/secrets"
 )
 
 const (
@@ -57,7 +58,7 @@ func (g *gate) witness(r *request) {
 func withoutPasswords(gestures []control.Gesture) []control.Gesture {
 	copied := slices.Clone(gestures)
 	for i, gesture := range copied {
-		if gesture.Verb == control.Type && gesture.Control.Type == "password" && !isPlaceholder(gesture.Text) {
+		if gesture.Verb == control.Type && gesture.Control.Type == "password" && !secrets.IsPlaceholder(gesture.Text) {
 			copied[i].Text = control.Hidden
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 
 	"belay/allowlist"
+	"belay/browser/secrets"
+	"belay/browser/signin"
+	"belay/browser/takeover"
 	"belay/guard"
 )
 
@@ -20,7 +23,9 @@ type gate struct {
 	events   *queue
 	notes    *notes
 	pictures *pictures
-	signIns  signIns
+	watch    *secrets.Watch
+	signer   *signin.Signer
+	takeOver *takeover.Page
 	inputs   map[string]int         // by tab, those that no person saw; guarded by the turn
 	script   atomic.Pointer[Script] // set once a DevTools client has the browser
 
@@ -45,6 +50,7 @@ func newGate(s *Session, in *instance) *gate {
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.pictures = newPictures(g)
+	g.startSignIns()
 	g.background.declined, g.background.own = map[requestKey]bool{}, map[string]string{}
 	g.workers.Go(func() { g.events.serve(g.ctx) })
 	g.workers.Go(func() {

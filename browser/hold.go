@@ -196,7 +196,8 @@ func (g *gate) ask(cause *act, requests []*request, background bool) guard.Outco
 	case unlistedSite:
 		action = siteAction(cause, first)
 	case credential:
-		action = g.credentialAction(cause, first)
+		action = requestAction(cause, requests)
+		first.ruling.signIn.Describe(&action)
 	default:
 		action = requestAction(cause, requests)
 	}
@@ -238,15 +239,16 @@ func (g *gate) resume(ctx context.Context, cause *act, requests []*request, appr
 		g.pages.Settle(ctx)
 		return err
 	}
-	if s := g.pausedSignIn(cause, first); s != nil {
-		return g.resumeSignIn(ctx, s, a, requests, settled)
+	if outcome, resumed := g.resumeSignIn(ctx, a, requests, settled); resumed {
+		return outcome
 	}
 	return g.carryOut(ctx, a, settled, func(ctx context.Context) (tools.Reply, error) { return tools.Report(ctx, g.pages) })
 }
 
 func (g *gate) admitDestination(ctx context.Context, a *act, r *request, approval guard.Approval) error {
 	if r.ruling.route == credential {
-		return g.admitCredential(ctx, a, r, approval)
+		r.admitted = !r.ruling.finding.Final // its card showed the request, but not as something final
+		return r.ruling.signIn.NewDestination.Admit(ctx, approval)
 	}
 	a.visit, a.arrived = r.address, false
 	return nil

@@ -37,6 +37,7 @@ type request struct {
 	// outlived says that its page let go of it before it was on a card. It may be gone, or be kept
 	// alive, or be the first of a new document whose arrival was reported late.
 	outlived bool
+	admitted bool // its credential card was approved
 	awaited  bool // by a script's input, whose end withdraws its card
 
 	cause   *act       // the action that it was held for, if any
@@ -204,7 +205,11 @@ func (g *gate) isGone(r *request) bool {
 
 // depart returns the command that sends a request on its way, if it takes one.
 func (g *gate) depart(r *request) (next proto.Request, more bool) {
-	g.noteTry(r)
+	if err := g.signer.Leaving(g.ctx, g.forSignIns(r, r.ruling), r.ruling.signIn); err != nil {
+		g.notes.add("A request of the page was not sent: " + err.Error())
+		g.block(r)
+		return nil, false
+	}
 	response := g.session.diverted(r)
 	switch {
 	case r.socket != nil:

@@ -6,7 +6,7 @@ import (
 
 	"belay/allowlist"
 	"belay/browser/classify"
-	"belay/credentials"
+	"belay/browser/signin"
 )
 
 // route is where the wire gate sends a request. The zero value forbids it.
@@ -31,8 +31,8 @@ type ruling struct {
 	warning      string // why an approval did not cover it
 	finding      classify.Finding
 	hide         func(string) string // if set, takes out of its address and body what must not be shown
-	tries        *credentials.SignIn // whose filled secret it sends
-	mustDownload bool                // an asset host may answer it with a file, but not with a page
+	signIn       signin.Judgement
+	mustDownload bool // an asset host may answer it with a file, but not with a page
 }
 
 // route judges a request and acts on the ruling.
@@ -48,7 +48,7 @@ func (g *gate) route(r *request) {
 		}
 		g.send(r)
 	case change:
-		if !g.sendCovered(r) {
+		if !g.sendForSignIn(r) && !g.sendCovered(r) {
 			g.hold(r)
 		}
 	case unlistedSite, credential:

@@ -47,7 +47,10 @@ func (s *Session) HandOver(ctx context.Context, tell func(text string)) (*Script
 	if script := g.script.Load(); script != nil {
 		return script, nil
 	}
-	if err := g.clearSecrets(ctx); err != nil {
+	if g.takeOver.Holder() != "" {
+		return nil, errTakenOver
+	}
+	if err := g.watch.HandOver(ctx); err != nil {
 		return nil, err
 	}
 	g.withdrawAll("a script took over the browser")
@@ -105,7 +108,7 @@ func (s *Script) Abandon() {
 }
 
 // Notes returns what the gates did on the side since it was last called, such as blocking an unlisted host.
-func (s *Script) Notes() string { return s.gate.notes.take(s.gate.session.options.Vault.Redact) }
+func (s *Script) Notes() string { return s.gate.notes.take(s.gate.watch.Redact) }
 
 // OnChallenge offers take each Fetch.authRequired until ctx ends: Chromium tells only the gate's session of them.
 // If take returns true, it answers the challenge on that session, with the script's own credentials.

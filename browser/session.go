@@ -10,7 +10,6 @@ import (
 	"belay/browser/links"
 	"belay/browser/page"
 	"belay/browser/protocol"
-	"belay/browser/tools"
 	"belay/credentials"
 	"belay/guard"
 	"belay/internal/workdir"
@@ -30,13 +29,12 @@ type Options struct {
 
 // Session is a run's browser. It starts with the first call, and again after a crash or browser_close.
 type Session struct {
-	pool     *Pool
-	options  Options
-	run      *guard.Run
-	turn     *turn
-	links    *links.Memory
-	inbox    string // its origin
-	takeOver takeOver
+	pool    *Pool
+	options Options
+	run     *guard.Run
+	turn    *turn
+	links   *links.Memory
+	inbox   string // its origin
 
 	mu     sync.Mutex
 	gate   *gate
@@ -61,8 +59,10 @@ func (p *Pool) Open(options Options) *Session {
 // Call carries out one of the browser's tools, as far as the guard lets it.
 func (s *Session) Call(ctx context.Context, call guard.Call) guard.Outcome {
 	for {
-		if err := s.takeOver.wait(ctx); err != nil {
-			return guard.Failure(err)
+		if g := s.current(); g != nil {
+			if err := g.takeOver.Wait(ctx); err != nil {
+				return guard.Failure(err)
+			}
 		}
 		if outcome, yielded := s.callInTurn(ctx, call); !yielded {
 			return outcome
@@ -75,7 +75,7 @@ func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guar
 		return guard.Failure(err), false
 	}
 	defer s.turn.release()
-	if s.takeOver.active() {
+	if g := s.current(); g != nil && g.takeOver.Holder() != "" {
 		return guard.Outcome{}, true
 	}
 	if call.Tool == "browser_close" {
@@ -96,20 +96,7 @@ func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guar
 
 func (g *gate) call(ctx context.Context, call guard.Call) guard.Outcome {
 	g.pictures.postpone()
-	if call.Tool == signInTool.Name {
-		return g.signIn(ctx, call)
-	}
-	if err := g.checkTargets(ctx, call); err != nil {
-		return outcomeOf(err)
-	}
-	step, err := tools.Plan(ctx, g.pages, call.Tool, call.Args)
-	if err != nil {
-		if misuse := checkUntyped(call); misuse != nil {
-			return outcomeOf(misuse)
-		}
-		return g.failure(err)
-	}
-	return g.performWithSecrets(ctx, call, step)
+	return g.signer.Call(ctx, call)
 }
 
 func (s *Session) current() *gate {
@@ -132,9 +119,9 @@ func (s *Session) open(ctx context.Context) (*gate, error) {
 	g := newGate(s, in)
 	in.pages.Configure(page.Options{
 		Workspace: s.options.Workspace,
-		Redact:    s.options.Vault.Redact,
+		Redact:    g.watch.Redact,
 		OnLeave:   func(frame string) { g.events.push(func() { g.onLeave(frame) }) },
-		Mask:      g.maskSecrets,
+		Mask:      g.watch.Veil,
 		OnLinks:   s.links.Add,
 	})
 	s.mu.Lock()
@@ -150,7 +137,10 @@ func (s *Session) open(ctx context.Context) (*gate, error) {
 	if previous != nil {
 		g.notes.add("The browser crashed and was restarted, so its tabs are gone. Open the page again.")
 	}
-	if err := g.beginSignIns(ctx); err != nil {
+	if !s.options.KeepCookies {
+		return g, nil
+	}
+	if err := g.signer.Restore(ctx); err != nil {
 		s.closeBrowser("the browser could not start")
 		return nil, err
 	}

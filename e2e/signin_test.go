@@ -252,8 +252,11 @@ func TestSignInCoversSingleSignOn(t *testing.T) {
 		r.other.Page("/oauth/token", "Renewed")
 		r.other.Page("/acs", bankWelcome+`<script>fetch('/oauth/token', {method: 'POST', body: new URLSearchParams('grant_type=refresh_token&refresh_token=r')})
 			.then((reply) => reply.text()).then((text) => document.body.append(text))</script>`)
-		agent.Go(r.other.URL)
-		reply := agent.Call("browser_sign_in", rig.Args{"credential": "bank"})
+		agent.Call("browser_navigate", rig.Args{"url": r.other.URL})
+		if slices.ContainsFunc(r.bank.Hits(), func(hit rig.Hit) bool { return hit.URL == "/sso" }) {
+			t.Error("a hand-off passed outside a sign-in")
+		}
+		reply := agent.Call("browser_sign_in", rig.Args{"credential": "bank", "url": r.other.URL})
 		if arrived := slices.ContainsFunc(r.other.Hits(), func(hit rig.Hit) bool { return hit.URL == "/acs" }); arrived != covered {
 			t.Errorf("%s: arrived %v: %s", fields, arrived, reply.Text)
 		} else if covered {

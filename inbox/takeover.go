@@ -5,8 +5,7 @@ import (
 	"net/http"
 
 	"belay/agent"
-	"belay/browser"
-	"belay/browser/signin"
+	"belay/browser/takeover"
 	"belay/guard"
 )
 
@@ -16,48 +15,43 @@ type SignInOptions struct {
 }
 
 type inputsBody struct {
-	Inputs []signin.Input `json:"inputs"`
+	Inputs []takeover.Input `json:"inputs"`
 }
 
 func (s *Server) takeOverRoutes() {
 	s.page(guard.Member, "/runs/{id}/takeover", "takeover", func(r *request) (view, error) {
-		session, err := s.liveBrowser(r)
-		if err != nil {
-			return view{}, err
-		}
-		return view{Title: "Take over", Script: "takeover.js", Data: map[string]string{"Run": r.PathValue("id"), "Holder": session.TakenOverBy()}}, nil
+		var holder string
+		err := s.withPage(r, func(page *takeover.Page) error { holder = page.Holder(); return nil })
+		return view{Title: "Take over", Script: "takeover.js", Data: map[string]string{"Run": r.PathValue("id"), "Holder": holder}}, err
 	})
 	api(s, guard.Member, "POST /api/runs/{id}/takeover", "Take over a run's page; its agent waits", func(r *request, _ none) (none, error) {
-		return none{}, s.withBrowser(r, func(session *browser.Session) error { return session.TakeOver(r.Context(), r.Person.Name) })
+		return none{}, s.withPage(r, func(page *takeover.Page) error { return page.Take(r.Context(), r.Person) })
 	})
-	api(s, guard.Member, "POST /api/runs/{id}/takeover/screen", "See a page that you took over", func(r *request, _ none) (screen browser.Screen, err error) {
-		err = s.withBrowser(r, func(session *browser.Session) (err error) {
-			screen, err = session.Screen(r.Context(), r.Person.Name)
+	api(s, guard.Member, "POST /api/runs/{id}/takeover/screen", "See a page that you took over", func(r *request, _ none) (screen takeover.Screen, err error) {
+		err = s.withPage(r, func(page *takeover.Page) (err error) {
+			screen, err = page.Screen(r.Context(), r.Person.Name)
 			return err
 		})
 		return screen, err
 	})
 	api(s, guard.Member, "POST /api/runs/{id}/takeover/input", "Click, scroll and type in a page that you took over", func(r *request, in inputsBody) (none, error) {
-		return none{}, s.withBrowser(r, func(session *browser.Session) error { return session.Input(r.Context(), r.Person.Name, in.Inputs) })
+		return none{}, s.withPage(r, func(page *takeover.Page) error { return page.Give(r.Context(), r.Person.Name, in.Inputs) })
 	})
 	api(s, guard.Member, "DELETE /api/runs/{id}/takeover", "Hand a page back to its agent", func(r *request, _ none) (none, error) {
-		return none{}, s.withBrowser(r, func(session *browser.Session) error { return session.HandBack(r.Person.Name) })
+		return none{}, s.withPage(r, func(page *takeover.Page) error { return page.HandBack(r.Context(), r.Person.Name) })
 	})
 }
 
-func (s *Server) liveBrowser(r *request) (*browser.Session, error) {
-	if run, live := s.Door.Live(r.PathValue("id")); live {
-		return run.Browser(), nil
+func (s *Server) withPage(r *request, use func(*takeover.Page) error) error {
+	run, live := s.Door.Live(r.PathValue("id"))
+	if !live {
+		return refuse(http.StatusNotFound, "this run has ended, or its browser is on another daemon")
 	}
-	return nil, refuse(http.StatusNotFound, "this run has ended, or its browser is on another daemon")
-}
-
-func (s *Server) withBrowser(r *request, use func(*browser.Session) error) error {
-	session, err := s.liveBrowser(r)
+	page, err := run.Browser().TakeOver()
 	if err == nil {
-		err = use(session)
+		err = use(page)
 	}
-	if _, refused := errors.AsType[browser.TakeOverError](err); refused {
+	if _, refused := errors.AsType[takeover.Refusal](err); refused {
 		return refuse(http.StatusConflict, "%v", err)
 	}
 	return err

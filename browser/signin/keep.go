@@ -1,223 +1,118 @@
 package signin
 
 import (
-	"bytes"
 	"context"
-	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
+	"log/slog"
 	"slices"
-	"strings"
-	"sync/atomic"
+	"sync"
+	"time"
 
-	"github.com/go-rod/rod/lib/proto"
-
-	"belay/browser/chromium"
-	"belay/browser/page"
+	"belay/credentials"
 )
 
-//go:embed storage.js
-var storageScript string
-
-// maxDatabases is how many characters of IndexedDB are kept for an origin. More than this is a cache, not a sign-in.
-const maxDatabases = 2 << 20
-
-// State is what a browser keeps, one item to a key: "KIND OWNER NAME".
-type State map[string]json.RawMessage
-
-// The kinds of item.
 const (
-	cookieItem   = "cookie"
-	localItem    = "local"
-	databaseItem = "database"
-	signInItem   = "sign-in"
+	keepTime       = 15 * time.Second
+	maxKeptOrigins = 100 // whose storage one run saves
 )
 
-func split(key string) (kind, owner, name string) {
-	kind, key, _ = strings.Cut(key, " ")
-	owner, name, _ = strings.Cut(key, " ")
-	return kind, owner, name
+// keeping is a browser's part in what its room keeps between runs.
+type keeping struct {
+	saving  sync.Mutex
+	storage *storage // nil if the room keeps nothing
+	since   credentials.Kept
+	state   keptState // as last restored or saved
+
+	mu      sync.Mutex
+	origins []string // of the documents that were loaded
 }
 
-// Apply makes in s the changes that led from before to after, so that runs of one room which
-// overlap do not undo each other's work.
-func (s State) Apply(before, after State) {
-	for key := range before {
-		if after[key] == nil {
-			delete(s, key)
-		}
-	}
-	for key, value := range after {
-		if !bytes.Equal(before[key], value) {
-			s[key] = value
-		}
+func (k *keeping) visit(origin string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.origins) < maxKeptOrigins && !slices.Contains(k.origins, origin) {
+		k.origins = append(k.origins, origin)
 	}
 }
 
-// AddSignIn notes that the state may come of a saved sign-in.
-func (s State) AddSignIn(name string) { s[signInItem+" "+name] = json.RawMessage("true") }
-
-// SignIns lists what AddSignIn noted.
-func (s State) SignIns() (names []string) {
-	for key := range s {
-		if kind, name, _ := split(key); kind == signInItem {
-			names = append(names, name)
-		}
+// Restore gives a fresh browser the cookies and storage that its room keeps. Without it, Keep does nothing.
+func (s *Signer) Restore(ctx context.Context) error {
+	if err := s.restore(ctx); err != nil {
+		return fmt.Errorf("restore the room's cookies: %w. If this goes on, a person can clear them in the inbox, under Sign-ins", err)
 	}
-	return names
+	return nil
 }
 
-// stored is one origin's storage, as storage.js has it.
-type stored struct {
-	Local     map[string]json.RawMessage `json:"local"`
-	Databases map[string]json.RawMessage `json:"databases"`
-}
-
-// Keeper moves state in and out of one browser, one call at a time. It sends nothing to any site.
-type Keeper struct {
-	pages   *page.Browser
-	conn    *chromium.Conn
-	session atomic.Value // of the scratch tab
-}
-
-// NewKeeper returns a browser's keeper.
-func NewKeeper(pages *page.Browser) *Keeper {
-	conn := pages.Conn()
-	k := &Keeper{pages: pages, conn: conn}
-	conn.On("Fetch.requestPaused", func(session string, params json.RawMessage) {
-		var paused struct{ RequestID proto.FetchRequestID }
-		if session == k.session.Load() && json.Unmarshal(params, &paused) == nil {
-			conn.Send(session, proto.FetchFulfillRequest{
-				RequestID: paused.RequestID, ResponseCode: http.StatusOK, Body: []byte("<!doctype html>"),
-				ResponseHeaders: []*proto.FetchHeaderEntry{{Name: "Content-Type", Value: "text/html"}},
-			})
-		}
-	})
-	return k
-}
-
-// Restore puts state into a fresh browser.
-func (k *Keeper) Restore(ctx context.Context, state State) error {
-	cookies := []json.RawMessage{}
-	origins := map[string]*stored{}
-	for key, value := range state {
-		kind, origin, name := split(key)
-		if origins[origin] == nil && (kind == localItem || kind == databaseItem) {
-			origins[origin] = &stored{Local: State{}, Databases: State{}}
-		}
-		switch kind {
-		case cookieItem:
-			cookies = append(cookies, value)
-		case localItem:
-			origins[origin].Local[name] = value
-		case databaseItem:
-			origins[origin].Databases[name] = value
-		}
-	}
-	// One at a time, because Chromium refuses the whole list for one that it will not take back.
-	for _, cookie := range cookies {
-		k.conn.Send("", chromium.Raw{Method: "Storage.setCookies", Params: map[string]any{"cookies": []json.RawMessage{cookie}}})
-	}
-	if _, err := k.cookies(ctx); err != nil {
+func (s *Signer) restore(ctx context.Context) (err error) {
+	k := &s.keep
+	k.saving.Lock()
+	defer k.saving.Unlock()
+	if k.since, err = s.watch.Vault.Kept(ctx, s.watch.Run.Room()); err != nil {
 		return err
 	}
-	_, err := k.exchange(ctx, origins)
+	if k.state, err = parseState(k.since.State); err != nil {
+		return err
+	}
+	// A site may have stored the password, so it is watched for as if it had just been filled.
+	for _, name := range k.state.signIns() {
+		if saved, err := s.watch.Vault.SignIn(ctx, name); err == nil {
+			s.watch.Expect(saved)
+		}
+	}
+	storage := newStorage(s.watch.Pages)
+	if err := storage.restore(ctx, k.state); err != nil {
+		return err
+	}
+	k.storage = storage
+	return nil
+}
+
+// Keep saves the room's cookies and storage. Failing to costs a later run a sign-in, and stops nothing.
+func (s *Signer) Keep(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), keepTime)
+	defer cancel()
+	if err := s.save(ctx); err != nil {
+		slog.Warn("a room's cookies were not kept", "room", s.watch.Run.Room(), "error", s.watch.Redact(err.Error()))
+		s.gate.Note("The room's cookies could not be kept for its next run: " + err.Error())
+	}
+}
+
+func (s *Signer) save(ctx context.Context) error {
+	k := &s.keep
+	k.saving.Lock()
+	defer k.saving.Unlock()
+	if k.storage == nil {
+		return nil
+	}
+	k.mu.Lock()
+	origins := slices.Clone(k.origins)
+	k.mu.Unlock()
+	now, err := k.storage.capture(ctx, k.state, slices.DeleteFunc(origins, func(origin string) bool { return !s.watch.Listed(origin) }))
+	if err != nil {
+		return err
+	}
+	for _, name := range s.watch.Given() {
+		now.addSignIn(name)
+	}
+	err = s.watch.Vault.Keep(ctx, k.since, func(stored json.RawMessage) (json.RawMessage, error) {
+		latest, err := parseState(stored)
+		if err != nil {
+			return nil, err
+		}
+		latest.apply(k.state, now)
+		return json.Marshal(latest)
+	})
+	if err == nil {
+		k.state = now
+	}
 	return err
 }
 
-// Capture returns before, with the browser's cookies and the storage of some origins as they are now.
-func (k *Keeper) Capture(ctx context.Context, before State, origins []string) (State, error) {
-	state, err := k.cookies(ctx)
-	if err != nil {
-		return nil, err
+func parseState(stored json.RawMessage) (keptState, error) {
+	state := keptState{}
+	if stored == nil {
+		return state, nil
 	}
-	wanted := map[string]*stored{}
-	for _, origin := range origins {
-		wanted[origin] = nil
-	}
-	found, err := k.exchange(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	for key, value := range before {
-		if kind, origin, _ := split(key); kind != cookieItem && !slices.Contains(origins, origin) {
-			state[key] = value
-		}
-	}
-	for origin, items := range found {
-		for kind, values := range map[string]State{localItem: items.Local, databaseItem: items.Databases} {
-			for name, value := range values {
-				state[kind+" "+origin+" "+name] = value
-			}
-		}
-	}
-	// Through JSON once, so that an unchanged item has the bytes that it was stored with.
-	text, err := json.Marshal(state)
-	if err != nil {
-		return nil, err
-	}
-	return state, json.Unmarshal(text, &state)
-}
-
-func (k *Keeper) cookies(ctx context.Context) (State, error) {
-	var jar struct{ Cookies []map[string]any }
-	if err := k.conn.Call(ctx, "", proto.StorageGetCookies{}, &jar); err != nil {
-		return nil, err
-	}
-	state := State{}
-	for _, cookie := range jar.Cookies {
-		value, err := json.Marshal(cookie)
-		if err != nil {
-			return nil, err
-		}
-		state[fmt.Sprintf("%s %s %q %q %v", cookieItem, cookie["domain"], cookie["path"], cookie["name"], cookie["partitionKey"])] = value
-	}
-	return state, nil
-}
-
-// exchange writes the storage of each origin that has a value, and reads that of the others.
-// Storage can be reached only from a page of its origin, so a scratch tab shows a blank one for each.
-func (k *Keeper) exchange(ctx context.Context, origins map[string]*stored) (map[string]stored, error) {
-	found := map[string]stored{}
-	if len(origins) == 0 {
-		return found, nil
-	}
-	tab, closeTab, err := k.pages.Scratch(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer closeTab()
-	k.session.Store(tab.Session)
-	for _, request := range []proto.Request{proto.FetchEnable{}, proto.NetworkSetBypassServiceWorker{Bypass: true}} {
-		if err := k.conn.Call(ctx, tab.Session, request, nil); err != nil {
-			return nil, err
-		}
-	}
-	for origin, write := range origins {
-		var items stored
-		err := k.show(ctx, tab, origin+"/")
-		if err == nil {
-			err = k.pages.Eval(ctx, tab.ID, storageScript, &items, origin, write, maxDatabases)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the storage of %s: %w", origin, err)
-		}
-		found[origin] = items
-	}
-	return found, nil
-}
-
-// show returns once the page reader has heard that a tab shows an address.
-func (k *Keeper) show(ctx context.Context, tab page.FrameInfo, address string) error {
-	var loaded proto.PageNavigateResult
-	if err := k.conn.Call(ctx, tab.Session, proto.PageNavigate{URL: address}, &loaded); err != nil {
-		return err
-	}
-	if loaded.ErrorText != "" {
-		return errors.New(loaded.ErrorText)
-	}
-	// The page answers only after its events, which are handled in order.
-	return k.conn.Call(ctx, tab.Session, proto.PageGetFrameTree{}, nil)
+	return state, json.Unmarshal(stored, &state)
 }

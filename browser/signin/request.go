@@ -1,149 +1,162 @@
 package signin
 
 import (
-	"bytes"
-	"compress/gzip"
-	"io"
+	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 
-	"belay/browser/classify"
-	"belay/browser/control"
+	"belay/audit"
 	"belay/browser/protocol"
-	"belay/browser/words"
-	"belay/credentials/redact"
+	"belay/browser/secrets"
+	"belay/browser/signin/forms"
+	"belay/credentials"
+	"belay/guard"
 )
 
-// largestUnpacked bounds what a compressed body may grow to while it is searched.
-const largestUnpacked = 32 << 20
+// Judgement is what a request has to do with the browser's secrets and sign-ins.
+type Judgement struct {
+	secrets.Judgement
+	// PartOf names the sign-in whose step, hand-off or renewal the request is. Such a change needs
+	// no card of its own: it goes to the guard as Describe makes it.
+	PartOf string
 
-// Carries reports whether a request holds a secret in its address, headers or body.
-func Carries(r protocol.Request, secret *redact.Matcher) bool {
-	if secret.Contains(r.URL) || secret.ContainsBytes(r.Body) {
-		return true
-	}
-	for name, values := range r.Header {
-		if secret.Contains(name) || slices.ContainsFunc(values, secret.Contains) {
-			return true
-		}
-	}
-	// Session recorders compress what they send.
-	packed, err := gzip.NewReader(bytes.NewReader(r.Body))
-	if err != nil {
-		return false
-	}
-	body, _ := io.ReadAll(io.LimitReader(packed, largestUnpacked)) // a damaged end hides nothing before it
-	return secret.ContainsBytes(body)
+	step      *submission // if it sends one
+	signsIn   bool        // it would be PartOf one at a known destination
+	changes   bool
+	continues string // what it is, for the audit log
 }
 
-// Submission is a step of a sign-in that belay is sending.
-type Submission struct {
-	Target   string // the form's, if it has one
-	Username string
-}
-
-// Includes reports whether a request to a known destination is part of the submission, rather
-// than something else that the page sends meanwhile.
-func (s Submission) Includes(r protocol.Request, finding classify.Finding, carriesSecret bool) bool {
-	target, _, _ := strings.Cut(s.Target, "#")
+// Judge says what a request means for the browser's secrets, and whether it is part of a sign-in.
+// It is for every request that may leave, and records nothing.
+func (s *Signer) Judge(ctx context.Context, r secrets.Request) Judgement {
+	j := Judgement{Judgement: s.watch.Judge(ctx, r), changes: r.Changes}
+	s.mu.Lock()
+	t, sub := s.attempt, s.submission
+	// Where a step's answer redirects to is part of it, also with a token in the address.
+	lands := sub != nil && r.Redirected && r.Method == http.MethodGet && sub.waiting[r.NetworkID] && !r.Finding.Final
+	s.mu.Unlock()
 	switch {
-	case r.Method == http.MethodDelete || r.Partial || len(finding.Operations) > 1:
-		return false
-	case deviceCall.is(finding.Summary):
-		return true
-	case finding.Final:
-		return !finding.Irreversible && signInCall.is(finding.Summary) || carriesSecret && makingCall.is(finding.Summary)
-	case r.Type == "Document" && r.URL == target:
-		return true // Recognise has judged this address
-	case (otherErrand.in(operation(r, finding)) || words.Name(operation(r, finding)).Act != words.None) && !namesSignIn(r, finding):
-		return false
+	case j.Forbidden != "" || r.Planned:
+	case j.NewDestination != nil:
+		j.signsIn = r.Finding.Summary == "" || t != nil && (forms.Submission{}).Includes(r.Request, r.Finding, true)
+	case sub != nil && s.sends(ctx, sub, r, j.Holds(t.name), lands):
+		j.PartOf, j.step, j.continues = t.name, sub, "a step"
+	case r.Changes && s.watch.Listed(r.Origin):
+		j.PartOf, j.continues = s.continued(ctx, t, r)
 	}
-	// Some pages send only a hash of the password, and then the address has to speak for it.
-	return carriesSecret || namesSignIn(r, finding) || preparing.in(operation(r, finding)) ||
-		s.Username != "" && slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return f.Value == s.Username }) && firstStep.in(operation(r, finding))
+	return j
 }
 
-// operation is the words with which a request says what it does.
-func operation(r protocol.Request, finding classify.Finding) string {
-	names := []string{pathOf(r.URL)}
-	for _, each := range finding.Operations {
-		if parts := strings.SplitN(classify.WithoutFields(each), " ", 3); len(parts) == 3 { // method, address, name
-			names = append(names, parts[2])
-		}
+// sends reports whether a request sends the step that belay has just filled.
+func (s *Signer) sends(ctx context.Context, sub *submission, r secrets.Request, carries, lands bool) bool {
+	fits := carries
+	if r.Changes {
+		fits = lands || sub.Includes(r.Request, r.Finding, carries)
 	}
-	return strings.Join(names, " ")
+	return fits && s.knows(ctx, sub.saved.Name, r.Origin)
 }
 
-// namesSignIn reports whether a request's own name is that of signing in, and of nothing more.
-// Creating a session or token is signing in.
-func namesSignIn(r protocol.Request, finding classify.Finding) bool {
-	name := strings.ReplaceAll(fold(operation(r, finding)), "create", "")
-	return (signingIn.in(name) || session.in(name) || oneTimeCode.in(name)) && !otherErrand.in(name) && !signingOut.in(name)
-}
-
-// Protocol is a message with which sites sign someone in to each other, or keep them signed in.
-type Protocol int
-
-// The kinds of such message.
-const (
-	NoProtocol Protocol = iota
-	Asks                // a site asks the one that holds the password
-	Answers             // that one vouches for the user
-	MayAnswer           // the same, in fields that ordinary forms have too
-	Renews              // a page trades a code or a refresh token for a token
-)
-
-// protocolFields are all the fields that SAML, OpenID Connect and WS-Federation post between sites.
-var protocolFields = strings.Fields(`samlrequest samlresponse samlart relaystate sigalg signature wa wresult wctx
-	code state session_state iss scope id_token access_token token_type expires_in client_info response`)
-
-// ProtocolOf says which message of a sign-in protocol a request is.
-func ProtocolOf(r protocol.Request, finding classify.Finding) Protocol {
-	if r.Method != http.MethodPost || r.Partial || otherErrand.in(operation(r, finding)) || signingOut.in(operation(r, finding)) {
-		return NoProtocol
-	}
-	if r.Type != "Document" {
-		return renewal(r, finding)
-	}
-	form, err := url.ParseQuery(strings.ToLower(string(r.Body)))
-	for name := range form {
-		if !slices.Contains(protocolFields, name) {
-			return NoProtocol
-		}
-	}
+// continued returns the sign-in that a request renews, or that it passes between sites while belay makes it.
+func (s *Signer) continued(ctx context.Context, t *attempt, r secrets.Request) (name, how string) {
+	message, given := forms.ProtocolOf(r.Request, r.Finding), s.watch.Given()
 	switch {
-	case err != nil:
-	case form.Has("samlrequest"):
-		return Asks
-	case form.Has("samlresponse"), form.Has("samlart"), form.Has("id_token"), form.Has("wresult"):
-		return Answers
-	case form.Has("code"):
-		return MayAnswer
+	case message == forms.NoProtocol:
+	case message == forms.Renews && len(given) > 0 && (!s.watch.HandedOver() || forms.OnlyRenews(r.Finding)):
+		return given[len(given)-1], "a renewal"
+	case t != nil && s.handsOff(ctx, t.name, message, r):
+		return t.name, "a hand-off"
 	}
-	return NoProtocol
+	return "", ""
 }
 
-func renewal(r protocol.Request, finding classify.Finding) Protocol {
-	name := operation(r, finding)
-	grant := slices.ContainsFunc(finding.Fields, func(f control.Field) bool {
-		return f.Name == "grant_type" && (f.Value == "refresh_token" || f.Value == "authorization_code")
-	}) || strings.Contains(r.URL, "grant_type=refresh_token")
-	token := slices.ContainsFunc(finding.Fields, func(f control.Field) bool { return fold(f.Name) == "refresh token" })
-	if renewalCall.is(finding.Summary) {
-		return Renews
+// handsOff reports whether a message goes to a sign-in's destination to ask, or comes from one to vouch.
+func (s *Signer) handsOff(ctx context.Context, name string, message forms.Protocol, r secrets.Request) bool {
+	if message == forms.Asks {
+		return s.knows(ctx, name, r.Origin)
 	}
-	if finding.Final || len(finding.Operations) > 1 {
-		return NoProtocol
-	}
-	if grant && session.in(name) || renewing.in(name) && (token || session.in(name)) {
-		return Renews
-	}
-	return NoProtocol
+	frame, _ := s.watch.Pages.Frame(r.Frame)
+	return message != forms.Renews && slices.ContainsFunc([]string{frame.URL, frame.TopURL, r.Header.Get("Origin")}, func(address string) bool {
+		from, err := credentials.Origin(address)
+		return err == nil && (message == forms.Answers || from != r.Origin) && s.knows(ctx, name, from)
+	})
 }
 
-// AnswersChallenge reports whether a request is plainly a person's part of a sign-in: a code or a CAPTCHA.
-func AnswersChallenge(r protocol.Request, finding classify.Finding) bool {
-	return r.Method == http.MethodPost && (namesSignIn(r, finding) || captcha.in(operation(r, finding)) && !finding.Final)
+func (s *Signer) knows(ctx context.Context, name, origin string) bool {
+	saved, err := s.watch.Vault.SignIn(ctx, name)
+	return err == nil && saved.Knows(origin)
+}
+
+// Describe turns the action of a request into that of a part of a sign-in, or into a credential card.
+// Signing in is open to a run that only reads; rules still see it.
+func (j Judgement) Describe(action *guard.Action) {
+	if j.PartOf != "" || j.signsIn {
+		action.Effect = guard.Reads
+	}
+	if j.NewDestination != nil {
+		j.NewDestination.Describe(action)
+	} else if j.PartOf != "" {
+		action.AlwaysAsks, action.Operations, action.Evidence = "", nil, nil
+		action.View.Title, action.View.Irreversible = fmt.Sprintf("Send %s of the sign-in “%s”", j.continues, j.PartOf), false
+	}
+}
+
+// Leaving is called just before any request leaves, with its last judgement. It commits what the audit
+// log must hold first. On an error the request must not leave.
+func (s *Signer) Leaving(ctx context.Context, r secrets.Request, j Judgement) error {
+	if err := s.watch.Leaving(ctx, r, j.Judgement); err != nil {
+		return err
+	}
+	if j.PartOf != "" && j.changes {
+		entry := audit.Entry{Event: "credential.continued", Subject: j.PartOf, Account: r.Origin, Reason: j.continues}
+		if err := s.watch.Audited(entry)(ctx, nil); err != nil {
+			return err
+		}
+	}
+	if r.Type == protocol.Document {
+		s.keep.visit(r.Origin)
+		s.dropChallenge(r.Frame)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if j.Submits && s.submission == nil {
+		s.typed = &typedTry{saved: j.Carries[0], origin: r.Origin}
+	}
+	if sub := j.step; sub != nil {
+		sub.progress = max(sub.progress, Sent)
+		if r.Type == protocol.Document {
+			sub.shownIn = r.Frame
+		}
+		if r.NetworkID != "" {
+			sub.waiting[r.NetworkID] = true
+		}
+	}
+	return nil
+}
+
+// onAnswer notes how a request of the submission ended.
+func (s *Signer) onAnswer(params json.RawMessage) {
+	var event struct {
+		RequestID, ErrorText string
+		Canceled             bool
+		Response             struct{ Status int }
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sub := s.submission
+	if sub == nil || json.Unmarshal(params, &event) != nil || !sub.waiting[event.RequestID] {
+		return
+	}
+	delete(sub.waiting, event.RequestID)
+	sub.progress, sub.denied = Answered, denies(event.Response.Status)
+	if status := event.Response.Status; status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
+		sub.trouble = fmt.Sprintf("the site answered with status %d", status)
+	} else if event.ErrorText != "" && !event.Canceled {
+		sub.trouble = event.ErrorText
+	}
+}
+
+func denies(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }

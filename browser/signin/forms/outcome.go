@@ -1,12 +1,12 @@
-package signin
+package forms
 
 import (
 	"net/http"
 	"slices"
 )
 
-// Sight is a tab at one moment of a sign-in.
-type Sight struct {
+// Tab is a tab at one moment of a sign-in.
+type Tab struct {
 	Views   []View // the main frame first
 	Step    *Step  // nil if it shows none
 	Problem error  // why not
@@ -24,7 +24,7 @@ const (
 )
 
 // After judges a tab by how it differs from when its step was sent.
-func (s Sight) After(sent Sight) Result {
+func (s Tab) After(sent Tab) Result {
 	complains := s.count(wrongSecret) > sent.count(wrongSecret) || s.reloaded(sent) && s.count(wrongSecret) > 0
 	switch was, is := sent.Step, s.Step; {
 	case is == nil && (complains || s.turnsAway()) && !s.OffersSignOut():
@@ -44,7 +44,7 @@ func (s Sight) After(sent Sight) Result {
 }
 
 // turnsAway reports whether the page is a bare refusal.
-func (s Sight) turnsAway() bool {
+func (s Tab) turnsAway() bool {
 	const bare = 200
 	page := s.Views[0]
 	refusals := []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusLocked}
@@ -53,7 +53,7 @@ func (s Sight) turnsAway() bool {
 }
 
 // SaysWrong reports whether the tab has come to say, in so many words, that a password was wrong.
-func (s Sight) SaysWrong(before Sight) bool {
+func (s Tab) SaysWrong(before Tab) bool {
 	stood := 0
 	if len(before.Views) > 0 && before.Views[0].Document == s.Views[0].Document {
 		stood = before.count(wrongSecret)
@@ -62,7 +62,7 @@ func (s Sight) SaysWrong(before Sight) bool {
 }
 
 // WantsSecondFactor reports whether a page with no step of a sign-in is still asking who is there.
-func (s Sight) WantsSecondFactor() bool {
+func (s Tab) WantsSecondFactor() bool {
 	text := s.Views[0].Text
 	return len(text) < briefPage && secondFactor.in(text) && !greeting.in(text) && !s.OffersSignOut()
 }
@@ -78,11 +78,11 @@ func (s *Step) stage() int {
 }
 
 // reloaded reports whether the document that held the sent form is gone.
-func (s Sight) reloaded(sent Sight) bool {
+func (s Tab) reloaded(sent Tab) bool {
 	return !slices.ContainsFunc(s.Views, func(v View) bool { return v.Document == sent.Step.View.Document })
 }
 
-func (s Sight) count(v vocabulary) (n int) {
+func (s Tab) count(v vocabulary) (n int) {
 	for _, view := range s.Views {
 		n += len(v().FindAllStringIndex(fold(view.Text), -1))
 	}
@@ -90,14 +90,14 @@ func (s Sight) count(v vocabulary) (n int) {
 }
 
 // OffersSignOut reports whether the page has a way to sign out, as one does for someone signed in.
-func (s Sight) OffersSignOut() bool {
+func (s Tab) OffersSignOut() bool {
 	return slices.ContainsFunc(s.Views, func(v View) bool {
 		return slices.ContainsFunc(v.Links, func(l Link) bool { return signingOut.is(l.Name) })
 	})
 }
 
 // Entrance returns the node of the page's own "Sign in" link or button, or nothing.
-func (s Sight) Entrance() string {
+func (s Tab) Entrance() string {
 	for _, link := range s.Views[0].Links {
 		if link.Node != "" && signingIn.is(link.Name) {
 			return link.Node

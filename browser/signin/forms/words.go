@@ -1,4 +1,4 @@
-package signin
+package forms
 
 import (
 	"regexp"
@@ -157,6 +157,8 @@ var (
 	// These two are the whole summary of a call that counts as final for its form alone, as each GraphQL mutation does.
 	signInCall  = phrases(`(ask the site to run |create )?((user|customer|access|auth|api|with|email|password) )*(sign ?in|log ?in|authenticate|auth|sessions?|token( auth)?)( (user|customer|with|by|email|password))*$`, "")
 	renewalCall = phrases(`(ask the site to run )?((refresh|renew) ((access|auth) )?(token|session)|token refresh)$`, "")
+	// renewalField is the whole name of a field of OAuth's token request.
+	renewalField = phrases(`(grant type|((refresh|access|id) )?token|code( verifier)?|client (id|secret|info)|redirect uri|scope|audience|resource)$`, "")
 	// deviceCall has a site remember the browser that has just signed in.
 	deviceCall = phrases(`(renew|refresh|remember) (\pL+ ){0,3}device$`, "")
 	// makingCall is the summary of a call that makes a session, whatever its service is called.

@@ -1,4 +1,4 @@
-package signin
+package takeover
 
 import (
 	"errors"
@@ -23,13 +23,13 @@ var keyCodes = map[string]int{
 	"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40, "Delete": 46,
 }
 
-// Edits reports whether the input may change the text of the field that has the keyboard.
-func (in Input) Edits() bool {
+// edits reports whether the input may change the text of the field that has the keyboard.
+func (in Input) edits() bool {
 	return in.Kind == "text" || in.Kind == "key" && (in.Text == "Backspace" || in.Text == "Delete")
 }
 
-// Commands returns what gives the input to a tab. There are no modifier keys, so nothing can be copied.
-func (in Input) Commands() ([]proto.Request, error) {
+// commands returns what gives the input to a tab. There are no modifier keys, so nothing can be copied.
+func (in Input) commands() ([]proto.Request, error) {
 	mouse := proto.InputDispatchMouseEvent{X: in.X, Y: in.Y, Button: proto.InputMouseButtonLeft, ClickCount: 1}
 	switch code, named := keyCodes[in.Text]; {
 	case in.Kind == "down":

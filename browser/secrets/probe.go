@@ -1,4 +1,4 @@
-package signin
+package secrets
 
 import (
 	"encoding/json"
@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// Targets lists the references and selectors in a tool's arguments.
-func Targets(args json.RawMessage) []string {
+// targetsOf lists the references and selectors in a tool's arguments.
+func targetsOf(args json.RawMessage) []string {
 	var value any
 	_ = json.Unmarshal(args, &value) // arguments that are not JSON find no element
 	return targetsIn(value, false)
@@ -39,5 +39,5 @@ var blind = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:[\w\s#.>+~,*)-]|\[` + name + `(?:=` + value + `)?\]|:(?:not|is|has|nth-child|nth-of-type)\(|:(?:first|last)-(?:child|of-type)|:visible)*$`)
 })
 
-// Probes reports whether a target could match by part of a text or value.
-func Probes(target string) bool { return !blind().MatchString(target) }
+// probes reports whether a target could match by part of a text or value.
+func probes(target string) bool { return !blind().MatchString(target) }

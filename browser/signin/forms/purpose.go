@@ -1,4 +1,4 @@
-package signin
+package forms
 
 import (
 	"cmp"

@@ -1,8 +1,6 @@
-package signin
+package forms
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -11,7 +9,6 @@ import (
 
 	"belay/browser/classify"
 	"belay/browser/protocol"
-	"belay/credentials/redact"
 )
 
 // formOf reads fields written as "type:label" or "type:label:autocomplete". Their nodes are their labels.
@@ -89,14 +86,14 @@ func TestRecognise(t *testing.T) {
 }
 
 func TestAfter(t *testing.T) {
-	see := func(views []View, document, text string) Sight {
+	see := func(views []View, document, text string) Tab {
 		views[0].Document, views[0].Text = document, text
 		step, _ := Recognise(views, true)
-		return Sight{Views: views, Step: step}
+		return Tab{Views: views, Step: step}
 	}
 	form := func() []View { return formOf("/", "", "Sign in", "text:User", "password:Password") }
 	sent := see(form(), "1", "Welcome")
-	for want, sights := range map[Result][]Sight{
+	for want, tabs := range map[Result][]Tab{
 		Unmoved: {see(form(), "1", "Welcome")},
 		Onward:  {see(formOf("/", "", "Verify", "text:OTP"), "2", ""), see(formOf("/", "", "Submit code", "text:Security code"), "2", "")},
 		Through: {see([]View{{}}, "2", "Bills"), see(form(), "1", "Welcome. You are signed in"),
@@ -105,9 +102,9 @@ func TestAfter(t *testing.T) {
 		Declined: {see(form(), "2", "Welcome"), see(form(), "1", "Wrong password"), see([]View{{}}, "2", "Login failed"), see([]View{{Status: 401}}, "2", ""),
 			see([]View{{Status: 403}}, "2", ""), see([]View{{}}, "2", "We couldn't sign you in"), see([]View{{}}, "2", "Your account has been locked")},
 	} {
-		for _, sight := range sights {
-			if got := sight.After(sent); got != want {
-				t.Errorf("%+v: got %v, want %v", sight.Views[0], got, want)
+		for _, tab := range tabs {
+			if got := tab.After(sent); got != want {
+				t.Errorf("%+v: got %v, want %v", tab.Views[0], got, want)
 			}
 		}
 	}
@@ -117,7 +114,7 @@ func TestAPageThatWantsASecondFactorIsNotSignedIn(t *testing.T) {
 	for text, want := range map[string]bool{
 		"Check your phone": true, "Two-step verification: choose a way": true, "Welcome. Set up two-factor authentication": false, "Bills": false,
 	} {
-		if got := (Sight{Views: []View{{Text: text}}}).WantsSecondFactor(); got != want {
+		if got := (Tab{Views: []View{{Text: text}}}).WantsSecondFactor(); got != want {
 			t.Errorf("%q: got %v", text, got)
 		}
 	}
@@ -127,7 +124,7 @@ func TestABarePageIsARefusalOnlyIfItTurnsAway(t *testing.T) {
 	for text, want := range map[string]bool{
 		"Denied": true, "Error: invalid": true, "Please try again": true, "Welcome. No news; try again later": false, "3 failed jobs": false,
 	} {
-		if got := (Sight{Views: []View{{Text: text}}}).turnsAway(); got != want {
+		if got := (Tab{Views: []View{{Text: text}}}).turnsAway(); got != want {
 			t.Errorf("%q: got %v", text, got)
 		}
 	}
@@ -192,39 +189,5 @@ func TestProtocolOf(t *testing.T) {
 		if got := ProtocolOf(post(c.kind, c.path, c.body)); got != c.want {
 			t.Errorf("%s %s: %v", c.path, c.body, got)
 		}
-	}
-}
-
-func TestCarriesLooksInsideCompressedBodies(t *testing.T) {
-	var body bytes.Buffer
-	packer := gzip.NewWriter(&body)
-	_, _ = packer.Write([]byte(strings.Repeat(`{"input":"a secret"}`, 50)))
-	_ = packer.Close()
-	if r := (protocol.Request{Body: body.Bytes()}); !Carries(r, redact.New("a secret")) || Carries(r, redact.New("another")) {
-		t.Error("only the secret in the body must be found")
-	}
-}
-
-func TestProbes(t *testing.T) {
-	for target, want := range map[string]bool{
-		"e12": false, "#login > .row:nth-child(2) input[name='p']": false, "form button:not([type=button])": false,
-		`[value^="p"]`: true, `[value*=p]`: true, `[value~="p"]`: true, `[value\5e ="p"]`: true, "text=p": true,
-		`p:has-text("p")`: true, `getByText("p")`: true, `role=link[name="p"]`: true, `input:valid`: true,
-	} {
-		if Probes(target) != want {
-			t.Errorf("Probes(%s) is not %v", target, want)
-		}
-	}
-	if got := Targets([]byte(`{"element":"x","fields":[{"target":"a","value":"x"}]}`)); len(got) != 1 || got[0] != "a" {
-		t.Errorf("targets: %v", got)
-	}
-}
-
-func TestOverlappingRunsKeepEachOthersChanges(t *testing.T) {
-	one, two := json.RawMessage("1"), json.RawMessage("2")
-	latest := State{"theirs": two, "mine": one, "gone": one, "new": one}
-	latest.Apply(State{"theirs": one, "mine": one, "gone": one}, State{"theirs": one, "mine": two})
-	if got, _ := json.Marshal(latest); string(got) != `{"mine":2,"new":1,"theirs":2}` {
-		t.Errorf("got %s", got)
 	}
 }

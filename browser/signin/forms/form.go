@@ -1,7 +1,7 @@
-// Package signin knows what signing in looks like: its forms, its requests, and what a browser
-// keeps afterwards. It puts a secret where it is told to, and finds where one has got to.
+// Package forms knows what signing in looks like: its forms, its requests and its refusals. Its page
+// script puts a secret where it is told to, and finds where one has got to.
 // It decides no destination, files no card and opens no vault.
-package signin
+package forms
 
 import (
 	"cmp"
@@ -20,6 +20,7 @@ type View struct {
 	Text     string `json:"text"`
 	Forms    []Form `json:"forms"`
 	Links    []Link `json:"links"`
+	HandsOff bool   `json:"handsOff"` // it holds a form that passes a sign-in on to another site
 }
 
 // Link is a link or a button. Node is empty unless it shows, outside any form.

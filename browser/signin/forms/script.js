@@ -219,6 +219,7 @@ function signIn(operation, ...args) {
         url: location.href, title: document.title, document: String(performance.timeOrigin), status: navigation?.responseStatus ?? 0,
         text: document.body ? reader.text(document.body).slice(0, 4000) : '',
         forms: [...scopes].filter(([, own]) => own.some((el) => el.matches(FIELDS))).slice(0, 50).map(([scope, own]) => formFacts(scope, own)),
+        handsOff: document.querySelector('form [type=hidden]:is([name^=SAML], [name=id_token], [name=wresult])') !== null,
         links: all('a[href], button, [role=button]').slice(0, 1000).map((el) => ({
           name: (el.textContent?.trim() || attributes(el, 'aria-label') || attributes(el, 'title')).slice(0, 60),
           node: reader.visible(el) && !formOf(el) ? reader.node(el) : '',

@@ -1,4 +1,4 @@
-package signin
+package secrets
 
 import (
 	"regexp"
@@ -16,25 +16,25 @@ const (
 	Code     Part = "totp"
 )
 
-// Placeholder stands for a part of a saved sign-in in what the agent types.
-type Placeholder struct {
+// placeholder stands for a part of a saved sign-in in what the agent types.
+type placeholder struct {
 	Text string // as written: {{bank.password}}
 	Name string
 	Part Part
 }
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp {
+var placeholderPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\{\{ *([A-Za-z0-9][A-Za-z0-9._-]*)\.(username|password|totp) *\}\}`)
 })
 
-// Placeholders lists those in a text.
-func Placeholders(text string) []Placeholder {
+// placeholders lists those in a text.
+func placeholders(text string) []placeholder {
 	if !strings.Contains(text, "{{") {
 		return nil
 	}
-	var found []Placeholder
-	for _, match := range placeholder().FindAllStringSubmatch(text, -1) {
-		found = append(found, Placeholder{Text: match[0], Name: match[1], Part: Part(match[2])})
+	var found []placeholder
+	for _, match := range placeholderPattern().FindAllStringSubmatch(text, -1) {
+		found = append(found, placeholder{Text: match[0], Name: match[1], Part: Part(match[2])})
 	}
 	return found
 }

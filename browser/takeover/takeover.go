@@ -1,0 +1,184 @@
+// Package takeover lets a person act in a run's page while its agent waits, as for a CAPTCHA or a code
+// sent to their phone. It shows them no saved secret, and keeps what they type from the agent.
+// It sends no request itself: it gives its inputs through the gate.
+package takeover
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"belay/audit"
+	"belay/browser/secrets"
+	"belay/browser/signin/forms"
+	"belay/guard"
+	"belay/guard/policy"
+)
+
+const (
+	// absence is how long a take-over lasts once its person has stopped looking.
+	absence = 2 * time.Minute
+	// inputReach is how long after a person's input the page's requests count as theirs.
+	inputReach = 15 * time.Second
+)
+
+// Refusal says why a person cannot do that with a run's page now.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// ErrNoPage is for a run whose browser is not open.
+const ErrNoPage = Refusal("this run has no page open")
+
+// Gate is what a take-over needs of the browser's gate.
+type Gate interface {
+	// BetweenCalls runs do once the agent's call under way has ended, and before its next begins.
+	BetweenCalls(ctx context.Context, do func() error) error
+	// GiveAs gives an input whose author is a person. It needs no card, and waits for none.
+	GiveAs(ctx context.Context, person string, input func(context.Context) error) error
+	// NavigationCard returns the id of a card that keeps a tab from loading its next page, if one does.
+	NavigationCard() string
+	// Note tells the agent something with its next reply.
+	Note(text string)
+}
+
+// Options is what a Page works with.
+type Options struct {
+	Watch *secrets.Watch
+	Gate  Gate
+	// Keep saves the room's cookies, since a person may have signed in.
+	Keep func(context.Context)
+}
+
+// Page is a browser as people can take it over, one at a time. It is safe for concurrent use.
+type Page struct {
+	options Options
+	watch   *secrets.Watch
+
+	mu   sync.Mutex
+	hold *hold
+}
+
+// hold is one person's time with the page.
+type hold struct {
+	person    string
+	over      chan struct{}
+	lapse     *time.Timer
+	unmute    func()
+	lastInput time.Time // guarded by Page.mu
+}
+
+// New returns the Page of a browser, which the agent has.
+func New(options Options) *Page { return &Page{options: options, watch: options.Watch} }
+
+func (p *Page) current() *hold {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hold
+}
+
+// Holder names the person who has the page, if one does.
+func (p *Page) Holder() string {
+	if h := p.current(); h != nil {
+		return h.person
+	}
+	return ""
+}
+
+// Wait returns when the page is the agent's again.
+func (p *Page) Wait(ctx context.Context) error {
+	if h := p.current(); h != nil {
+		select {
+		case <-h.over:
+		case <-ctx.Done():
+			return errors.New("a person has taken over the page. Call again, and it waits until they hand it back")
+		}
+	}
+	return nil
+}
+
+// Take gives a person the page, once the call under way has ended. Later calls wait.
+func (p *Page) Take(ctx context.Context, person guard.Person) error {
+	return p.options.Gate.BetweenCalls(ctx, func() error {
+		switch holder := p.Holder(); {
+		case holder == person.Name:
+			return nil
+		case holder != "":
+			return Refusal(holder + " has this page already")
+		case p.watch.HandedOver():
+			return Refusal("a script drives this browser. It cannot be made to wait, and would see what you type")
+		}
+		if err := p.watch.Audited(audit.Entry{Event: "takeover.started", Actor: person.Name})(ctx, nil); err != nil {
+			return err
+		}
+		h := &hold{person: person.Name, over: make(chan struct{}), unmute: p.watch.Pages.Mute()}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.hold, h.lapse = h, time.AfterFunc(absence, func() { p.end(h) })
+		return nil
+	})
+}
+
+// holdOf returns a person's hold, and renews it.
+func (p *Page) holdOf(person string) (*hold, error) {
+	h := p.current()
+	if h == nil || h.person != person {
+		return nil, Refusal("you do not have this page: reload to take it over")
+	}
+	h.lapse.Reset(absence)
+	return h, nil
+}
+
+// HandBack ends a person's take-over.
+func (p *Page) HandBack(ctx context.Context, person string) error {
+	h, err := p.holdOf(person)
+	if err != nil {
+		return err
+	}
+	p.watch.Pages.Settle(ctx)
+	p.options.Keep(ctx)
+	p.end(h)
+	return nil
+}
+
+// Close ends any take-over, when the browser closes.
+func (p *Page) Close() { p.end(p.current()) }
+
+func (p *Page) end(h *hold) {
+	p.mu.Lock()
+	ends := h != nil && p.hold == h
+	if ends {
+		p.hold = nil
+	}
+	p.mu.Unlock()
+	if !ends {
+		return
+	}
+	h.lapse.Stop()
+	h.unmute()
+	run := p.watch.Run
+	p.watch.Log.Note(audit.Entry{Event: "takeover.ended", Actor: h.person, Room: run.Room(), Run: run.ID(), Connection: policy.BrowserConnection})
+	p.options.Gate.Note("A person took over the page and has handed it back. Look at it again.")
+	close(h.over)
+}
+
+// Author names the person whose doing a change is, if it needs no card for that. What looks final always does.
+func (p *Page) Author(r secrets.Request) string {
+	p.mu.Lock()
+	h := p.hold
+	recent := h != nil && time.Since(h.lastInput) < inputReach
+	p.mu.Unlock()
+	if !recent || r.Finding.Final || p.watch.CheckUnscripted() != nil {
+		return ""
+	}
+	return h.person
+}
+
+// Describe turns the action of a request into that of its Author. Their part of a sign-in is open to a run that only reads.
+func Describe(action *guard.Action, r secrets.Request, person string) {
+	action.ByPerson, action.Operations, action.Background = person, nil, true
+	if forms.AnswersChallenge(r.Request, r.Finding) {
+		action.Effect, action.AlwaysAsks = guard.Reads, ""
+	}
+}
