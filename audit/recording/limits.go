@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"belay/internal/plain"
+	"belay/internal/store"
 )
 
 // Limits on one receipt, in bytes.
@@ -18,6 +19,8 @@ const (
 	maxText    = 64 << 10
 	maxArgs    = 256 << 10
 	maxActions = 1 << 20
+	maxValues  = 8 << 10
+	maxClient  = 40
 )
 
 // deleteBatch keeps each transaction short, because decisions wait behind it.
@@ -53,6 +56,15 @@ func (r *Recorder) clean(receipt Receipt) Receipt {
 	}
 	receipt.Files = files
 	return receipt
+}
+
+func (r *Recorder) summarize(ctx context.Context, receipt Receipt) (Summary, error) {
+	s, err := r.options.Summarize(ctx, receipt)
+	for _, text := range []*string{&s.Title, &s.Site, &s.Page, &s.Amount, &s.Currency, &s.Payee} {
+		*text = plain.Clip(*text, maxName)
+	}
+	s.Values = plain.Clip(s.Values, maxValues)
+	return s, err
 }
 
 func (r *Recorder) sizeLimit() int64 {
@@ -121,10 +133,12 @@ func (r *Recorder) free(ctx context.Context, table string, excess int64) error {
 
 func (r *Recorder) deleteThrough(ctx context.Context, table string, position int64) error {
 	for {
-		deleted, err := r.db.Change(ctx, `DELETE FROM `+table+` WHERE id IN
-			(SELECT id FROM `+table+` WHERE position <= $1 LIMIT $2)`, position, deleteBatch)
-		if err != nil || deleted < deleteBatch {
-			return err
+		err := r.change(ctx, func(tx *sql.Tx) error {
+			return store.ChangeOne(ctx, tx, `DELETE FROM `+table+` WHERE id IN
+				(SELECT id FROM `+table+` WHERE position <= $1 LIMIT $2)`, position, deleteBatch)
+		})
+		if err != nil {
+			return store.OrElse(err, nil)
 		}
 	}
 }

@@ -1,11 +1,14 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +28,8 @@ type Page struct {
 	Limit int    // 50 if zero; at most 500
 }
 
+func (p Page) size() int { return min(cmp.Or(max(p.Limit, 0), 50), 500) }
+
 // RunFilter chooses runs. An empty field matches all.
 type RunFilter struct {
 	Room, Door, Person, Job, State string
@@ -33,10 +38,21 @@ type RunFilter struct {
 
 // ReceiptFilter chooses receipts. An empty field matches all.
 type ReceiptFilter struct {
-	Run, Room, Connection, Person, Status string
-	NotStatus                             string
-	Attention                             bool // only those that need it
+	Run, Room, Connection, Person, Status, Approver string
+	NotStatus                                       string
+	Attention                                       bool   // only those that need it
+	Search                                          string // words that a receipt must all have
+	From, Before                                    time.Time
 	Page
+}
+
+// columns are the values that the filter asks for, by column.
+func (f ReceiptFilter) columns() map[string]string {
+	columns := map[string]string{"run": f.Run, "room": f.Room, "connection": f.Connection, "person": f.Person, "status": f.Status}
+	if f.Approver != AnyApprover {
+		columns["approver"] = f.Approver
+	}
+	return columns
 }
 
 // NoRoom is the Room of a filter for what ran outside every room.
@@ -45,13 +61,16 @@ const NoRoom = "-"
 // Step is a receipt within its run.
 type Step struct {
 	Receipt
-	Picture string `json:"picture,omitempty"` // the id of the last picture taken before the next step began
+	Picture string `json:"picture,omitempty"` // the id of the last picture taken between its start and the next step's
 }
 
 // Runs returns a page of runs, and where the next page starts if there is one.
 func (r *Recorder) Runs(ctx context.Context, f RunFilter) (runs []Run, next string, err error) {
-	var c conditions
-	c.equal("room", f.Room).equal("door", f.Door).equal("person", f.Person).equal("job", f.Job).equal("state", f.State)
+	c, err := after(f.After)
+	if err != nil {
+		return nil, "", err
+	}
+	c.equal(map[string]string{"room": f.Room, "door": f.Door, "person": f.Person, "job": f.Job, "state": f.State})
 	return page(ctx, r, selectRuns, c, f.Page, scanRun, func(run Run) (time.Time, string) { return run.Started, run.ID })
 }
 
@@ -62,11 +81,32 @@ func (r *Recorder) Run(ctx context.Context, id string) (Run, error) {
 
 // Receipts returns a page of receipts, and where the next page starts if there is one.
 func (r *Recorder) Receipts(ctx context.Context, f ReceiptFilter) (receipts []Receipt, next string, err error) {
-	var c conditions
-	c.equal("run", f.Run).equal("room", f.Room).equal("connection", f.Connection).equal("person", f.Person).equal("status", f.Status)
-	c.compare("status", "<>", f.NotStatus)
+	c, err := after(f.After)
+	if err != nil {
+		return nil, "", err
+	}
+	c.equal(f.columns())
+	if f.NotStatus != "" {
+		c.add("status <> $%d", f.NotStatus)
+	}
 	if f.Attention {
 		c.terms = append(c.terms, "attention = 1")
+	}
+	if f.Approver != "" {
+		c.terms = append(c.terms, "approver <> ''")
+	}
+	if !f.From.IsZero() {
+		c.bound(">=", f.From.UnixMicro())
+	}
+	if !f.Before.IsZero() {
+		c.bound("<", f.Before.UnixMicro())
+	}
+	words, err := r.matching(c, f.Search)
+	if err != nil {
+		return nil, "", err
+	}
+	if !r.db.Postgres && (words != nil || f.Approver != "") {
+		throughIndex(c, f, words)
 	}
 	return page(ctx, r, selectReceipts, c, f.Page, scanReceipt, func(r Receipt) (time.Time, string) { return r.Started, r.ID })
 }
@@ -76,7 +116,7 @@ func (r *Recorder) Receipt(ctx context.Context, id string) (Receipt, error) {
 	return one(ctx, r, scanReceipt, selectReceipts+` WHERE id = $1`, id)
 }
 
-// Steps returns a run's calls in order, each with the picture that shows its outcome.
+// Steps returns a run's calls in order, each with its own picture if one was taken.
 func (r *Recorder) Steps(ctx context.Context, runID string) ([]Step, error) {
 	r.catchUp(ctx)
 	receipts, err := store.Rows(ctx, r.db, scanReceipt, selectReceipts+` WHERE run = $1 ORDER BY position, id`, store.Text(runID))
@@ -92,12 +132,15 @@ func (r *Recorder) Steps(ctx context.Context, runID string) ([]Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps, latest := make([]Step, len(receipts)), ""
+	steps := make([]Step, len(receipts))
 	for i, receipt := range receipts {
+		steps[i].Receipt = receipt
 		for len(pictures) > 0 && (i == len(receipts)-1 || pictures[0].position < receipts[i+1].Started.UnixMicro()) {
-			latest, pictures = pictures[0].id, pictures[1:]
+			if pictures[0].position >= receipt.Started.UnixMicro() {
+				steps[i].Picture = pictures[0].id
+			}
+			pictures = pictures[1:]
 		}
-		steps[i] = Step{receipt, latest}
 	}
 	return steps, nil
 }
@@ -111,11 +154,9 @@ func (r *Recorder) JPEG(ctx context.Context, pictureID string) ([]byte, error) {
 // Dismiss marks a receipt as needing no more attention.
 func (r *Recorder) Dismiss(ctx context.Context, receiptID string) error {
 	r.catchUp(ctx)
-	changed, err := r.db.Change(ctx, `UPDATE receipts SET attention = 0 WHERE id = $1`, store.Text(receiptID))
-	if err == nil && changed == 0 {
-		return ErrNotFound
-	}
-	return err
+	return store.OrElse(r.change(ctx, func(tx *sql.Tx) error {
+		return store.ChangeOne(ctx, tx, `UPDATE receipts SET attention = 0 WHERE id = $1`, store.Text(receiptID))
+	}), ErrNotFound)
 }
 
 // Deletion returns the change that removes a run's recording, for the audit log's Commit.
@@ -129,7 +170,7 @@ func (r *Recorder) Deletion(ctx context.Context, runID string) func(tx *sql.Tx) 
 				return err
 			}
 		}
-		return nil
+		return r.renewIndex(ctx, tx)
 	}
 }
 
@@ -137,13 +178,13 @@ func (r *Recorder) Deletion(ctx context.Context, runID string) func(tx *sql.Tx) 
 func (r *Recorder) catchUp(ctx context.Context) { _ = r.queue.Flush(ctx) }
 
 const (
-	selectRuns     = `SELECT id, position, ended, room, door, person, job, state FROM recorded_runs`
+	selectRuns     = `SELECT id, position, ended, room, door, person, job, state, client, first_page FROM recorded_runs`
 	selectReceipts = `SELECT attention, body FROM receipts`
 )
 
 func scanRun(rows *sql.Rows, run *Run) error {
 	var position, ended int64
-	err := rows.Scan(&run.ID, &position, &ended, &run.Room, &run.Door, &run.Person, &run.Job, &run.State)
+	err := rows.Scan(&run.ID, &position, &ended, &run.Room, &run.Door, &run.Person, &run.Job, &run.State, &run.Client, &run.FirstPage)
 	if run.Started = time.UnixMicro(position); ended != 0 {
 		run.Ended = time.UnixMilli(ended)
 	}
@@ -174,44 +215,62 @@ func one[T any](ctx context.Context, r *Recorder, scan func(*sql.Rows, *T) error
 }
 
 type conditions struct {
-	terms []string
-	args  []any
+	terms  []string
+	args   []any
+	bounds []string // those on the position, such as "< 1700000000"
 }
 
-func (c *conditions) equal(column, value string) *conditions { return c.compare(column, "=", value) }
+// after begins the conditions of the page that follows a cursor.
+func after(cursor string) (*conditions, error) {
+	c := &conditions{}
+	if cursor == "" {
+		return c, nil
+	}
+	number, id, _ := strings.Cut(cursor, ".")
+	position, err := strconv.ParseInt(number, 10, 64)
+	if err != nil {
+		return nil, ErrCursor
+	}
+	c.bound("<=", position)
+	c.add(fmt.Sprintf("(position < %d OR id < $%%d)", position), id)
+	return c, nil
+}
 
-func (c *conditions) compare(column, operator, value string) *conditions {
-	if value == "" {
-		return c
-	}
-	if column == "room" && value == NoRoom {
-		value = ""
-	}
+// add takes a term in which $%d stands for the value.
+func (c *conditions) add(term, value string) {
 	c.args = append(c.args, store.Text(value))
-	c.terms = append(c.terms, fmt.Sprintf("%s %s $%d", column, operator, len(c.args)))
-	return c
+	c.terms = append(c.terms, fmt.Sprintf(term, len(c.args)))
+}
+
+func (c *conditions) bound(operator string, position int64) {
+	bound := fmt.Sprint(operator, " ", position)
+	c.terms, c.bounds = append(c.terms, "position "+bound), append(c.bounds, bound)
+}
+
+func (c *conditions) equal(columns map[string]string) {
+	for _, column := range slices.Sorted(maps.Keys(columns)) {
+		if value := columns[column]; value != "" {
+			c.add(column+" = $%d", stored(column, value))
+		}
+	}
+}
+
+// stored is a filter's value as its column holds it.
+func stored(column, value string) string {
+	if column == "room" && value == NoRoom {
+		return ""
+	}
+	return store.Text(value)
 }
 
 // page reads from a place in an index, so that the last page costs no more than the first.
-func page[T any](ctx context.Context, r *Recorder, query string, c conditions, p Page,
+func page[T any](ctx context.Context, r *Recorder, query string, c *conditions, p Page,
 	scan func(*sql.Rows, *T) error, key func(T) (time.Time, string),
 ) ([]T, string, error) {
-	if p.After != "" {
-		number, id, _ := strings.Cut(p.After, ".")
-		position, err := strconv.ParseInt(number, 10, 64)
-		if err != nil {
-			return nil, "", ErrCursor
-		}
-		c.args = append(c.args, position, store.Text(id))
-		c.terms = append(c.terms, fmt.Sprintf("(position, id) < ($%d, $%d)", len(c.args)-1, len(c.args)))
-	}
 	if len(c.terms) > 0 {
 		query += " WHERE " + strings.Join(c.terms, " AND ")
 	}
-	limit := min(p.Limit, 500)
-	if limit <= 0 {
-		limit = 50
-	}
+	limit := p.size()
 	r.catchUp(ctx)
 	items, err := store.Rows(ctx, r.db, scan, fmt.Sprintf("%s ORDER BY position DESC, id DESC LIMIT %d", query, limit+1), c.args...)
 	if err != nil || len(items) <= limit {

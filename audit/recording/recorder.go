@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"belay/audit/internal/background"
 	"belay/internal/config"
 	"belay/internal/ident"
+	"belay/internal/plain"
 	"belay/internal/store"
 )
 
@@ -29,14 +31,16 @@ const Running = "running"
 
 // Run is one piece of agent work.
 type Run struct {
-	ID      string    `json:"id"`
-	Room    string    `json:"room"`
-	Door    string    `json:"door"` // mcp, script, job or test
-	Person  string    `json:"person"`
-	Job     string    `json:"job"`
-	Started time.Time `json:"started"`
-	Ended   time.Time `json:"ended,omitzero"`
-	State   string    `json:"state"`
+	ID        string    `json:"id"`
+	Room      string    `json:"room"`
+	Door      string    `json:"door"` // mcp, script, job or test
+	Person    string    `json:"person"`
+	Job       string    `json:"job"`
+	Client    string    `json:"client,omitempty"` // what the agent's program calls itself
+	FirstPage string    `json:"first_page,omitempty"`
+	Started   time.Time `json:"started"`
+	Ended     time.Time `json:"ended,omitzero"`
+	State     string    `json:"state"`
 }
 
 // Receipt is one call: what went in and what came out.
@@ -60,6 +64,19 @@ type Receipt struct {
 	Usage   Usage           `json:"usage,omitzero"`
 	// Clipped says that Args, Text or Actions was too large to keep whole.
 	Clipped bool `json:"clipped,omitempty"`
+	Summary
+}
+
+// Summary is what a person looks a call up by. The recorder fills it in, with Options.Summarize.
+type Summary struct {
+	Title    string `json:"title,omitempty"`
+	Site     string `json:"site,omitempty"` // a host, or an outside account
+	Page     string `json:"page,omitempty"` // the address that it opened, without its query
+	Amount   string `json:"amount,omitempty"`
+	Currency string `json:"currency,omitempty"`
+	Payee    string `json:"payee,omitempty"`
+	Approver string `json:"approver,omitempty"`
+	Values   string `json:"values,omitempty"` // of its change, with people's edits, a line each
 }
 
 // Usage is what a call to a model consumed.
@@ -86,6 +103,8 @@ type Options struct {
 	Redact     func(string) string
 	RedactJSON func([]byte) []byte
 	Settings   func() config.Records
+	// Summarize is called off the caller's path, and may read the database.
+	Summarize func(context.Context, Receipt) (Summary, error)
 }
 
 // Recorder writes recordings in batches and reads them back. Reads see earlier writes.
@@ -95,19 +114,30 @@ type Recorder struct {
 	queue     *background.Queue[row]
 	stopSweep func()
 	grown     atomic.Int64 // bytes written since the size was last checked
+
+	written      chan struct{} // wakes the indexer
+	indexer      sync.WaitGroup
+	stopIndexing func()
 }
 
 type row struct {
 	size int
-	// statement is called when the batch is written, which keeps redaction off the caller's path.
-	statement func() (query string, args []any)
+	// statements is called when the batch is written, which keeps redaction off the caller's path.
+	statements func(context.Context) ([]statement, error)
+}
+
+type statement struct {
+	query string
+	args  []any
 }
 
 // Open starts a recorder.
 func Open(db *store.DB, options Options) *Recorder {
-	r := &Recorder{db: db, options: options.orDefaults()}
+	ctx, stop := context.WithCancel(context.Background())
+	r := &Recorder{db: db, options: options.orDefaults(), written: make(chan struct{}, 1), stopIndexing: stop}
 	r.queue = background.NewQueue("recordings", maxWaiting, r.write)
 	r.stopSweep = background.Sweep("recordings", r.options.Now, r.prune)
+	r.indexer.Go(func() { r.keepIndexing(ctx) })
 	return r
 }
 
@@ -124,12 +154,17 @@ func (o Options) orDefaults() Options {
 	if o.Settings == nil {
 		o.Settings = func() config.Records { return config.Records{} }
 	}
+	if o.Summarize == nil {
+		o.Summarize = func(_ context.Context, receipt Receipt) (Summary, error) { return receipt.Summary, nil }
+	}
 	return o
 }
 
 // Close writes what still waits.
 func (r *Recorder) Close() error {
 	r.stopSweep()
+	r.stopIndexing()
+	r.indexer.Wait()
 	return r.queue.Close()
 }
 
@@ -138,19 +173,24 @@ func (r *Recorder) Start(run Run) {
 	if run.Started.IsZero() {
 		run.Started = r.options.Now()
 	}
-	r.add(0, func() (string, []any) {
-		return `INSERT INTO recorded_runs (id, position, ended, room, door, person, job, state)
-			VALUES ($1, $2, 0, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-			[]any{run.ID, run.Started.UnixMicro(), store.Text(run.Room), run.Door, store.Text(run.Person), store.Text(run.Job), Running}
-	})
+	r.add(0, `INSERT INTO recorded_runs (id, position, ended, room, door, person, job, state)
+		VALUES ($1, $2, 0, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		run.ID, run.Started.UnixMicro(), store.Text(run.Room), run.Door, store.Text(run.Person), store.Text(run.Job), Running)
+}
+
+// NameClient records what the agent's program calls itself.
+func (r *Recorder) NameClient(runID, client string) {
+	r.add(0, `UPDATE recorded_runs SET client = $1 WHERE id = $2`, store.Text(plain.Cut(r.options.Redact(client), maxClient)), runID)
 }
 
 // End records how a run ended. The first word on that stands.
 func (r *Recorder) End(runID, state string) {
-	ended := r.options.Now().UnixMilli()
-	r.add(0, func() (string, []any) {
-		return `UPDATE recorded_runs SET ended = $1, state = $2 WHERE id = $3 AND ended = 0`, []any{ended, store.Text(state), runID}
-	})
+	r.add(0, `UPDATE recorded_runs SET ended = $1, state = $2 WHERE id = $3 AND ended = 0`, r.options.Now().UnixMilli(), store.Text(state), runID)
+}
+
+// Restate changes the state of a run that has ended, once what it left for a person is settled.
+func (r *Recorder) Restate(runID, state string) {
+	r.add(0, `UPDATE recorded_runs SET state = $1 WHERE id = $2 AND ended <> 0`, store.Text(state), runID)
 }
 
 // Record stores a receipt, or replaces the one with its ID. The caller no longer changes its slices.
@@ -166,61 +206,75 @@ func (r *Recorder) Record(receipt Receipt) {
 		receipt = r.clean(receipt) // now, or it would crowd others out of the queue
 		size = len(receipt.Args) + len(receipt.Text) + len(receipt.Actions)
 	}
-	r.add(size, func() (string, []any) {
-		body, _ := json.Marshal(r.clean(receipt)) // clean leaves only valid JSON
-		attention := 0
-		if receipt.Attention {
-			attention = 1
+	r.enqueue(size, func(ctx context.Context) (_ []statement, err error) {
+		receipt := r.clean(receipt)
+		if receipt.Summary, err = r.summarize(ctx, receipt); err != nil {
+			return nil, err
 		}
-		return `INSERT INTO receipts (id, position, size, run, room, person, connection, status, attention, body)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (id) DO UPDATE
-			SET size = excluded.size, status = excluded.status, attention = excluded.attention, body = excluded.body`,
-			[]any{
-				receipt.ID, receipt.Started.UnixMicro(), len(body) + rowSize, receipt.Run, store.Text(receipt.Room),
-				store.Text(receipt.Person), store.Text(receipt.Connection), receipt.Status, attention, store.Text(string(body)),
-			}
+		return append(receipt.namingItsRun(), receipt.storing()), nil
 	})
 }
+
+func (r Receipt) storing() statement {
+	body, words, attention := r.body(), r.words(), 0
+	if r.Attention {
+		attention = 1
+	}
+	return statement{
+		`INSERT INTO receipts (id, position, size, run, room, person, connection, status, attention, approver, words, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO UPDATE
+		SET size = excluded.size, status = excluded.status, attention = excluded.attention,
+			approver = excluded.approver, words = excluded.words, body = excluded.body`,
+		[]any{
+			r.ID, r.Started.UnixMicro(), storedSize(body, words), r.Run, store.Text(r.Room), store.Text(r.Person),
+			store.Text(r.Connection), r.Status, attention, store.Text(r.Approver), words, body,
+		},
+	}
+}
+
+func (r Receipt) namingItsRun() []statement {
+	if r.Page == "" {
+		return nil
+	}
+	return []statement{{`UPDATE recorded_runs SET first_page = $1 WHERE id = $2 AND first_page = ''`, []any{store.Text(r.Page), r.Run}}}
+}
+
+func (r Receipt) body() string {
+	body, _ := json.Marshal(r) // clean leaves only valid JSON
+	return store.Text(string(body))
+}
+
+// storedSize counts the words twice: once for the index.
+func storedSize(body, words string) int { return len(body) + 2*len(words) + rowSize }
 
 // Picture stores a JPEG of a run's page as it is now. Secrets must already be masked in it.
 func (r *Recorder) Picture(runID string, jpeg []byte) {
 	if len(jpeg) == 0 {
 		return
 	}
-	id, position := ident.New("picture"), r.options.Now().UnixMicro()
-	r.add(len(jpeg), func() (string, []any) {
-		return `INSERT INTO recorded_pictures (id, position, size, run, jpeg) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-			[]any{id, position, len(jpeg) + rowSize, runID, jpeg}
-	})
+	r.add(len(jpeg), `INSERT INTO recorded_pictures (id, position, size, run, jpeg) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+		ident.New("picture"), r.options.Now().UnixMicro(), len(jpeg)+rowSize, runID, jpeg)
 }
 
-func (r *Recorder) add(size int, statement func() (string, []any)) {
-	r.queue.Add(row{size + rowSize, statement}, size+rowSize, r.options.Now())
+func (r *Recorder) add(size int, query string, args ...any) {
+	r.enqueue(size, func(context.Context) ([]statement, error) { return []statement{{query, args}}, nil })
+}
+
+func (r *Recorder) enqueue(size int, statements func(context.Context) ([]statement, error)) {
+	r.queue.Add(row{size + rowSize, statements}, size+rowSize, r.options.Now())
 }
 
 func (r *Recorder) write(ctx context.Context, rows []row, lost background.Loss) error {
-	queries, args := make([]string, len(rows)), make([][]any, len(rows))
-	for i, row := range rows {
-		queries[i], args[i] = row.statement()
+	var all []statement
+	for _, row := range rows {
+		statements, err := row.statements(ctx)
+		if err != nil {
+			return err
+		}
+		all = append(all, statements...)
 		r.grown.Add(int64(row.size))
 	}
-	err := r.db.Write(ctx, func(tx *sql.Tx) error {
-		prepared := map[string]*sql.Stmt{} // closed with tx
-		for i, query := range queries {
-			if prepared[query] == nil {
-				statement, err := tx.PrepareContext(ctx, query) //nolint:sqlclosecheck // see above
-				if err != nil {
-					return err
-				}
-				prepared[query] = statement
-			}
-			if _, err := prepared[query].ExecContext(ctx, args[i]...); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
+	if err := r.execute(ctx, all); err != nil {
 		return err
 	}
 	if lost.Items > 0 {
@@ -228,4 +282,24 @@ func (r *Recorder) write(ctx context.Context, rows []row, lost background.Loss) 
 	}
 	r.keepToSize(ctx)
 	return nil
+}
+
+// execute runs statements in one transaction, and lets the search index follow.
+func (r *Recorder) execute(ctx context.Context, statements []statement) error {
+	return r.change(ctx, func(tx *sql.Tx) error {
+		prepared := map[string]*sql.Stmt{} // closed with tx
+		for _, s := range statements {
+			if prepared[s.query] == nil {
+				ready, err := tx.PrepareContext(ctx, s.query) //nolint:sqlclosecheck // see above
+				if err != nil {
+					return err
+				}
+				prepared[s.query] = ready
+			}
+			if _, err := prepared[s.query].ExecContext(ctx, s.args...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

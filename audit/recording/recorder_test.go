@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+	"pgregory.net/rapid"
 
 	"belay/internal/config"
 	"belay/internal/store"
@@ -45,10 +47,10 @@ func must[T any](value T, err error) T {
 }
 
 // all reads every page, and returns the ids.
-func all(t testing.TB, r *Recorder, filter ReceiptFilter) (ids []string) {
+func all(t rapid.TB, r *Recorder, filter ReceiptFilter) (ids []string) {
 	t.Helper()
 	for {
-		receipts, next, err := r.Receipts(t.Context(), filter)
+		receipts, next, err := r.Receipts(context.Background(), filter)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -82,7 +84,7 @@ func TestARunIsReadBackWithItsStepsAndPictures(t *testing.T) {
 		if len(steps) != 3 || steps[1].Status != "done" || steps[1].Attention || steps[0].Usage.Cost.String() != "0.000015" {
 			t.Fatalf("steps: %+v", steps)
 		}
-		if steps[0].Picture != "" || steps[2].Picture != steps[1].Picture || string(must(r.JPEG(t.Context(), steps[1].Picture))) != "page" {
+		if steps[0].Picture != "" || steps[2].Picture != "" || string(must(r.JPEG(t.Context(), steps[1].Picture))) != "page" {
 			t.Errorf("pictures: %+v", steps)
 		}
 		runs, _, err := r.Runs(t.Context(), RunFilter{Job: "bills"})

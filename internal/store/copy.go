@@ -62,14 +62,14 @@ func (db *DB) MoveTo(ctx context.Context, url string, isUsed func(context.Contex
 }
 
 // tablesOf lists belay's tables in the order of their making, which puts a table before those that refer to it.
-// River's are left out: they differ between the two databases, and jobs can refill them.
+// River's and the search index are left out: they differ between the two databases, and can be filled again.
 func tablesOf(ctx context.Context, a, b *DB) ([]string, error) {
 	if a.Postgres {
 		a = b
 	}
 	return Rows(ctx, a, func(rows *sql.Rows, name *string) error { return rows.Scan(name) },
 		`SELECT '"' || name || '"' FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('store_identity', 'goose_db_version')
-		AND name NOT GLOB 'river_*' AND name NOT GLOB 'sqlite_*' ORDER BY rowid`)
+		AND name NOT GLOB 'river_*' AND name NOT GLOB 'search_*' AND name NOT GLOB 'sqlite_*' ORDER BY rowid`)
 }
 
 func (db *DB) fill(ctx context.Context, from *sql.Tx, tables []string) error {

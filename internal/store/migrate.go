@@ -18,16 +18,21 @@ func (db *DB) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dialect, options := goose.DialectSQLite3, []goose.ProviderOption{}
+	dialect, other, options := goose.DialectSQLite3, "postgres", []goose.ProviderOption{}
 	if db.Postgres {
 		// Several daemons may start at once.
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
 		if err != nil {
 			return err
 		}
-		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
+		dialect, other, options = goose.DialectPostgres, "sqlite", append(options, goose.WithSessionLocker(locker))
 	}
-	provider, err := goose.NewProvider(dialect, db.Writer, files, options...)
+	// What the two databases cannot say alike has a file for each.
+	foreign, err := fs.Glob(files, "*."+other+".sql")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, db.Writer, files, append(options, goose.WithExcludeNames(foreign))...)
 	if err != nil {
 		return err
 	}
