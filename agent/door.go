@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -14,6 +15,7 @@ import (
 	"belay/browser"
 	"belay/connectors"
 	"belay/credentials"
+	"belay/documents"
 	"belay/guard"
 	"belay/internal/home"
 	"belay/internal/store"
@@ -33,8 +35,9 @@ type Options struct {
 // Door starts runs and keeps those that are live.
 type Door struct {
 	Options
-	Tokens  *Tokens
-	clients *clients
+	Tokens    *Tokens
+	clients   *clients
+	documents *documents.Reader
 
 	mu      sync.Mutex
 	runs    map[string]*Run
@@ -46,6 +49,7 @@ type Door struct {
 func New(options Options) *Door {
 	d := &Door{Options: options, runs: map[string]*Run{}, servers: map[string]*roomServer{}}
 	d.Tokens, d.clients = &Tokens{door: d}, &clients{door: d, known: map[clientKey]*client{}}
+	d.documents = documents.NewReader(filepath.Join(string(d.Home), "cache"))
 	return d
 }
 
@@ -84,7 +88,7 @@ func (d *Door) Describe(ctx context.Context, room string, call guard.Call) (guar
 	if call.Connection != guard.OwnConnection {
 		return d.Registry.Describe(ctx, room, call)
 	}
-	action, err := ownTools.Describe(ctx, desk{db: d.DB, room: room, redact: d.Vault.Redact}, call.Tool, call.Args)
+	action, err := ownTools.Describe(ctx, desk{db: d.DB, room: room, redact: d.Vault.Redact, workspace: d.openWorkspace, documents: d.documents}, call.Tool, call.Args)
 	action.Call = call
 	return action, err
 }
@@ -120,6 +124,7 @@ func (d *Door) Close() {
 		run.guard.Close(stateInterrupted)
 	}
 	d.closing.Wait()
+	d.documents.Close()
 }
 
 // noArgs stands for arguments that a client left out.

@@ -8,15 +8,19 @@ import (
 	"strings"
 
 	"belay/connectors"
+	"belay/documents"
 	"belay/guard"
 	"belay/internal/store"
+	"belay/internal/workdir"
 )
 
-// desk is where belay's own tools work: one room's part of the database.
+// desk is where belay's own tools work: one room's part of the database, and the workspace.
 type desk struct {
-	db     *store.DB
-	room   string
-	redact func(string) string
+	db        *store.DB
+	room      string
+	redact    func(string) string
+	workspace func() (*workdir.Dir, error)
+	documents *documents.Reader
 }
 
 var ownTools = connectors.Toolset[desk]{
@@ -36,6 +40,10 @@ var ownTools = connectors.Toolset[desk]{
 		Connection: guard.OwnConnection, Name: "note_forget", Effect: guard.KeepsInside,
 		Description: "Remove a note.",
 	}, desk.forgetNote),
+	connectors.NewTool(guard.Tool{
+		Connection: guard.OwnConnection, Name: "read_document", Effect: guard.Reads,
+		Description: "Read a PDF, spreadsheet or saved mail in the workspace, such as a download. A scanned page comes as a picture.",
+	}, desk.readDocument),
 }
 
 func (desk) submitPlan(_ context.Context, args struct {

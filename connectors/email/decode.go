@@ -5,15 +5,12 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
-	"io"
 	"net/url"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/net/html/charset"
 
 	"belay/connectors"
+	"belay/internal/mailtext"
 )
 
 // The standard library's decoders give up on flaws that mail programs pass over, such as missing
@@ -57,19 +54,6 @@ func decodeQuoted(encoded []byte) (content []byte) {
 	}
 }
 
-// decodeText goes by the label, or else by what the text says of itself. ASCII is claimed of anything.
-func decodeText(content []byte, label string) string {
-	if strings.EqualFold(label, "us-ascii") {
-		label = ""
-	}
-	encoding, _, certain := charset.DetermineEncoding(content, "text/html; charset="+label)
-	if !certain && utf8.Valid(content) {
-		return string(content)
-	}
-	decoded, _ := io.ReadAll(encoding.NewDecoder().Reader(bytes.NewReader(content))) // decoders replace what they cannot read
-	return strings.TrimPrefix(string(decoded), "\ufeff")
-}
-
 // parameter reads one in any form of RFC 2231: servers pass those on as they are.
 func parameter(params map[string]string, name string) string {
 	pieces := []string{name}
@@ -91,5 +75,5 @@ func parameter(params map[string]string, name string) string {
 	if value == "" {
 		return connectors.Text(params[name])
 	}
-	return decodeText([]byte(value), label)
+	return mailtext.Decode([]byte(value), label)
 }

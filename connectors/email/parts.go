@@ -12,6 +12,7 @@ import (
 	"github.com/emersion/go-imap/v2/imapclient"
 
 	"belay/connectors"
+	"belay/internal/mailtext"
 	"belay/internal/plain"
 )
 
@@ -107,9 +108,9 @@ func (a attachment) fileName() string {
 
 func (p part) text(encoded []byte) string {
 	content, err := decodeTransfer(p.Encoding, encoded)
-	text := strings.ReplaceAll(decodeText(content, p.Params["charset"]), "\r\n", "\n")
+	text := strings.ReplaceAll(mailtext.Decode(content, p.Params["charset"]), "\r\n", "\n")
 	if p.MediaType() == "text/html" {
-		text = htmlText(text)
+		text = mailtext.FromHTML(text)
 	}
 	if text = p.heading + strings.TrimSpace(text); err != nil {
 		text += fmt.Sprintf("\n[The rest cannot be read: %v.]", err)

@@ -1,4 +1,4 @@
-package email
+package mailtext
 
 import (
 	"slices"
@@ -15,8 +15,8 @@ var (
 	blocks  = []string{"blockquote", "br", "dd", "div", "dt", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "li", "p", "pre", "table", "tr"}
 )
 
-// htmlText keeps the words, the lines and where links lead. It fetches nothing.
-func htmlText(source string) string {
+// FromHTML keeps the words, the lines and where links lead. It fetches nothing.
+func FromHTML(source string) string {
 	var out strings.Builder
 	var link string
 	preformatted := false
