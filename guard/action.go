@@ -31,6 +31,9 @@ type Action struct {
 	// and ids as strings. The card's digest and signature cover it.
 	Data any
 	View View
+	// Essence is what a change in a page would do, as JSON data that is equal in a fresh browser if it is the same
+	// change: it has no tokens, time stamps or node ids. With it, the card of a job's step can outlive its run.
+	Essence any
 	// Evidence is kept beside the verdict in the receipt, so that a replay can describe the action again.
 	Evidence any
 
@@ -62,7 +65,9 @@ type Action struct {
 // Approval is what let an action run.
 type Approval struct {
 	ID     string   // unique to this one execution, so it can serve as an idempotency key
-	Card   string   // empty when it ran without one, inside Do and on the caller's goroutine
+	Card   string   // empty when it ran without one
+	Permit string   // the job's permit that stood in for a card; its parts are CoveredBy ID
+	Waited bool     // it runs after a press, on another goroutine, and not inside Do
 	Choice Choice   // empty without a card
 	Parts  []string // the ids of the accepted View.Parts; all of them unless the person chose
 }

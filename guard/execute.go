@@ -123,7 +123,7 @@ func (pr *press) execute() {
 func (pr *press) run(ctx context.Context) Outcome {
 	c := pr.card
 	accepted, notes := pr.acceptedParts()
-	o := carryOut(ctx, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted})
+	o := carryOut(ctx, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted, Waited: true})
 	for _, note := range slices.Concat(c.Edited, notes) {
 		o = o.With(note)
 	}
