@@ -1,4 +1,6 @@
-package daemon
+// Package admin does what a person asks of a home at the terminal: backup, restore, doctor, explain
+// and tests of a configuration. It needs no running daemon, and never decides a card.
+package admin
 
 import (
 	"context"
@@ -9,6 +11,7 @@ import (
 
 	"belay/audit"
 	"belay/backup"
+	"belay/daemon"
 	"belay/guard"
 	"belay/inbox/people"
 	"belay/internal/config"
@@ -25,12 +28,12 @@ type Operator struct {
 }
 
 // confirmOwner asks for the operator's password, and returns it if that is an owner's.
-func (s *Stores) confirmOwner(ctx context.Context, o Operator) (string, error) {
+func confirmOwner(ctx context.Context, s *daemon.Stores, o Operator) (string, error) {
 	password, err := o.Password("Password for " + o.Name)
 	if err != nil {
 		return "", err
 	}
-	return password, checkOwner(ctx, s.team(), o.Name, password)
+	return password, checkOwner(ctx, s.Team(), o.Name, password)
 }
 
 func checkOwner(ctx context.Context, team *people.Team, name, password string) error {
@@ -45,14 +48,14 @@ func checkOwner(ctx context.Context, team *people.Team, name, password string) e
 }
 
 // Backup saves the home to a new file. With the key, it takes an owner's password, which then protects the key.
-func (s *Stores) Backup(ctx context.Context, o Operator, path string, withKey bool) error {
+func Backup(ctx context.Context, s *daemon.Stores, o Operator, path string, withKey bool) error {
 	if err := backup.CheckPlace(s.Config.Workspace, path); err != nil {
 		return err
 	}
 	entry := audit.Entry{Event: "backup.made", Actor: "command line", Reason: "without the vault's key"}
 	var sealedKey []byte
 	if withKey {
-		password, err := s.confirmOwner(ctx, o)
+		password, err := confirmOwner(ctx, s, o)
 		if err != nil {
 			return err
 		}
@@ -76,11 +79,11 @@ func (s *Stores) Backup(ctx context.Context, o Operator, path string, withKey bo
 var ErrNotPostgres = errors.New("give a URL such as postgres://belay@db.example/belay, with its password in PGPASSWORD or ~/.pgpass")
 
 // MoveToPostgres moves the home's SQLite database to an empty Postgres one. A running daemon follows.
-func (s *Stores) MoveToPostgres(ctx context.Context, o Operator, url string) error {
+func MoveToPostgres(ctx context.Context, s *daemon.Stores, o Operator, url string) error {
 	if _, err := config.Parse(fmt.Appendf(nil, "database: %q", url)); err != nil {
 		return ErrNotPostgres
 	}
-	if _, err := s.confirmOwner(ctx, o); err != nil {
+	if _, err := confirmOwner(ctx, s, o); err != nil {
 		return err
 	}
 	if err := s.Log.Commit(ctx, nil, audit.Entry{Event: "database.moving", Actor: o.Name, Account: url}); err != nil {

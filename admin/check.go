@@ -1,4 +1,4 @@
-package daemon
+package admin
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"belay/allowlist"
+	"belay/daemon"
 	"belay/guard/policy"
 	"belay/internal/home"
 )
@@ -22,7 +23,7 @@ type SiteCheck struct {
 
 // CheckSite judges an address by a home's belay.yaml and the sites that cards added. It needs no daemon.
 func CheckSite(ctx context.Context, dir home.Dir, room, address string) (SiteCheck, error) {
-	cfg, err := LoadConfig(dir)
+	cfg, err := daemon.LoadConfig(dir)
 	if err == nil {
 		_, err = cfg.RoomNamed(room)
 	}
@@ -39,7 +40,7 @@ func CheckSite(ctx context.Context, dir home.Dir, room, address string) (SiteChe
 	match, added := policy.NewRulebook(cfg, policy.Stored{}).Sites(room).Match(a), false
 	if !match.Allowed {
 		stored, err := loadStored(ctx, dir)
-		if err != nil && !errors.Is(err, ErrNotSetUp) {
+		if err != nil && !errors.Is(err, daemon.ErrNotSetUp) {
 			return SiteCheck{}, err
 		}
 		match = policy.NewRulebook(cfg, stored).Sites(room).Match(a)

@@ -1,4 +1,4 @@
-package daemon
+package admin
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"belay/browser"
 	"belay/checkup"
 	"belay/connectors"
+	"belay/daemon"
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
@@ -30,14 +31,14 @@ type Subject struct {
 // LoadSubject reads file, or the home's belay.yaml if file is empty.
 func LoadSubject(dir home.Dir, file string) (Subject, error) {
 	if file == "" {
-		cfg, err := LoadConfig(dir)
+		cfg, err := daemon.LoadConfig(dir)
 		return Subject{dir, cfg}, err
 	}
 	data, err := config.ReadFile(file)
 	if err != nil {
 		return Subject{}, config.InFile(file, err)
 	}
-	cfg, err := config.Parse(data, configChecks()...)
+	cfg, err := config.Parse(data, daemon.ConfigChecks()...)
 	return Subject{dir, cfg}, config.InFile(file, err)
 }
 
@@ -50,7 +51,7 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	if err != nil {
 		return err
 	}
-	tools, err := connectors.StaticTools(s.Config, ConnectorTypes()...)
+	tools, err := connectors.StaticTools(s.Config, daemon.ConnectorTypes()...)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	if err := errors.Join(os.Mkdir(string(dir), 0o700), os.Mkdir(cfg.Workspace, 0o700)); err != nil {
 		return err
 	}
-	stores, err := open(ctx, dir, &cfg)
+	stores, err := daemon.OpenWith(ctx, dir, &cfg)
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	registry := connectors.NewRegistry(connectors.Env{
 		DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Home: s.Home, OwnPorts: s.ownPorts,
 		Config: func() *config.Config { return s.Config },
-	}, ConnectorTypes()...)
+	}, daemon.ConnectorTypes()...)
 	defer registry.Close()
 	door := agent.New(agent.Options{Home: dir, DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Guard: dry, Browsers: browsers, Registry: registry})
 	defer door.Close()
@@ -97,7 +98,7 @@ func (s Subject) withHistory(ctx context.Context, since time.Duration, run strin
 		if err != nil {
 			return err
 		}
-		recorder := recording.Open(db, recording.Options{})
+		recorder := recording.ForReading(db)
 		history := checkup.History{Recorder: recorder, Since: time.Now().Add(-since), Run: run}
 		return errors.Join(use(db, history, policy.NewRulebook(s.Config, stored)), recorder.Close())
 	})
@@ -122,4 +123,21 @@ func (s Subject) Suggest(ctx context.Context, since time.Duration) (suggestions 
 		return err
 	})
 	return suggestions, err
+}
+
+func withDatabase(ctx context.Context, dir home.Dir, use func(*store.DB) error) error {
+	db, err := daemon.OpenDatabase(ctx, dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(db), db.Close())
+}
+
+// loadStored reads the grants and rules in a home's database.
+func loadStored(ctx context.Context, dir home.Dir) (stored policy.Stored, err error) {
+	err = withDatabase(ctx, dir, func(db *store.DB) (err error) {
+		stored, err = guard.LoadStored(ctx, db)
+		return err
+	})
+	return stored, err
 }

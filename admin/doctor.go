@@ -1,4 +1,4 @@
-package daemon
+package admin
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"belay/checkup"
 	"belay/connectors"
 	"belay/credentials"
+	"belay/daemon"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/local"
@@ -21,9 +22,9 @@ const connectionPatience = 20 * time.Second
 
 // Examine checks each part of an installation, and tells report of it. A part that needs a broken one is left out.
 func Examine(ctx context.Context, dir home.Dir, report func(checkup.Diagnosis)) {
-	cfg, err := LoadConfig(dir)
+	cfg, err := daemon.LoadConfig(dir)
 	report(checkup.Diagnose("configuration", dir.Config(), err, ""))
-	if !errors.Is(err, ErrNotSetUp) {
+	if !errors.Is(err, daemon.ErrNotSetUp) {
 		report(checkup.ExaminePermissions(dir))
 	}
 	report(checkup.ExamineBrowser(ctx))
@@ -72,7 +73,7 @@ func examineStores(ctx context.Context, s Subject, report func(checkup.Diagnosis
 		if err := db.Check(ctx); err != nil {
 			return err
 		}
-		if err := checkSetUp(ctx, s.Home, db); err != nil {
+		if err := daemon.CheckSetUp(ctx, s.Home, db); err != nil {
 			return err
 		}
 		report(checkup.Diagnose("database", "it can be read and written", nil, ""))
@@ -85,7 +86,7 @@ func examineStores(ctx context.Context, s Subject, report func(checkup.Diagnosis
 		sound = err == nil
 		return nil
 	})
-	if errors.Is(err, ErrNotSetUp) {
+	if errors.Is(err, daemon.ErrNotSetUp) {
 		report(checkup.Diagnose("database", "", err, ""))
 	} else if err != nil {
 		report(checkup.Diagnose("database", "", err, "mend what it names, or go back to a backup with belay restore"))
@@ -94,12 +95,12 @@ func examineStores(ctx context.Context, s Subject, report func(checkup.Diagnosis
 }
 
 func examineConnections(ctx context.Context, s Subject, report func(checkup.Diagnosis)) (err error) {
-	stores, err := Open(ctx, s.Home)
+	stores, err := daemon.Open(ctx, s.Home)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, stores.Close()) }()
-	registry := stores.offlineRegistry()
+	registry := offlineRegistry(stores)
 	defer registry.Close()
 	statuses, err := registry.List(ctx)
 	for _, status := range statuses {

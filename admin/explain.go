@@ -1,4 +1,4 @@
-package daemon
+package admin
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"belay/agent"
 	"belay/connectors"
+	"belay/daemon"
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
@@ -35,14 +36,14 @@ type Explanation struct {
 	Then    *policy.Verdict `json:"then,omitempty"`  // what a recorded action got
 }
 
-func (s *Stores) rulebook(ctx context.Context) (*policy.Rulebook, error) {
+func rulebook(ctx context.Context, s *daemon.Stores) (*policy.Rulebook, error) {
 	stored, err := guard.LoadStored(ctx, s.DB)
 	return policy.NewRulebook(s.Config, stored), err
 }
 
 // ExplainRecorded judges again each action of a receipt, or of the call that raised a card.
-func (s *Stores) ExplainRecorded(ctx context.Context, id string) ([]Explanation, error) {
-	book, err := s.rulebook(ctx)
+func ExplainRecorded(ctx context.Context, s *daemon.Stores, id string) ([]Explanation, error) {
+	book, err := rulebook(ctx, s)
 	if err == nil && strings.HasPrefix(id, "card_") {
 		id, err = guard.ReceiptOf(ctx, s.DB, id)
 	}
@@ -64,16 +65,16 @@ func (s *Stores) ExplainRecorded(ctx context.Context, id string) ([]Explanation,
 }
 
 // ExplainCall judges a call, and never runs it. args may be empty.
-func (s *Stores) ExplainCall(ctx context.Context, in policy.Situation, name, args string) (Explanation, error) {
-	in, err := s.situation(in)
+func ExplainCall(ctx context.Context, s *daemon.Stores, in policy.Situation, name, args string) (Explanation, error) {
+	in, err := situation(s, in)
 	if err != nil {
 		return Explanation{}, err
 	}
-	book, err := s.rulebook(ctx)
+	book, err := rulebook(ctx, s)
 	if err != nil {
 		return Explanation{}, err
 	}
-	registry := s.offlineRegistry()
+	registry := offlineRegistry(s)
 	defer registry.Close()
 	tool, err := findTool(ctx, s.Config, registry, name)
 	if err != nil {
@@ -98,7 +99,7 @@ func (s *Stores) ExplainCall(ctx context.Context, in policy.Situation, name, arg
 }
 
 // situation fills in what belay.yaml says of a job, and checks the rest.
-func (s *Stores) situation(in policy.Situation) (policy.Situation, error) {
+func situation(s *daemon.Stores, in policy.Situation) (policy.Situation, error) {
 	if in.Door = "mcp"; in.Job != "" {
 		job, ok := s.Config.Jobs[in.Job]
 		if !ok {
@@ -132,8 +133,8 @@ func findTool(ctx context.Context, cfg *config.Config, registry *connectors.Regi
 }
 
 // offlineRegistry opens the connections for a command that only checks or describes.
-func (s *Stores) offlineRegistry() *connectors.Registry {
+func offlineRegistry(s *daemon.Stores) *connectors.Registry {
 	return connectors.NewRegistry(connectors.Env{
-		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: s.config, Home: s.Home, OwnPorts: Subject{s.Home, s.Config}.ownPorts,
-	}, ConnectorTypes()...)
+		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: func() *config.Config { return s.Config }, Home: s.Home, OwnPorts: Subject{s.Home, s.Config}.ownPorts,
+	}, daemon.ConnectorTypes()...)
 }

@@ -1,4 +1,4 @@
-package daemon
+package admin
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"belay/audit"
 	"belay/backup"
 	"belay/credentials"
+	"belay/daemon"
 	"belay/guard"
 	"belay/inbox/people"
 	"belay/internal/config"
@@ -70,16 +71,16 @@ func (r *restoration) authorise(ctx context.Context) (err error) {
 			return nil
 		}
 	}
-	current, err := Open(ctx, r.dir)
+	current, err := daemon.Open(ctx, r.dir)
 	switch {
-	case errors.Is(err, ErrNotSetUp), errors.Is(err, credentials.ErrKey), errors.Is(err, audit.ErrAltered), store.IsDamaged(err):
+	case errors.Is(err, daemon.ErrNotSetUp), errors.Is(err, credentials.ErrKey), errors.Is(err, audit.ErrAltered), store.IsDamaged(err):
 		return nil
 	case err != nil:
 		return err
 	}
 	owned, err := people.HasOwner(ctx, current.DB)
 	if owned {
-		err = checkOwner(ctx, current.team(), r.operator.Name, r.password)
+		err = checkOwner(ctx, current.Team(), r.operator.Name, r.password)
 		r.confirmed = err == nil
 	}
 	if err = errors.Join(err, current.Close()); store.IsDamaged(err) {
@@ -98,7 +99,7 @@ func (r *restoration) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log, err := audit.Open(ctx, r.saved.DB, key, audit.Options{})
+	log, err := audit.Open(ctx, r.saved.DB, key, audit.Options{Redact: vault.Redact})
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ const maxWaiting = 16 << 20
 
 const gapEvent = "audit.gap"
 
-// Options are a log's surroundings. Each may be left out.
+// Options are a log's surroundings. All but Redact may be left out.
 type Options struct {
 	Now      func() time.Time
 	Redact   func(string) string
@@ -49,6 +49,9 @@ func Open(ctx context.Context, db *store.DB, key []byte, options Options) (*Log,
 	if len(key) != ed25519.SeedSize {
 		return nil, errors.New("the audit key must have 32 bytes")
 	}
+	if options.Redact == nil {
+		return nil, errors.New("the audit log needs a redactor, or it would store secrets")
+	}
 	digestKey, err := hkdf.Expand(sha256.New, key, "belay audit digests", sha256.Size)
 	if err != nil {
 		return nil, err
@@ -67,9 +70,6 @@ func Open(ctx context.Context, db *store.DB, key []byte, options Options) (*Log,
 func (o Options) orDefaults() Options {
 	if o.Now == nil {
 		o.Now = time.Now
-	}
-	if o.Redact == nil {
-		o.Redact = func(text string) string { return text }
 	}
 	if o.Settings == nil {
 		o.Settings = func() config.Records { return config.Records{} }

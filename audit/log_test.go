@@ -31,6 +31,9 @@ func check(t testing.TB, err error) {
 
 func open(t testing.TB, db *store.DB, options Options) *Log {
 	t.Helper()
+	if options.Redact == nil {
+		options.Redact = strings.Clone
+	}
 	log, err := Open(t.Context(), db, testKey, options)
 	check(t, err)
 	t.Cleanup(func() { check(t, log.Close()) })
@@ -197,8 +200,11 @@ func TestAHeadSignedByAnotherKeyIsNeverExtended(t *testing.T) {
 	db := storetest.Open(t)
 	log := open(t, db, Options{})
 	check(t, log.Commit(t.Context(), nil, Entry{Event: "approved"}))
-	if _, err := Open(t.Context(), db, bytes.Repeat([]byte{8}, 32), Options{}); err == nil {
+	if _, err := Open(t.Context(), db, bytes.Repeat([]byte{8}, 32), Options{Redact: strings.Clone}); err == nil {
 		t.Error("opened with another key")
+	}
+	if _, err := Open(t.Context(), db, testKey, Options{}); err == nil {
+		t.Error("opened with no redactor")
 	}
 	execute(t, db, `UPDATE audit_head SET signed = REPLACE(signed, 'up to entry 1', 'up to entry 0')`)
 	if err := log.Commit(t.Context(), nil, Entry{Event: "approved"}); err == nil || !strings.Contains(err.Error(), "altered") {

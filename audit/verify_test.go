@@ -168,7 +168,7 @@ func BenchmarkVerify(b *testing.B) {
 // millionEntries writes the export directly, so that the memory measured is not a database's.
 func millionEntries(b *testing.B) string {
 	dir, key := b.TempDir(), ed25519.NewKeyFromSeed(testKey)
-	log := &Log{options: Options{}.orDefaults(), digestKey: testKey}
+	log := &Log{options: Options{Redact: strings.Clone}.orDefaults(), digestKey: testKey}
 	bodies := log.encode([]pending{log.capture(Entry{
 		Event: "action.allowed", Run: "run_0mxk3f2a1qh7d2m4wz5", Connection: "browser", Tool: "browser_navigate",
 		Account: "https://vendor.example", Digest: "1", Reason: "it only reads", Data: map[string]string{"url": "https://vendor.example/bills"},

@@ -24,7 +24,8 @@ func ConnectorTypes() []connectors.Type {
 	return []connectors.Type{quickbooks.Type, email.Type, mcpserver.Type, workspace.Type}
 }
 
-func configChecks() []config.Check {
+// ConfigChecks are the checks that belay's parts make of belay.yaml.
+func ConfigChecks() []config.Check {
 	return []config.Check{policy.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...), checkToolNames}
 }
 

@@ -58,7 +58,7 @@ func serveOnce(ctx context.Context, dir home.Dir, inForce **config.Config, ready
 	if *inForce == nil {
 		stores, err = Open(ctx, dir)
 	} else {
-		stores, err = open(ctx, dir, *inForce)
+		stores, err = OpenWith(ctx, dir, *inForce)
 	}
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func serveOnce(ctx context.Context, dir home.Dir, inForce **config.Config, ready
 		*inForce = stores.config()
 		err = errors.Join(err, stores.Close())
 	}()
-	if err := checkSetUp(ctx, dir, stores.DB); err != nil {
+	if err := CheckSetUp(ctx, dir, stores.DB); err != nil {
 		return err
 	}
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", stores.Config.Listen)
@@ -115,7 +115,7 @@ func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 	d.workers.Go(func() { d.Registry.Maintain(d.ctx) })
 	d.workers.Go(func() {
 		changed := func(next *config.Config, err error) { d.Guard.Reconfigure(d.ctx, next, err) }
-		config.Watch(d.ctx, d.Home.Config(), changed, configChecks()...)
+		config.Watch(d.ctx, d.Home.Config(), changed, ConfigChecks()...)
 	})
 	ready(d.Config.InboxURL())
 

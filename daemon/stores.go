@@ -14,8 +14,6 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
-	"belay/guard"
-	"belay/guard/policy"
 	"belay/inbox/people"
 	"belay/internal/config"
 	"belay/internal/home"
@@ -27,14 +25,15 @@ var ErrNotSetUp = errors.New("is not set up: run belay init")
 
 // LoadConfig reads a home's belay.yaml, with every part's checks.
 func LoadConfig(dir home.Dir) (*config.Config, error) {
-	cfg, err := config.Load(dir.Config(), configChecks()...)
+	cfg, err := config.Load(dir.Config(), ConfigChecks()...)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s %w", dir, ErrNotSetUp)
 	}
 	return cfg, err
 }
 
-func checkSetUp(ctx context.Context, dir home.Dir, db *store.DB) error {
+// CheckSetUp gives ErrNotSetUp for a database that has no owner.
+func CheckSetUp(ctx context.Context, dir home.Dir, db *store.DB) error {
 	owned, err := people.HasOwner(ctx, db)
 	if err == nil && !owned {
 		return fmt.Errorf("%s %w", dir, ErrNotSetUp)
@@ -63,7 +62,7 @@ func Open(ctx context.Context, dir home.Dir) (*Stores, error) {
 	if err := checkDatabase(dir, cfg); err != nil {
 		return nil, err
 	}
-	return open(ctx, dir, cfg)
+	return OpenWith(ctx, dir, cfg)
 }
 
 // checkDatabase fails where opening a home's database would make an empty one.
@@ -89,24 +88,8 @@ func OpenDatabase(ctx context.Context, dir home.Dir) (*store.DB, error) {
 	return store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
 }
 
-func withDatabase(ctx context.Context, dir home.Dir, use func(*store.DB) error) error {
-	db, err := OpenDatabase(ctx, dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(db), db.Close())
-}
-
-// loadStored reads the grants and rules in a home's database.
-func loadStored(ctx context.Context, dir home.Dir) (stored policy.Stored, err error) {
-	err = withDatabase(ctx, dir, func(db *store.DB) (err error) {
-		stored, err = guard.LoadStored(ctx, db)
-		return err
-	})
-	return stored, err
-}
-
-func open(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores, err error) {
+// OpenWith opens a home's stores by a configuration that the caller has, and makes those that are missing.
+func OpenWith(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores, err error) {
 	s := &Stores{Home: dir, Config: cfg}
 	s.follow(func() *config.Config { return cfg })
 	if s.DB, err = store.Open(ctx, cmp.Or(cfg.Database, dir.Database())); err != nil {
@@ -128,7 +111,10 @@ func open(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores, err
 	if s.Log, err = audit.Open(ctx, s.DB, key, audit.Options{Redact: s.Vault.Redact, Settings: settings}); err != nil {
 		return nil, err
 	}
-	s.Recorder = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: settings})
+	s.Recorder, err = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: settings})
+	if err != nil {
+		return nil, errors.Join(err, s.Log.Close())
+	}
 	return s, nil
 }
 
@@ -169,7 +155,7 @@ func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (s
 	if err != nil {
 		return setup, err
 	}
-	s, err := open(ctx, dir, cfg)
+	s, err := OpenWith(ctx, dir, cfg)
 	if err != nil {
 		return setup, err
 	}
@@ -186,20 +172,10 @@ func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (s
 	if err != nil {
 		return setup, err
 	}
-	setup.RecoveryCode, err = s.team().AddFirstOwner(ctx, secret)
+	setup.RecoveryCode, err = s.Team().AddFirstOwner(ctx, secret)
 	setup.CreatedOwner = err == nil
 	return setup, err
 }
 
-func (s *Stores) team() *people.Team { return people.New(s.DB, s.Log, time.Now) }
-
-// Recover replaces the first owner's password, says so on the inbox's home page, and returns the next recovery code.
-func (s *Stores) Recover(ctx context.Context, code string, password func() (string, error)) (next string, err error) {
-	if next, err = s.team().Recover(ctx, code, password); err == nil {
-		s.Recorder.Record(recording.Receipt{
-			Tool: "The owner's password was replaced", Status: "recovered", Attention: true,
-			Text: "The recovery code was used on the daemon's machine. If that was not you, stop the daemon and change the saved sign-ins.",
-		})
-	}
-	return next, err
-}
+// Team returns the home's people.
+func (s *Stores) Team() *people.Team { return people.New(s.DB, s.Log, time.Now) }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -178,11 +179,15 @@ func BenchmarkRecordingShare(b *testing.B) {
 	agent.Go(site.URL)
 	var clicking, recorded time.Duration
 	for b.Loop() {
-		log, err := audit.Open(b.Context(), db, make([]byte, 32), audit.Options{})
+		log, err := audit.Open(b.Context(), db, make([]byte, 32), audit.Options{Redact: strings.Clone})
 		if err != nil {
 			b.Fatal(err)
 		}
-		recorder, args, reply := recording.Open(db, recording.Options{}), json.RawMessage(`{"target":"summary"}`), ""
+		recorder, err := recording.Open(db, recording.Options{Redact: strings.Clone, RedactJSON: bytes.Clone})
+		if err != nil {
+			b.Fatal(err)
+		}
+		args, reply := json.RawMessage(`{"target":"summary"}`), ""
 		start, batch := time.Now(), 0
 		for ; time.Since(start) < gathered; batch++ {
 			reply = agent.Expect("More", "browser_click", rig.Args{"target": "summary"}).Text

@@ -142,11 +142,12 @@ func openRig(t tester, db *store.DB, cfg *config.Config, s *service) *rig {
 	mask := func(text string) string { return strings.ReplaceAll(text, secret, redact.Mask) }
 	log, err := audit.Open(t.Context(), db, key, audit.Options{Redact: mask})
 	r.must(err)
-	recorder := recording.Open(db, recording.Options{Redact: mask})
+	maskJSON := func(data []byte) []byte { return []byte(mask(string(data))) }
+	recorder, err := recording.Open(db, recording.Options{Redact: mask, RedactJSON: maskJSON})
+	r.must(err)
 	r.Guard, err = New(t.Context(), Options{
-		DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: mask, Describe: s.describe,
-		RedactJSON: func(data []byte) []byte { return []byte(mask(string(data))) },
-		Now:        func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) },
+		DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: mask, RedactJSON: maskJSON, Describe: s.describe,
+		Now: func() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) },
 	})
 	r.must(err)
 	r.close = sync.OnceFunc(func() {

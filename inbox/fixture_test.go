@@ -84,8 +84,8 @@ func newFixture(t testing.TB, moreConfig ...string) *fixture {
 func (f *fixture) newServer(db *store.DB, yaml string) *Server {
 	ctx, key := context.Background(), bytes.Repeat([]byte{7}, 32)
 	o := Options{DB: db, Vault: must(credentials.Open(ctx, db, home.Dir(f.t.TempDir())))}
-	o.Log = must(audit.Open(ctx, db, key, audit.Options{}))
-	o.Recorder = recording.Open(db, recording.Options{})
+	o.Log = must(audit.Open(ctx, db, key, audit.Options{Redact: o.Vault.Redact}))
+	o.Recorder = must(recording.Open(db, recording.Options{Redact: o.Vault.Redact, RedactJSON: o.Vault.RedactJSON}))
 	o.Guard = must(guard.New(ctx, guard.Options{
 		DB: db, Log: o.Log, Recorder: o.Recorder, Key: key, Config: must(config.Parse([]byte(yaml))),
 		Redact: o.Vault.Redact, RedactJSON: o.Vault.RedactJSON,

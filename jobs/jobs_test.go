@@ -51,7 +51,9 @@ type bench struct {
 func start(t testing.TB, db *store.DB, now, settings string) *bench {
 	ctx, key, dir := t.Context(), bytes.Repeat([]byte{1}, 32), home.Dir(t.TempDir())
 	cfg := must(config.Parse([]byte("workspace: "+t.TempDir()+"\n"+settings), CheckConfig()))
-	vault, log, recorder := must(credentials.Open(ctx, db, dir)), must(audit.Open(ctx, db, key, audit.Options{})), recording.Open(db, recording.Options{})
+	vault := must(credentials.Open(ctx, db, dir))
+	log := must(audit.Open(ctx, db, key, audit.Options{Redact: vault.Redact}))
+	recorder := must(recording.Open(db, recording.Options{Redact: vault.Redact, RedactJSON: vault.RedactJSON}))
 	g := must(guard.New(ctx, guard.Options{DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: vault.Redact, RedactJSON: vault.RedactJSON}))
 	browsers := browser.NewPool(func() []int { return nil })
 	registry := connectors.NewRegistry(connectors.Env{DB: db, Log: log, Vault: vault, Config: g.Config, Home: dir})

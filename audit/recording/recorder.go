@@ -7,6 +7,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -97,7 +98,7 @@ func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
 // IsZero reports whether no model was used.
 func (u Usage) IsZero() bool { return u.Tokens() == 0 }
 
-// Options are a recorder's surroundings. Each may be left out.
+// Options are a recorder's surroundings. Now and Settings may be left out.
 type Options struct {
 	Now        func() time.Time
 	Redact     func(string) string
@@ -132,7 +133,19 @@ type statement struct {
 }
 
 // Open starts a recorder.
-func Open(db *store.DB, options Options) *Recorder {
+func Open(db *store.DB, options Options) (*Recorder, error) {
+	if options.Redact == nil || options.RedactJSON == nil {
+		return nil, errors.New("the recorder needs both redactors, or it would store secrets")
+	}
+	return start(db, options), nil
+}
+
+// ForReading returns a recorder for a caller that has no vault. It would mask all that it was given to write.
+func ForReading(db *store.DB) *Recorder {
+	return start(db, Options{Redact: func(string) string { return "" }, RedactJSON: func([]byte) []byte { return nil }})
+}
+
+func start(db *store.DB, options Options) *Recorder {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Recorder{db: db, options: options.orDefaults(), written: make(chan struct{}, 1), stopIndexing: stop}
 	r.queue = background.NewQueue("recordings", maxWaiting, r.write)
@@ -144,12 +157,6 @@ func Open(db *store.DB, options Options) *Recorder {
 func (o Options) orDefaults() Options {
 	if o.Now == nil {
 		o.Now = time.Now
-	}
-	if o.Redact == nil {
-		o.Redact = func(text string) string { return text }
-	}
-	if o.RedactJSON == nil {
-		o.RedactJSON = func(data []byte) []byte { return []byte(o.Redact(string(data))) }
 	}
 	if o.Settings == nil {
 		o.Settings = func() config.Records { return config.Records{} }

@@ -30,7 +30,14 @@ func (c *clock) pass(d time.Duration) time.Time {
 }
 
 func open(t testing.TB, db *store.DB, options Options) *Recorder {
-	r := Open(db, options)
+	if options.Redact == nil {
+		options.Redact = strings.Clone
+	}
+	options.RedactJSON = func(data []byte) []byte { return []byte(options.Redact(string(data))) }
+	r, err := Open(db, options)
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() {
 		if err := r.Close(); err != nil {
 			t.Error(err)

@@ -7,17 +7,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/admin"
 	"belay/daemon"
 	"belay/inbox/people"
 	"belay/internal/home"
 )
 
 // asOperator gives a command the flags with which an owner confirms it. It needs no daemon.
-func asOperator(cmd *cobra.Command) func() daemon.Operator {
+func asOperator(cmd *cobra.Command) func() admin.Operator {
 	user := cmd.Flags().String("user", cmp.Or(os.Getenv("BELAY_USER"), people.FirstOwner), "the owner who confirms it (or set BELAY_USER)")
 	fromStdin := cmd.Flags().Bool("password-stdin", false, "read passwords from standard input, one a line")
-	return func() daemon.Operator {
-		return daemon.Operator{
+	return func() admin.Operator {
+		return admin.Operator{
 			Name:     *user,
 			Password: func(prompt string) (string, error) { return readPassword(cmd, prompt, *fromStdin) },
 			Tell:     func(progress string) { cmd.PrintErrln(progress) },
@@ -34,7 +35,7 @@ func backupCommand() *cobra.Command {
 	operator := asOperator(cmd)
 	withoutKey := cmd.Flags().Bool("without-key", false, "leave the key out and ask for no password; only the key in use now will open the backup")
 	cmd.RunE = withStores(func(cmd *cobra.Command, stores *daemon.Stores, args []string) error {
-		if err := stores.Backup(cmd.Context(), operator(), args[0], !*withoutKey); err != nil {
+		if err := admin.Backup(cmd.Context(), stores, operator(), args[0], !*withoutKey); err != nil {
 			return err
 		}
 		return sayDone(cmd, "Wrote "+args[0]+". It holds the recordings of runs, so keep it private.")
@@ -53,7 +54,7 @@ func restoreCommand() *cobra.Command {
 		if _, err := os.Stat(args[0]); err != nil {
 			return wrongCall(err)
 		}
-		restored, err := daemon.Restore(cmd.Context(), dir, operator(), args[0])
+		restored, err := admin.Restore(cmd.Context(), dir, operator(), args[0])
 		if err != nil {
 			return err
 		}
@@ -79,8 +80,8 @@ func databaseCommand() *cobra.Command {
 	}
 	operator := asOperator(move)
 	move.RunE = withStores(func(cmd *cobra.Command, stores *daemon.Stores, args []string) error {
-		err := stores.MoveToPostgres(cmd.Context(), operator(), args[0])
-		if errors.Is(err, daemon.ErrNotPostgres) {
+		err := admin.MoveToPostgres(cmd.Context(), stores, operator(), args[0])
+		if errors.Is(err, admin.ErrNotPostgres) {
 			return wrongCall(err)
 		} else if err == nil {
 			say(cmd, "This home now uses Postgres. To add daemons, give each the vault's key, and belay.yaml with this line:\n\n  database: %q", args[0])

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"belay/daemon"
+	"belay/admin"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/plain"
@@ -16,7 +16,7 @@ func checkCommand() *cobra.Command {
 		Long: "Say which rule allows an address, or why none does. It exits 0 if the address is allowed and 1 if not.\n" +
 			"It counts the sites that cards added, and needs neither a browser nor the daemon.",
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
-			check, err := daemon.CheckSite(cmd.Context(), dir, room, args[0])
+			check, err := admin.CheckSite(cmd.Context(), dir, room, args[0])
 			if err != nil {
 				return err
 			}
@@ -30,7 +30,7 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func sayCheck(cmd *cobra.Command, check daemon.SiteCheck) {
+func sayCheck(cmd *cobra.Command, check admin.SiteCheck) {
 	switch reason := plain.Visible(check.Reason); {
 	case check.Added:
 		say(cmd, "allowed: %s (added from a card)", reason)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/admin"
 	"belay/checkup"
-	"belay/daemon"
 	"belay/internal/home"
 )
 
@@ -18,7 +18,7 @@ func doctorCommand() *cobra.Command {
 			"It exits 1 if any is broken.",
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
 			var found []checkup.Diagnosis
-			daemon.Examine(cmd.Context(), dir, sayAndKeep(cmd, &found))
+			admin.Examine(cmd.Context(), dir, sayAndKeep(cmd, &found))
 			err := show(cmd, found, func() {})
 			if err == nil && slices.ContainsFunc(found, func(d checkup.Diagnosis) bool { return d.State == checkup.Broken }) {
 				return exit(1)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/admin"
 	"belay/daemon"
 	"belay/guard/policy"
 	"belay/internal/plain"
@@ -28,14 +29,14 @@ func explainCommand() *cobra.Command {
 			if arguments != "" && !json.Valid([]byte(arguments)) {
 				return wrongCall(errors.New(`the arguments must be JSON, such as '{"path": "a.txt"}'`))
 			}
-			all := make([]daemon.Explanation, 1)
-			if daemon.IsRecorded(subject) {
-				all, err = stores.ExplainRecorded(cmd.Context(), subject)
+			all := make([]admin.Explanation, 1)
+			if admin.IsRecorded(subject) {
+				all, err = admin.ExplainRecorded(cmd.Context(), stores, subject)
 			} else {
 				in := policy.Situation{Room: flags.Room, ReadOnly: flags.ReadOnly, Unattended: flags.Unattended, Job: job}
-				all[0], err = stores.ExplainCall(cmd.Context(), in, subject, arguments)
+				all[0], err = admin.ExplainCall(cmd.Context(), stores, in, subject, arguments)
 			}
-			if errors.Is(err, daemon.ErrUnexplained) {
+			if errors.Is(err, admin.ErrUnexplained) {
 				return wrongCall(err)
 			} else if err != nil {
 				return err
@@ -50,7 +51,7 @@ func explainCommand() *cobra.Command {
 	return cmd
 }
 
-func sayExplanations(cmd *cobra.Command, all []daemon.Explanation) {
+func sayExplanations(cmd *cobra.Command, all []admin.Explanation) {
 	if len(all) == 0 {
 		say(cmd, "That call had no action to judge.")
 	}

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/admin"
 	"belay/checkup"
-	"belay/daemon"
 	"belay/internal/home"
 )
 
@@ -20,7 +20,7 @@ func sitesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			subject, err := daemon.LoadSubject(dir, "")
+			subject, err := admin.LoadSubject(dir, "")
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/admin"
 	"belay/daemon"
 	"belay/inbox/client"
 	"belay/inbox/people"
@@ -71,7 +72,7 @@ func recoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		next, err := stores.Recover(cmd.Context(), code, func() (string, error) { return newPassword(cmd, people.FirstOwner, *fromStdin) })
+		next, err := admin.Recover(cmd.Context(), stores, code, func() (string, error) { return newPassword(cmd, people.FirstOwner, *fromStdin) })
 		if err != nil {
 			return err
 		}

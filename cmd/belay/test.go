@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/admin"
 	"belay/checkup"
-	"belay/daemon"
 	"belay/internal/config"
 	"belay/internal/home"
 )
@@ -29,7 +29,7 @@ func testCommand() *cobra.Command {
 			"It exits 0 if everything holds and 1 if not.",
 		Example: "  belay test\n  belay test rules.yml --config belay.yaml --junit report.xml\n  belay test --replay --config proposed.yaml",
 		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, files []string) error {
-			subject, err := daemon.LoadSubject(dir, flags.config)
+			subject, err := admin.LoadSubject(dir, flags.config)
 			if err != nil {
 				return wrongCall(err)
 			}
@@ -53,7 +53,7 @@ func testCommand() *cobra.Command {
 	return cmd
 }
 
-func (f testFlags) test(cmd *cobra.Command, subject daemon.Subject, files []string) ([]checkup.Result, error) {
+func (f testFlags) test(cmd *cobra.Command, subject admin.Subject, files []string) ([]checkup.Result, error) {
 	switch {
 	case f.replay && (len(files) > 0 || f.room != ""):
 		return nil, wrongCall(errors.New("--replay judges recorded runs, and takes no file or room"))
@@ -78,7 +78,7 @@ func (f testFlags) test(cmd *cobra.Command, subject daemon.Subject, files []stri
 	return f.runSuites(cmd, subject, suites)
 }
 
-func (f testFlags) runSuites(cmd *cobra.Command, subject daemon.Subject, suites []*checkup.Suite) ([]checkup.Result, error) {
+func (f testFlags) runSuites(cmd *cobra.Command, subject admin.Subject, suites []*checkup.Suite) ([]checkup.Result, error) {
 	var results []checkup.Result
 	report := sayAndKeep(cmd, &results)
 	err := subject.OnBench(cmd.Context(), f.grants, func(bench *checkup.Bench) error {
@@ -99,7 +99,7 @@ func (f testFlags) runSuites(cmd *cobra.Command, subject daemon.Subject, suites 
 	return results, show(cmd, results, func() { say(cmd, "%d passed, %d failed", len(results)-failed, failed) })
 }
 
-func (f testFlags) replayRuns(cmd *cobra.Command, subject daemon.Subject) ([]checkup.Result, error) {
+func (f testFlags) replayRuns(cmd *cobra.Command, subject admin.Subject) ([]checkup.Result, error) {
 	since, err := parseSince(f.since)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,8 @@ func (r *Rig) Guard() Guarded {
 	vault := r.Env.Vault
 	key, err := vault.Key(r.t.Context(), "cards")
 	r.must(err)
-	recorder := recording.Open(r.Env.DB, recording.Options{Redact: vault.Redact, RedactJSON: vault.RedactJSON})
+	recorder, err := recording.Open(r.Env.DB, recording.Options{Redact: vault.Redact, RedactJSON: vault.RedactJSON})
+	r.must(err)
 	r.t.Cleanup(func() { recorder.Close() }) //nolint:errcheck // the test is over
 	g, err := guard.New(r.t.Context(), guard.Options{
 		DB: r.Env.DB, Log: r.Env.Log, Recorder: recorder, Key: key, Config: r.Env.Config(),

@@ -31,7 +31,7 @@ func check(t *testing.T, err error) {
 
 func newTeam(t *testing.T, db *store.DB) (*Team, *clock) {
 	t.Helper()
-	log, err := audit.Open(t.Context(), db, bytes.Repeat([]byte{1}, 32), audit.Options{})
+	log, err := audit.Open(t.Context(), db, bytes.Repeat([]byte{1}, 32), audit.Options{Redact: strings.Clone})
 	check(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	c := &clock{time.Now()}
