@@ -61,7 +61,6 @@ func (s *Session) HandOver(ctx context.Context, tell func(text string)) (*Script
 		gate: g, tell: tell, inputs: map[string]lastInput{}, sequels: map[*sequel]struct{}{},
 		askers: map[context.Context]func(string, json.RawMessage) bool{},
 	}
-	script.listen()
 	g.script.Store(script)
 	return script, nil
 }

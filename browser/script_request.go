@@ -2,18 +2,11 @@ package browser
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"belay/guard"
 )
-
-// sequelTime is the longest that an input's reply waits for the requests that it started to reach the gate.
-const sequelTime = 500 * time.Millisecond
 
 // sequel is what an input or a navigation makes its tab send at once. The script waits for those cards.
 type sequel struct {
@@ -21,9 +14,6 @@ type sequel struct {
 	tab        string
 	navigation bool
 
-	mu       sync.Mutex
-	unseen   map[string]bool // by network id or frame, whether a started request has yet to reach the gate
-	changed  chan struct{}
 	outcomes []chan guard.Outcome
 }
 
@@ -31,14 +21,16 @@ type sequel struct {
 // of the requests that the input caused, and fails if one did not go. When ctx ends they are withdrawn.
 func (s *Script) Follow(ctx context.Context, tab string, navigation bool) (wait func() error) {
 	g := s.gate
-	q := &sequel{ctx: ctx, tab: tab, navigation: navigation, unseen: map[string]bool{}, changed: make(chan struct{}, 1)}
+	q := &sequel{ctx: ctx, tab: tab, navigation: navigation}
+	reached := func(context.Context) {}
+	if !navigation {
+		reached = g.pages.WatchRequests(tab)
+	}
 	g.mu.Lock()
 	s.sequels[q] = struct{}{}
 	g.mu.Unlock()
 	return func() error {
-		if !navigation {
-			s.settle(q)
-		}
+		reached(g.ctx)
 		g.events.drain(g.ctx)
 		g.mu.Lock()
 		delete(s.sequels, q)
@@ -49,46 +41,6 @@ func (s *Script) Follow(ctx context.Context, tab string, navigation bool) (wait 
 			}
 		}
 		return nil
-	}
-}
-
-// settle waits until the page has told of the requests that it started, and the gate has seen them.
-func (s *Script) settle(q *sequel) {
-	ctx, cancel := context.WithTimeout(s.gate.ctx, sequelTime)
-	defer cancel()
-	var answered <-chan struct{}
-	for first := true; ; first = false {
-		q.mu.Lock()
-		heard, waiting := len(q.unseen) > 0, false
-		for _, unseen := range q.unseen {
-			waiting = waiting || unseen
-		}
-		q.mu.Unlock()
-		if first && !heard {
-			answered = s.gate.pages.Ping(q.tab) // the page's events come before its answer, unless a navigation holds that back
-		}
-		if !waiting && (heard || answered == nil) {
-			return
-		}
-		select {
-		case <-answered:
-			answered = nil
-		case <-q.changed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (q *sequel) note(id string, started bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if _, known := q.unseen[id]; !started || !known {
-		q.unseen[id] = started
-	}
-	select {
-	case q.changed <- struct{}{}:
-	default:
 	}
 }
 
@@ -108,48 +60,6 @@ func (s *Script) join(tab string, each func(*sequel)) {
 			each(q)
 		}
 	}
-}
-
-// listen tells the sequels of requests as they start and as they reach the gate.
-func (s *Script) listen() {
-	type event struct{ RequestID, NetworkID, FrameID, Type, Disposition, URL string }
-	on := func(method string, handle func(q *sequel, e event)) {
-		s.gate.conn.On(method, func(_ string, params json.RawMessage) {
-			var inputs []*sequel
-			s.join("", func(q *sequel) {
-				if !q.navigation {
-					inputs = append(inputs, q)
-				}
-			})
-			var e event
-			if len(inputs) == 0 || json.Unmarshal(params, &e) != nil {
-				return
-			}
-			frame, _ := s.gate.pages.Frame(e.FrameID)
-			for _, q := range inputs {
-				if _, known := q.unseen[e.RequestID]; known || frame.Tab == q.tab {
-					handle(q, e)
-				}
-			}
-		})
-	}
-	on("Page.frameRequestedNavigation", func(q *sequel, e event) {
-		if e.Disposition == "currentTab" && strings.HasPrefix(e.URL, "http") {
-			q.note(e.FrameID, true)
-		}
-	})
-	on("Network.requestWillBeSent", func(q *sequel, e event) {
-		if slices.Contains([]string{"Fetch", "XHR", "Ping", typeDocument}, e.Type) {
-			q.note(e.RequestID, true)
-		}
-		if e.Type == typeDocument {
-			q.note(e.FrameID, false)
-		}
-	})
-	on("Fetch.requestPaused", func(q *sequel, e event) { q.note(e.NetworkID, false) })
-	// Those that a service worker or the script's own routing answers never reach the gate.
-	on("Network.responseReceived", func(q *sequel, e event) { q.note(e.RequestID, false) })
-	on("Network.loadingFailed", func(q *sequel, e event) { q.note(e.RequestID, false) })
 }
 
 func (s *Script) tabOf(r *request) string {
@@ -188,6 +98,6 @@ func (g *gate) abandonOnceGone(why string, r *request) {
 			g.abandon(why, func(held *request) bool { return held == r })
 			return
 		}
-		time.Sleep(sequelTime / 5)
+		time.Sleep(100 * time.Millisecond)
 	}
 }

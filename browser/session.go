@@ -25,6 +25,8 @@ type Options struct {
 	InboxURL string
 	// KeepCookies restores the room's cookies and storage, and saves them at the end.
 	KeepCookies bool
+	// Patient makes each call wait for a page that is still loading, until its context ends.
+	Patient bool
 }
 
 // Session is a run's browser. It starts with the first call, and again after a crash or browser_close.
@@ -58,6 +60,13 @@ func (p *Pool) Open(options Options) *Session {
 
 // Call carries out one of the browser's tools, as far as the guard lets it.
 func (s *Session) Call(ctx context.Context, call guard.Call) guard.Outcome {
+	if call.Tool == "browser_table" {
+		return s.readTablePages(ctx, call)
+	}
+	return s.callOnce(ctx, call)
+}
+
+func (s *Session) callOnce(ctx context.Context, call guard.Call) guard.Outcome {
 	for {
 		if g := s.current(); g != nil {
 			if err := g.takeOver.Wait(ctx); err != nil {
@@ -117,13 +126,18 @@ func (s *Session) open(ctx context.Context) (*gate, error) {
 		return nil, err
 	}
 	g := newGate(s, in)
-	in.pages.Configure(page.Options{
+	err = in.pages.Configure(page.Options{
+		Patient:   s.options.Patient,
 		Workspace: s.options.Workspace,
 		Redact:    g.watch.Redact,
 		OnLeave:   func(frame string) { g.events.push(func() { g.onLeave(frame) }) },
 		Mask:      g.watch.Veil,
 		OnLinks:   s.links.Add,
 	})
+	if err != nil {
+		g.close("the browser could not start")
+		return nil, err
+	}
 	s.mu.Lock()
 	closed := s.closed
 	if !closed {

@@ -125,8 +125,8 @@ func (c *client) dispatch(data []byte) {
 	c.mu.Lock()
 	cmd.session = c.sessions[cmd.SessionID]
 	c.mu.Unlock()
-	if cmd.session != nil && cmd.session.hands != nil && cmd.Method != "Input.dispatchKeyEvent" {
-		cmd.session.hands.typed = time.Time{} // it may move the focus
+	if cmd.session != nil && cmd.session.input != nil && cmd.Method != "Input.dispatchKeyEvent" {
+		cmd.session.input.typed = time.Time{} // it may move the focus
 	}
 	handle, listed := methods()[cmd.Method]
 	switch {
@@ -135,7 +135,7 @@ func (c *client) dispatch(data []byte) {
 	case !listed:
 		c.refuse(cmd, codeNoMethod, whyNot(cmd.Method))
 	case handle == nil:
-		c.steer(cmd)
+		c.inspectAndForward(cmd)
 	case cmd.readArgs() != nil:
 		c.refuse(cmd, codeBadRequest, "its params are not a JSON object")
 	default:
@@ -151,8 +151,8 @@ func (c *client) refuse(cmd *command, code int, why string) {
 	if code != codeNoMethod { // clients try many methods that they can do without
 		c.tellOnce(refusal.Message)
 	}
-	if h := cmd.session.hands; h != nil && cmd.Method == "DOM.setFileInputFiles" { // the one that a locator tries again
-		h.fail(c.ctx, refusal)
+	if t := cmd.session.input; t != nil && cmd.Method == "DOM.setFileInputFiles" { // the one that a locator tries again
+		t.fail(c.ctx, refusal)
 	}
 	c.reply(cmd, nil, refusal)
 }

@@ -68,7 +68,7 @@ func TestInputsKeepTheirOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var workers sync.WaitGroup
 		var order []int
-		h, quick := newHands(context.Background()), rapid.SliceOf(rapid.Bool()).Draw(t, "quick")
+		h, quick := newTabInput(context.Background()), rapid.SliceOf(rapid.Bool()).Draw(t, "quick")
 		for i := range quick {
 			h.inOrder(workers.Go, quick[i], func() { order = append(order, i) })
 		}
@@ -81,7 +81,7 @@ func TestInputsKeepTheirOrder(t *testing.T) {
 func TestOnlyASpaceInsideATextIsTyping(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for keys, want := range map[string]bool{"a| ": true, "é| | ": true, " ": false, " | ": false, "a|Tab| ": false, "a|pause| ": false, "a|Enter": false} {
-			h, typing := newHands(t.Context()), false
+			h, typing := newTabInput(t.Context()), false
 			for key := range strings.SplitSeq(keys, "|") {
 				if key == "pause" {
 					time.Sleep(time.Second)

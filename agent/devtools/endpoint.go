@@ -53,7 +53,7 @@ func Listen(ctx context.Context, options Options) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{Options: options, listener: listener, path: "/devtools/browser/" + rand.Text(), downloads: newDownloads(options)}
+	e := &Endpoint{Options: options, listener: listener, path: "/devtools/browser/" + rand.Text(), downloads: newDownloads()}
 	ctx, e.stop = context.WithCancel(ctx)
 	e.server = &http.Server{Handler: http.HandlerFunc(e.serve), ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
 	e.clients.Go(func() { _ = e.server.Serve(listener) })

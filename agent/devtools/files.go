@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -16,7 +15,7 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/browser/chromium"
-	"belay/browser/page"
+	"belay/browser/download"
 )
 
 // Chromium never gets a path from a client. It reads copies and writes downloads in its private
@@ -64,106 +63,56 @@ func (c *client) copyIn(path string) (string, error) {
 	})
 }
 
-// wish is where a client wants downloads.
-type wish struct {
+// downloadPlace is where a client wants downloads.
+type downloadPlace struct {
 	folder string // in the workspace
 	byGUID bool   // named by their ids, not as the site suggests
 }
 
-// downloads moves finished downloads to where they were wished for. All of a run's clients share it.
+// downloads gives each place a private folder for Chromium to fill. All of a run's clients share it.
 type downloads struct {
-	Options
+	download.Tracker
 
-	mu      sync.Mutex
-	staging map[string]wish      // by the private folder that Chromium fills
-	started map[string]*download // by id
+	mu     sync.Mutex
+	places map[string]downloadPlace // by private folder
 }
 
-type download struct {
-	name   string
-	number int
-	once   sync.Once
-	path   string
-	err    error
+func newDownloads() *downloads {
+	return &downloads{places: map[string]downloadPlace{}}
 }
 
-func newDownloads(options Options) *downloads {
-	return &downloads{Options: options, staging: map[string]wish{}, started: map[string]*download{}}
-}
-
-// stage returns the private folder for a wish.
-func (d *downloads) stage(scratch string, w wish) string {
+func (d *downloads) folderFor(scratch string, place downloadPlace) string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for folder, known := range d.staging {
-		if known == w && filepath.Dir(folder) == scratch {
+	for folder, known := range d.places {
+		if known == place && filepath.Dir(folder) == scratch {
 			return folder
 		}
 	}
-	folder := filepath.Join(scratch, fmt.Sprint("script-downloads-", len(d.staging)))
-	d.staging[folder] = w
+	folder := filepath.Join(scratch, fmt.Sprint("script-downloads-", len(d.places)))
+	d.places[folder] = place
 	return folder
 }
 
-func (d *downloads) named(guid, name string) *download {
+// find returns the private folder that has a download, and the place that it stands for.
+func (d *downloads) find(guid string) (string, downloadPlace) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.started[guid] == nil {
-		d.started[guid] = &download{name: page.FileName(name), number: len(d.started) + 1}
-	}
-	return d.started[guid]
-}
-
-// land moves a finished download into the workspace, once, and returns its path.
-func (d *downloads) land(guid string) (string, error) {
-	file := d.named(guid, "")
-	file.once.Do(func() {
-		if file.path, file.err = d.move(guid, file.name); file.err != nil {
-			d.Tell(fmt.Sprintf("The download %q was not saved: %v", file.name, file.err))
-		}
-	})
-	return file.path, file.err
-}
-
-func (d *downloads) move(guid, name string) (string, error) {
-	source, w, err := d.find(guid)
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(source.Name())
-	defer source.Close()
-	if w.byGUID {
-		name = guid
-	}
-	target, path, err := d.Workspace.CreateNew(filepath.Join(w.folder, name))
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(target, source)
-	if err = errors.Join(err, target.Close()); err != nil {
-		return "", errors.Join(err, d.Workspace.Root().Remove(path))
-	}
-	return filepath.Join(d.Workspace.Path(), path), nil
-}
-
-func (d *downloads) find(guid string) (*os.File, wish, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for folder, w := range d.staging {
-		if file, err := os.OpenInRoot(folder, guid); err == nil {
-			return file, w, nil
+	for folder, place := range d.places {
+		if _, err := os.Stat(filepath.Join(folder, filepath.Base(guid))); err == nil {
+			return folder, place
 		}
 	}
-	return nil, wish{}, errors.New("the browser did not keep it")
+	return "", downloadPlace{}
 }
 
 // downloadByDefault sends a context's downloads to the top of the workspace, until the client says otherwise.
 func (c *client) downloadByDefault(context string) {
-	c.conn.Send(c.root.id, c.downloadBehavior(context, "allowAndName", wish{folder: "."}))
+	c.conn.Send(c.root.id, c.downloadBehavior(context, "allowAndName", downloadPlace{folder: "."}))
 }
 
-func (c *client) downloadBehavior(context, behavior string, w wish) chromium.Raw {
-	args := object{"behavior": behavior, "downloadPath": c.downloads.stage(c.script.Dir(), w), "eventsEnabled": true}
+func (c *client) downloadBehavior(context, behavior string, place downloadPlace) chromium.Raw {
+	args := object{"behavior": behavior, "downloadPath": c.downloads.folderFor(c.script.Dir(), place), "eventsEnabled": true}
 	if context != "" {
 		args["browserContextId"] = context
 		c.mu.Lock()
@@ -175,7 +124,7 @@ func (c *client) downloadBehavior(context, behavior string, w wish) chromium.Raw
 
 // setDownloads is Browser.setDownloadBehavior and its older twin for a page.
 func (c *client) setDownloads(cmd *command) error {
-	w, err := c.readWish(cmd.args)
+	place, err := c.readPlace(cmd.args)
 	if err != nil {
 		return err
 	}
@@ -191,48 +140,51 @@ func (c *client) setDownloads(cmd *command) error {
 		cmd.session.wantsDownloads = true
 	}
 	c.mu.Unlock()
-	c.relay(cmd, c.root.id, c.downloadBehavior(context, behavior, w))
+	c.relay(cmd, c.root.id, c.downloadBehavior(context, behavior, place))
 	return nil
 }
 
-func (c *client) readWish(args object) (wish, error) {
+func (c *client) readPlace(args object) (downloadPlace, error) {
 	behavior, path := args.text("behavior"), args.text("downloadPath")
 	if behavior != "allow" && behavior != "allowAndName" {
-		return wish{folder: "."}, nil
+		return downloadPlace{folder: "."}, nil
 	}
 	folder, err := c.Workspace.Resolve(path)
 	switch {
 	case err != nil && strings.HasPrefix(filepath.Base(path), "playwright-artifacts-"):
 		// Playwright always names a temporary folder, and would fail to connect. This one did not get the run's TMPDIR.
-		return wish{folder: "."}, nil
+		return downloadPlace{folder: "."}, nil
 	case err == nil && folder != "." && strings.Contains("/"+folder, "/."):
-		return wish{}, errors.New("downloads cannot go to a dot folder")
+		return downloadPlace{}, errors.New("downloads cannot go to a dot folder")
 	}
-	return wish{folder: folder, byGUID: behavior == "allowAndName"}, err
+	return downloadPlace{folder: folder, byGUID: behavior == "allowAndName"}, err
 }
 
 // onDownload holds back the end of a download until the file is in place.
 func (c *client) onDownload(s *session, method string, params json.RawMessage) {
-	event, _ := decodeObject(params)
-	guid := event.text("guid")
-	var name string
-	_ = json.Unmarshal(c.RedactJSON(encode(event.text("suggestedFilename"))), &name)
-	file := c.downloads.named(guid, name)
-	if excess := page.DownloadExcess(file.number, max(event.number("totalBytes"), event.number("receivedBytes"))); excess != "" {
-		file.once.Do(func() {
-			file.err = errors.New(excess)
-			c.Tell("A download was cancelled: " + excess + ".")
-			c.cancelDownload(guid)
-		})
+	var e download.Event
+	if json.Unmarshal(params, &e) != nil {
+		return
 	}
-	if event["state"] != "completed" {
+	_ = json.Unmarshal(c.RedactJSON(encode(e.SuggestedFilename)), &e.SuggestedFilename) // a string stays one
+	file := c.downloads.Follow(&e, func() { c.cancelDownload(e.GUID) })
+	if !e.Ended() {
 		c.announce(s, method, params)
 		return
 	}
 	c.start(func() {
-		path, err := c.downloads.land(guid)
-		if event["filePath"] = path; err != nil {
+		folder, place := c.downloads.find(e.GUID)
+		name := file.Name
+		if place.byGUID {
+			name = e.GUID
+		}
+		event, _ := decodeObject(params)
+		if path, err := file.Keep(c.Workspace, folder, filepath.Join(place.folder, name)); err != nil {
 			event["state"] = "canceled"
+			delete(event, "filePath")
+			c.tellOnce("belay kept no file, because " + err.Error() + ".")
+		} else {
+			event["filePath"] = filepath.Join(c.Workspace.Path(), path)
 		}
 		c.announce(s, method, encode(event))
 	})

@@ -14,14 +14,14 @@ import (
 
 var errNoTab = errors.New("it is for a page's session")
 
-// stroke is what one input command means to the gates.
-type stroke struct {
+// inputMeaning is what one input command means to the gates.
+type inputMeaning struct {
 	press     *browser.Input // the intent gate judges it first
 	continues bool           // it belongs with the press before it
 	completes bool           // the page acts on it, and may send something
 }
 
-func strokeOf(cmd *command) stroke {
+func meaningOf(cmd *command) inputMeaning {
 	args := cmd.args
 	click := func(at object) *browser.Input {
 		return &browser.Input{Verb: control.Click, X: at.number("x"), Y: at.number("y")}
@@ -29,24 +29,24 @@ func strokeOf(cmd *command) stroke {
 	switch args.text("type") {
 	case "mousePressed":
 		if args["button"] != "right" {
-			return stroke{press: click(args), continues: args.number("clickCount") > 1}
+			return inputMeaning{press: click(args), continues: args.number("clickCount") > 1}
 		}
 	case "touchStart":
 		if points := args.list("touchPoints"); len(points) > 0 {
-			return stroke{press: click(asObject(points[0]))}
+			return inputMeaning{press: click(asObject(points[0]))}
 		}
 	case "mouseReleased", "touchEnd":
-		return stroke{continues: true, completes: true}
+		return inputMeaning{continues: true, completes: true}
 	case "keyDown", "rawKeyDown":
 		if key := actingKey(args); key != "" {
-			return stroke{press: &browser.Input{Verb: control.Press, Text: key}, completes: key != "Space"}
+			return inputMeaning{press: &browser.Input{Verb: control.Press, Text: key}, completes: key != "Space"}
 		}
 	case "keyUp":
-		return stroke{continues: true, completes: actingKey(args) == "Space"}
+		return inputMeaning{continues: true, completes: actingKey(args) == "Space"}
 	case "char":
-		return stroke{continues: true}
+		return inputMeaning{continues: true}
 	}
-	return stroke{}
+	return inputMeaning{}
 }
 
 // actingKey names a key that can do more than type or move, and is empty for any other.
@@ -72,61 +72,61 @@ const betweenKeys = 50 * time.Millisecond
 
 // isTyping reports whether a key is a character of a text. A space is one if it comes straight after another,
 // and then presses no button.
-func (h *hands) isTyping(args object) bool {
+func (t *tabInput) isTyping(args object) bool {
 	key := actingKey(args)
-	typing := key == "" && utf8.RuneCountInString(args.text("key")) == 1 || key == "Space" && time.Since(h.typed) < betweenKeys
-	if h.typed = (time.Time{}); typing {
-		h.typed = time.Now()
+	typing := key == "" && utf8.RuneCountInString(args.text("key")) == 1 || key == "Space" && time.Since(t.typed) < betweenKeys
+	if t.typed = (time.Time{}); typing {
+		t.typed = time.Now()
 	}
 	return typing
 }
 
 // input is each command of the mouse, the keyboard and touch.
 func (c *client) input(cmd *command) error {
-	h, s := cmd.session.hands, strokeOf(cmd)
-	if h == nil {
+	t, s := cmd.session.input, meaningOf(cmd)
+	if t == nil {
 		return errNoTab
 	}
-	if h.isTyping(cmd.args) {
-		s = stroke{continues: s.continues}
+	if t.isTyping(cmd.args) {
+		s = inputMeaning{continues: s.continues}
 	}
 	// With this, a key that the page leaves alone is a shortcut of the full build: its history, a page's source, its DevTools.
 	delete(cmd.args, "nativeVirtualKeyCode")
-	moment, waiting := h.now()
+	action, waiting := t.now()
 	if !s.continues && (waiting || s.press != nil) {
-		moment = h.moveOn()
+		action = t.nextAction()
 	}
 	var repeated error
 	if s.press != nil && !s.continues {
-		repeated = h.press(*s.press)
+		repeated = t.press(*s.press)
 	} else if cmd.Method == "Input.insertText" { // it is all of a fill, so a key that follows is not that locator's
-		h.endAttempt()
+		t.endAttempt()
 	}
 	done := func() {}
 	if s.press != nil || s.completes {
-		done = h.wait()
+		done = t.wait()
 	}
-	h.inOrder(c.start, s.press == nil, func() {
+	t.inOrder(c.start, s.press == nil, func() {
 		finish := func(result json.RawMessage, err error) {
 			done()
 			c.reply(cmd, result, err)
 		}
-		if s.continues && h.failed == moment { // the rest of a press that did not go through
+		if s.continues && t.failed == action { // the rest of a press that did not go through
 			finish(nil, nil)
 			return
 		}
-		deliver := func() { c.deliver(moment, cmd, s.completes, finish) }
+		deliver := func() { c.deliver(action, cmd, s.completes, finish) }
 		if s.press == nil {
 			deliver()
 			return
 		}
 		err := repeated
 		if err == nil {
-			err = c.script.Admit(moment, cmd.session.tab, *s.press, deliver)
+			err = c.script.Admit(action, cmd.session.tab, *s.press, deliver)
 		}
 		if err != nil {
-			h.failed = moment
-			h.fail(moment, err)
+			t.failed = action
+			t.fail(action, err)
 			finish(nil, err)
 		}
 	})
@@ -134,16 +134,16 @@ func (c *client) input(cmd *command) error {
 }
 
 // deliver sends a command now. If it is followed, its reply waits for the cards of the requests that it causes.
-func (c *client) deliver(moment context.Context, cmd *command, followed bool, finish func(json.RawMessage, error)) {
+func (c *client) deliver(action context.Context, cmd *command, followed bool, finish func(json.RawMessage, error)) {
 	if !followed {
 		c.conn.Go(cmd.session.id, cmd.request(), finish)
 		return
 	}
-	sequel := c.script.Follow(moment, cmd.session.tab, strings.HasPrefix(cmd.Method, "Page."))
+	awaitCards := c.script.Follow(action, cmd.session.tab, strings.HasPrefix(cmd.Method, "Page."))
 	c.conn.Go(cmd.session.id, cmd.request(), func(result json.RawMessage, err error) {
 		c.start(func() {
-			if refusal := sequel(); refusal != nil {
-				cmd.session.hands.fail(moment, refusal)
+			if refusal := awaitCards(); refusal != nil {
+				cmd.session.input.fail(action, refusal)
 				err = refusal
 			}
 			finish(result, err)
@@ -153,22 +153,22 @@ func (c *client) deliver(moment context.Context, cmd *command, followed bool, fi
 
 // navigate is Page.navigate, a reload, and a step in the history.
 func (c *client) navigate(cmd *command) error {
-	h, address := cmd.session.hands, cmd.args.text("url")
-	if h == nil {
+	t, address := cmd.session.input, cmd.args.text("url")
+	if t == nil {
 		return errNoTab
 	}
 	if err := opensWebPage(cmd.args); err != nil {
 		return err
 	}
-	h.endAttempt()
-	moment, done := h.moveOn(), h.wait()
-	h.inOrder(c.start, false, func() {
+	t.endAttempt()
+	action, done := t.nextAction(), t.wait()
+	t.inOrder(c.start, false, func() {
 		finish := func(result json.RawMessage, err error) {
 			done()
 			c.reply(cmd, c.explained(result, address), err)
 		}
 		in := browser.Input{Verb: control.Navigate, Text: address}
-		if err := c.script.Admit(moment, cmd.session.tab, in, func() { c.deliver(moment, cmd, true, finish) }); err != nil {
+		if err := c.script.Admit(action, cmd.session.tab, in, func() { c.deliver(action, cmd, true, finish) }); err != nil {
 			finish(nil, err)
 		}
 	})
@@ -187,17 +187,17 @@ func (c *client) explained(result json.RawMessage, address string) json.RawMessa
 
 // answerDialog puts the acceptance of a dialog to the intent gate. It does not wait its turn, since the input that opened the dialog waits for it.
 func (c *client) answerDialog(cmd *command) error {
-	h := cmd.session.hands
-	if h == nil || cmd.args["accept"] != true {
+	t := cmd.session.input
+	if t == nil || cmd.args["accept"] != true {
 		c.forward(cmd)
 		return nil
 	}
-	moment, _ := h.now()
-	done := h.wait()
+	action, _ := t.now()
+	done := t.wait()
 	c.start(func() {
 		defer done()
 		in := browser.Input{Verb: control.Accept, Text: cmd.args.text("promptText")}
-		if err := c.script.Admit(moment, cmd.session.tab, in, func() { c.forward(cmd) }); err != nil {
+		if err := c.script.Admit(action, cmd.session.tab, in, func() { c.forward(cmd) }); err != nil {
 			// Clients accept dialogs in event handlers, where an error would end the script. The input that waits gets it.
 			cmd.args["accept"] = false
 			c.forward(cmd)

@@ -22,7 +22,7 @@ type session struct {
 	parent   *session
 	tab      string // the target id of the page that it is or is part of
 	context  string
-	hands    *hands // of its tab; nil outside one
+	input    *tabInput // of its tab; nil outside one
 
 	// Guarded by client.mu.
 	wantsDownloads bool
@@ -95,9 +95,9 @@ func (c *client) onTarget(parent *session, method string, event targetEvent) boo
 			c.detach(parent.id, event.SessionID)
 			return false
 		}
-		s := &session{id: event.SessionID, kind: target.Type, parent: parent, tab: parent.tab, hands: parent.hands, context: target.BrowserContextID}
+		s := &session{id: event.SessionID, kind: target.Type, parent: parent, tab: parent.tab, input: parent.input, context: target.BrowserContextID}
 		if s.kind == kindPage {
-			s.tab, s.hands = target.TargetID, newHands(c.ctx)
+			s.tab, s.input = target.TargetID, newTabInput(c.ctx)
 		}
 		c.adopt(s)
 	}
@@ -113,7 +113,7 @@ func (c *client) forget(id string) bool {
 		return false
 	}
 	if gone.kind == kindPage {
-		gone.hands.drop()
+		gone.input.drop()
 	}
 	for name, s := range c.sessions {
 		for above := s; above != nil; above = above.parent {

@@ -37,6 +37,8 @@ type Facts struct {
 	Frame string `json:"frame"` // its frame's DevTools id
 	Page  string `json:"page"`  // its frame's address
 	Lang  string `json:"lang,omitempty"`
+	// Selector matched only the target, when a call named that by a reference. It is empty if none was unique.
+	Selector string `json:"selector,omitempty"`
 
 	Tag  string `json:"tag"`
 	Type string `json:"type,omitempty"` // of an input or button, as the browser resolves it

@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +20,7 @@ import (
 
 	"belay/browser/chromium"
 	"belay/browser/control"
+	"belay/browser/download"
 	"belay/browser/outline"
 	"belay/internal/workdir"
 )
@@ -34,23 +34,27 @@ var (
 )
 
 const (
-	defaultPatience = 20 * time.Second
-	defaultMaxTabs  = 100
-	sampler         = `<h1>a</h1><p style="font-family:sans-serif">a <b>a</b></p><table><tr><td><a href=/>a</a><td><input value=a><button>a</button></table>`
+	defaultHangLimit = 20 * time.Second
+	defaultMaxTabs   = 100
+	sampler          = `<h1>a</h1><p style="font-family:sans-serif">a <b>a</b></p><table><tr><td><a href=/>a</a><td><input value=a><button>a</button></table>`
 )
 
 // Options tie a browser to a run. Callbacks must not block; none is called under a lock.
 type Options struct {
 	Workspace *workdir.Dir
-	Redact    func(string) string
+	// Redact masks the secrets in a text. It is required.
+	Redact func(string) string
+	// Patient makes an action wait for a slow page or download, and a target or a table for a page that is still
+	// loading, until the context ends. It suits a job, which cannot read "still loading" and call again.
+	Patient bool
 	// OnLeave is called when a frame's document is replaced or the frame goes.
 	OnLeave func(frameID string)
 	// OnLinks is given the links that a reading of a page has newly found.
 	OnLinks func(pageURL, lang string, links []control.Link)
 	// Mask is called before every picture is taken, and undo after. On an error none is taken.
 	Mask func(ctx context.Context) (undo func(), err error)
-	// Patience is how long a page may take to answer before it counts as hung. Zero means 20 seconds.
-	Patience time.Duration
+	// HangLimit is how long a page may take to answer before it counts as hung. Zero means 20 seconds.
+	HangLimit time.Duration
 	// MaxTabs is how many tabs may be open; further popups are closed as they open. Zero means 100.
 	MaxTabs int
 }
@@ -79,11 +83,13 @@ type Browser struct {
 	muted     int
 	shared    bool
 	chooser   *chooser
-	downloads map[string]*download
-	news      News
+	watches   map[*requestWatch]bool
+	downloads download.Tracker
+	incoming  map[string]*incomingFile // by id
+	notices   Notices
 	dialogs   int
 
-	told told // touched only by the calls that come one at a time
+	reported reported // touched only by the calls that come one at a time
 }
 
 // Attach takes over a new browser, and returns once its first tab is ready.
@@ -91,20 +97,22 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	b := &Browser{
 		conn: p.Conn(), process: p,
 		sessions: map[string]*tab{}, frames: map[string]*frame{}, documents: map[uint32]*document{},
-		requests: map[string]*Request{}, parked: map[*parking]bool{}, downloads: map[string]*download{},
+		requests: map[string]*Request{}, parked: map[*parking]bool{},
+		incoming: map[string]*incomingFile{}, watches: map[*requestWatch]bool{},
 		refs: refs{nodes: map[int]outline.Node{}, numbers: map[uint32]map[outline.Node]int{}},
 	}
-	b.Configure(Options{})
+	b.options = Options{Redact: func(string) string { return control.Hidden }}.withDefaults() // until Configure, no text gets out
 	b.followTabs()
 	b.followFrames()
 	b.followRequests()
+	b.followStartedRequests()
 	b.followSockets()
 	b.followConsole()
 	b.followModals()
 	b.followDownloads()
 
 	downloads := b.conn.Start("", proto.BrowserSetDownloadBehavior{
-		Behavior: "allowAndName", DownloadPath: filepath.Join(p.Dir(), "downloads"), EventsEnabled: true,
+		Behavior: "allowAndName", DownloadPath: b.downloadFolder(), EventsEnabled: true,
 	})
 	if err := errors.Join(b.conn.Call(ctx, "", autoAttach, nil), downloads(ctx, nil), b.warmUp(ctx)); err != nil {
 		return nil, fmt.Errorf("set up the browser: %w", err)
@@ -130,12 +138,17 @@ func (b *Browser) warmUp(ctx context.Context) error {
 }
 
 // Configure replaces the options.
-func (b *Browser) Configure(o Options) {
+func (b *Browser) Configure(o Options) error {
 	if o.Redact == nil {
-		o.Redact = func(text string) string { return text }
+		return errors.New("the browser has no way to mask secrets")
 	}
-	o.Patience, o.MaxTabs = cmp.Or(o.Patience, defaultPatience), cmp.Or(o.MaxTabs, defaultMaxTabs)
-	b.update(func() { b.options = o })
+	b.update(func() { b.options = o.withDefaults() })
+	return nil
+}
+
+func (o Options) withDefaults() Options {
+	o.HangLimit, o.MaxTabs = cmp.Or(o.HangLimit, defaultHangLimit), cmp.Or(o.MaxTabs, defaultMaxTabs)
+	return o
 }
 
 // Options returns the options in force.

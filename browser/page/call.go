@@ -16,12 +16,12 @@ const blockedWait = 1500 * time.Millisecond
 // call is a request to a page. Chromium never answers one while the page is blocked, so it is awaited
 // together with everything that can block a page.
 type call struct {
-	tab      *tab
-	session  string
-	started  time.Time
-	limit    time.Duration // after which it is given up without calling the page hung; zero for none
-	steers   bool          // it is the browser that answers it, whatever holds the page
-	scripted bool          // it may be awaiting any request of the page
+	tab       *tab
+	session   string
+	started   time.Time
+	limit     time.Duration // after which it is given up without calling the page hung; zero for none
+	byBrowser bool          // it is the browser that answers it, whatever holds the page
+	scripted  bool          // it may be awaiting any request of the page
 
 	done   bool
 	result json.RawMessage
@@ -81,7 +81,7 @@ func (b *Browser) deadline(c *call) (time.Time, error) {
 	if err := b.obstacle(c.tab); err != nil {
 		return time.Time{}, err
 	}
-	deadline, failure := c.started.Add(b.options.Patience), errHung
+	deadline, failure := c.started.Add(b.options.HangLimit), errHung
 	if c.limit > 0 {
 		deadline, failure = c.started.Add(c.limit), errSlow
 	} else if main := c.tab.main; main.next != "" && main.hold.After(deadline) {
@@ -92,7 +92,7 @@ func (b *Browser) deadline(c *call) (time.Time, error) {
 			return time.Time{}, ErrParked
 		}
 	}
-	if since := b.mayBlock(c.tab); !since.IsZero() && !c.steers {
+	if since := b.mayBlock(c.tab); !since.IsZero() && !c.byBrowser {
 		if blocked := latest(since, c.started).Add(blockedWait); blocked.Before(deadline) {
 			return blocked, ErrParked
 		}

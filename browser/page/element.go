@@ -14,23 +14,23 @@ import (
 // targetWait is how long a target may take to appear, be uncovered, be enabled or stop moving.
 const targetWait = 3 * time.Second
 
-var errGone = &problem{Text: "is gone from the page. Take a new snapshot", Kind: "lasting"}
+var errGone = &problem{Text: "is gone from the page. Take a new snapshot", Kind: "gone"}
 
 // Use is what an element is wanted for, which decides what must hold of it.
 type Use string
 
 // The uses, as aim.js spells them.
 const (
-	ToRead   Use = "read"   // it exists
-	ToClick  Use = "click"  // a click reaches it, and it is enabled
-	ToPoint  Use = "point"  // the pointer reaches it, to drag or drop
-	ToHover  Use = "hover"  // the same, and it may be a frame
-	ToEdit   Use = "edit"   // it takes text
-	ToChoose Use = "choose" // it is a <select>
-	ToFill   Use = "fill"   // either of those two
-	toPress  Use = "key"
-	toAccess Use = "access" // it has the access key that is pressed
-	toMeet   Use = "meet"   // it is what a click at a given point hits
+	ToRead     Use = "read"   // it exists
+	ToClick    Use = "click"  // a click reaches it, and it is enabled
+	ToPoint    Use = "point"  // the pointer reaches it, to drag or drop
+	ToHover    Use = "hover"  // the same, and it may be a frame
+	ToEdit     Use = "edit"   // it takes text
+	ToChoose   Use = "choose" // it is a <select>
+	ToFill     Use = "fill"   // either of those two
+	toPress    Use = "key"
+	toAccess   Use = "access"   // it has the access key that is pressed
+	toDescribe Use = "describe" // it is what a click at a given point hits
 )
 
 // Edit is a value that a field will have by the time its form is sent.
@@ -60,6 +60,8 @@ type Element struct {
 	node      string
 	signature string
 	chooser   *chooser
+	selector  *query // by which it was found, if not by a reference
+	unique    string // Facts.Selector
 }
 
 type point struct {
@@ -83,9 +85,12 @@ func (b *Browser) Find(ctx context.Context, target string, want Want) (*Element,
 		return nil, errors.New("the target is empty. Give a reference from a snapshot, or a CSS selector")
 	}
 	number, isRef := parseRef(target)
-	return e, e.persist(ctx, func() error {
+	if !isRef {
+		e.selector = new(parseSelector(target))
+	}
+	err := e.retry(ctx, func() error {
 		if !isRef {
-			return e.search(ctx, parseSelector(target))
+			return e.search(ctx, *e.selector)
 		}
 		d, q, err := b.lookUp(number)
 		if err == nil {
@@ -93,6 +98,14 @@ func (b *Browser) Find(ctx context.Context, target string, want Want) (*Element,
 		}
 		return err
 	})
+	switch {
+	case errors.Is(err, ErrNoTarget):
+		err = b.withNearest(ctx, err, target)
+	case err == nil && isRef:
+		e.unique = e.uniqueSelector(ctx)
+		e.Facts.Selector = e.unique
+	}
+	return e, err
 }
 
 // Node returns the element with a control.Facts.Node in a frame.
@@ -118,7 +131,7 @@ func (e *Element) search(ctx context.Context, q query) error {
 	if _, err = e.describe(ctx, main, q); !errors.As(err, &p) || p.Kind != "absent" {
 		return err
 	}
-	if found, _ := e.b.startCensus(main).finish(ctx); found {
+	if found, _ := e.b.startShadowSearch(main).finish(ctx); found {
 		return e.search(ctx, q)
 	}
 	var matches []Element
@@ -150,7 +163,7 @@ func (e *Element) describe(ctx context.Context, d *document, q query) (*aimed, e
 			return nil, err
 		}
 		if first && a.MayHide && e.want.Use != ToRead {
-			found, err := e.b.startCensus(d).finish(ctx)
+			found, err := e.b.startShadowSearch(d).finish(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -159,11 +172,11 @@ func (e *Element) describe(ctx context.Context, d *document, q query) (*aimed, e
 			}
 		}
 		if use := e.want.Use; !e.want.Later && (use == ToClick || use == ToPoint) {
-			if _, err := e.b.lift(ctx, d.frame, a.point, true); err != nil {
+			if _, err := e.b.pointInTab(ctx, d.frame, a.point, true); err != nil {
 				return nil, err
 			}
 		}
-		a.Facts.Frame = d.frame.id
+		a.Facts.Frame, a.Facts.Selector = d.frame.id, e.unique
 		e.doc, e.node, e.signature, e.Facts = d, a.Node, a.Signature, a.Facts
 		return a, nil
 	}
@@ -229,21 +242,25 @@ func (e *Element) Look(ctx context.Context) error {
 		}
 		return err
 	}
-	return e.persist(ctx, func() error {
+	return e.retry(ctx, func() error {
 		_, err := e.describe(ctx, e.doc, query{Node: e.node})
 		return e.goneOr(err)
 	})
 }
 
-// persist tries again after each change of the page while the problem is one that may pass.
-func (e *Element) persist(ctx context.Context, try func() error) error {
-	deadline := time.Now().Add(min(targetWait, e.b.Options().Patience/4))
-	for {
+// retry tries again after each change of the page while the problem is one that may pass.
+func (e *Element) retry(ctx context.Context, try func() error) error {
+	options := e.b.Options()
+	wait := min(targetWait, options.HangLimit/4)
+	for deadline := time.Now().Add(wait); ; {
 		err := try()
+		if options.Patient && isPassing(err) && e.b.Loading() {
+			deadline = time.Now().Add(wait)
+		}
 		if !isPassing(err) || time.Now().After(deadline) || ctx.Err() != nil {
 			return e.named(err)
 		}
-		e.b.pause(ctx)
+		e.b.AwaitChange(ctx)
 	}
 }
 
@@ -253,10 +270,14 @@ func isPassing(err error) bool {
 }
 
 func (e *Element) named(err error) error {
-	if p := (*problem)(nil); errors.As(err, &p) {
-		return errors.New(e.name + " " + p.Text)
+	p, ok := errors.AsType[*problem](err)
+	switch {
+	case !ok:
+		return err
+	case p.Kind == "absent" || p.Kind == "gone":
+		return missingTarget{e.name + " " + p.Text}
 	}
-	return err
+	return errors.New(e.name + " " + p.Text)
 }
 
 func (e *Element) goneOr(err error) error {
@@ -271,8 +292,8 @@ func (e *Element) run(ctx context.Context, result any, name string, args ...any)
 	return e.goneOr(e.b.run(ctx, e.doc, result, name, append([]any{e.Facts.Node}, args...)...))
 }
 
-// lift turns a point in a frame into one in its tab. If reachable, nothing may cover the frame there.
-func (b *Browser) lift(ctx context.Context, f *frame, at point, reachable bool) (point, error) {
+// pointInTab turns a point in a frame into one in its tab. If reachable, nothing may cover the frame there.
+func (b *Browser) pointInTab(ctx context.Context, f *frame, at point, reachable bool) (point, error) {
 	for ; f.parent != nil; f = f.parent {
 		parent, err := b.document(ctx, f.parent)
 		if err != nil {
@@ -280,7 +301,7 @@ func (b *Browser) lift(ctx context.Context, f *frame, at point, reachable bool) 
 		}
 		owner, err := b.ownerOf(ctx, parent, f)
 		if err == nil {
-			err = b.run(ctx, parent, &at, "lift", owner, at, reachable)
+			err = b.run(ctx, parent, &at, "pointInParent", owner, at, reachable)
 		}
 		if err != nil {
 			return at, err

@@ -22,14 +22,14 @@ func (e *Element) guarded(ctx context.Context, extra params, give func(at point)
 	request := params{"query": query{Node: e.node}, "use": e.want.Use, "expect": e.signature}
 	maps.Copy(request, extra)
 	others := e.begin()
-	err = e.persist(ctx, func() error {
+	err = e.retry(ctx, func() error {
 		for _, d := range others {
 			b.conn.Send(d.session, d.operation("arm", e.want.Use))
 		}
 		var at point
 		err := e.goneOr(b.run(ctx, e.doc, &at, "aim", request))
 		if use := e.want.Use; err == nil && (use == ToClick || use == ToPoint || use == ToHover) {
-			at, err = b.lift(ctx, e.doc.frame, at, true)
+			at, err = b.pointInTab(ctx, e.doc.frame, at, true)
 		}
 		if err == nil {
 			err = give(at)
@@ -153,7 +153,7 @@ func (e *Element) SetChecked(ctx context.Context, checked bool) error {
 		return err
 	}
 	// A page may set the state only after a request or a timer, and may redraw the box meanwhile.
-	return e.persist(ctx, func() error {
+	return e.retry(ctx, func() error {
 		if e.run(ctx, &now, "isChecked") == nil && now != checked {
 			return &problem{Text: "did not change when it was clicked", Kind: "passing"}
 		}
@@ -244,7 +244,7 @@ type Option struct {
 func (e *Element) Options(ctx context.Context, wanted []string) (options []Option, err error) {
 	find := func() error { return e.run(ctx, &options, "findOptions", append([]string{}, wanted...), false) }
 	if !e.want.Later {
-		err = e.persist(ctx, find)
+		err = e.retry(ctx, find)
 		return options, err
 	}
 	if err = find(); isPassing(err) {
@@ -256,7 +256,7 @@ func (e *Element) Options(ctx context.Context, wanted []string) (options []Optio
 // SelectByLabel waits for options that the list did not have at first, and chooses them.
 func (e *Element) SelectByLabel(ctx context.Context, labels []string) error {
 	var options []Option
-	if err := e.persist(ctx, func() error { return e.run(ctx, &options, "findOptions", labels, true) }); err != nil {
+	if err := e.retry(ctx, func() error { return e.run(ctx, &options, "findOptions", labels, true) }); err != nil {
 		return err
 	}
 	return e.Select(ctx, options)
@@ -296,7 +296,7 @@ func (e *Element) Evaluate(ctx context.Context, code string, withElement bool, r
 			"functionDeclaration": evaluateScript, "objectId": resolved.Object.ObjectID, "awaitPromise": true, "returnByValue": true,
 			"arguments": []params{{"value": code}, {"value": withElement}}, "userGesture": true,
 		}))
-		c.scripted, c.limit = true, b.Options().Patience
+		c.scripted, c.limit = true, b.Options().HangLimit
 		_, err := b.evaluated(ctx, c, result)
 		if errors.Is(err, errSlow) {
 			// If the script is spinning rather than waiting, this finds the page hung and stops it.

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
-
-	"belay/browser/control"
 )
 
 // NavigationError says that an address could not be loaded.
@@ -28,12 +26,14 @@ func (b *Browser) Navigate(ctx context.Context, address string) error {
 		ErrorText  string
 		IsDownload bool
 	}
-	err := b.steer(ctx, func(t *tab) error {
+	err := b.startNavigation(ctx, func(t *tab) error {
 		c := b.send(t, t.session, raw("Page.navigate", params{"url": address}))
-		c.limit, c.steers = navigationWait, true
+		c.limit, c.byBrowser = b.Options().limit(navigationWait), true
 		err := b.await(ctx, c, &reply)
-		if errors.Is(err, errSlow) {
+		if errors.Is(err, errSlow) || ctx.Err() != nil {
 			b.conn.Send(t.session, proto.PageStopLoading{})
+		}
+		if errors.Is(err, errSlow) {
 			reply.ErrorText, err = fmt.Sprintf("no answer in %v", navigationWait), nil
 		}
 		if reply.IsDownload {
@@ -49,7 +49,7 @@ func (b *Browser) Navigate(ctx context.Context, address string) error {
 
 // Back goes to the previous page in the current tab's history and settles.
 func (b *Browser) Back(ctx context.Context) error {
-	return b.steer(ctx, func(t *tab) error {
+	return b.startNavigation(ctx, func(t *tab) error {
 		var history struct {
 			CurrentIndex int
 			Entries      []struct{ ID int }
@@ -65,8 +65,8 @@ func (b *Browser) Back(ctx context.Context) error {
 	})
 }
 
-// steer clears away whatever holds the current tab, and then starts a navigation in it.
-func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
+// startNavigation clears away whatever holds the current tab, and then starts a navigation in it.
+func (b *Browser) startNavigation(ctx context.Context, start func(*tab) error) error {
 	if err := b.dismissDialog(ctx); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (b *Browser) steer(ctx context.Context, start func(*tab) error) error {
 		maps.DeleteFunc(b.parked, func(p *parking, _ bool) bool { return p.navigation && p.frame == t.id })
 		t.dialogs, t.main.hold = 0, time.Time{}
 	})
-	b.told.fresh = true
+	b.reported.fresh = true
 	return b.act(ctx, func(context.Context) error {
 		if err := start(t); !interrupted(err) {
 			return err
@@ -118,34 +118,5 @@ func (b *Browser) writeOffIfBlocked(ctx context.Context) {
 	})
 	if d != nil && errors.Is(b.run(ctx, d, nil, "endInput"), ErrParked) {
 		b.update(func() { d.frame.tab.hung = true })
-	}
-}
-
-// TellLinks passes the current page's links to an address to Options.OnLinks. A reading leaves out those
-// that are hidden, or far down.
-func (b *Browser) TellLinks(ctx context.Context, address string) {
-	d := locked(b, func() *document {
-		if b.current == nil || b.current.hung || b.options.OnLinks == nil {
-			return nil
-		}
-		return b.current.main.doc
-	})
-	if d == nil {
-		return
-	}
-	var found struct {
-		Links []control.Link
-		Lang  string
-	}
-	c := b.start(d.frame.tab, d.session, d.operation("linksTo", address))
-	c.limit = scriptWait
-	if b.collect(ctx, c, &found) == nil {
-		b.tellLinks(d, found.Lang, found.Links)
-	}
-}
-
-func (b *Browser) tellLinks(d *document, lang string, links []control.Link) {
-	if tell := b.Options().OnLinks; tell != nil && len(links) > 0 {
-		tell(locked(b, func() string { return d.frame.url }), lang, links)
 	}
 }

@@ -109,13 +109,13 @@ func (b *Browser) followRequests() {
 func (b *Browser) followSockets() {
 	on(b, "Network.webSocketCreated", func(*tab, string, *struct{}) { b.action.socket = time.Now().Add(streamWait) })
 	on(b, "Network.webSocketHandshakeResponseReceived", func(*tab, string, *struct{}) {
-		if !b.action.spoke && !b.action.socket.IsZero() {
+		if !b.action.socketSent && !b.action.socket.IsZero() {
 			b.action.socket = time.Now().Add(greetingWait)
 			b.action.events++
 		}
 	})
 	on(b, "Network.webSocketFrameSent", func(*tab, string, *struct{}) {
-		b.action.socket, b.action.spoke = time.Now().Add(streamWait), true
+		b.action.socket, b.action.socketSent = time.Now().Add(streamWait), true
 	})
 	for _, method := range []string{"Network.webSocketFrameReceived", "Network.webSocketClosed"} {
 		on(b, method, func(*tab, string, *struct{}) {
@@ -150,11 +150,17 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	case !r.shapesPage():
 		r.hold = time.Now().Add(loadWait)
 	case b.isPolling(r.Method + r.URL + e.Request.PostData):
-	case t.overran[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
+	case b.isKnownPoll(r), longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)
 	default:
 		r.hold, r.expected = time.Now().Add(requestWait), true
 	}
+}
+
+// isKnownPoll reports whether a request goes where an earlier one waited in vain. A patient browser takes an address
+// that was only slow for a poll if the page asks it again by itself, as soon as it has answered.
+func (b *Browser) isKnownPoll(r *Request) bool {
+	return r.tab.slowEndpoints[r.endpoint()] || b.options.Patient && b.action.answeredLate[r.endpoint()]
 }
 
 func (b *Browser) isPolling(request string) bool {
@@ -194,15 +200,17 @@ func (b *Browser) requestEnded(r *Request, e *requestEvent) {
 	if r.shapesPage() && !r.hold.IsZero() {
 		b.action.events++
 		if time.Now().Before(r.hold) {
-			delete(r.tab.overran, r.endpoint())
+			delete(r.tab.slowEndpoints, r.endpoint())
+		} else if r.expected && b.action.answeredLate != nil {
+			b.action.answeredLate[r.endpoint()] = true
 		}
 	}
 }
 
-// disown stops waiting for a request, and remembers its address if it has had all its time in vain.
-func (r *Request) disown() {
-	if r.shapesPage() && r.Status == 0 && !r.hold.IsZero() && time.Now().After(r.hold) && len(r.tab.overran) < listLength {
-		r.tab.overran[r.endpoint()] = true
+// stopAwaiting stops waiting for a request, and remembers its address if it has had all its time in vain.
+func (r *Request) stopAwaiting() {
+	if r.shapesPage() && r.Status == 0 && !r.hold.IsZero() && time.Now().After(r.hold) && len(r.tab.slowEndpoints) < listLength {
+		r.tab.slowEndpoints[r.endpoint()] = true
 	}
 	r.hold = time.Time{}
 }

@@ -124,7 +124,7 @@ func (b *Browser) box(ctx context.Context, d *document, node string, scroll bool
 	}
 	for i := range corners {
 		if err == nil {
-			corners[i], err = b.lift(ctx, d.frame, corners[i], false)
+			corners[i], err = b.pointInTab(ctx, d.frame, corners[i], false)
 		}
 	}
 	if err != nil {

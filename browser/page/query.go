@@ -40,32 +40,32 @@ const (
 	options = `(?:,?\s*\{\s*(?:(?:name|hasText):\s*` + literal + `)?,?\s*(?:exact:\s*(true|false))?\s*\})?\)`
 )
 
-// A spelling is one step of a selector. It is given the query so far, which is nil at first.
-type spelling struct {
+// A selectorForm is one step of a selector. It is given the query so far, which is nil at first.
+type selectorForm struct {
 	pattern *regexp.Regexp
 	step    func(before *query, groups []string) *query
 }
 
-// spellings are the steps of Playwright's selectors and locators that agents and jobs write. The first that fits is taken.
-var spellings = sync.OnceValue(func() (all []spelling) {
+// selectorForms are the steps of Playwright's selectors and locators that agents and jobs write. The first that fits is taken.
+var selectorForms = sync.OnceValue(func() (all []selectorForm) {
 	const end, call = `(?:\s+>>\s+|$)`, `(?:page)?\.?`
 	const upToEnd = `((?:` + quoted + `|.)+?)` + end
-	inside := func(pattern string, find func(g []string) query) spelling {
-		return spelling{regexp.MustCompile(`^(?:` + pattern + `)`), func(before *query, g []string) *query {
+	inside := func(pattern string, find func(g []string) query) selectorForm {
+		return selectorForm{regexp.MustCompile(`^(?:` + pattern + `)`), func(before *query, g []string) *query {
 			q := find(g)
 			q.Within = before
 			return &q
 		}}
 	}
-	narrowing := func(pattern string, narrow func(q *query, g []string)) spelling {
-		return spelling{regexp.MustCompile(`^(?:` + pattern + `)`), func(before *query, g []string) *query {
+	narrowing := func(pattern string, narrow func(q *query, g []string)) selectorForm {
+		return selectorForm{regexp.MustCompile(`^(?:` + pattern + `)`), func(before *query, g []string) *query {
 			if before != nil {
 				narrow(before, g)
 			}
 			return before
 		}}
 	}
-	return []spelling{
+	return []selectorForm{
 		narrowing(`nth=(-?\d+)`+end+`|\.nth\((-?\d+)\)|\.first\(\)|\.(last)\(\)`, func(q *query, g []string) {
 			n, _ := strconv.Atoi(g[1] + g[2] + strings.Replace(g[3], "last", "-1", 1)) // none is the first
 			q.Nth = &n
@@ -106,14 +106,14 @@ var spellings = sync.OnceValue(func() (all []spelling) {
 // parseSelector reads a chain of steps, each of which narrows the matches so far or looks inside them.
 func parseSelector(target string) query {
 	if !strings.ContainsAny(target, `=:("'/>`) {
-		return query{CSS: target} // which spares most runs compiling the spellings
+		return query{CSS: target} // which spares most runs compiling the selectorForms
 	}
 	// The page says what is wrong with one that cannot be read.
-	return *cmp.Or(parseSteps(spellings(), nil, target), &query{CSS: ">>"})
+	return *cmp.Or(parseSteps(selectorForms(), nil, target), &query{CSS: ">>"})
 }
 
-func parseSteps(known []spelling, q *query, rest string) *query {
-	rest = strings.ReplaceAll(rest, "\n", " ") // or no spelling might fit
+func parseSteps(known []selectorForm, q *query, rest string) *query {
+	rest = strings.ReplaceAll(rest, "\n", " ") // or no selectorForm might fit
 	for rest != "" {
 		for _, s := range known {
 			if groups := s.pattern.FindStringSubmatch(rest); groups != nil {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"belay/browser/control"
 	"belay/browser/outline"
 )
 
@@ -21,10 +20,10 @@ const (
 
 // reading is the last outline of a document, unredacted. The next one is sent as a difference from it.
 type reading struct {
-	serial int
-	lines  []outline.Line
-	census string // changes whenever a closed shadow root can have come
-	unseen int    // elements that DevTools counts and that no closed shadow root accounts for
+	serial      int
+	lines       []outline.Line
+	fingerprint string // changes whenever a closed shadow root can have come
+	unseen      int    // elements that DevTools counts and that no closed shadow root accounts for
 }
 
 // ReadOptions narrow a reading.
@@ -80,11 +79,11 @@ func (b *Browser) read(ctx context.Context, o ReadOptions) (*View, error) {
 		}
 	})
 	r.view.URL = r.redact(r.view.URL)
-	spelling := speller{redact: r.redact}
+	masker := splitSecretMasker{redact: r.redact}
 	for i := range r.view.Lines {
-		spelling.add(&r.view.Lines[i].Tail, ": ")
+		masker.add(&r.view.Lines[i].Tail, ": ")
 	}
-	spelling.end()
+	masker.end()
 	return r.view, nil
 }
 
@@ -100,10 +99,10 @@ type reader struct {
 type outlineReply struct {
 	Serial, Start, End   int
 	Depths, Nodes, Texts string
-	Links                []control.Link
-	Partial, HasFrames   bool
-	Focus                int
-	Title, Lang, Census  string
+	linkList
+	Partial, HasFrames bool
+	Focus              int
+	Title, Fingerprint string
 }
 
 func (r *reader) frame(ctx context.Context, f *frame, depth int, limit time.Duration) error {
@@ -169,23 +168,23 @@ func (r *reader) outline(ctx context.Context, d *document, top bool, limit time.
 		request["known"] = d.serial
 		c := r.b.start(d.frame.tab, d.session, d.operation("read", request))
 		c.limit = limit
-		var search *census
-		if d.census == "" && top {
-			search = r.b.startCensus(d)
+		var search *shadowSearch
+		if d.fingerprint == "" && top {
+			search = r.b.startShadowSearch(d)
 		}
 		reply := &outlineReply{}
 		if err := r.b.collect(ctx, c, reply); err != nil {
 			return nil, err
 		}
 		d.apply(reply)
-		r.b.tellLinks(d, reply.Lang, reply.Links)
-		unchanged := d.census == reply.Census
-		d.census = reply.Census
+		r.b.tellLinks(locked(r.b, func() string { return d.frame.url }), reply.linkList)
+		unchanged := d.fingerprint == reply.Fingerprint
+		d.fingerprint = reply.Fingerprint
 		if !first || unchanged || r.searched[d.session] {
 			return reply, nil
 		}
 		if r.searched[d.session] = true; search == nil {
-			search = r.b.startCensus(d)
+			search = r.b.startShadowSearch(d)
 		}
 		if found, err := search.finish(ctx); err != nil || !found {
 			return reply, err
@@ -251,7 +250,7 @@ func (b *Browser) Text(ctx context.Context) (string, error) {
 	}
 	d, err := b.document(ctx, t.main)
 	if err == nil {
-		_, err = b.startCensus(d).finish(ctx)
+		_, err = b.startShadowSearch(d).finish(ctx)
 	}
 	if err != nil {
 		return "", err
@@ -308,12 +307,12 @@ func (b *Browser) WaitForText(ctx context.Context, match func(text string) bool)
 			return context.Cause(ctx)
 		case <-time.After(time.Since(started)):
 		}
-		b.pause(ctx)
+		b.AwaitChange(ctx)
 	}
 }
 
-// pause waits for the main document to change, or briefly: frames, style sheets and shadow roots change unobserved.
-func (b *Browser) pause(ctx context.Context) {
+// AwaitChange waits for the main document to change, or briefly: frames, style sheets and shadow roots change unobserved.
+func (b *Browser) AwaitChange(ctx context.Context) {
 	const longest, shortest = 100, 5 * time.Millisecond
 	rest := time.After(shortest)
 	if t, err := b.tab(); err == nil {

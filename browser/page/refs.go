@@ -40,6 +40,12 @@ func (b *Browser) Ref(node outline.Node) string {
 	return "e" + strconv.Itoa(number)
 }
 
+// IsRef reports whether a target is a reference rather than a selector.
+func IsRef(target string) bool {
+	_, isRef := parseRef(strings.TrimSpace(target))
+	return isRef
+}
+
 // parseRef reads a reference, also as agents tend to copy it: with ref=, in brackets or after an @.
 func parseRef(target string) (int, bool) {
 	target = strings.Trim(target, "[]@")

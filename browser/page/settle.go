@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,17 +27,19 @@ const (
 
 // action is what has happened since an input began.
 type action struct {
-	tabs      []*tab   // the current one and those that it opened
-	frames    []*frame // those that were given input
-	events    int      // counts what can change a page
-	repeats   map[string]int
-	downloads int
-	popups    int       // announced and not yet open
-	expected  time.Time // something has been announced
-	download  time.Time // one has been asked for, and has not begun
-	socket    time.Time // a socket's answer is awaited
-	spoke     bool      // a message has been sent on a socket
-	deadline  time.Time // for requests and timers
+	tabs         []*tab   // the current one and those that it opened
+	frames       []*frame // those that were given input
+	events       int      // counts what can change a page
+	repeats      map[string]int
+	answeredLate map[string]bool // endpoints
+	downloads    int
+	popups       int       // announced and not yet open
+	expected     time.Time // something has been announced
+	download     time.Time // one has been asked for, and has not begun
+	socket       time.Time // a socket's answer is awaited
+	socketSent   bool      // a message has been sent on a socket
+	deadline     time.Time // for requests and timers
+	failure      error     // of its downloads
 }
 
 func (a *action) expect(limit time.Duration) {
@@ -115,28 +118,39 @@ func (b *Browser) Busy() (done func()) {
 	return func() { b.update(func() { b.busy-- }) }
 }
 
-// Act gives input to the page and waits for its outcome.
+// Act gives input to the page and waits for its outcome. A download that it starts and that fails is a *download.Error.
 func (b *Browser) Act(ctx context.Context, input func(context.Context) error) error {
-	b.completeTold(ctx)
+	b.completeReported(ctx)
 	return b.act(ctx, input)
 }
 
 func (b *Browser) act(ctx context.Context, input func(context.Context) error) error {
 	b.update(func() {
-		b.action = action{repeats: map[string]int{}}
+		b.action = action{repeats: map[string]int{}, answeredLate: map[string]bool{}}
 		parked, _ := b.parkedIn(nil)
 		for id, r := range b.requests {
 			if parked[id] {
 				r.hold = time.Time{} // it is a person who is slow
 			}
-			r.disown() // whatever is under way already is not this action's
+			r.stopAwaiting() // whatever is under way already is not this action's
 		}
 	})
-	if err := input(ctx); err != nil {
-		return err
+	watch := b.startWatch(b.CurrentTab())
+	err := input(ctx)
+	if err == nil {
+		b.Settle(ctx)
 	}
-	b.Settle(ctx)
-	return context.Cause(ctx)
+	b.awaitWatch(ctx, watch, true)
+	if err == nil {
+		err = b.awaitLoading(ctx)
+	}
+	b.update(func() {
+		for _, file := range b.incoming {
+			file.awaited = false
+		}
+		err = cmp.Or(err, b.action.failure, context.Cause(ctx))
+	})
+	return err
 }
 
 // Settle waits, within bounds, until the navigations, requests, downloads and timers of the last action are over.
@@ -167,7 +181,7 @@ func (b *Browser) hold() time.Time {
 	if b.dialogOver(b.current) != nil {
 		return time.Time{}
 	}
-	if b.busy > 0 || b.isDownloading() {
+	if b.busy > 0 || b.awaitedFile() != nil {
 		return time.Now().Add(downloadWait)
 	}
 	var navigation time.Time
@@ -211,7 +225,7 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 func (b *Browser) isOverdue(t *tab) bool {
 	parked, stalled := b.parkedIn(t)
 	for id, r := range b.requests {
-		if r.tab == t && !parked[id] && r.Status == 0 && r.expected && !r.hold.IsZero() && time.Now().After(r.hold) {
+		if r.tab == t && !parked[id] && (r.Status == 0 || r.whole && !r.unread) && r.expected && !r.hold.IsZero() && time.Now().After(r.hold) {
 			return true
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 )
 
-// census looks for closed shadow roots, which no script can see. Fetching the whole tree through DevTools
+// shadowSearch looks for closed shadow roots, which no script can see. Fetching the whole tree through DevTools
 // is slow, so it first compares DevTools' count of a session's elements with the worlds' own.
-type census struct {
+type shadowSearch struct {
 	b         *Browser
 	top       *document
 	documents map[string]*document // by frame
@@ -16,8 +16,8 @@ type census struct {
 	counts    []*call
 }
 
-func (b *Browser) startCensus(d *document) *census {
-	c := &census{b: b, top: d, documents: map[string]*document{}}
+func (b *Browser) startShadowSearch(d *document) *shadowSearch {
+	c := &shadowSearch{b: b, top: d, documents: map[string]*document{}}
 	b.mu.Lock()
 	for _, f := range d.frame.tab.main.tree() {
 		if f.doc != nil && f.doc.session == d.session {
@@ -37,14 +37,14 @@ func (b *Browser) startCensus(d *document) *census {
 	return c
 }
 
-func (c *census) startCounts(thorough bool) {
+func (c *shadowSearch) startCounts(thorough bool) {
 	c.counts = nil
 	for _, d := range c.documents {
 		c.counts = append(c.counts, c.b.start(d.frame.tab, d.session, d.operation("count", thorough)))
 	}
 }
 
-func (c *census) count(ctx context.Context) (sum int) {
+func (c *shadowSearch) count(ctx context.Context) (sum int) {
 	for _, count := range c.counts {
 		var n int
 		_ = c.b.collect(ctx, count, &n) // a frame that has gone holds nothing
@@ -54,7 +54,7 @@ func (c *census) count(ctx context.Context) (sum int) {
 }
 
 // finish hands the closed roots to their worlds if there are new ones, and reports whether there were.
-func (c *census) finish(ctx context.Context) (bool, error) {
+func (c *shadowSearch) finish(ctx context.Context) (bool, error) {
 	var search struct{ ResultCount int }
 	if err := c.b.await(ctx, c.search, &search); err != nil {
 		return false, leftOr(err)
@@ -81,7 +81,7 @@ type domNode struct {
 	ContentDocument         *domNode
 }
 
-func (c *census) adoptRoots(ctx context.Context) (found bool, err error) {
+func (c *shadowSearch) adoptRoots(ctx context.Context) (found bool, err error) {
 	b, t := c.b, c.top.frame.tab
 	root, err := b.evaluated(ctx, b.start(t, c.top.session, c.top.function("() => document", false)), nil)
 	if err != nil {

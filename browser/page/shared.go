@@ -2,10 +2,7 @@ package page
 
 import (
 	"context"
-	_ "embed" // linksScript
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -30,7 +27,7 @@ func (b *Browser) Share(ctx context.Context) error {
 		return err
 	}
 	// A tab that is still closing could be attached to, and read.
-	deadline := time.Now().Add(b.Options().Patience)
+	deadline := time.Now().Add(b.Options().HangLimit)
 	open := func() bool {
 		return slices.ContainsFunc(old, func(t *tab) bool { return b.sessions[t.session] != nil })
 	}
@@ -74,7 +71,7 @@ func (b *Browser) Use(tabID string) {
 
 // ControlAt describes what a click at a point of a tab would act on.
 func (b *Browser) ControlAt(ctx context.Context, tabID string, x, y float64) (*control.Facts, error) {
-	return b.factsIn(ctx, tabID, toMeet, query{At: &point{x, y}})
+	return b.factsIn(ctx, tabID, toDescribe, query{At: &point{x, y}})
 }
 
 // FocusedIn describes what a key would go to in a tab.
@@ -102,74 +99,4 @@ func (b *Browser) DialogIn(tabID string) *control.Dialog {
 		}
 		return nil
 	})
-}
-
-// Ping returns a channel that is closed when a frame's process has answered, and so has sent its earlier events.
-func (b *Browser) Ping(frameID string) <-chan struct{} {
-	answered := make(chan struct{})
-	if session := locked(b, func() string { return b.sessionOf(frameID) }); session == "" {
-		close(answered)
-	} else {
-		b.conn.Go(session, proto.RuntimeEvaluate{Expression: "0"}, func(json.RawMessage, error) { close(answered) })
-	}
-	return answered
-}
-
-func (b *Browser) sessionOf(frameID string) string {
-	if f := b.frames[frameID]; f != nil {
-		return f.session
-	}
-	return ""
-}
-
-//go:embed hook/links.js
-var linksScript string
-
-// NoteLinksIn gives OnLinks what the links of a tab's frames lead to, ahead of the events that follow from
-// later commands. With an address, a long page gives little more than the links like it. The channel is
-// closed once the main frame's are given, or if it cannot answer now.
-func (b *Browser) NoteLinksIn(tabID, towards string) <-chan struct{} {
-	var frames []FrameInfo // the top one of each process
-	mute := locked(b, func() bool {
-		main := b.frames[tabID]
-		if main == nil || main.next != "" || main.tab.dialog != nil {
-			return true
-		}
-		for _, f := range main.tree() {
-			if f.parent == nil || f.session != f.parent.session {
-				frames = append(frames, f.info())
-			}
-		}
-		return false
-	})
-	given := make(chan struct{})
-	if mute {
-		close(given)
-	}
-	quoted, _ := json.Marshal(towards)
-	list := proto.RuntimeEvaluate{Expression: fmt.Sprintf("JSON.stringify((%s)(%s))", linksScript, quoted), Silent: true}
-	for _, f := range frames {
-		b.conn.Go(f.Session, list, func(result json.RawMessage, _ error) {
-			var reply struct{ Result struct{ Value string } }
-			var found outlineReply
-			if tell := b.Options().OnLinks; tell != nil && json.Unmarshal(result, &reply) == nil && json.Unmarshal([]byte(reply.Result.Value), &found) == nil {
-				tell(f.URL, found.Lang, found.Links)
-			}
-			if f.Main {
-				close(given)
-			}
-		})
-	}
-	return given
-}
-
-// DownloadExcess says which limit a run's download has passed, or "" if none. number counts from 1.
-func DownloadExcess(number int, bytes float64) string {
-	switch {
-	case number > maxDownloads:
-		return fmt.Sprintf("a run may make at most %d downloads", maxDownloads)
-	case bytes > maxDownloadBytes:
-		return fmt.Sprintf("a download may have at most %d GB", maxDownloadBytes>>30)
-	}
-	return ""
 }

@@ -18,22 +18,23 @@ var (
 )
 
 type tab struct {
-	id, session string // id is also that of its main frame
-	main        *frame
-	loads       int    // how many documents it has shown
-	status      int    // of the response that gave the current one
-	failure     string // why its last navigation failed
-	broken      error  // set once the tab is of no more use
-	hung        bool
-	dialog      *dialog
-	dialogs     int // since the last input or load
-	size        [2]int
-	media       map[string]string
-	console     ring[*Message]
-	network     ring[*Request]
-	overran     map[string]bool // addresses whose last request outlasted a wait
-	picture     []byte          // the last one taken of the current document
-	drag        *proto.InputDragData
+	id, session   string // id is also that of its main frame
+	main          *frame
+	loads         int    // how many documents it has shown
+	status        int    // of the response that gave the current one
+	failure       string // why its last navigation failed
+	broken        error  // set once the tab is of no more use
+	hung          bool
+	popup         bool // a page opened it
+	dialog        *dialog
+	dialogs       int // since the last input or load
+	size          [2]int
+	media         map[string]string
+	console       ring[*Message]
+	network       ring[*Request]
+	slowEndpoints map[string]bool // addresses whose last request outlasted a wait
+	picture       []byte          // the last one taken of the current document
+	drag          *proto.InputDragData
 }
 
 // TabInfo describes an open tab.
@@ -88,10 +89,10 @@ func (b *Browser) addTab(session string, info targetInfo) {
 		b.note(fmt.Sprintf("A popup was closed: at most %d tabs may be open.", b.options.MaxTabs))
 		return
 	}
-	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, overran: map[string]bool{}}
+	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, slowEndpoints: map[string]bool{}}
 	t.media = map[string]string{"prefers-reduced-motion": "reduce"} // many pages then skip their transitions
 	t.main = &frame{id: t.id, tab: t, session: session, url: "about:blank"}
-	if b.action.popups > 0 {
+	if t.popup = info.OpenerID != "" || b.action.popups > 0; b.action.popups > 0 {
 		t.main.hold = time.Now().Add(announcedWait) // its first navigation may not have begun
 	}
 	b.tabs, b.sessions[session], b.frames[t.id] = append(b.tabs, t), t, t.main
@@ -123,6 +124,8 @@ func (b *Browser) prepare(t *tab, session string) {
 		b.conn.Send(session, request)
 	}
 }
+
+func (t *tab) isBlankPopup() bool { return t.popup && t.main.url == "about:blank" }
 
 func (b *Browser) removeTab(t *tab) {
 	t.broken = errClosed
@@ -169,7 +172,7 @@ func (b *Browser) Tabs(ctx context.Context) ([]TabInfo, error) {
 	}
 	redact := b.Options().Redact
 	tabs := locked(b, func() (tabs []TabInfo) {
-		b.told.tabs = slices.Clone(b.tabs)
+		b.reported.tabs = slices.Clone(b.tabs)
 		for _, t := range b.tabs {
 			tabs = append(tabs, TabInfo{titles[t.id], t.main.address(), t == b.current})
 		}
@@ -228,7 +231,7 @@ func (b *Browser) tabAt(index int) (*tab, error) {
 
 // SelectTab makes a tab the current one, and lets it finish loading.
 func (b *Browser) SelectTab(ctx context.Context, index int) error {
-	b.told.fresh = true
+	b.reported.fresh = true
 	return b.act(ctx, func(context.Context) (err error) {
 		b.update(func() {
 			var t *tab

@@ -29,14 +29,18 @@ var (
 // worldScript joins the files in the order of their names, which puts world.js last. A frame's first
 // document passes its window on to the second, and then the script must not run again.
 var worldScript = sync.OnceValue(func() string {
-	var script strings.Builder
 	names, _ := fs.Glob(worldFiles, "world/*.js")
+	return "typeof globalThis.belay?.call === 'function' || (() => {'use strict';\n" + joinScripts(names...) + "})()"
+})
+
+func joinScripts(names ...string) string {
+	var script strings.Builder
 	for _, name := range names {
 		source, _ := worldFiles.ReadFile(name)
 		script.Write(source)
 	}
-	return "globalThis.belay?.call || (() => {'use strict';\n" + script.String() + "})()"
-})
+	return script.String()
+}
 
 // document is the isolated world of one document. Its fields above reading never change.
 type document struct {
@@ -113,7 +117,7 @@ func (b *Browser) document(ctx context.Context, f *frame) (*document, error) {
 // problem is the world's reason why an element cannot be used. It reads on from the element's name.
 type problem struct {
 	Text string `json:"problem"`
-	Kind string `json:"kind"` // passing, absent or lasting
+	Kind string `json:"kind"` // passing, absent, gone or lasting
 }
 
 func (p *problem) Error() string { return p.Text }

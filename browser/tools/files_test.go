@@ -54,7 +54,7 @@ func TestDownloads(t *testing.T) {
 		want string
 	}{
 		{"click", args{"target": "#plain"}, "a.csv"},
-		{"navigate", args{"url": r.url + "/file?name=a.csv"}, "a-2.csv"},
+		{"navigate", args{"url": r.url + "/file?name=a.csv"}, "a.csv"},
 		{"click", args{"target": "#tab"}, "bashrc"},
 		{"click", args{"target": "#named"}, "[redacted].txt"},
 		{"click", args{"target": "button"}, "made.txt"},

@@ -30,13 +30,13 @@ func snapshot(ctx context.Context, b *page.Browser, args snapshotArgs) (*Step, e
 	return &Step{Reply: func(ctx context.Context) (Reply, error) {
 		view, err := b.Read(ctx, page.ReadOptions{Root: root, Boxes: args.Boxes})
 		if errors.Is(err, page.ErrDialog) {
-			return withNews(ctx, b, ""), nil
+			return withNotices(ctx, b, ""), nil
 		}
 		if err != nil {
 			return Reply{}, err
 		}
 		if root == nil && !args.Boxes {
-			b.Told(view)
+			b.MarkReported(view)
 		}
 		lines := view.Lines
 		if args.Depth != nil {
@@ -68,7 +68,7 @@ func paged(ctx context.Context, b *page.Browser, l listing, number int, filename
 	case number > 1:
 		text += fmt.Sprintf("Page %d of %d.", number, len(pages))
 	}
-	return withNews(ctx, b, text), nil
+	return withNotices(ctx, b, text), nil
 }
 
 type findArgs struct {
@@ -151,7 +151,7 @@ func waitForText(ctx context.Context, b *page.Browser, text string, present bool
 	if text == "" {
 		return nil
 	}
-	limit := min(textWait, b.Options().Patience/2)
+	limit := min(textWait, b.Options().HangLimit/2)
 	what := "was still there after"
 	if present {
 		what = "did not appear within"

@@ -111,7 +111,7 @@ func TestLongPagesComeInPages(t *testing.T) {
 	var links []control.Link
 	options := r.b.Options()
 	options.OnLinks = func(_, _ string, found []control.Link) { links = append(links, found...) }
-	r.b.Configure(options)
+	r.must(r.b.Configure(options))
 	all := r.open(many(1000, "<p><a href=/i/#>Invoice # 🧾</a>") + "<p>" + many(3000, "word# ") + `<button onclick="this.after('Late')">End</button>`)
 	r.has(all, "Invoice 0", "page 2", "!Invoice 999")
 	r.gestures("navigate", args{"url": r.url + "/i/999"})

@@ -19,9 +19,9 @@ import (
 // Sizes in characters.
 const (
 	replyLimit  = 9000
-	bodyLimit   = 7800 // of the lines of a page, leaving room for its address and the news
+	bodyLimit   = 7800 // of the lines of a page, leaving room for its address and the notices
 	goneLimit   = 400  // of the lines that have gone
-	lineLimit   = 300  // of an address, a title or a piece of news
+	lineLimit   = 300  // of an address, a title or a notice
 	dialogLimit = 2000
 )
 
@@ -31,12 +31,12 @@ func Report(ctx context.Context, b *page.Browser) (Reply, error) { return report
 // report is Report with a first line of its own, in place of "nothing changed".
 func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 	if b.CurrentTab() == "" {
-		return withNews(ctx, b, "No tab is open."), nil
+		return withNotices(ctx, b, "No tab is open."), nil
 	}
 	update, err := b.Update(ctx, bodyLimit)
 	switch {
 	case errors.Is(err, page.ErrDialog):
-		return withNews(ctx, b, lead), nil
+		return withNotices(ctx, b, lead), nil
 	case err != nil:
 		return Reply{}, err
 	case update.Loading:
@@ -48,13 +48,13 @@ func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 		if len(pages) > 1 || update.Partial {
 			text += "The page goes on: call browser_snapshot with page 2, or browser_find to search all of it.\n"
 		}
-		reply := withNews(ctx, b, lead+text)
+		reply := withNotices(ctx, b, lead+text)
 		if update.Status >= http.StatusInternalServerError {
 			reply.BrokenPage = fmt.Sprintf("the site answered with HTTP status %d", update.Status)
 		}
 		return reply, nil
 	}
-	reply := withNews(ctx, b, lead+changes(b, update))
+	reply := withNotices(ctx, b, lead+changes(b, update))
 	if reply.Text == "" {
 		reply.Text = "Done. Nothing on the page changed."
 	}
@@ -120,35 +120,35 @@ func write(b *page.Browser, lines []outline.Line, focus outline.Node) string {
 	return outline.Write(lines, b.Ref)
 }
 
-// withNews makes a reply of text and of what has happened outside the page. If both do not fit, the list of
+// withNotices makes a reply of text and of what has happened outside the page. If both do not fit, the list of
 // tabs is dropped first: no line of a page may be lost between its pages.
-func withNews(ctx context.Context, b *page.Browser, text string) Reply {
-	news := b.News()
+func withNotices(ctx context.Context, b *page.Browser, text string) Reply {
+	notices := b.TakeNotices()
 	var lines []string
-	if d := news.Dialog; d != nil {
+	if d := notices.Dialog; d != nil {
 		lines = append(lines, fmt.Sprintf("A dialog is open (%s): %s. Answer it with browser_handle_dialog.", d.Type, strconv.Quote(plain.Cut(d.Message, dialogLimit))))
 	}
-	if news.Chooser {
+	if notices.Chooser {
 		lines = append(lines, "A file chooser is open. Answer it with browser_file_upload.")
 	}
-	for _, name := range news.Files {
+	for _, name := range notices.Files {
 		lines = append(lines, "Downloaded to the workspace: "+name)
 	}
-	for _, name := range news.Downloading {
+	for _, name := range notices.Downloading {
 		lines = append(lines, "Still downloading "+strconv.Quote(plain.Cut(name, lineLimit))+". A later reply says when it is done.")
 	}
-	for _, note := range news.Notes {
+	for _, note := range notices.Notes {
 		lines = append(lines, plain.Cut(note, lineLimit))
 	}
 	text = strings.TrimSpace(strings.TrimSuffix(text, "\n") + "\n" + strings.Join(lines, "\n"))
-	if news.TabsChanged {
+	if notices.TabsChanged {
 		list, _ := tabList(ctx, b) // without it the reply is still true
 		if utf8.RuneCountInString(text+list) > min(replyLimit-1, len(text)+bodyLimit/4) {
 			list = "The open tabs changed: call browser_tabs to list them."
 		}
 		text = strings.TrimSpace(text + "\n" + list)
 	}
-	return Reply{Text: plain.Cut(text, replyLimit), Files: news.Files, PageAsks: news.Dialog != nil && news.Dialog.Type != "alert"}
+	return Reply{Text: plain.Cut(text, replyLimit), Files: notices.Files, PageAsks: notices.Dialog != nil && notices.Dialog.Type != "alert"}
 }
 
 func tabList(ctx context.Context, b *page.Browser) (string, error) {
@@ -173,7 +173,7 @@ func output(ctx context.Context, b *page.Browser, filename, text string) (Reply,
 	if filename != "" {
 		return saved(ctx, b, filename, []byte(text))
 	}
-	return withNews(ctx, b, fitted(text, bodyLimit)), nil
+	return withNotices(ctx, b, fitted(text, bodyLimit)), nil
 }
 
 func fitted(text string, limit int) string {
@@ -188,7 +188,7 @@ func saved(ctx context.Context, b *page.Browser, filename string, content []byte
 	if err != nil {
 		return Reply{}, err
 	}
-	reply := withNews(ctx, b, "Saved to the workspace: "+name)
+	reply := withNotices(ctx, b, "Saved to the workspace: "+name)
 	reply.Files = append(reply.Files, name)
 	return reply, nil
 }

@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	secret        = "hunter2-Zq"
-	shortPatience = 2 * time.Second
+	secret         = "hunter2-Zq"
+	shortHangLimit = 2 * time.Second
 )
 
 // shared is the browser of every test that does not need its own.
@@ -63,7 +63,7 @@ func newRig(t testing.TB) *rig {
 	var err error
 	r.workspace, err = workdir.Open(t.TempDir())
 	r.must(err)
-	r.b.Configure(page.Options{Workspace: r.workspace, Redact: strings.NewReplacer(secret, "[redacted]").Replace})
+	r.must(r.b.Configure(page.Options{Workspace: r.workspace, Redact: strings.NewReplacer(secret, "[redacted]").Replace}))
 	r.mux.HandleFunc("/x/", func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		r.mu.Lock()
@@ -77,7 +77,7 @@ func newRig(t testing.TB) *rig {
 		for tabs, _ := r.b.Tabs(context.Background()); len(tabs) > 1; tabs = tabs[1:] {
 			r.must(r.b.CloseTab(new(1)))
 		}
-		r.b.News()
+		r.b.TakeNotices()
 		server.CloseClientConnections()
 		server.Close()
 		r.must(r.workspace.Close())
@@ -126,14 +126,29 @@ func (r *rig) gestures(tool string, a args) []control.Gesture {
 }
 
 func (r *rig) try(tool string, a args) (Reply, error) {
-	step, err := r.plan(tool, a)
+	ctx, pager := WithPager(r.Context())
+	for {
+		reply, err := r.tryIn(ctx, tool, a)
+		next := pager.Next()
+		if next == nil {
+			return reply, err
+		}
+		var click args
+		r.must(json.Unmarshal(next, &click))
+		r.call("click", click)
+	}
+}
+
+func (r *rig) tryIn(ctx context.Context, tool string, a args) (Reply, error) {
+	data, _ := json.Marshal(a)
+	step, err := Plan(ctx, r.b, "browser_"+tool, data)
 	if err == nil {
-		err = step.Do(r.Context())
+		err = step.Do(ctx)
 	}
 	if err != nil {
 		return Reply{}, err
 	}
-	reply, err := step.Reply(r.Context())
+	reply, err := step.Reply(ctx)
 	if n := utf8.RuneCountInString(reply.Text); n > replyLimit || strings.Contains(reply.Text, secret[:7]) {
 		r.Errorf("%s replied with %d characters: %.300s", tool, n, reply.Text)
 	}
@@ -197,7 +212,15 @@ func (r *rig) stored(want ...string) {
 // impatient shortens the waits for what is not going to happen.
 func (r *rig) impatient() *rig {
 	options := r.b.Options()
-	options.Patience = shortPatience
-	r.b.Configure(options)
+	options.HangLimit = shortHangLimit
+	r.must(r.b.Configure(options))
+	return r
+}
+
+// patient makes the browser wait as a job's does.
+func (r *rig) patient() *rig {
+	options := r.b.Options()
+	options.Patient = true
+	r.must(r.b.Configure(options))
 	return r
 }

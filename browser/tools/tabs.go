@@ -68,7 +68,7 @@ type tabsArgs struct {
 func tabs(ctx context.Context, b *page.Browser, args tabsArgs) (*Step, error) {
 	step := &Step{Reply: func(ctx context.Context) (Reply, error) {
 		list, err := tabList(ctx, b)
-		return withNews(ctx, b, list), err
+		return withNotices(ctx, b, list), err
 	}}
 	switch args.Action {
 	case "new":

@@ -47,7 +47,7 @@ type Reply struct {
 	MIME  string
 	Value any      // for a job's later steps
 	Files []string // new in the workspace
-	// BrokenPage says why the page that the call led to is an error page.
+	// BrokenPage says why the page that the call led to is an error page, or what is missing from a table.
 	BrokenPage string
 	PageAsks   bool // a confirm() or prompt() is open
 }

@@ -19,7 +19,7 @@ func (r *rig) alone() *rig {
 	options := r.b.Options()
 	r.b, err = page.Attach(r.Context(), process)
 	r.must(err)
-	r.b.Configure(options)
+	r.must(r.b.Configure(options))
 	r.Cleanup(process.Close)
 	return r
 }
@@ -108,7 +108,7 @@ func TestABrokenPageFailsOnlyItsCall(t *testing.T) {
 
 	r.impatient().fails("evaluate", args{"function": "new Promise(() => {})"}, "did not finish")
 	r.fails("click", args{"target": "#spin"}, "not responding")
-	r.b.Configure(page.Options{})
+	r.must(r.b.Configure(page.Options{Redact: strings.Clone}))
 	recovers()
 	r.has(r.call("tabs", args{"action": "list"}), "!- 1:")
 }
@@ -123,7 +123,7 @@ func TestSpeculationRulesFetchNothing(t *testing.T) {
 
 func TestPopupsAreLimited(t *testing.T) {
 	r := open(t, `<button onclick="for(let i=0;i<5;i++)window.open()">Open</button>`)
-	r.b.Configure(page.Options{MaxTabs: 3})
+	r.must(r.b.Configure(page.Options{MaxTabs: 3, Redact: strings.Clone}))
 	r.has(r.click("button"), "at most 3 tabs", "- 2:", "!- 3:")
 	r.fails("tabs", args{"action": "new"}, "at most 3 tabs")
 }

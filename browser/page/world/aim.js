@@ -64,7 +64,7 @@ function probe(el) {
     if (!hit) continue;
     const holds = lineage(hit).includes(el);
     // A control is hit beside any control inside it. A mere container stands for what is at its middle.
-    if (actorOf(hit) === own ? holds || own.matches(ACTORS) : holds && !own.matches(ACTORS)) return { x, y, hit };
+    if (actorOf(hit) === own ? holds || dom(own).matches(ACTORS) : holds && !dom(own).matches(ACTORS)) return { x, y, hit };
     if (holds) inner ??= { x, y, hit };
     else cover ??= hit;
   }
@@ -85,13 +85,13 @@ function reach(el) {
   let cover;
   for (const block of /** @type {const} */ ([undefined, 'center', 'end', 'start'])) {
     for (const face of faces) {
-      if (block) (imageOf(face) ?? face).scrollIntoView({ block, inline: 'center', behavior: 'instant' });
+      if (block) dom(imageOf(face) ?? face).scrollIntoView({ block, inline: 'center', behavior: 'instant' });
       const found = probe(face);
       if ('hit' in found) return found;
       cover ??= found.cover;
     }
   }
-  throw new Problem(cover ? `is covered by ${sketch(cover)}` : 'is outside the window, and scrolling does not bring it in');
+  throw new Problem(cover ? `is covered by ${describe(cover)}` : 'is outside the window, and scrolling does not bring it in');
 }
 
 /**
@@ -101,8 +101,8 @@ function reach(el) {
  */
 function fieldOf(el, fits) {
   if (fits(el)) return el;
-  const labelled = el.closest('label')?.control;
-  const inside = [...(shadowOf(el) ?? el).querySelectorAll('input,textarea,select,[contenteditable]')].filter((field) => fits(field) && isVisible(field));
+  const labelled = dom(el).closest('label')?.control;
+  const inside = [...(shadowOf(el) ?? dom(el)).querySelectorAll('input,textarea,select,[contenteditable]')].filter((field) => fits(field) && isVisible(field));
   return labelled && fits(labelled) ? labelled : inside.length === 1 ? inside[0] : undefined;
 }
 
@@ -112,9 +112,9 @@ function fieldOf(el, fits) {
  */
 function fieldFor(el, use) {
   const field = fieldOf(el, (other) => (use !== 'choose' && isEditable(other)) || (use !== 'edit' && other instanceof HTMLSelectElement));
-  if (!field && use === 'edit') throw new Problem(`is ${sketch(el)}, which takes no text`, 'lasting');
-  if (!field) throw new Problem(`is ${sketch(el)}, not a <select>. Click it, then click the option`, 'lasting');
-  return lineage(field).findLast((other) => other instanceof HTMLElement && other.isContentEditable && !field.matches('input,textarea,select')) ?? field;
+  if (!field && use === 'edit') throw new Problem(`is ${describe(el)}, which takes no text`, 'lasting');
+  if (!field) throw new Problem(`is ${describe(el)}, not a <select>. Click it, then click the option`, 'lasting');
+  return lineage(field).findLast((other) => other instanceof HTMLElement && dom(other).isContentEditable && !field.matches('input,textarea,select')) ?? field;
 }
 
 /** @param {Element} field */
@@ -125,8 +125,8 @@ function checkField(field) {
   if (field.matches('input[readonly],textarea[readonly]')) throw new Problem('is read-only');
   const modal = document.querySelector('dialog:modal');
   const line = lineage(field);
-  if (modal && !line.some((el) => el.matches('dialog:modal'))) throw new Problem(`is covered by ${sketch(modal)}`);
-  if (line.some((el) => el.hasAttribute('inert'))) throw new Problem('is disabled');
+  if (modal && !line.some((el) => dom(el).matches('dialog:modal'))) throw new Problem(`is covered by ${describe(modal)}`);
+  if (line.some((el) => dom(el).hasAttribute('inert'))) throw new Problem('is disabled');
 }
 
 /**
@@ -137,7 +137,7 @@ function checkField(field) {
  */
 function approach(el, use) {
   if (use === 'read' || use === 'key') return { actor: el, hit: el };
-  if (use === 'meet' || use === 'access') return { actor: actorOf(el), hit: el };
+  if (use === 'describe' || use === 'access') return { actor: actorOf(el), hit: el };
   if (use === 'edit' || use === 'choose' || use === 'fill') {
     const field = fieldFor(el, use);
     checkField(field);
@@ -174,16 +174,16 @@ function aim({ query, use, later, carrying, edits = [], expect, append = false }
   const { actor, hit, x, y } = later ? foresee(el, use) : approach(el, use);
   const signature = signatureOf(actor);
   if (expect) {
-    if (signature !== expect) throw new Problem(`has changed since it was checked, and is now ${sketch(actor)}. Look at the page and call again`, 'lasting');
+    if (signature !== expect) throw new Problem(`has changed since it was checked, and is now ${describe(actor)}. Look at the page and call again`, 'lasting');
     if (use === 'edit' || use === 'fill') focusField(actor, append);
-    if (use === 'key' && focusedElement() !== actor) throw new Problem(`lost the focus to ${sketch(focusedElement())}, so the key was not pressed`, 'lasting');
+    if (use === 'key' && focusedElement() !== actor) throw new Problem(`lost the focus to ${describe(focusedElement())}, so the key was not pressed`, 'lasting');
     arm(use, actor, carrying);
     return { x, y };
   }
   return {
-    node: nodeOf(el), signature, x, y, ...(query.at && isFrame(hit) && lower(hit, query.at)),
+    node: nodeOf(el), signature, x, y, ...(query.at && isFrame(hit) && pointInFrame(hit, query.at)),
     facts: factsOf(actor, hit, edits), frame: frameIDs.get(hit), isFrame: isFrame(hit),
-    mayHide: !shadowOf(hit) && (HOST_TAGS.has(hit.localName) || hit.localName.includes('-')),
+    mayHide: !shadowOf(hit) && (HOST_TAGS.has(dom(hit).localName) || dom(hit).localName.includes('-')),
   };
 }
 
@@ -205,7 +205,7 @@ function contentOf(frame) {
  * @param {Element} frame
  * @param {Point} point
  */
-function lower(frame, { x, y }) {
+function pointInFrame(frame, { x, y }) {
   const { left, top, scale } = contentOf(frame);
   return { x: (x - left) / scale, y: (y - top) / scale };
 }
@@ -217,7 +217,7 @@ function lower(frame, { x, y }) {
  * @param {boolean} reachable whether a click there must reach the frame
  * @returns {Point}
  */
-function lift(id, { x, y }, reachable) {
+function pointInParent(id, { x, y }, reachable) {
   const frame = locate({ id });
   const place = () => {
     const { left, top, scale } = contentOf(frame);
@@ -233,5 +233,5 @@ function lift(id, { x, y }, reachable) {
   point = place();
   const cover = elementAt(point.x, point.y);
   // Chromium routes input by the last picture drawn, so a frame that has just scrolled is not there yet.
-  throw new Problem(cover === frame ? 'is still moving' : cover ? `is covered by ${sketch(cover)}` : 'is outside the window');
+  throw new Problem(cover === frame ? 'is still moving' : cover ? `is covered by ${describe(cover)}` : 'is outside the window');
 }

@@ -25,8 +25,8 @@ const NOT_TYPED_INTO = words('button submit reset image file checkbox radio hidd
  * @param {boolean} attributed whether el has attributes, which most have not
  * @returns {string}
  */
-function roleOf(el, tag = el.localName, attributed = true) {
-  const given = attributed && el.getAttribute('role')?.trim().split(/\s/)[0].toLowerCase();
+function roleOf(el, tag = dom(el).localName, attributed = true) {
+  const given = attributed && dom(el).getAttribute('role')?.trim().split(/\s/)[0].toLowerCase();
   if (given && /^[a-z-]{1,30}$/.test(given) && given !== 'presentation' && given !== 'none') return given;
   const role = nativeRole(el, tag, attributed);
   return given && !CONTROL_ROLES.has(role) && role !== 'iframe' ? '' : role;
@@ -39,33 +39,33 @@ function roleOf(el, tag = el.localName, attributed = true) {
  */
 function nativeRole(el, tag, attributed) {
   switch (tag) {
-    case 'a': case 'area': return el.hasAttribute('href') || el.hasAttribute('xlink:href') ? 'link' : '';
+    case 'a': case 'area': return dom(el).hasAttribute('href') || dom(el).hasAttribute('xlink:href') ? 'link' : '';
     case 'input': return el instanceof HTMLInputElement ? INPUT_ROLES.get(el.type) ?? (el.list ? 'combobox' : 'textbox') : '';
     case 'select': return el instanceof HTMLSelectElement && (el.multiple || el.size > 1) ? 'listbox' : 'combobox';
-    case 'th': return el.getAttribute('scope') === 'row' ? 'rowheader' : 'columnheader';
-    case 'header': return el.closest('article,aside,main,nav,section') ? '' : 'banner';
-    case 'footer': return el.closest('article,aside,main,nav,section') ? '' : 'contentinfo';
+    case 'th': return dom(el).getAttribute('scope') === 'row' ? 'rowheader' : 'columnheader';
+    case 'header': return dom(el).closest('article,aside,main,nav,section') ? '' : 'banner';
+    case 'footer': return dom(el).closest('article,aside,main,nav,section') ? '' : 'contentinfo';
     case 'section': return attributed && givenName(el) ? 'region' : '';
     case 'svg': return givenName(el) ? 'img' : '';
   }
-  if (attributed && el.hasAttribute('contenteditable') && isEditable(el)) return 'textbox';
+  if (attributed && dom(el).hasAttribute('contenteditable') && isEditable(el)) return 'textbox';
   return TAG_ROLES.get(tag) ?? '';
 }
 
 /** @param {Element} el */
 function isEditable(el) {
   if (el instanceof HTMLInputElement) return !NOT_TYPED_INTO.has(el.type);
-  return el instanceof HTMLTextAreaElement || (el instanceof HTMLElement && el.isContentEditable);
+  return el instanceof HTMLTextAreaElement || (el instanceof HTMLElement && dom(el).isContentEditable);
 }
 
 /** @param {Element} el */
 function isDisabled(el) {
-  return el.matches(':disabled') || el.closest('[aria-disabled=true]') !== null;
+  return dom(el).matches(':disabled') || dom(el).closest('[aria-disabled=true]') !== null;
 }
 
 /** @param {Element} el */
 function isChecked(el) {
-  return el instanceof HTMLInputElement ? el.checked : el.getAttribute('aria-checked') === 'true';
+  return el instanceof HTMLInputElement ? el.checked : dom(el).getAttribute('aria-checked') === 'true';
 }
 
 /**
@@ -74,28 +74,28 @@ function isChecked(el) {
  * @returns {string}
  */
 function givenName(el) {
-  const root = /** @type {Document | ShadowRoot} */ (el.getRootNode());
-  const labels = el.getAttribute('aria-labelledby')?.split(/\s+/).flatMap((id) => root.getElementById?.(id) ?? []);
+  const root = /** @type {Document | ShadowRoot} */ (dom(el).getRootNode());
+  const labels = dom(el).getAttribute('aria-labelledby')?.split(/\s+/).flatMap((id) => root.getElementById?.(id) ?? []);
   return tidy(labels?.map((label) => label.getAttribute('aria-label') ?? textOf(label)).join(' ') ?? '') ||
-    tidy(el.getAttribute('aria-label') ?? '') || tidy(nativeName(el));
+    tidy(dom(el).getAttribute('aria-label') ?? '') || tidy(nativeName(el));
 }
 
 /** @param {Element} el */
 function nativeName(el) {
   if (el instanceof HTMLInputElement) {
-    if (el.type === 'submit' || el.type === 'reset') return el.getAttribute('value') ?? (el.type === 'submit' ? 'Submit' : 'Reset');
+    if (el.type === 'submit' || el.type === 'reset') return dom(el).getAttribute('value') ?? (el.type === 'submit' ? 'Submit' : 'Reset');
     if (el.type === 'button') return el.value;
     if (el.type === 'image') return el.alt;
     if (el.type === 'file' && !labelsOf(el).length && !el.title) return 'Choose File';
   }
-  switch (el.localName) {
+  switch (dom(el).localName) {
     case 'input': case 'select': case 'textarea': case 'meter': case 'progress': case 'output':
       return labelsOf(el).map((label) => textOf(label)).join(' ');
-    case 'img': case 'area': return el.getAttribute('alt') ?? '';
-    case 'optgroup': return el.getAttribute('label') ?? '';
+    case 'img': case 'area': return dom(el).getAttribute('alt') ?? '';
+    case 'optgroup': return dom(el).getAttribute('label') ?? '';
     case 'fieldset': return [...el.querySelectorAll(':scope > legend')].map((legend) => textOf(legend)).join(' ');
   }
-  return el instanceof SVGElement ? el.querySelector(':scope > title')?.textContent ?? '' : '';
+  return el instanceof SVGElement ? dom(el).querySelector(':scope > title')?.textContent ?? '' : '';
 }
 
 /** @type {Map<Node, Map<Element | null, HTMLLabelElement[]>>} Labels by root and control, for the current task. */
@@ -106,7 +106,7 @@ const labelIndex = new Map();
  * @param {Element} el
  */
 function labelsOf(el) {
-  const root = /** @type {Document | ShadowRoot} */ (el.getRootNode());
+  const root = /** @type {Document | ShadowRoot} */ (dom(el).getRootNode());
   let index = labelIndex.get(root);
   if (!index) labelIndex.set(root, index = Map.groupBy(root.querySelectorAll('label'), (label) => label.control));
   return index.get(el) ?? [];
@@ -117,13 +117,13 @@ function labelsOf(el) {
  * @param {Element} el
  */
 function nameOf(el, role = roleOf(el)) {
-  const fromContent = LABELLED_BY_CONTENT.has(role) || (!role && !el.matches('html,body'));
+  const fromContent = LABELLED_BY_CONTENT.has(role) || (!role && !dom(el).matches('html,body'));
   return givenName(el) || (fromContent && textOf(el, true)) || hintOf(el) || (fromContent && (textOf(el) || drawnText(el))) || '';
 }
 
 /** @param {Element} el */
 function hintOf(el) {
-  return tidy(el.getAttribute('title') || el.getAttribute('placeholder') || '');
+  return tidy(dom(el).getAttribute('title') || dom(el).getAttribute('placeholder') || '');
 }
 
 /**
@@ -149,11 +149,11 @@ function textOf(el, spoken = false) {
   const gather = (parent, visible) => {
     for (const node of childrenOf(parent)) {
       if (node instanceof Text && visible) text += node.data;
-      if (!(node instanceof Element) || UNREAD_TAGS.has(node.localName) || node.matches('textarea,select,iframe')) continue;
+      if (!(node instanceof Element) || UNREAD_TAGS.has(dom(node).localName) || dom(node).matches('textarea,select,iframe')) continue;
       const style = getComputedStyle(node);
-      if (style.display === 'none' || (spoken && node.ariaHidden === 'true')) continue;
-      const gap = isInline(style.display) && node.localName !== 'br' ? '' : ' ';
-      const name = node.matches('input[type=submit],input[type=button]') ? nativeName(node) : spoken && spokenName(node);
+      if (style.display === 'none' || (spoken && dom(node).ariaHidden === 'true')) continue;
+      const gap = isInline(style.display) && dom(node).localName !== 'br' ? '' : ' ';
+      const name = dom(node).matches('input[type=submit],input[type=button]') ? nativeName(node) : spoken && spokenName(node);
       text += name ? ` ${name} ` : gap;
       if (!name) gather(node, style.visibility === 'visible');
       text += gap;
@@ -165,7 +165,7 @@ function textOf(el, spoken = false) {
 
 /** @param {Element} el */
 function spokenName(el) {
-  return el.getAttribute('aria-label') || (el.matches('img,svg') && nativeName(el)) || (!el.textContent && el.getAttribute('title'));
+  return dom(el).getAttribute('aria-label') || (dom(el).matches('img,svg') && nativeName(el)) || (!dom(el).textContent && dom(el).getAttribute('title'));
 }
 
 /** @param {string} display */
@@ -179,18 +179,18 @@ function isInline(display) {
  * @param {string} role
  */
 function statesOf(el, role) {
-  let states = role === 'heading' ? ` [level=${parseInt(el.ariaLevel ?? el.localName[1], 10) || 2}]` : '';
-  if (el.ariaChecked === 'mixed' || el.matches('[type=checkbox]:indeterminate')) states += ' [checked=mixed]';
+  let states = role === 'heading' ? ` [level=${parseInt(dom(el).ariaLevel ?? dom(el).localName[1], 10) || 2}]` : '';
+  if (dom(el).ariaChecked === 'mixed' || dom(el).matches('[type=checkbox]:indeterminate')) states += ' [checked=mixed]';
   else if (isChecked(el)) states += ' [checked]';
-  if (el.ariaExpanded === 'true' || el.matches('details[open] > summary')) states += ' [expanded]';
-  if (el.ariaPressed === 'true') states += ' [pressed]';
-  if (el.ariaSelected === 'true') states += ' [selected]';
-  if (el.ariaCurrent && el.ariaCurrent !== 'false') states += ' [current]';
-  if (el.ariaSort === 'ascending' || el.ariaSort === 'descending') states += ` [${el.ariaSort}]`;
+  if (dom(el).ariaExpanded === 'true' || dom(el).matches('details[open] > summary')) states += ' [expanded]';
+  if (dom(el).ariaPressed === 'true') states += ' [pressed]';
+  if (dom(el).ariaSelected === 'true') states += ' [selected]';
+  if (dom(el).ariaCurrent && dom(el).ariaCurrent !== 'false') states += ' [current]';
+  if (dom(el).ariaSort === 'ascending' || dom(el).ariaSort === 'descending') states += ` [${dom(el).ariaSort}]`;
   // The browser's complaint is drawn outside the page, and can quote the value.
-  if (el.matches(':user-invalid') && !isSecret(el)) states += ` [invalid=${JSON.stringify(Reflect.get(el, 'validationMessage'))}]`;
-  else if (el.ariaInvalid === 'true' || el.matches(':user-invalid')) states += ' [invalid]';
-  if (el.matches('input[readonly],textarea[readonly]')) states += ' [readonly]';
-  if (el.matches(':disabled,[aria-disabled=true]')) states += ' [disabled]';
+  if (dom(el).matches(':user-invalid') && !isSecret(el)) states += ` [invalid=${JSON.stringify(Reflect.get(el, 'validationMessage'))}]`;
+  else if (dom(el).ariaInvalid === 'true' || dom(el).matches(':user-invalid')) states += ' [invalid]';
+  if (dom(el).matches('input[readonly],textarea[readonly]')) states += ' [readonly]';
+  if (dom(el).matches(':disabled,[aria-disabled=true]')) states += ' [disabled]';
   return states;
 }

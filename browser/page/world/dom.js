@@ -49,7 +49,7 @@ function elementOf(node) {
 
 function forgetDetached() {
   for (const [id, el] of elements) {
-    if (el.isConnected) continue;
+    if (dom(el).isConnected) continue;
     elements.delete(id);
     ids.delete(el);
   }
@@ -57,7 +57,7 @@ function forgetDetached() {
 
 /** @param {Element} el */
 function shadowOf(el) {
-  const root = el.shadowRoot ?? (closedRoots.size ? closedRoots.get(el) : undefined);
+  const root = dom(el).shadowRoot ?? (closedRoots.size ? closedRoots.get(el) : undefined);
   if (root) metRoots.add(root);
   return root;
 }
@@ -91,8 +91,7 @@ function allRoots() {
  * @returns {Element | null}
  */
 function parentOf(el) {
-  // A form's fields shadow its properties, so a field named parentNode would make a loop.
-  const parent = Reflect.get(Node.prototype, 'parentNode', el);
+  const parent = dom(el).parentNode;
   if (parent instanceof ShadowRoot) return parent.host;
   if (!(parent instanceof Element)) return null;
   const slots = shadowOf(parent)?.querySelectorAll('slot') ?? [];
@@ -120,21 +119,21 @@ function substitutes(el, tag) {
     const assigned = el.assignedNodes();
     return assigned.length ? assigned : undefined;
   }
-  if (tag === 'details' && !el.hasAttribute('open')) return [...el.querySelectorAll(':scope > summary')];
+  if (tag === 'details' && !dom(el).hasAttribute('open')) return [...el.querySelectorAll(':scope > summary')];
   const shadow = shadowOf(el);
   return shadow && [...shadow.childNodes];
 }
 
 /** @param {Element} el */
 function childrenOf(el) {
-  return substitutes(el, el.localName) ?? el.childNodes;
+  return substitutes(el, dom(el).localName) ?? dom(el).childNodes;
 }
 
 /** @param {Element} el */
 function isVisible(el) {
   if (el instanceof HTMLAreaElement) return imageOf(el) !== undefined;
   if (getComputedStyle(el).display === 'contents') return boxesOf(el).length > 0;
-  return el.checkVisibility({ visibilityProperty: true }) && boxesOf(el).length > 0;
+  return dom(el).checkVisibility({ visibilityProperty: true }) && boxesOf(el).length > 0;
 }
 
 /**
@@ -145,7 +144,7 @@ function boxesOf(el) {
   if (el instanceof HTMLAreaElement) return boxesOfArea(el);
   /** @param {Element | Range} source */
   const filled = (source) => [...source.getClientRects()].filter((box) => box.width > 0 && box.height > 0);
-  const own = filled(el);
+  const own = filled(dom(el));
   if (own.length) return own;
   const range = new Range();
   range.selectNodeContents(el);
@@ -158,9 +157,9 @@ function boxesOf(el) {
  * @returns {HTMLImageElement | undefined}
  */
 function imageOf(el) {
-  const map = el instanceof HTMLAreaElement && el.closest('map');
+  const map = el instanceof HTMLAreaElement && dom(el).closest('map');
   if (!map) return undefined;
-  const images = /** @type {Document | ShadowRoot} */ (el.getRootNode()).querySelectorAll('img');
+  const images = /** @type {Document | ShadowRoot} */ (dom(el).getRootNode()).querySelectorAll('img');
   return [...images].find((image) => image.useMap && [map.name, map.id].includes(image.useMap.replace(/^#/, '')) && isVisible(image));
 }
 

@@ -19,8 +19,8 @@ function focusField(field, append) {
   }
   const focused = focusedElement();
   if (focused === field) return;
-  if (isEditable(focused)) throw new Problem(`passed the focus to ${sketch(focused)}. Take a snapshot and type into that`, 'lasting');
-  throw new Problem(`does not keep the focus, which went to ${sketch(focused)}`);
+  if (isEditable(focused)) throw new Problem(`passed the focus to ${describe(focused)}. Take a snapshot and type into that`, 'lasting');
+  throw new Problem(`does not keep the focus, which went to ${describe(focused)}`);
 }
 
 /** @param {Element} field */

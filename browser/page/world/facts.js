@@ -21,7 +21,7 @@ const AMOUNT = new RegExp(`(?:${CURRENCY})\\s?${FIGURE}|${FIGURE}\\s?(?:${CURREN
  */
 function actorOf(hit) {
   const line = lineage(hit);
-  const actor = line.find((el) => el.matches(ACTORS) || CONTROL_ROLES.has(roleOf(el)));
+  const actor = line.find((el) => dom(el).matches(ACTORS) || CONTROL_ROLES.has(roleOf(el)));
   if (actor instanceof HTMLLabelElement && actor.control) return actor.control;
   if (actor && CONTROL_ROLES.has(roleOf(actor))) return actor;
   // Listeners cannot be seen from here, but the cursor that goes with one can.
@@ -34,34 +34,7 @@ function actorOf(hit) {
  * @param {Element} el
  */
 function nativeOf(el) {
-  return lineage(el).find((other) => other.matches('a[*|href],area[href],button,input,select,textarea')) ?? el;
-}
-
-/** @param {Element} el */
-function formOf(el) {
-  return 'form' in el && el.form instanceof HTMLFormElement && !(el instanceof HTMLFormElement) ? el.form : null;
-}
-
-/** @param {Element} el */
-function submits(el) {
-  return (el instanceof HTMLButtonElement || el instanceof HTMLInputElement) && (el.type === 'submit' || el.type === 'image');
-}
-
-/** @param {Element} el */
-function hrefOf(el) {
-  if (el instanceof HTMLAnchorElement || el instanceof HTMLAreaElement) return el.href;
-  return el instanceof SVGAElement ? URL.parse(el.href.baseVal, el.baseURI)?.href ?? '' : '';
-}
-
-/**
- * Reads a property of a form, which a field of the same name would hide.
- * @template {keyof HTMLFormElement & string} Key
- * @param {HTMLFormElement} form
- * @param {Key} key
- * @returns {HTMLFormElement[Key]}
- */
-function formProperty(form, key) {
-  return Reflect.get(HTMLFormElement.prototype, key, form);
+  return lineage(el).find((other) => dom(other).matches('a[*|href],area[href],button,input,select,textarea')) ?? el;
 }
 
 /**
@@ -69,26 +42,14 @@ function formProperty(form, key) {
  * @param {HTMLFormElement} form
  */
 function defaultButton(form) {
-  const root = /** @type {Document | ShadowRoot} */ (form.getRootNode());
+  const root = /** @type {Document | ShadowRoot} */ (dom(form).getRootNode());
   return [...root.querySelectorAll('button:default,input:default')].find((el) => submits(el) && formOf(el) === form);
-}
-
-/**
- * @param {HTMLFormElement} form
- * @param {Element | undefined} submitter
- */
-function destinationOf(form, submitter) {
-  const button = /** @type {HTMLButtonElement | undefined} */ (submitter);
-  return {
-    action: button?.hasAttribute('formaction') ? button.formAction : formProperty(form, 'action'),
-    method: (button?.formMethod || formProperty(form, 'method')).toUpperCase(),
-  };
 }
 
 /** @param {Element} el */
 function attributesOf(el) {
-  const kept = el.getAttributeNames().filter((name) => KEPT_ATTRIBUTE.test(name)).slice(0, 50);
-  return Object.fromEntries(kept.map((name) => [name, cut(el.getAttribute(name) ?? '', 200)]));
+  const kept = dom(el).getAttributeNames().filter((name) => KEPT_ATTRIBUTE.test(name)).slice(0, 50);
+  return Object.fromEntries(kept.map((name) => [name, cut(dom(el).getAttribute(name) ?? '', 200)]));
 }
 
 /**
@@ -117,11 +78,11 @@ function valuesOf(field, edits) {
  * @param {Map<Element | undefined, Edit>} edits
  */
 function editorsOf(form, edits) {
-  return [...formProperty(form, 'querySelectorAll').call(form, '[contenteditable],iframe')].flatMap((el) => {
+  return [...dom(form).querySelectorAll('[contenteditable],iframe')].flatMap((el) => {
     const host = /** @type {HTMLElement | undefined} */ (el instanceof HTMLIFrameElement ? el.contentDocument?.body : el);
-    if (!host?.isContentEditable || el.parentElement?.isContentEditable || !isVisible(el)) return [];
+    if (!host?.isContentEditable || dom(dom(el).parentElement ?? form).isContentEditable || !isVisible(el)) return [];
     const edit = edits.get(el);
-    const value = edit ? (edit.append ? host.innerText : '') + edit.values[0] : host.innerText;
+    const value = edit ? (edit.append ? dom(host).innerText : '') + edit.values[0] : dom(host).innerText;
     return [{ name: '', value, type: 'textarea', label: cut(nameOf(el), 200) || 'Text', node: nodeOf(el) }];
   });
 }
@@ -136,7 +97,7 @@ function formFacts(form, el, edits) {
   const submitter = submits(el) ? el : button;
   const edited = new Map(edits.map((edit) => [elementOf(edit.node), edit]));
   const fields = [];
-  for (const field of formProperty(form, 'elements')) {
+  for (const field of dom(form).elements) {
     if (!(field instanceof HTMLInputElement || field instanceof HTMLSelectElement || field instanceof HTMLTextAreaElement || field instanceof HTMLButtonElement)) continue;
     if (!field.name || (field !== submitter && (/^(submit|button|reset)$/.test(field.type) || field.matches(':disabled')))) continue;
     const type = isSecret(field) ? 'password' : field instanceof HTMLSelectElement ? 'select' : field.type;
@@ -146,7 +107,7 @@ function formFacts(form, el, edits) {
   }
   return {
     ...destinationOf(form, submitter), fields, editors: editorsOf(form, edited), attrs: attributesOf(form),
-    role: form.closest('search,[role=search]') ? 'search' : form.getAttribute('role') ?? '',
+    role: dom(form).closest('search,[role=search]') ? 'search' : dom(form).getAttribute('role') ?? '',
     button: button ? cut(nameOf(button), 300) : '',
   };
 }
@@ -157,12 +118,12 @@ function formFacts(form, el, edits) {
  */
 function amountsNear(ancestors) {
   // In anything larger, a sum is not beside the element.
-  const near = ancestors.filter((el) => !el.getElementsByTagName('*')[1500]);
-  const sections = near.filter((el, i) => i === near.length - 1 || el.matches('tr,li,form,dialog,section,article,main,body,[role=row],[role=dialog],[role=alertdialog]'));
+  const near = ancestors.filter((el) => !dom(el).getElementsByTagName('*')[1500]);
+  const sections = near.filter((el, i) => i === near.length - 1 || dom(el).matches('tr,li,form,dialog,section,article,main,body,[role=row],[role=dialog],[role=alertdialog]'));
   for (const section of sections) {
-    const amounts = (section instanceof HTMLElement && !metRoots.size ? section.innerText : textOf(section)).match(AMOUNT);
+    const amounts = (section instanceof HTMLElement && !metRoots.size ? dom(section).innerText : textOf(section)).match(AMOUNT);
     if (amounts) return amounts.slice(0, 30).map((amount) => tidy(amount).replace(/[.,]$/, ''));
-    if (!section.matches('form,section,li')) break;
+    if (!dom(section).matches('form,section,li')) break;
   }
   return [];
 }
@@ -172,15 +133,16 @@ function amountsNear(ancestors) {
  * @param {Element} el
  */
 function columnOf(el) {
-  const row = el.closest('tr,li,[role=row]');
-  if (!row?.parentElement || tidy(row.textContent ?? '') === tidy(el.textContent ?? '')) return [];
+  const row = dom(el).closest('tr,li,[role=row]');
+  const list = row && dom(row).parentElement;
+  if (!list || tidy(dom(row).textContent ?? '') === tidy(dom(el).textContent ?? '')) return [];
   /** @type {number[]} */
   const path = [];
-  for (let at = el; at !== row && at.parentElement; at = at.parentElement) path.unshift([...at.parentElement.children].indexOf(at));
-  const shape = (/** @type {Element} */ other) => other.localName + hrefOf(nativeOf(other)).replace(/\d+/g, '0');
+  for (let at = el, parent; at !== row && (parent = dom(at).parentElement); at = parent) path.unshift([...parent.children].indexOf(at));
+  const shape = (/** @type {Element} */ other) => dom(other).localName + hrefOf(nativeOf(other)).replace(/\d+/g, '0');
   const texts = [];
-  for (let other = row.parentElement.firstElementChild, n = 0; other && n < 8; other = other.nextElementSibling, n++) {
-    const twin = path.reduce((at, i) => at?.children[i], /** @type {Element | undefined} */ (other));
+  for (let other = dom(list).firstElementChild, n = 0; other && n < 8; other = dom(other).nextElementSibling, n++) {
+    const twin = path.reduce((at, i) => at && dom(at).children[i], /** @type {Element | undefined} */ (other));
     if (other !== row && twin && shape(twin) === shape(el)) texts.push(cut(textOf(twin), 100));
   }
   return texts;
@@ -196,22 +158,22 @@ function factsOf(el, hit, edits) {
   const ancestors = lineage(el).slice(1);
   const native = nativeOf(el);
   const form = formOf(native);
-  const whole = el.matches('html,body');
+  const whole = dom(el).matches('html,body');
   const editable = isEditable(el);
-  const content = whole || editable || el.matches('select') ? '' : textOf(el);
+  const content = whole || editable || dom(el).matches('select') ? '' : textOf(el);
   const name = nameOf(el, role) || content;
   // Where the listener may be on something around el or inside it, that thing's words count too.
   const other = native !== el ? native : CONTROL_ROLES.has(role) ? el : hit;
   const text = (content !== name && content) || (other !== el && nameOf(other)) || name;
-  const dialog = ancestors.find((other) => other.matches('dialog,[role=dialog],[role=alertdialog],[aria-modal=true],.modal'));
+  const dialog = ancestors.find((other) => dom(other).matches('dialog,[role=dialog],[role=alertdialog],[aria-modal=true],.modal'));
   return {
     node: nodeOf(el), page: location.href,
-    lang: [el, ...ancestors].find((other) => other.hasAttribute('lang'))?.getAttribute('lang') ?? '',
-    tag: el.localName, role, name: cut(name, 300), text: text === name ? '' : cut(text, 300),
+    lang: [el, ...ancestors].find((other) => dom(other).hasAttribute('lang'))?.getAttribute('lang') ?? '',
+    tag: dom(el).localName, role, name: cut(name, 300), text: text === name ? '' : cut(text, 300),
     type: isSecret(el) ? 'password' : el instanceof HTMLInputElement || el instanceof HTMLButtonElement ? el.type : '',
     attrs: attributesOf(el),
     within: ancestors.map((other) => (other === dialog ? 'dialog' : roleOf(other))).filter(Boolean),
-    around: ancestors.slice(0, 6).filter((other) => !other.matches('html,body')).map((other) => cut(`${other.getAttribute('id') ?? ''} ${other.getAttribute('class') ?? ''}`, 100)),
+    around: ancestors.slice(0, 6).filter((other) => !dom(other).matches('html,body')).map((other) => cut(`${dom(other).getAttribute('id') ?? ''} ${dom(other).getAttribute('class') ?? ''}`, 100)),
     column: whole || editable ? [] : columnOf(el),
     prompt: dialog ? cut(textOf(dialog), 500) : '',
     amounts: whole ? [] : amountsNear(ancestors),
@@ -228,6 +190,6 @@ function signatureOf(el) {
   const native = nativeOf(el);
   const form = formOf(native);
   const button = form ? (submits(native) ? native : defaultButton(form)) : undefined;
-  const named = !isEditable(el) && !el.matches('select');
+  const named = !isEditable(el) && !dom(el).matches('select');
   return JSON.stringify([nodeOf(el), named && cut(nameOf(el), 300), hrefOf(native), form && destinationOf(form, button)]);
 }

@@ -52,7 +52,7 @@ function isMeant(event, actor, pointing) {
   if (KEY_EVENTS.has(event.type)) {
     const focused = focusedElement();
     // The boxes of a one-time code or a phone number pass the focus along.
-    return focused === actor || (armed?.use === 'edit' && [actor, focused].every((el) => el.matches('input[maxlength]:not([type=password])')));
+    return focused === actor || (armed?.use === 'edit' && [actor, focused].every((el) => dom(el).matches('input[maxlength]:not([type=password])')));
   }
   let target = event.composedPath()[0];
   if (!(target instanceof Element)) return false;
@@ -67,8 +67,8 @@ function isMeant(event, actor, pointing) {
   // What a script drags follows the pointer or pushes its neighbours aside, so any element may get the release.
   if (armed?.carrying && event.type !== 'click') return event.type !== 'drop' || lineage(acting).includes(actor);
   // Plain content may be redrawn under the pointer, and is no other control.
-  if (pointing) return !acting.matches(ACTORS) && !CONTROL_ROLES.has(roleOf(acting)) && armed?.reached && lineage(actor).includes(acting);
+  if (pointing) return !dom(acting).matches(ACTORS) && !CONTROL_ROLES.has(roleOf(acting)) && armed?.reached && lineage(actor).includes(acting);
   // A key clicks too: Enter the form's button, and an arrow the next radio button.
   const form = armed?.use !== 'access' && formOf(actor);
-  return (form && acting === defaultButton(form)) || [actor, acting].every((el) => el.matches('input[type=radio]'));
+  return (form && acting === defaultButton(form)) || [actor, acting].every((el) => dom(el).matches('input[type=radio]'));
 }

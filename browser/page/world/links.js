@@ -1,4 +1,5 @@
 // Where a page's links and buttons lead, so that the wire gate knows an address by the control behind it.
+// A script's tabs run this file with builtin.js alone, so it uses nothing else.
 
 /**
  * @typedef {object} Link
@@ -8,48 +9,93 @@
  */
 
 const ONLY_NAVIGATES = /^\s*(?:if\s*\(confirm\(.*\)\)\s*)?(?:window\.|document\.)?location(?:\.href)?\s*=\s*(['"])([^'"]+)\1[\s;]*(?:return false[\s;]*)?$/;
+/** A script sends such a link by another method, often to the very address that shows the record. */
+const SENT_BY_SCRIPT = '[data-method]:not([data-method=get i]),[data-turbo-method]:not([data-turbo-method=get i]),[hx-post],[hx-put],[hx-patch],[hx-delete]';
+/** Links of a page that are listed wherever they lead, as examples of its kinds of address. */
+const FIRST_LINKS = 100;
 
-/**
- * Says where a control leads whose handler does nothing but go there.
- * @param {Element} el
- */
-function scriptedHrefOf(el) {
-  const address = ONLY_NAVIGATES.exec(el.getAttribute('onclick')?.slice(0, 2000) ?? '')?.[2];
-  return (address && URL.parse(address, el.baseURI)?.href) || '';
+/** @param {Element} el */
+function formOf(el) {
+  return /** @type {HTMLInputElement} */ (dom(el)).form ?? null;
+}
+
+/** @param {Element} el */
+function submits(el) {
+  const { localName, type } = /** @type {HTMLInputElement} */ (dom(el));
+  return (localName === 'button' || localName === 'input') && (type === 'submit' || type === 'image');
+}
+
+/** @param {Element} el */
+function hrefOf(el) {
+  const { localName, href } = /** @type {HTMLAnchorElement | SVGAElement} */ (dom(el));
+  if (localName !== 'a' && localName !== 'area') return '';
+  return typeof href === 'string' ? href : URL.parse(href?.baseVal, el.baseURI)?.href ?? '';
 }
 
 /**
- * Says where a link or the button of a GET form leads.
- * @param {Element} el
- * @param {string} name
- * @returns {Link[]}
+ * @param {HTMLFormElement} form
+ * @param {Element | undefined} submitter
  */
-function linkOf(el, name) {
-  // A script sends such a link by another method, often to the very address that shows the record.
-  if (el.matches('[data-method]:not([data-method=get i]),[data-turbo-method]:not([data-turbo-method=get i]),[hx-post],[hx-put],[hx-patch],[hx-delete]')) return [];
-  const scripted = scriptedHrefOf(el);
-  if (scripted) return [{ href: scripted, name: cut(name, 300) }];
-  const form = formOf(el);
-  if (!form) return [{ href: hrefOf(el), name: cut(name, 300) }];
+function destinationOf(form, submitter) {
+  const button = /** @type {HTMLButtonElement | undefined} */ (submitter);
+  return {
+    action: button?.hasAttribute('formaction') ? button.formAction : builtIn(form).action,
+    method: (button?.formMethod || builtIn(form).method).toUpperCase(),
+  };
+}
+
+/**
+ * Says where a link, an option of a jump menu, the button of a GET form or a control that only navigates leads.
+ * @param {Element} el
+ * @returns {Omit<Link, 'name'> | undefined}
+ */
+function destinationByGet(el) {
+  if (dom(el).matches(SENT_BY_SCRIPT)) return undefined;
+  const option = dom(el).localName === 'option' && /** @type {HTMLOptionElement} */ (el).value;
+  const written = option ? /^(\/|\?|https?:).*/.exec(option)?.[0] : ONLY_NAVIGATES.exec(dom(el).getAttribute('onclick')?.slice(0, 2000) ?? '')?.[2];
+  const form = submits(el) && formOf(el);
+  if (written || !form) {
+    const href = written ? URL.parse(written, dom(el).baseURI)?.href : hrefOf(el);
+    return href ? { href } : undefined;
+  }
   const { action, method } = destinationOf(form, el);
   const address = URL.parse(action);
   const key = el.matches('[type=image i]') ? '' : el.getAttribute('name');
-  if (method !== 'GET' || !address || (!key && action === document.URL)) return [];
+  if (method !== 'GET' || !address || (!key && action === builtIn(el.ownerDocument).URL)) return undefined;
   address.search = key ? String(new URLSearchParams([[key, el.getAttribute('value') ?? '']])) : '';
-  return [{ href: address.href, name: cut(name, 300), form: true }];
+  return { href: address.href, form: true };
 }
 
 /**
- * Lists the links and form buttons that lead to an address, which may lie in a part of the page that has not been read.
- * @param {string} address
+ * Names a control by its markup alone, which needs no styles.
+ * @param {Element} el
  */
-function linksTo(address) {
-  const path = URL.parse(address)?.pathname;
-  const links = [...document.links].filter((link) => link.pathname === path).slice(0, 1000);
-  const buttons = [...document.querySelectorAll('button,input')].filter((el) => {
-    const form = submits(el) && formOf(el);
-    return form && URL.parse(destinationOf(form, el).action)?.pathname === path;
-  }).slice(0, 1000);
-  const scripted = [...document.querySelectorAll('[onclick*=location]')].filter((el) => URL.parse(scriptedHrefOf(el))?.pathname === path).slice(0, 1000);
-  return { links: [...links, ...buttons, ...scripted].flatMap((el) => linkOf(el, nameOf(el))), lang: document.documentElement?.lang };
+function plainLabel(el) {
+  const label = dom(el).getAttribute('aria-label') || dom(el).textContent?.trim() || dom(el).getAttribute('title') ||
+    dom(el).querySelector('img')?.alt || dom(el).getAttribute('value') || '';
+  return label.replace(/\s+/g, ' ').slice(0, 300);
+}
+
+/**
+ * Lists where the controls of a page, and of its frames from the same site, lead.
+ * @param {string} towards if given, links past the first ones are left out unless they have the last word of its path
+ * @param {(el: Element) => string} nameOf a control with no name is left out
+ * @returns {{ lang: string, links: Link[] }}
+ */
+function listLinks(towards, nameOf) {
+  const path = URL.parse(towards)?.pathname ?? '';
+  const word = unescape(path).match(/[a-z]+/gi)?.pop() ?? '?';
+  const alike = `:is(a,area):is([href*="${word}" i],[href^="?"],[href$="${CSS.escape(path.replace(/.*\/(?=.)/, ''))}"])`;
+  const links = [];
+  const documents = [builtIn(document)];
+  for (const doc of documents) {
+    for (const frame of doc.querySelectorAll('iframe')) if (frame.contentDocument) documents.push(builtIn(frame.contentDocument));
+    const anchors = towards ? [...Array.prototype.slice.call(doc.links, 0, FIRST_LINKS), ...doc.querySelectorAll(alike)] : doc.links;
+    for (const el of new Set([...anchors, ...doc.querySelectorAll('option,button,input[type=submit i],input[type=image i],[onclick*=location]')])) {
+      const destination = destinationByGet(el);
+      const name = destination && nameOf(el);
+      if (name) links.push({ ...destination, name });
+    }
+  }
+  return { links, lang: documents[0].documentElement?.lang ?? '' };
 }

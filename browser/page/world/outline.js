@@ -15,7 +15,7 @@ const STRUCK_TAGS = words('del s strike');
 const SEEN = { visibilityProperty: true };
 
 /** @type {Map<Element, string>} Where each link led, and its name, when Go last heard of it. */
-const toldLinks = new Map();
+const reportedLinks = new Map();
 
 class Outline {
   /** @type {number[]} */ depths = [];
@@ -73,14 +73,14 @@ class Outline {
    */
   children(el, tag, depth, visible) {
     const others = substitutes(el, tag);
-    if (!others && !el.firstElementChild) return visible ? this.text(el.textContent || drawnWords(el), depth) : undefined;
+    if (!others && !dom(el).firstElementChild) return visible ? this.text(dom(el).textContent || drawnWords(el), depth) : undefined;
     let index = 0;
-    for (let node = others ? others[0] : el.firstChild; node; node = others ? others[++index] : node.nextSibling) {
+    for (let node = others ? others[0] : dom(el).firstChild; node; node = others ? others[++index] : dom(node).nextSibling) {
       if (this.partial ||= this.texts.length >= this.budget) return;
-      const type = node.nodeType;
+      const type = dom(node).nodeType;
       if (type === 3) {
         if (visible) this.text(/** @type {Text} */ (node).data, depth);
-      } else if (type === 1 || (type !== 8 && node instanceof Element)) {
+      } else if (type === 1) {
         this.element(/** @type {Element} */ (node), depth);
       }
     }
@@ -106,13 +106,13 @@ class Outline {
    * @param {number} depth
    */
   element(el, depth) {
-    const tag = el.localName;
+    const tag = dom(el).localName;
     if (UNREAD_TAGS.has(tag)) return;
-    const attributed = el.hasAttributes() && el.getAttributeNames().some((name) => TELLING_ATTRIBUTES.has(name) || name.startsWith('aria-'));
-    if (attributed && el.getAttribute('hidden') === 'until-found') return;
+    const attributed = dom(el).hasAttributes() && dom(el).getAttributeNames().some((name) => TELLING_ATTRIBUTES.has(name) || name.startsWith('aria-'));
+    if (attributed && dom(el).getAttribute('hidden') === 'until-found') return;
     let role = roleOf(el, tag, attributed);
     // Styles are the dearest thing to read, and controls and cells, which fill long pages, need none.
-    if ((role === 'cell' || CONTROL_ROLES.has(role)) && (tag === 'area' ? isVisible(el) : el.checkVisibility(SEEN))) {
+    if ((role === 'cell' || CONTROL_ROLES.has(role)) && (tag === 'area' ? isVisible(el) : dom(el).checkVisibility(SEEN))) {
       return this.line(el, tag, role, depth, false, attributed);
     }
 
@@ -133,7 +133,7 @@ class Outline {
     } else if (isInline(display)) {
       // Without these, an old price reads as a present one, and $12⁹⁹ as $1299.
       const struck = visible && STRUCK_TAGS.has(tag) ? '~~' : '';
-      this.run += visible && tag === 'sup' && /^\d/.test(el.textContent ?? '') ? '^' : struck;
+      this.run += visible && tag === 'sup' && /^\d/.test(dom(el).textContent ?? '') ? '^' : struck;
       this.children(el, tag, depth, visible);
       this.run += struck;
     } else {
@@ -188,7 +188,7 @@ class Outline {
       name ||= hintOf(el);
     }
     if (text === name && !isEditable(el)) text = '';
-    if (attributed) text ||= tidy(el.ariaValueText ?? el.ariaValueNow ?? '');
+    if (attributed) text ||= tidy(dom(el).ariaValueText ?? dom(el).ariaValueNow ?? '');
 
     const control = clickable || CONTROL_ROLES.has(role);
     if (!name && !text && !control) {
@@ -197,7 +197,7 @@ class Outline {
     }
     if (control || role === 'iframe') this.controls++;
     if (role === 'iframe') this.hasFrames = true;
-    const stateful = telling || role === 'heading' || (tag === 'button' && el.matches(':disabled'));
+    const stateful = telling || role === 'heading' || (tag === 'button' && dom(el).matches(':disabled'));
     this.nodes[at] = idOf(el);
     this.texts[at] = `${role}${name ? ` ${JSON.stringify(name)}` : ''}${stateful ? statesOf(el, role) : ''}\t` +
       `${clickable ? ' [cursor=pointer]' : ''}${control ? this.destination(el, tag, name) : ''}${control && !name && !text && !nested ? markOf(el) : ''}${this.box(el)}${text ? `: ${text}` : ''}`;
@@ -255,11 +255,11 @@ class Outline {
    * @param {string} name
    */
   destination(el, tag, name) {
-    const href = tag === 'a' || tag === 'area' ? el.getAttribute('href') : null;
-    if (href === null && !el.hasAttribute('onclick') && !(formOf(el) && submits(el))) return '';
+    const href = tag === 'a' || tag === 'area' ? dom(el).getAttribute('href') : null;
+    if (href === null && !dom(el).hasAttribute('onclick') && !(formOf(el) && submits(el))) return '';
     const told = `${name} ${href}`;
-    if (toldLinks.get(el) !== told) {
-      toldLinks.set(el, told);
+    if (reportedLinks.get(el) !== told) {
+      reportedLinks.set(el, told);
       this.links.push([el, name]);
     }
     return href && href !== '#' && !/^\s*(javascript|data):/i.test(href) ? ` [url=${tidy(href)}]` : '';
@@ -268,7 +268,7 @@ class Outline {
   /** @param {Element} el */
   box(el) {
     if (!this.boxes) return '';
-    const { x, y, width, height } = el.getBoundingClientRect();
+    const { x, y, width, height } = dom(el).getBoundingClientRect();
     return ` [box=${[x, y, width, height].map(Math.round)}]`;
   }
 }
@@ -278,9 +278,9 @@ class Outline {
  * @param {Element} el
  */
 function markOf(el) {
-  const tooltip = el.getAttributeNames().find((name) => /^data-.*(tooltip(-content|-text)?|title|tip)$/.test(name));
-  const mark = (tooltip && el.getAttribute(tooltip)) || el.getAttribute('name') || el.getAttribute('id') ||
-    (el.querySelector('svg[class],i[class],span[class]') ?? el).getAttribute('class');
+  const tooltip = dom(el).getAttributeNames().find((name) => /^data-.*(tooltip(-content|-text)?|title|tip)$/.test(name));
+  const mark = (tooltip && dom(el).getAttribute(tooltip)) || dom(el).getAttribute('name') || dom(el).getAttribute('id') ||
+    (dom(el).querySelector('svg[class],i[class],span[class]') ?? dom(el)).getAttribute('class');
   return mark && mark.length <= 60 ? ` [hint=${tidy(mark)}]` : '';
 }
 
@@ -292,7 +292,7 @@ function inheritsPointer(el) {
 
 /** @param {Element} el */
 function invitesInput(el) {
-  return el.matches('[onclick]:not(html,body),[draggable=true],[tabindex="0"]:not(html,body,[role],iframe)');
+  return dom(el).matches('[onclick]:not(html,body),[draggable=true],[tabindex="0"]:not(html,body,[role],iframe)');
 }
 
 /** @param {Element} el */
@@ -315,7 +315,7 @@ function isOnlyAName(label) {
  * @param {Element} el
  */
 function drawnWords(el) {
-  const text = el instanceof HTMLElement && el.hasAttributes() ? drawnText(el) : '';
+  const text = el instanceof HTMLElement && dom(el).hasAttributes() ? drawnText(el) : '';
   return /[\p{L}\p{N}]{2}/u.test(text) ? text : '';
 }
 
@@ -344,7 +344,7 @@ function read({ budget, known, node, boxes = false }) {
 
   if (!node && elements.size > 2 * texts.length + 1000) {
     forgetDetached();
-    toldLinks.clear();
+    reportedLinks.clear();
   }
   // Strings cross to Go many times faster than arrays do.
   return {
@@ -352,8 +352,11 @@ function read({ budget, known, node, boxes = false }) {
     depths: depths.slice(start, texts.length - end).join(' '),
     nodes: nodes.slice(start, texts.length - end).join(' '),
     texts: texts.slice(start, texts.length - end).join('\n'),
-    links: outline.links.flatMap(([el, name]) => linkOf(el, name)),
+    links: outline.links.flatMap(([el, name]) => {
+      const destination = destinationByGet(el);
+      return destination ? { ...destination, name: cut(name, 300) } : [];
+    }),
     partial: outline.partial, hasFrames: outline.hasFrames,
-    census: `${knownCount()} ${closedRootsMade}`, focus: focusedElement() === document.body ? 0 : ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
+    fingerprint: `${knownCount()} ${closedRootsMade}`, focus: focusedElement() === document.body ? 0 : ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
   };
 }

@@ -33,7 +33,7 @@ const firstChange = new MutationObserver((records) => {
   // Libraries add an element and take it away at once, to measure it.
   const added = new Set(records.flatMap(({ addedNodes }) => [...addedNodes]));
   const lasting = records.some(({ type, removedNodes }) => type === 'characterData' || [...removedNodes].some((node) => !added.has(node)));
-  if (!lasting && ![...added].some((node) => node.isConnected)) return;
+  if (!lasting && ![...added].some((node) => dom(node).isConnected)) return;
   restyled = 0;
   firstChange.disconnect();
 });
@@ -122,12 +122,18 @@ function nextFrame() {
 
 /** Reports whether the page shows nothing yet for an input or a load, or says that it is at work. */
 function looksUnfinished() {
-  if (unanswered || [...document.querySelectorAll(BUSY_SIGNS)].some(isVisible)) return true;
+  return unanswered || showsBusySign(document.documentElement) || !document.body?.innerText?.trim();
+}
+
+/** @param {Element | undefined} root */
+function showsBusySign(root) {
+  if (!root) return false;
+  if ([...root.querySelectorAll(BUSY_SIGNS)].some(isVisible)) return true;
   const found = document.evaluate(TRAILING_OFF, document, null, XPathResult.UNORDERED_NODE_ITERATOR_TYPE);
   for (let text; (text = found.iterateNext());) {
     if (AT_WORK.test(text.textContent ?? '') && text.parentElement && isVisible(text.parentElement)) return true;
   }
-  return !document.body?.innerText?.trim();
+  return false;
 }
 
 /** Ends at once the short animations that an input began, since only their end is read. It reports whether there were any. */

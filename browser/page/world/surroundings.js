@@ -11,17 +11,17 @@ function recordIn(row) {
   if (!row) return '';
   /** @param {Element} cell */
   const onlyButtons = (cell) => textOf(cell) === [...cell.querySelectorAll('button')].map((button) => textOf(button)).join(' ');
-  const cells = row.matches('tr,[role=row]') ? [...row.children].filter((cell) => !onlyButtons(cell)) : [row];
+  const cells = dom(row).matches('tr,[role=row]') ? [...row.children].filter((cell) => !onlyButtons(cell)) : [row];
   let text = cells.map((cell) => textOf(cell)).join(' · ');
-  for (const time of row.querySelectorAll('time,[datetime]')) text = text.replace(textOf(time), '');
+  for (const time of dom(row).querySelectorAll('time,[datetime]')) text = text.replace(textOf(time), '');
   return cut(tidy(text.replace(TIMES, '')), 300);
 }
 
 /** @param {Element} el */
 function rowOf(el) {
   const line = lineage(el);
-  const row = line.find((other) => other.matches(ROWS));
-  const laysOut = row?.querySelector('table,main') || line.some((other) => other.matches('nav,[role=menu],[role=toolbar]') && other.contains(row ?? null));
+  const row = line.find((other) => dom(other).matches(ROWS));
+  const laysOut = (row && dom(row).querySelector('table,main')) || line.some((other) => dom(other).matches('nav,[role=menu],[role=toolbar]') && dom(other).contains(row ?? null));
   return laysOut ? undefined : row;
 }
 
@@ -58,8 +58,8 @@ function surroundings(node) {
   /** @type {ReturnType<typeof looseValue>} */
   let fields = [];
   for (const section of lineage(el).slice(1)) {
-    const bounds = section.matches('form,dialog,[role=dialog],[role=alertdialog],main,body') || (section === row && record !== textOf(el));
-    if (!bounds && !section.matches('section,article,fieldset')) continue;
+    const bounds = dom(section).matches('form,dialog,[role=dialog],[role=alertdialog],main,body') || (section === row && record !== textOf(el));
+    if (!bounds && !dom(section).matches('section,article,fieldset')) continue;
     fields = [...section.querySelectorAll(LOOSE_FIELDS)].filter(isLoose).flatMap((field) => looseValue(field, row));
     if (bounds || fields.length) break;
   }

@@ -1,8 +1,11 @@
 // What Go calls, as belay.call(name, ...arguments), and what other packages' scripts may use.
 
 const operations = {
-  read, linksTo, aim, lift, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose, table,
-  surroundings,
+  read, aim, pointInParent, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose,
+  table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings,
+
+  /** @param {string} towards */
+  unreportedLinks: (towards) => listLinks(towards, (el) => (reportedLinks.has(el) ? '' : cut(nameOf(el), 300))),
 
   text: () => ({
     text: document.documentElement ? textOf(document.documentElement) : '',
@@ -14,7 +17,7 @@ const operations = {
    * @param {boolean} thorough whether to look for open shadow roots that have not been met yet
    */
   count(thorough) {
-    for (const host of closedRoots.keys()) if (!host.isConnected) closedRoots.delete(host);
+    for (const host of closedRoots.keys()) if (!dom(host).isConnected) closedRoots.delete(host);
     if (thorough) allRoots();
     return knownCount();
   },
@@ -29,8 +32,8 @@ const operations = {
   box(node, scroll) {
     const el = locate({ node });
     if (scroll && !isVisible(el)) throw new Problem('is not visible', 'lasting');
-    if (scroll) el.scrollIntoView({ block: 'nearest', inline: 'nearest', behavior: 'instant' });
-    const { left, top, right, bottom } = el.getBoundingClientRect();
+    if (scroll) dom(el).scrollIntoView({ block: 'nearest', inline: 'nearest', behavior: 'instant' });
+    const { left, top, right, bottom } = dom(el).getBoundingClientRect();
     return [{ x: left, y: top }, { x: right, y: bottom }];
   },
 };
@@ -44,13 +47,14 @@ const operations = {
 function call(name, args) {
   /** @param {unknown} value */
   const encode = (value) => JSON.stringify({ value });
+  /** @param {unknown} error */
+  const fail = (error) => JSON.stringify(error instanceof Problem ? error : new Problem(`could not be read (${error})`, 'lasting'));
   labelIndex.clear();
   try {
     const value = Reflect.apply(operations[name], undefined, args);
-    return value instanceof Promise ? value.then(encode) : encode(value);
+    return value instanceof Promise ? value.then(encode, fail) : encode(value);
   } catch (error) {
-    if (error instanceof Problem) return JSON.stringify(error);
-    throw error;
+    return fail(error);
   }
 }
 

@@ -14,15 +14,15 @@ const (
 	maxNotes     = 10
 )
 
-// told is what the agent last heard.
-type told struct {
+// reported is what the agent last heard.
+type reported struct {
 	view  *View
 	tabs  []*tab
 	fresh bool // it asked for a navigation, and expects a page even if the document stayed
 }
 
-// News is what has happened outside the page since the agent last heard.
-type News struct {
+// Notices are what has happened outside the page since the agent last heard.
+type Notices struct {
 	Notes       []string
 	Files       []string // finished downloads, in the workspace
 	Downloading []string
@@ -32,36 +32,34 @@ type News struct {
 }
 
 func (b *Browser) note(text string) {
-	if len(b.news.Notes) < maxNotes && !slices.Contains(b.news.Notes, text) {
-		b.news.Notes = append(b.news.Notes, text)
+	if len(b.notices.Notes) < maxNotes && !slices.Contains(b.notices.Notes, text) {
+		b.notices.Notes = append(b.notices.Notes, text)
 	}
 }
 
-// News returns the news, and takes it as told.
-func (b *Browser) News() News {
-	news := locked(b, func() News {
-		news := b.news
-		b.news = News{}
-		news.TabsChanged = !slices.Equal(b.tabs, b.told.tabs) && max(len(b.tabs), len(b.told.tabs)) > 1
-		b.told.tabs = slices.Clone(b.tabs)
-		news.Chooser = b.chooser != nil && b.chooser.frame.tab == b.current
-		for _, d := range b.downloads {
-			if d.awaited = false; !d.over {
-				news.Downloading = append(news.Downloading, d.name)
-			}
+// TakeNotices returns the notices, and forgets them.
+func (b *Browser) TakeNotices() Notices {
+	notices := locked(b, func() Notices {
+		notices := b.notices
+		b.notices = Notices{}
+		notices.TabsChanged = !slices.Equal(b.tabs, b.reported.tabs) && max(len(b.tabs), len(b.reported.tabs)) > 1
+		b.reported.tabs = slices.Clone(b.tabs)
+		notices.Chooser = b.chooser != nil && b.chooser.frame.tab == b.current
+		for _, file := range b.incoming {
+			notices.Downloading = append(notices.Downloading, file.name)
 		}
-		return news
+		return notices
 	})
 	redact := b.Options().Redact
-	for _, texts := range [][]string{news.Notes, news.Downloading} {
+	for _, texts := range [][]string{notices.Notes, notices.Downloading} {
 		for i := range texts {
 			texts[i] = redact(texts[i])
 		}
 	}
-	if news.Dialog = b.Dialog(); news.Dialog != nil {
-		news.Dialog.Message = redact(news.Dialog.Message)
+	if notices.Dialog = b.Dialog(); notices.Dialog != nil {
+		notices.Dialog.Message = redact(notices.Dialog.Message)
 	}
-	return news
+	return notices
 }
 
 // Update is the current page against what the agent last heard of it.
@@ -74,9 +72,9 @@ type Update struct {
 
 // Update reads the current tab, and takes it as told. Of a new page it reads enough to fill room characters.
 func (b *Browser) Update(ctx context.Context, room int) (*Update, error) {
-	before := b.told.view
+	before := b.reported.view
 	options := ReadOptions{}
-	if b.told.fresh || !b.shows(before) {
+	if b.reported.fresh || !b.shows(before) {
 		before, options.Lines = nil, openingLines
 	}
 	view, err := b.Read(ctx, options)
@@ -86,25 +84,25 @@ func (b *Browser) Update(ctx context.Context, room int) (*Update, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.Told(view)
+	b.MarkReported(view)
 	if before == nil || before.tab != view.tab || before.loads != view.loads {
 		return &Update{View: view}, nil
 	}
 	return &Update{view, before, outline.Diff(before.Lines, view.Lines, before.Partial)}, nil
 }
 
-// Told makes a reading of the whole tab the one that the next Update is compared with.
-func (b *Browser) Told(view *View) { b.told.view, b.told.fresh = view, false }
+// MarkReported makes a reading of the whole tab the one that the next Update is compared with.
+func (b *Browser) MarkReported(view *View) { b.reported.view, b.reported.fresh = view, false }
 
 func (b *Browser) shows(view *View) bool {
 	return locked(b, func() bool { return view != nil && view.tab == b.current && view.loads == view.tab.loads })
 }
 
-// completeTold reads the rest of a long page before an input, so that a change anywhere in it can be told.
-func (b *Browser) completeTold(ctx context.Context) {
-	if view := b.told.view; b.shows(view) && view.Partial {
+// completeReported reads the rest of a long page before an input, so that a change anywhere in it can be told.
+func (b *Browser) completeReported(ctx context.Context) {
+	if view := b.reported.view; b.shows(view) && view.Partial {
 		if whole, err := b.read(ctx, ReadOptions{}); err == nil && whole.loads == view.loads {
-			b.told.view = whole
+			b.reported.view = whole
 		}
 	}
 }

@@ -1,0 +1,28 @@
+// A form's fields hide its properties and methods of the same name, as <input name=matches> does, and a page's
+// named images and forms hide its document's. Reach any element that may be a form through dom().
+
+/** @type {ProxyHandler<Node>} */
+const FROM_PROTOTYPE = {
+  get(node, key) {
+    const value = Reflect.get(Object.getPrototypeOf(node), key, node);
+    return typeof value === 'function' ? value.bind(node) : value;
+  },
+};
+
+/**
+ * Gives a view of a node that has only its built-in members. It cannot stand for the node as an argument.
+ * @template {Node} T
+ * @param {T} node
+ * @returns {T}
+ */
+function builtIn(node) {
+  return /** @type {T} */ (new Proxy(node, FROM_PROTOTYPE));
+}
+
+/**
+ * @template {Node} T
+ * @param {T} node
+ */
+function dom(node) {
+  return node instanceof HTMLFormElement ? builtIn(node) : node;
+}
