@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -127,6 +128,9 @@ func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolR
 	run, err := ctx.Value(runSourceKey{}).(runSource)(ctx, request.Session)
 	if err != nil {
 		return result(guard.Failure(err)), nil
+	}
+	if client := request.ClientInfo(); client != nil {
+		run.named.Do(func() { run.guard.NameClient(cmp.Or(client.Title, client.Name)) })
 	}
 	if token := request.Params.GetProgressToken(); token != nil {
 		defer reportProgress(ctx, request.Session, token)()

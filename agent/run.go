@@ -28,6 +28,7 @@ type Run struct {
 	guard   *guard.Run
 	browser *browser.Session
 	closed  chan struct{}
+	named   sync.Once // by its MCP client
 
 	address func() (string, error)
 	port    atomic.Int64

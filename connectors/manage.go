@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -200,10 +201,14 @@ func (r *Registry) Disconnect(ctx context.Context, actor, name string, force boo
 		clear(secrets)
 		return found.link.Record(ctx, Disconnected, actor, detail)
 	})
-	if err == nil {
-		r.reopen(name)
+	if err != nil {
+		return err
 	}
-	return err
+	r.reopen(name)
+	if found.link.WithdrawCards == nil {
+		return nil
+	}
+	return found.link.WithdrawCards(ctx, name, actor+" disconnected "+name, func(json.RawMessage) bool { return true })
 }
 
 func revoke(ctx context.Context, link Link, connector Connector, actor string, force bool) (detail string, err error) {

@@ -80,7 +80,7 @@ type Describe func(ctx context.Context, room string, call Call) (Action, error)
 func (a *Action) Facts() policy.Facts {
 	return policy.Facts{
 		Connection: a.Connection, Tool: a.Tool, Args: a.Args, Kind: a.Kind, Effect: a.Effect,
-		Account: a.Account, Version: a.Version, Title: a.View.Title, Where: a.View.Where, Data: a.Data,
+		Account: a.Account, Version: a.Version, Title: a.View.Title, Where: a.View.Where, Payee: a.View.Payee, Data: a.Data,
 		AlwaysAsks: a.AlwaysAsks, Forbidden: a.Forbidden, NeedsOwner: a.NeedsOwner,
 		Site: a.Site, Operations: a.Operations, Background: a.Background,
 	}

@@ -105,7 +105,7 @@ func listable(site config.Site) bool {
 
 func (g *Guard) redactView(v View) View {
 	v.Warnings, v.Fields, v.Parts, v.Picture = slices.Clone(v.Warnings), slices.Clone(v.Fields), slices.Clone(v.Parts), nil
-	texts := []*string{&v.Title, &v.Where, &v.Detail, &v.Approve, &v.Decline, &v.Diff}
+	texts := []*string{&v.Title, &v.Where, &v.Payee, &v.Detail, &v.Approve, &v.Decline, &v.Diff}
 	for i := range v.Warnings {
 		texts = append(texts, &v.Warnings[i])
 	}

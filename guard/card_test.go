@@ -289,7 +289,7 @@ func TestEdits(t *testing.T) {
 			r.fails(edit(card, bad), ErrInvalid)
 		}
 		r.must(edit(card, map[string]any{"text": "final", "count": "3"}))
-		r.expect(r.result(run, card), Done, "sent final x3", `max changed text to "final"`)
+		r.expect(r.result(run, card), Done, "sent final x3", `max changed “Text” to "final"`)
 		if now := r.card(card.ID); now.Digest == card.Digest || !strings.Contains(string(now.Raw), "final") {
 			t.Errorf("the card was not signed again: %s", now.Raw)
 		}

@@ -5,8 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"belay/guard/cards"
+	"belay/guard/policy"
 	"belay/internal/store"
 )
 
@@ -42,15 +44,44 @@ func (g *Guard) Cards(ctx context.Context, f CardFilter) ([]Card, error) {
 
 // shown notes that a person has the card before them, so that it is no longer recalled.
 func (g *Guard) shown(ctx context.Context, c *cards.Record) Card {
-	if c.State != StatePending || !c.Background {
+	if c.State != StatePending {
 		return c.Card
 	}
-	if t := g.awaited(c); t != nil {
+	if t := g.awaited(c); c.Background && t != nil {
 		t.shown.Store(true)
-	} else if g.db.Postgres && !c.Seen {
+	} else if c.Background && g.db.Postgres && !c.Seen {
 		logFailure("mark a card as shown", g.cards.MarkShown(ctx, c.ID))
 	}
-	return c.Card
+	return g.asJudgedNow(c)
+}
+
+// asJudgedNow takes from a pending card what a rule or a switch has ruled out since it was filed.
+// A press judges again whatever this says.
+func (g *Guard) asJudgedNow(c *cards.Record) Card {
+	situation, facts := policy.Situation{Room: c.Room, Door: c.Door, Person: c.Person, Job: c.Job}, c.Facts()
+	if !c.Durable {
+		t := g.awaited(c)
+		if t == nil {
+			return c.Card // only the daemon that holds it has its arguments
+		}
+		if _, _, action := t.state(); action != nil {
+			situation, facts = t.run.situation(), action.Facts()
+		}
+	}
+	situation.Unattended = ""
+	card, v := c.Card, g.Rulebook().Judge(situation, facts)
+	switch {
+	case v.Ruling == policy.Refuse || v.Ruling == policy.Simulate:
+		card.Blocked = g.redact(v.Reason)
+	case v.Row == policy.RowDemanded:
+		card.Choices, card.Reason = []Choice{Once, Reject}, g.redact(v.Reason)
+	case !v.Liftable():
+		card.Choices = slices.DeleteFunc(slices.Clone(card.Choices), func(choice Choice) bool { return choice == ForRun || choice == Always })
+	}
+	if !card.Needs.AtLeast(v.Needs) {
+		card.Needs = v.Needs
+	}
+	return card
 }
 
 // Picture returns a card's JPEG.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"belay/guard/cards"
 	"belay/guard/policy"
@@ -70,7 +71,7 @@ func (g *Guard) answerable(ctx context.Context, c *cards.Record, p Person, d Dec
 	now := g.now()
 	switch {
 	case c.State != StatePending:
-		return Problemf(ErrConflict, "%s: it is %s", alreadyAnswered, c.State)
+		return Problemf(ErrConflict, "your press did nothing, because %s: it is %s", alreadyAnswered, c.State)
 	case !now.Before(c.Expires) && g.cards.Genuine(c):
 		if c.Durable || c.Daemon == g.daemon {
 			logFailure("expire a card", g.expire(ctx, c))
@@ -80,8 +81,8 @@ func (g *Guard) answerable(ctx context.Context, c *cards.Record, p Person, d Dec
 		return Problemf(ErrConflict, "the digest is not this card's: look at the card again")
 	case !c.Offers(d.Choice):
 		return Problemf(ErrNotOffered, "this card does not offer %q; it offers %s", d.Choice, strings.Trim(fmt.Sprint(c.Choices), "[]"))
-	case len(d.Note) > maxNoteBytes:
-		return Problemf(ErrInvalid, "a note has at most %d characters", maxNoteBytes)
+	case utf8.RuneCountInString(d.Note) > maxNoteCharacters:
+		return Problemf(ErrInvalid, "a note has at most %d characters", maxNoteCharacters)
 	case d.Choice == Reject:
 		return p.may(Member, "reject a card")
 	case c.Durable && now.Before(c.Created.Add(-clockSlack)):
@@ -143,7 +144,7 @@ func (t *awaited) goOnAlone(ctx context.Context) error {
 		return store.ErrNoRow
 	}
 	pr := &press{
-		g: t.run.g, Decision: Decision{Choice: Once}, person: Person{Name: "unattended", Role: Member},
+		g: t.run.g, Decision: Decision{Choice: Once}, person: Person{Name: cards.Unattended, Role: Member},
 		card: c, awaited: t, action: action, situation: t.run.situation(), alone: true,
 	}
 	pr.situation.Watched = false
@@ -177,7 +178,7 @@ func (pr *press) end(ctx context.Context, m cards.Move) error {
 }
 
 func (pr *press) answer() cards.Answer {
-	return cards.Answer{By: pr.person.Name, Choice: pr.Choice, Note: pr.Note}
+	return cards.Answer{By: pr.person.Name, Choice: pr.Choice, Note: pr.Note, Parts: pr.Parts}
 }
 
 func (pr *press) reject(ctx context.Context) error {

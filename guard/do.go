@@ -29,6 +29,9 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	if !p.handedOver && a.Drop != nil {
 		a.Drop(o)
 	}
+	if !a.Background {
+		r.Picture(a.View.Picture) // for the replay: a skipped action has no card, and a card's picture goes after a day
+	}
 	if ownReceipt && (a.Effect != Reads || o.Status != Done) {
 		call.finish(o)
 	}

@@ -2,14 +2,17 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"belay/credentials/redact"
 	"belay/guard/cards"
@@ -31,7 +34,7 @@ func (pr *press) edit(ctx context.Context) error {
 	}
 	action, err := pr.describe(ctx, Call{Connection: old.Connection, Tool: old.Tool, Args: args})
 	if err != nil {
-		return Problemf(ErrInvalid, "the edited values are not valid: %v", err)
+		return Problemf(ErrInvalid, "the edited values are not valid: %s", withLabels(err.Error(), old.View.Fields))
 	}
 	v := pr.judge(action)
 	if v.Ruling == policy.Refuse || v.Ruling == policy.Simulate {
@@ -41,7 +44,7 @@ func (pr *press) edit(ctx context.Context) error {
 		return err
 	}
 	revised := &cards.Record{Terms: old.Terms, Daemon: old.Daemon}
-	revised.Edited = slices.Concat(old.Edited, told)
+	revised.Edited, revised.Proposed = slices.Concat(old.Edited, told), cmp.Or(old.Proposed, &old.View)
 	if err := g.show(revised, action, v); err != nil {
 		return Problemf(ErrInvalid, "the edited values are not valid: %v", err)
 	}
@@ -54,6 +57,27 @@ func (pr *press) edit(ctx context.Context) error {
 	}
 	return nil
 }
+
+// withLabels puts the card's labels in place of the arguments that an error names for the agent,
+// as lines.0.amount, lines[0].amount or "amount".
+func withLabels(message string, fields []Field) string {
+	var pairs []string
+	for _, field := range fields {
+		if field.Arg == "" {
+			continue
+		}
+		label, indexed := "“"+field.Label+"”", listIndex().ReplaceAllString(field.Arg, "[$1]")
+		for _, name := range []string{field.Arg, indexed} {
+			pairs = append(pairs, "argument "+strconv.Quote(name), label, strconv.Quote(name), label)
+			if strings.Contains(field.Arg, ".") {
+				pairs = append(pairs, name, label)
+			}
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
+}
+
+var listIndex = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.(\d+)`) })
 
 // surprises reports whether edits brought a risk that the person was not shown, such as an overwrite or a likely duplicate.
 func surprises(old, revised *cards.Record) bool {
@@ -113,7 +137,7 @@ func (pr *press) editedArgs() (edited json.RawMessage, told []string, err error)
 		if err := setArg(args, name, value); err != nil {
 			return nil, nil, Problemf(ErrInvalid, "%s: %v", fields[i].Label, err)
 		}
-		told = append(told, fmt.Sprintf("Before it ran, %s changed %s to %s", pr.person.Name, name, plain.Clip(string(pr.g.redactJSON([]byte(store.JSON(value)))), 500)))
+		told = append(told, fmt.Sprintf("Before it ran, %s changed “%s” to %s", pr.person.Name, fields[i].Label, plain.Clip(string(pr.g.redactJSON([]byte(store.JSON(value)))), 500)))
 	}
 	edited, err = canonical(args)
 	return edited, told, err

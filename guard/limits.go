@@ -4,20 +4,20 @@ import "time"
 
 // Sizes and counts past which the guard refuses. Each is well above real use.
 const (
-	maxRuns          = 100      // open at once on one daemon
-	maxCalls         = 64       // in progress in one run
-	maxArgsBytes     = 8 << 20  // of one call
-	maxDataBytes     = 32 << 20 // of one card
-	maxCards         = 20       // cards and questions that one run waits for
-	maxPageCards     = 10       // of those, a page's requests, so that a page cannot use up its agent's share
-	maxUncalled      = 5        // of those, the ones that no call caused
-	maxDurablePerRun = 200      // cards that outlive one run
-	maxDurable       = 1000     // cards that outlive their runs, in all
-	maxNoteBytes     = 4000     // of a person's note or answer, and of a question
-	maxOptions       = 10       // of one question
-	maxRules         = 500      // stored
-	maxBlockedHost   = 100      // reported by one run
-	maxBlocked       = 1000     // kept in all
+	maxRuns           = 100      // open at once on one daemon
+	maxCalls          = 64       // in progress in one run
+	maxArgsBytes      = 8 << 20  // of one call
+	maxDataBytes      = 32 << 20 // of one card
+	maxCards          = 20       // cards and questions that one run waits for
+	maxPageCards      = 10       // of those, a page's requests, so that a page cannot use up its agent's share
+	maxUncalled       = 5        // of those, the ones that no call caused
+	maxDurablePerRun  = 200      // cards that outlive one run
+	maxDurable        = 1000     // cards that outlive their runs, in all
+	maxNoteCharacters = 4000     // of a person's note or answer, and of a question
+	maxOptions        = 10       // of one question
+	maxRules          = 500      // stored
+	maxBlockedHost    = 100      // reported by one run
+	maxBlocked        = 1000     // kept in all
 )
 
 // What is remembered.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"belay/guard/cluster"
 	"belay/guard/policy"
@@ -57,8 +58,8 @@ func checkQuestion(question string, options []string, recommended string) error 
 	switch {
 	case strings.TrimSpace(question) == "":
 		return errors.New("the question is empty")
-	case len(options) > maxOptions || len(question)+len(strings.Join(options, ""))+len(recommended) > maxNoteBytes:
-		return fmt.Errorf("a question has at most %d options and %d characters in all: make it shorter", maxOptions, maxNoteBytes)
+	case len(options) > maxOptions || utf8.RuneCountInString(question+strings.Join(options, "")+recommended) > maxNoteCharacters:
+		return fmt.Errorf("a question has at most %d options and %d characters in all: make it shorter", maxOptions, maxNoteCharacters)
 	case recommended == "" || len(options) > 0 && !slices.Contains(options, recommended):
 		return errors.New("recommend one of the options: it is taken if nobody answers")
 	}
@@ -113,8 +114,8 @@ func (g *Guard) Answer(ctx context.Context, p Person, questionID, answer string)
 	if err := p.may(Member, "answer a question"); err != nil {
 		return err
 	}
-	if answer = g.redact(strings.TrimSpace(answer)); answer == "" || len(answer) > maxNoteBytes {
-		return Problemf(ErrInvalid, "an answer has between 1 and %d characters", maxNoteBytes)
+	if answer = g.redact(strings.TrimSpace(answer)); answer == "" || utf8.RuneCountInString(answer) > maxNoteCharacters {
+		return Problemf(ErrInvalid, "an answer has between 1 and %d characters", maxNoteCharacters)
 	}
 	o := Success(fmt.Sprintf("%s answered: %s", p.Name, answer))
 	o.Value = map[string]any{"answer": answer, "answered": true}

@@ -164,6 +164,9 @@ func (rec *receipt) store() {
 		Args: rec.call.Args, Status: o.Status.String(), Text: o.Text, Card: o.Card, Started: rec.started, Took: rec.took, Files: o.Files,
 		Attention: needsAttention(*o, rec.changed || o.Card != ""),
 	}
+	if o.Status == Done && o.BrokenPage != "" && o.Card == "" {
+		stored.Status = Failed.String() // the agent can read an error page, but the step did not get what it went for
+	}
 	if rec.joined {
 		stored.Status, stored.Attention = StatusJoined, false
 	}

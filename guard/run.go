@@ -254,6 +254,13 @@ func (r *Run) sitesChanged() {
 	}
 }
 
+// NameClient records what the agent's program calls itself.
+func (r *Run) NameClient(name string) {
+	if !r.options.DryRun {
+		r.g.recorder.NameClient(r.id, name)
+	}
+}
+
 // Picture adds a JPEG of the page to the run's recording.
 func (r *Run) Picture(jpeg []byte) {
 	if !r.options.DryRun {

@@ -150,7 +150,9 @@ func start(db *store.DB, options Options) *Recorder {
 	r := &Recorder{db: db, options: options.orDefaults(), written: make(chan struct{}, 1), stopIndexing: stop}
 	r.queue = background.NewQueue("recordings", maxWaiting, r.write)
 	r.stopSweep = background.Sweep("recordings", r.options.Now, r.prune)
-	r.indexer.Go(func() { r.keepIndexing(ctx) })
+	if options.Summarize != nil { // or older receipts would be left without a summary for good
+		r.indexer.Go(func() { r.keepIndexing(ctx) })
+	}
 	return r
 }
 

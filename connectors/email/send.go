@@ -126,6 +126,7 @@ func (m Message) Fields() []guard.Field {
 
 func (m Message) view(editable bool) guard.View {
 	view := guard.View{Title: "Send an email to " + m.To[0], Approve: "Send", Decline: "Don't send", Irreversible: true, Fields: m.Fields()}
+	view.Payee = strings.Join(m.recipients(), ", ")
 	if others := len(m.recipients()) - 1; others > 0 {
 		view.Title += fmt.Sprintf(" and %d more", others)
 	}

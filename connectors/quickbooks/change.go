@@ -107,6 +107,7 @@ func (b *books) describeChange(ctx context.Context, replan planner) (guard.Actio
 	if err != nil {
 		return guard.Action{}, err
 	}
+	p.view.Payee = p.Details["Payee"]
 	p.view.Where, p.view.Warnings = p.Company.title()+" in QuickBooks", p.Warnings
 	return guard.Action{
 		Account:    fmt.Sprintf("%s (%s)", p.Company.Name, p.Company.Realm),

@@ -66,7 +66,7 @@ func (s *settings) Validate() error {
 }
 
 func tool[A any](name string, effect guard.Effect, description string, describe func(*workspace, context.Context, A) (guard.Action, error)) connectors.Tool[*workspace] {
-	listing := guard.Tool{Name: name, Effect: effect, Description: description}
+	listing := guard.Tool{Name: name, Effect: effect, Description: description, MayOverwrite: name == "write_file"}
 	if effect == guard.Reads {
 		return connectors.NewTool(listing, describe)
 	}

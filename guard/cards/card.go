@@ -37,6 +37,7 @@ type Card struct {
 	Choices    []Choice        `json:"choices"`
 	Raw        json.RawMessage `json:"raw"`
 	View       View            `json:"view"`
+	Proposed   *View           `json:"proposed,omitempty"` // as the agent had it, if a person has edited it
 	HasPicture bool            `json:"has_picture"`
 	Run        string          `json:"run"`
 	Room       string          `json:"room"`
@@ -47,8 +48,9 @@ type Card struct {
 	Tool       string          `json:"tool"`
 	Account    string          `json:"account"`
 	Effect     policy.Effect   `json:"effect"`
-	Reason     string          `json:"reason"`          // why it asks
-	Needs      policy.Role     `json:"needs,omitempty"` // the lowest role that can approve
+	Reason     string          `json:"reason"`            // why it asks
+	Needs      policy.Role     `json:"needs,omitempty"`   // the lowest role that can approve
+	Blocked    string          `json:"blocked,omitempty"` // why nobody can approve it, by a setting made while it waited
 	Site       string          `json:"site,omitempty"`
 	Operations []string        `json:"operations,omitempty"`
 	Background bool            `json:"background"`
@@ -58,10 +60,15 @@ type Card struct {
 	Decided    time.Time       `json:"decided,omitzero"`
 	DecidedBy  string          `json:"decided_by,omitempty"`
 	Choice     Choice          `json:"choice,omitempty"`
+	Parts      []string        `json:"parts,omitempty"` // the ids of the accepted View.Parts; nil accepts all
 	Note       string          `json:"note,omitempty"`
 	Result     string          `json:"result,omitempty"` // what the agent was told
 	Seen       bool            `json:"seen"`             // a person has checked its unknown outcome
+	Erased     bool            `json:"erased,omitempty"` // its values were deleted with its run's recording
 }
+
+// Unattended stands in DecidedBy when nobody pressed, and the run was allowed to go on alone.
+const Unattended = "unattended"
 
 // Offers reports whether the card offers a choice.
 func (c Card) Offers(choice Choice) bool { return slices.Contains(c.Choices, choice) }

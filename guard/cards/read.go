@@ -37,13 +37,14 @@ func scanRecord(rows *sql.Rows, c *Record) error {
 		c.Terms, c.signed = Terms{Card: Card{ID: id, Choices: []Choice{Reject}}}, "" // which no signature fits
 	}
 	c.State, c.Decided, c.Seen = state, store.Time(decided), seen != 0
-	c.DecidedBy, c.Choice, c.Note, c.Result = given.By, given.Choice, given.Note, c.Outcome.Text
+	c.DecidedBy, c.Choice, c.Note, c.Parts, c.Result = given.By, given.Choice, given.Note, given.Parts, c.Outcome.Text
 	return nil
 }
 
+const selectRecords = `SELECT id, state, daemon, signature, decided, seen, answer, outcome, terms FROM cards WHERE `
+
 func (s *Store) where(ctx context.Context, condition string, args ...any) ([]Record, error) {
-	return store.Rows(ctx, s.DB, scanRecord,
-		`SELECT id, state, daemon, signature, decided, seen, answer, outcome, terms FROM cards WHERE `+condition, args...)
+	return store.Rows(ctx, s.DB, scanRecord, selectRecords+condition, args...)
 }
 
 // first returns the first card that meets a condition, or nil.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"belay/audit"
+	"belay/guard/policy"
 	"belay/internal/store"
 )
 
@@ -23,9 +24,10 @@ type Terms struct {
 
 // Answer is the part of a card that a press adds.
 type Answer struct {
-	By     string `json:"by,omitempty"`
-	Choice Choice `json:"choice,omitempty"`
-	Note   string `json:"note,omitempty"`
+	By     string   `json:"by,omitempty"`
+	Choice Choice   `json:"choice,omitempty"`
+	Note   string   `json:"note,omitempty"`
+	Parts  []string `json:"parts,omitempty"`
 }
 
 // Record is a card's row.
@@ -43,6 +45,14 @@ func (c *Record) Entry(event, actor string) audit.Entry {
 	return audit.Entry{
 		Event: event, Actor: actor, Room: c.Room, Run: c.Run, Card: c.ID,
 		Connection: c.Connection, Tool: c.Tool, Account: c.Account, Digest: c.Digest,
+	}
+}
+
+// Facts are those of the card's action, as far as the card holds them.
+func (c *Record) Facts() policy.Facts {
+	return policy.Facts{
+		Connection: c.Connection, Tool: c.Tool, Args: c.Args, Kind: c.Kind, Effect: c.Effect, Account: c.Account,
+		Version: c.Version, Title: c.View.Title, Where: c.View.Where, Payee: c.View.Payee, Data: c.Raw,
 	}
 }
 

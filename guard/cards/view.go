@@ -4,6 +4,7 @@ package cards
 type View struct {
 	Title        string   `json:"title"`                  // what will happen: Click “Pay $40”
 	Where        string   `json:"where,omitempty"`        // the page's address or the account's name
+	Payee        string   `json:"payee,omitempty"`        // who is paid or written to
 	Detail       string   `json:"detail,omitempty"`       // a sentence more, such as which control caused it
 	Approve      string   `json:"approve"`                // the approving button: Pay $40
 	Decline      string   `json:"decline,omitempty"`      // the rejecting button, if not "Reject"

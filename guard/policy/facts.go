@@ -15,6 +15,7 @@ type Facts struct {
 	Version    string          `json:"version,omitempty"`
 	Title      string          `json:"title,omitempty"`
 	Where      string          `json:"where,omitempty"`
+	Payee      string          `json:"payee,omitempty"`
 	Data       any             `json:"data,omitempty"`
 	AlwaysAsks string          `json:"always_asks,omitempty"`
 	Forbidden  string          `json:"forbidden,omitempty"`

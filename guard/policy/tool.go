@@ -45,11 +45,12 @@ const (
 
 // Tool is something that a run can call.
 type Tool struct {
-	Connection  string
-	Name        string // as the agent calls it, such as "books_create_vendor"
-	Description string
-	Schema      json.RawMessage // JSON Schema of its arguments
-	Effect      Effect          // the usual one; each Action states its own
-	AlwaysAsks  bool
-	Version     string // changes when the tool's definition does, which ends its standing approvals
+	Connection   string
+	Name         string // as the agent calls it, such as "books_create_vendor"
+	Description  string
+	Schema       json.RawMessage // JSON Schema of its arguments
+	Effect       Effect          // the usual one; each Action states its own
+	MayOverwrite bool            // some calls replace what is there, whatever the usual effect
+	AlwaysAsks   bool
+	Version      string // changes when the tool's definition does, which ends its standing approvals
 }

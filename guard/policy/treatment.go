@@ -4,6 +4,7 @@ package policy
 type Treatment struct {
 	Label  string `json:"label"` // no approval, asks first, always allowed, asks every time, simulated or off
 	Reason string `json:"reason"`
+	Except string `json:"except,omitempty"` // the calls that fare worse
 }
 
 // Usual returns the verdict on a usual call of a tool, on whichever account a grant names.
@@ -25,5 +26,9 @@ func (b *Rulebook) Treatment(room string, tool Tool) Treatment {
 		RowRefused: "off", RowSimulated: "simulated", RowAlwaysAsks: "asks every time", RowCheckpoint: "asks every time",
 		RowRead: "no approval", RowStanding: "always allowed", RowOther: "asks first",
 	}
-	return Treatment{Label: labels[v.Row], Reason: v.Reason}
+	treatment := Treatment{Label: labels[v.Row], Reason: v.Reason}
+	if tool.Effect = Overwrites; tool.MayOverwrite && v.Ruling == Allow && b.Usual(Situation{Room: room}, tool).Ruling != Allow {
+		treatment.Except = "replacing a file still asks"
+	}
+	return treatment
 }
