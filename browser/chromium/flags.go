@@ -67,6 +67,8 @@ var disabledFeatures = []string{
 	// Chromium's own traffic.
 	"AutofillServerCommunication", "OptimizationHints", "Translate", "MediaRouter", "DialMediaRouteProvider",
 	"NetworkTimeServiceQuerying", "Reporting", "NetworkErrorLogging", "WebRtcHideLocalIpsWithMdns",
+	// What is sent during a handshake can reach a site twice.
+	"EnableTLS13EarlyData",
 	// The allowlist decides on upgrades.
 	"HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable",
 	// Each of these delays input or the end of a navigation.

@@ -10,7 +10,7 @@ import (
 
 const folderPrefix = "belay-browser-"
 
-func newFolder() (string, error) {
+func newFolder(o Options) (string, error) {
 	dir, err := os.MkdirTemp("", folderPrefix)
 	if err != nil {
 		return "", err
@@ -19,7 +19,10 @@ func newFolder() (string, error) {
 	if err := os.MkdirAll(profile, 0o700); err != nil {
 		return "", err
 	}
-	return dir, errors.Join(
+	if len(o.Authorities) > 0 {
+		err = trustAuthorities(dir, o.Authorities)
+	}
+	return dir, errors.Join(err,
 		os.WriteFile(filepath.Join(profile, "Preferences"), []byte(preferences), 0o600),
 		// No flag turns off the full build's disk cache, but a file in its folder's place does.
 		os.WriteFile(filepath.Join(profile, "Cache"), nil, 0o600),

@@ -4,6 +4,7 @@ package chromium
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -32,6 +33,8 @@ type Options struct {
 	Proxy, SocketProxy string
 	// SPKI is the hash of the key with which the wall ends a WebSocket's TLS.
 	SPKI string
+	// Authorities are trusted for sites beside the browser's own.
+	Authorities []*x509.Certificate
 }
 
 // Process is a running browser.
@@ -52,7 +55,7 @@ func Launch(ctx context.Context, o Options) (*Process, error) {
 		}
 	}
 	sweep()
-	dir, err := newFolder()
+	dir, err := newFolder(o)
 	if err != nil {
 		return nil, fmt.Errorf("make the browser's profile: %w", err)
 	}

@@ -2,11 +2,13 @@ package wall
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/browser/chromium"
+	"belay/internal/testca"
 )
 
 // tab is a page in a real Chromium with no other guard than a wall.
@@ -42,7 +45,7 @@ func newTab(t testing.TB, options chromium.Options) *tab {
 }
 
 func (r *rig) tab() *tab {
-	return newTab(r.t, chromium.Options{Proxy: r.Proxy(), SocketProxy: r.SocketProxy(), SPKI: r.SPKI()})
+	return newTab(r.t, chromium.Options{Proxy: r.Proxy(), SocketProxy: r.SocketProxy(), SPKI: r.SPKI(), Authorities: []*x509.Certificate{testca.Certificate()}})
 }
 
 func (b *tab) call(request proto.Request, result any) {
@@ -119,6 +122,9 @@ func TestSocketMessagesPassTheGateInOrder(t *testing.T) {
 		if got := b.run(`new Promise(done => { s.onmessage = e => done(e.data); s.send("") })`); got != "got it" {
 			t.Errorf("the page got %q", got)
 		}
+		if heard := locked(r, &r.heard); !slices.Equal(heard, []string{"1 false"}) {
+			t.Errorf("the gate heard %q", heard)
+		}
 		b.run(`s.send("pay1"); s.send("pay2" + "x".repeat(1e6)); s.send(new Uint8Array([65, 66])); s.close(4000)`)
 		if m := <-held; m.URL != "ws"+site[len("http"):]+"/live?a=1" || m.Origin != page.URL || m.Binary {
 			t.Errorf("the gate saw %+v", m)
@@ -155,6 +161,10 @@ func TestAHeldSocketStaysAliveUntilItsPageLeaves(t *testing.T) {
 	b.conn.Send(b.session, proto.PageClose{})
 	<-waiting.Done()
 	r.expect("GET /live?a=1", "pong", "closed -1")
+	must(t, r.Close())
+	if !slices.Equal(r.heard, []string{"1 true"}) {
+		t.Errorf("the gate heard %q", r.heard)
+	}
 }
 
 func TestSocketsThatMustNotOpen(t *testing.T) {

@@ -3,7 +3,6 @@ package wall
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"belay/allowlist"
+	"belay/internal/egress"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 // dialer resolves a name once and connects only to addresses that it has checked.
 type dialer struct {
 	resolver Resolver
-	roots    *x509.CertPool
+	route    *egress.Route
 	ownPorts func() []int
 
 	mu    sync.Mutex
@@ -39,7 +39,7 @@ type answer struct {
 }
 
 func newDialer(n Network, ownPorts func() []int) *dialer {
-	return &dialer{resolver: cmp.Or(n.Resolver, Resolver(net.DefaultResolver)), roots: n.Roots, ownPorts: ownPorts, names: map[string]answer{}}
+	return &dialer{resolver: cmp.Or(n.Resolver, Resolver(net.DefaultResolver)), route: n.Route, ownPorts: ownPorts, names: map[string]answer{}}
 }
 
 func (d *dialer) dial(ctx context.Context, a allowlist.Address, mayBePrivate bool) (net.Conn, error) {

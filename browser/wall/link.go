@@ -47,11 +47,16 @@ func (l *link) admit(a allowlist.Address) (Gate, allowlist.Match, error) {
 // dial connects to an admitted address. The connection closes when ctx ends.
 func (l *link) dial(ctx context.Context, a allowlist.Address, m allowlist.Match) (net.Conn, error) {
 	l.private.Store(m.Private)
+	closed := l.wall.opening(a)
 	server, err := l.wall.dialer.dial(ctx, a, m.Private)
 	if l.wall.note(a, err) != nil {
+		closed(false)
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = server.Close()
+		closed(true)
+	})
 	return server, nil
 }
 
@@ -61,10 +66,19 @@ func (l *link) answer(status string) bool {
 	return err == nil
 }
 
-// relay copies in the background, and cuts the link when the source ends.
-func (l *link) relay(to io.Writer, from io.Reader) {
-	l.wall.running.Go(func() {
-		defer l.cut()
-		_, _ = io.Copy(to, from)
-	})
+// growingBuffer starts small, and only a download earns it its full size.
+type growingBuffer struct {
+	data []byte
+	full bool
+}
+
+// read returns the next bytes of from, which hold until the next call.
+func (b *growingBuffer) read(from io.Reader) ([]byte, error) {
+	const smallest, largest = 4 << 10, 1 << 20
+	if b.data == nil || b.full && len(b.data) < largest {
+		b.data = make([]byte, max(smallest, 4*len(b.data)))
+	}
+	n, err := io.ReadAtLeast(from, b.data, 1)
+	b.full = n == len(b.data)
+	return b.data[:n], err
 }

@@ -3,7 +3,7 @@ package wall
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -17,26 +17,30 @@ import (
 
 	"belay/allowlist"
 	"belay/internal/config"
+	"belay/internal/egress"
+	"belay/internal/testca"
 )
 
 // rig is a wall with a list for its gate, in a network where every name leads to loopback.
 type rig struct {
 	*Wall
-	t     testing.TB
-	roots *x509.CertPool
+	t      testing.TB
+	config *config.Config
 
 	mu       sync.Mutex
 	list     *allowlist.List
 	own      []int
 	lookedUp []string
 	received []string
+	heard    []string
 	judge    func(context.Context, Message) bool
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{t: t, roots: x509.NewCertPool(), list: new(allowlist.List)}
+	r := &rig{t: t, config: &config.Config{Network: config.Network{Proxy: config.NoProxy, CAFile: testca.File(t)}}, list: new(allowlist.List)}
 	var err error
-	r.Wall, err = Network{Resolver: r, Roots: r.roots}.New(func() []int { return locked(r, &r.own) })
+	route := egress.New(func() *config.Config { return locked(r, &r.config) }, func(context.Context) (string, error) { return "open sesame", nil })
+	r.Wall, err = Network{Resolver: r, Route: route}.New(func() []int { return locked(r, &r.own) })
 	must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	r.Open(r)
@@ -84,6 +88,8 @@ func (r *rig) Admit(a allowlist.Address) allowlist.Match { return locked(r, &r.l
 
 func (r *rig) Message(ctx context.Context, m Message) bool { return locked(r, &r.judge)(ctx, m) }
 
+func (r *rig) Heard(socket int, closed bool) { r.record(&r.heard, fmt.Sprint(socket, closed)) }
+
 func (r *rig) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {
 	r.record(&r.lookedUp, host)
 	if strings.HasPrefix(host, "missing.") {
@@ -94,20 +100,16 @@ func (r *rig) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, erro
 
 // site starts a server that records each connection's requests. With TLS its certificate is for example.com.
 func (r *rig) site(secure bool, handler http.HandlerFunc) *httptest.Server {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	protocol := testca.HTTP
+	if secure {
+		protocol = testca.HTTPS
+	}
+	return testca.Serve(r.t, protocol, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.record(&r.received, request.Method+" "+request.RequestURI)
 		if handler != nil {
 			handler(w, request)
 		}
 	}))
-	if secure {
-		server.StartTLS()
-		r.roots.AddCert(server.Certificate())
-	} else {
-		server.Start()
-	}
-	r.t.Cleanup(server.Close)
-	return server
 }
 
 // under returns a server's address under another host name.
@@ -116,7 +118,7 @@ func under(server *httptest.Server, host string) string {
 }
 
 func (r *rig) client(proxy string) *http.Client {
-	transport := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: proxy}), TLSClientConfig: &tls.Config{RootCAs: r.roots}}
+	transport := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: proxy}), TLSClientConfig: &tls.Config{RootCAs: testca.Roots()}}
 	r.t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport}
 }

@@ -9,6 +9,9 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
+
+	"github.com/gobwas/ws"
 
 	"belay/allowlist"
 )
@@ -31,14 +34,28 @@ func (l *link) serveSocket(ctx context.Context) {
 			_ = l.wall.note(a, err)
 		}
 	})
-	message := Message{URL: a.String(), Origin: request.get("Origin"), Head: request.headers}
+	message := Message{Socket: int(l.wall.lastSocket.Add(1)), URL: a.String(), Origin: request.get("Origin"), Head: request.headers}
+	var incoming sync.WaitGroup
+	defer func() {
+		l.cut()
+		incoming.Wait()
+		gate.Heard(message.Socket, true)
+	}()
 	if !gate.Message(ctx, message) {
 		return
 	}
 	server, err := l.dialSocket(ctx, a, m)
-	if err != nil || !l.shakeHands(server, request) {
+	if err != nil {
 		return
 	}
+	replies, socket := bufio.NewReader(server), message.Socket
+	if !l.shakeHands(server, replies, request) {
+		return
+	}
+	incoming.Go(func() {
+		defer l.cut()
+		passFrames(l.browser, replies, func() { gate.Heard(socket, false) })
+	})
 	outgoing.send(ctx, server, func(binary bool, data []byte) bool {
 		message.Head, message.Binary, message.Data = nil, binary, data
 		return gate.Message(ctx, message)
@@ -47,13 +64,12 @@ func (l *link) serveSocket(ctx context.Context) {
 
 // readHandshake accepts the browser's tunnel without dialling, since only its first byte tells ws from wss.
 func (l *link) readHandshake() (allowlist.Address, head, error) {
-	const tlsHandshake = 0x16
 	connect, err := readHead(l.in)
 	if err != nil || connect.start[0] != http.MethodConnect || !l.answer("200 OK") {
 		return allowlist.Address{}, head{}, io.ErrUnexpectedEOF
 	}
 	scheme := "ws://"
-	if first, err := l.in.Peek(1); err == nil && first[0] == tlsHandshake {
+	if first, err := l.in.Peek(1); err == nil && first[0] == handshakeRecord {
 		l.browser = tls.Server(peeked{l.browser, l.in}, l.wall.identity)
 		l.in, scheme = bufio.NewReader(l.browser), "wss://"
 	}
@@ -84,19 +100,23 @@ func (l *link) dialSocket(ctx context.Context, a allowlist.Address, m allowlist.
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	secure := tls.Client(server, &tls.Config{ServerName: a.Host, RootCAs: l.wall.dialer.roots, NextProtos: []string{"http/1.1"}})
+	settings, err := l.wall.dialer.route.TLS(a.Host)
+	if err != nil {
+		return nil, l.wall.note(a, err)
+	}
+	settings.NextProtos = []string{"http/1.1"}
+	secure := tls.Client(server, settings)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		return nil, l.wall.note(a, fmt.Errorf("no secure connection to %s: %w", a.Host, err))
 	}
 	return secure, nil
 }
 
-// shakeHands passes on the handshake and everything that the server sends. It reports whether the socket opened.
-func (l *link) shakeHands(server net.Conn, request head) bool {
+// shakeHands passes on the handshake and its reply, and reports whether the socket opened.
+func (l *link) shakeHands(server io.Writer, replies *bufio.Reader, request head) bool {
 	if _, err := server.Write(request.bytes()); err != nil {
 		return false
 	}
-	replies := bufio.NewReader(server)
 	reply, err := readHead(replies)
 	if err != nil {
 		return false
@@ -107,9 +127,24 @@ func (l *link) shakeHands(server net.Conn, request head) bool {
 		reply.replace("Content-Length", "Content-Length: 0")
 		reply.replace("Connection", "Connection: close")
 	}
-	if _, err := l.browser.Write(reply.bytes()); err != nil || !opened {
-		return false
+	_, err = l.browser.Write(reply.bytes())
+	return opened && err == nil
+}
+
+// passFrames copies a server's frames until either side has gone, and calls heard before each message.
+func passFrames(browser io.Writer, server io.Reader, heard func()) {
+	out := bufio.NewWriter(struct{ io.Writer }{browser}) // with no ReadFrom, a header and its payload are one write
+	for {
+		header, err := ws.ReadHeader(server)
+		if err != nil {
+			return
+		}
+		if header.OpCode == ws.OpText || header.OpCode == ws.OpBinary {
+			heard()
+		}
+		_ = ws.WriteHeader(out, header) // Flush reports it
+		if _, err := io.CopyN(out, server, header.Length); err != nil || out.Flush() != nil {
+			return
+		}
 	}
-	l.relay(l.browser, replies)
-	return true
 }

@@ -6,7 +6,6 @@ package wall
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,9 +13,11 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"belay/allowlist"
+	"belay/internal/egress"
 )
 
 // Gate is a run's say in what passes. Its methods are called from many goroutines.
@@ -26,10 +27,14 @@ type Gate interface {
 	// Message is asked about each outgoing WebSocket message, in order, and may wait for a person.
 	// ctx ends with the socket. False drops the message.
 	Message(ctx context.Context, m Message) bool
+	// Heard is told as each message from a socket's server begins, before the page gets it, and once
+	// when the socket has closed. It must not block.
+	Heard(socket int, closed bool)
 }
 
 // Message is what a page sends over a WebSocket. The handshake comes first, with nil Data, before any dial.
 type Message struct {
+	Socket int      // tells its connection from the others, and is above 0
 	URL    string   // the socket's
 	Origin string   // the page's
 	Head   []string // a handshake's header lines
@@ -45,7 +50,7 @@ type Resolver interface {
 // Network is the outside as a wall sees it. The zero value is the system's.
 type Network struct {
 	Resolver Resolver
-	Roots    *x509.CertPool // trusted for the servers of wss: sockets
+	Route    *egress.Route
 }
 
 // Wall serves one browser. It refuses everything until Open.
@@ -56,11 +61,14 @@ type Wall struct {
 	spki         string
 	stop         context.CancelFunc
 	running      sync.WaitGroup
+	lastSocket   atomic.Int32
 
-	mu       sync.Mutex
-	gate     Gate
-	links    map[*link]allowlist.Address // where each admitted connection leads
-	failures map[string]string           // by host and port
+	mu        sync.Mutex
+	gate      Gate
+	links     map[*link]allowlist.Address // where each admitted connection leads
+	changes   map[*change]bool
+	histories map[string]*history // by host and port
+	forgotAt  time.Time           // when histories last made room
 }
 
 // wallPorts holds the ports of every wall in this process: through another's, a page would reach that run's sites.
@@ -80,7 +88,7 @@ func New(ownPorts func() []int) (*Wall, error) { return Network{}.New(ownPorts) 
 
 // New starts a wall in front of n.
 func (n Network) New(ownPorts func() []int) (*Wall, error) {
-	w := &Wall{dialer: newDialer(n, ownPorts), links: map[*link]allowlist.Address{}, failures: map[string]string{}}
+	w := &Wall{dialer: newDialer(n, ownPorts), links: map[*link]allowlist.Address{}, changes: map[*change]bool{}, histories: map[string]*history{}}
 	var err error
 	if w.identity, w.spki, err = throwawayIdentity(); err != nil {
 		return nil, err
@@ -174,26 +182,4 @@ func admit(gate Gate, a allowlist.Address) (allowlist.Match, error) {
 	default:
 		return m, nil
 	}
-}
-
-// Failure says why the last connection to a failed or was refused, or "" if it did not.
-func (w *Wall) Failure(a allowlist.Address) string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.failures[a.HostPort()]
-}
-
-// note keeps err, or its absence, for Failure, and returns it.
-func (w *Wall) note(a allowlist.Address, err error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.failures) >= maxRemembered {
-		clear(w.failures)
-	}
-	if err == nil {
-		delete(w.failures, a.HostPort())
-	} else if !errors.Is(err, context.Canceled) {
-		w.failures[a.HostPort()] = err.Error()
-	}
-	return err
 }

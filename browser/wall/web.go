@@ -1,6 +1,7 @@
 package wall
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"belay/allowlist"
 )
 
+// The wall never makes up a status that a page or the gate could take for the site's.
 // broken is a reply that Chromium reports as a failed request and does not send again. After a
 // connection that merely closes it would repeat the request, even a POST, and a status would be shown as a page.
 const broken = "HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\nContent-Length: 1\r\n\r\n"
@@ -27,7 +29,7 @@ func (l *link) serveWeb(ctx context.Context) {
 		}
 		if request.start[0] == http.MethodConnect {
 			current.leave()
-			l.tunnel(ctx, request.start[1])
+			l.serveTunnel(ctx, request.start[1])
 			return
 		}
 		a, err := allowlist.ParseURL(request.start[1])
@@ -44,34 +46,13 @@ func (l *link) serveWeb(ctx context.Context) {
 				return
 			}
 		}
-		if l.forward(current, request) != nil {
+		if l.forward(current, a, request) != nil {
 			// The server may have answered early, as to a file that is too large: let that arrive.
 			_ = current.server.(*net.TCPConn).CloseWrite()
 			l.wall.running.Go(func() { _, _ = io.Copy(io.Discard, l.in); l.cut() })
 			<-current.done
 			return
 		}
-	}
-}
-
-func (l *link) tunnel(ctx context.Context, target string) {
-	a, err := allowlist.ParseURL("https://" + target)
-	var m allowlist.Match
-	if err == nil {
-		_, m, err = l.admit(a)
-	}
-	if err != nil {
-		l.answer("403 Forbidden")
-		return
-	}
-	server, err := l.dial(ctx, a, m)
-	if err != nil {
-		l.answer("502 Bad Gateway")
-		return
-	}
-	if l.answer("200 OK") {
-		l.relay(l.browser, server)
-		_, _ = l.in.WriteTo(server)
 	}
 }
 
@@ -100,7 +81,7 @@ func (l *link) connect(ctx context.Context, a allowlist.Address, m allowlist.Mat
 			return
 		}
 		if u.unanswered.Load() {
-			_ = l.wall.note(a, errors.New(a.Host+" closed the connection without answering; it may have carried out the request"))
+			_ = l.wall.note(a, errUnanswered(a))
 			_, _ = io.WriteString(l.browser, broken)
 		}
 		l.cut()
@@ -108,19 +89,37 @@ func (l *link) connect(ctx context.Context, a allowlist.Address, m allowlist.Mat
 	return u, nil
 }
 
+// passReplies stops at the end of the connection, and at a reply on which Chromium would repeat an unsafe request.
 func (u *upstream) passReplies(browser io.Writer) {
-	const largest = 512 << 10
-	for buffer := make([]byte, 8<<10); ; {
-		n, err := u.server.Read(buffer)
-		if err != nil {
+	replies := bufio.NewReader(u.server)
+	for buffer := new(growingBuffer); ; {
+		if _, err := replies.Peek(1); err != nil || u.unanswered.Load() && !skipToAnswer(replies) {
 			return
 		}
 		u.unanswered.Store(false)
-		if _, err := browser.Write(buffer[:n]); err != nil {
+		data, err := buffer.read(replies)
+		if err != nil {
 			return
 		}
-		if n == len(buffer) && n < largest { // only a download earns a large buffer
-			buffer = make([]byte, 4*n)
+		if _, err := browser.Write(data); err != nil {
+			return
+		}
+	}
+}
+
+// skipToAnswer drops interim replies, and reports whether a final one follows that Chromium takes as final.
+func skipToAnswer(replies *bufio.Reader) bool {
+	for {
+		start, err := replies.Peek(len("HTTP/1.1 200"))
+		_, status, _ := strings.Cut(string(start), " ")
+		if err != nil || status == "408" || status == "421" {
+			return false
+		}
+		if !strings.HasPrefix(status, "1") {
+			return true
+		}
+		if _, err := readHead(replies); err != nil {
+			return false
 		}
 	}
 }
@@ -135,7 +134,7 @@ func (u *upstream) leave() {
 
 // forward sends a request as the browser would have with no proxy. Chromium streams a body of unknown
 // length only over HTTP/2, so here each has a Content-Length.
-func (l *link) forward(u *upstream, request head) error {
+func (l *link) forward(u *upstream, a allowlist.Address, request head) error {
 	length, err := strconv.ParseUint("0"+request.get("Content-Length"), 10, 63)
 	if err != nil || request.get("Transfer-Encoding") != "" {
 		l.cut()
@@ -150,7 +149,7 @@ func (l *link) forward(u *upstream, request head) error {
 	}
 	request.remove("Proxy-Authorization")
 
-	u.unanswered.Store(request.start[0] != http.MethodGet && request.start[0] != http.MethodHead)
+	u.unanswered.Store(request.start[0] != http.MethodGet && request.start[0] != http.MethodHead || l.wall.changing(a))
 	ready, _ := l.in.Peek(min(l.in.Buffered(), int(length)))
 	if _, err := u.server.Write(append(request.bytes(), ready...)); err != nil {
 		return err

@@ -19,6 +19,7 @@ type Config struct {
 	Workspace string `yaml:"workspace" default:"~/belay" config:"path" doc:"The folder that uploads come from and downloads go to."`
 	Database  string `yaml:"database" doc:"A Postgres URL without a password. Left out, belay uses SQLite in its home."`
 
+	Network     `yaml:",inline"`
 	Room        `yaml:",inline"`      // what holds for a run without a room, and for keys that a room leaves out
 	Rooms       map[string]Room       `yaml:"rooms" doc:"Named settings for runs. A key left out is taken from the top level."`
 	Approvals   Approvals             `yaml:"approvals" doc:"How long cards wait."`

@@ -69,6 +69,7 @@ func parse(data []byte, home string, checks []Check) (*Config, error) {
 		{"listen", checkListen(c.Listen)},
 		{"workspace", checkWorkspace(c.Workspace, home)},
 		{"database", checkDatabase(c.Database)},
+		{"proxy", checkProxy(c.Proxy)},
 		{"rooms", c.completeRooms(valueOf(top, "rooms"))},
 	} {
 		if own.err == nil {
