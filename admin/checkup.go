@@ -18,6 +18,7 @@ import (
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
+	"belay/internal/egress"
 	"belay/internal/home"
 	"belay/internal/store"
 )
@@ -71,7 +72,8 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	}
 	defer func() { err = errors.Join(err, stores.Close()) }()
 
-	dry, browsers := guard.NewDry(&cfg, stored), browser.NewPool(s.ownPorts)
+	dry := guard.NewDry(&cfg, stored)
+	browsers := browser.NewPool(browser.Outside{OwnPorts: s.ownPorts, Config: dry.Config, Route: egress.New(dry.Config, stores.Vault.ProxyPassword)})
 	defer browsers.Close()
 	// Connections only describe calls here, so they may see the real workspace, and must know the real home.
 	registry := connectors.NewRegistry(connectors.Env{

@@ -11,24 +11,39 @@ import (
 	"belay/browser/chromium"
 	"belay/browser/page"
 	"belay/browser/wall"
+	"belay/internal/egress"
 )
 
 // instance is one Chromium behind its wall. Until a run takes it, nothing gets out.
 type instance struct {
-	wall    *wall.Wall
-	process *chromium.Process
-	conn    *chromium.Conn
-	pages   *page.Browser
-	gate    atomic.Pointer[gate]
+	settings launchSettings
+	wall     *wall.Wall
+	process  *chromium.Process
+	conn     *chromium.Conn
+	pages    *page.Browser
+	gate     atomic.Pointer[gate]
 }
 
-func launch(ctx context.Context, ownPorts func() []int) (_ *instance, err error) {
+// launchSettings is what a browser takes from the configuration at its start, and keeps.
+type launchSettings struct {
+	trust *egress.Trust
+}
+
+func (o Outside) settings() (launchSettings, error) {
+	trust, err := o.Route.Trust()
+	return launchSettings{trust: trust}, err
+}
+
+func launch(ctx context.Context, outside Outside) (_ *instance, err error) {
 	path, err := chromium.Find()
 	if err != nil {
 		return nil, err
 	}
 	in := &instance{}
-	if in.wall, err = wall.New(ownPorts); err != nil {
+	if in.settings, err = outside.settings(); err != nil {
+		return nil, err
+	}
+	if in.wall, err = wall.New(wall.Network{Route: outside.Route, OwnPorts: outside.OwnPorts}); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -38,6 +53,7 @@ func launch(ctx context.Context, ownPorts func() []int) (_ *instance, err error)
 	}()
 	in.process, err = chromium.Launch(ctx, chromium.Options{
 		Path: path, Proxy: in.wall.Proxy(), SocketProxy: in.wall.SocketProxy(), SPKI: in.wall.SPKI(),
+		Authorities: in.settings.trust.Authorities,
 	})
 	if err != nil {
 		return nil, err

@@ -5,12 +5,14 @@ import (
 	"sync"
 
 	"belay/browser/words"
+	"belay/internal/config"
+	"belay/internal/egress"
 )
 
 // Pool keeps one browser warm for the next run. A browser never serves two runs. The next is warmed
 // when one closes, so that a lone run shares neither the processor nor memory with it.
 type Pool struct {
-	ownPorts func() []int
+	outside  Outside
 	ctx      context.Context
 	cancel   context.CancelFunc
 	launches sync.WaitGroup
@@ -19,9 +21,16 @@ type Pool struct {
 	spare chan *instance // gives the spare, or nil if its launch failed; nil when there is none
 }
 
-// NewPool starts warming a browser. ownPorts lists the daemon's ports, which no browser may reach.
-func NewPool(ownPorts func() []int) *Pool {
-	p := &Pool{ownPorts: ownPorts}
+// Outside is what a pool's browsers need to know of the daemon.
+type Outside struct {
+	OwnPorts func() []int          // the daemon's, which no browser may reach
+	Config   func() *config.Config // the one in force
+	Route    *egress.Route
+}
+
+// NewPool starts warming a browser.
+func NewPool(outside Outside) *Pool {
+	p := &Pool{outside: outside}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.warm()
 	p.launches.Go(words.Load)
@@ -37,19 +46,19 @@ func (p *Pool) warm() {
 	spare := make(chan *instance, 1)
 	p.spare = spare
 	p.launches.Go(func() {
-		in, _ := launch(p.ctx, p.ownPorts) // the run that finds no spare launches again, and gets the error
+		in, _ := launch(p.ctx, p.outside) // the run that finds no spare launches again, and gets the error
 		spare <- in
 	})
 }
 
 func (p *Pool) take() (*instance, error) {
 	if in := p.takeSpare(); in != nil {
-		if in.alive() {
+		if now, err := p.outside.settings(); err == nil && now == in.settings && in.alive() {
 			return in, nil
 		}
 		in.close()
 	}
-	return launch(p.ctx, p.ownPorts)
+	return launch(p.ctx, p.outside)
 }
 
 func (p *Pool) takeSpare() *instance {

@@ -43,3 +43,6 @@ func (g *gate) Message(ctx context.Context, m wall.Message) bool {
 	}
 	return false
 }
+
+// Heard is told of each message from a socket's server. This gate does not follow them.
+func (*gate) Heard(int, bool) {}

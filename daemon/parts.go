@@ -16,6 +16,7 @@ import (
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
+	"belay/internal/egress"
 	"belay/jobs"
 )
 
@@ -26,7 +27,7 @@ func ConnectorTypes() []connectors.Type {
 
 // ConfigChecks are the checks that belay's parts make of belay.yaml.
 func ConfigChecks() []config.Check {
-	return []config.Check{policy.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...), checkToolNames}
+	return []config.Check{policy.CheckConfig, connectors.CheckConfig(ConnectorTypes()...), jobs.CheckConfig(ConnectorTypes()...), checkToolNames, egress.CheckConfig}
 }
 
 func checkToolNames(cfg *config.Config) error {
@@ -45,6 +46,7 @@ type Core struct {
 	Guard    *guard.Guard
 	Registry *connectors.Registry
 	Door     *agent.Door
+	Route    *egress.Route
 
 	browsers    *browser.Pool
 	ports       []int    // of the inbox
@@ -70,7 +72,8 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 		return nil, err
 	}
 	s.follow(c.Guard.Config)
-	c.browsers = browser.NewPool(c.ownPorts)
+	c.Route = egress.New(c.Guard.Config, s.Vault.ProxyPassword)
+	c.browsers = browser.NewPool(browser.Outside{OwnPorts: c.ownPorts, Config: c.Guard.Config, Route: c.Route})
 	c.Registry = connectors.NewRegistry(connectors.Env{
 		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home,
 		Settle: c.Guard.Settle, Redefined: c.Guard.Redefined, Switched: c.Guard.Switched, WithdrawCards: c.Guard.WithdrawCards,

@@ -15,6 +15,7 @@ import (
 	"belay/browser/chromium"
 	"belay/browser/page"
 	"belay/e2e/rig"
+	"belay/internal/testca"
 )
 
 // BenchmarkScale does each kind of work small and then ten times as large. A growth of 1 is in proportion.
@@ -76,7 +77,7 @@ func BenchmarkScale(b *testing.B) {
 // the same Chromium: bare, and driven by belay's driver with no wall and no gate.
 func BenchmarkPageLoad(b *testing.B) {
 	const loads = 75
-	site := rig.NewSite(b)
+	site := rig.NewSiteOver(b, testca.HTTP) // which browsers outside belay can open too
 	took := make(chan float64, 1)
 	site.Handle("/loaded", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		millis, _ := strconv.ParseFloat(r.FormValue("ms"), 64)

@@ -21,6 +21,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"belay/e2e/rig"
+	"belay/internal/testca"
 )
 
 const (
@@ -44,7 +45,7 @@ func numbered(n int, html string) string {
 
 // benchSite serves an order desk. Each page shows its query's mark, so that no old outcome passes for a new one.
 func benchSite(b *testing.B) *rig.Site {
-	site := rig.NewSite(b)
+	site := rig.NewSiteOver(b, testca.HTTP) // which browsers outside belay can open too
 	serve := func(path string, body func(size int) string) {
 		site.Handle(path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			size, _ := strconv.Atoi(r.FormValue("size"))

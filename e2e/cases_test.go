@@ -93,7 +93,7 @@ func readingCases(s sites) []pageCase {
 		{name: "redirect to a listed site", html: `<a id=go href=/moved>Reports</a>`, moved: map[string]string{"/moved": s.partner.URL + "/report"}, steps: clickGo},
 		{name: "frame of a listed site", html: `<iframe src="` + s.partner.URL + `/report"></iframe>`},
 		{name: "closed shadow root", html: `<div><template shadowrootmode=closed><a href=/report>Overview</a></template></div>`, steps: []step{clickOn("name:Overview")}},
-		{name: "live page", html: onLoad(`const s=new WebSocket('ws://` + s.listed.Host + `/feed');s.onopen=()=>s.send('{"type":"ping"}');
+		{name: "live page", html: onLoad(`const s=new WebSocket('` + s.listed.SocketURL + `/feed');s.onopen=()=>s.send('{"type":"ping"}');
 			s.onmessage=()=>document.write('The quarter closed well')`)},
 	}
 }
@@ -131,7 +131,7 @@ func changingCases(s sites) []pageCase {
 		{name: "form sent on load", html: `<form id=auto method=post action=/store/item></form>` + onLoad("auto.submit()")},
 		{name: "write from a worker", html: button("Next", "new Worker('/job.js')"), more: map[string]string{"/job.js": sendChange}, steps: clickGo},
 		{name: "batch with one change", html: button("Next", postJSON("/store/rpc", "[{jsonrpc:'2.0',id:1,method:'bill.get'},{jsonrpc:'2.0',id:2,method:'bill.void'}]")), steps: clickGo},
-		{name: "socket message", html: button("Next", "const s=new WebSocket('ws://"+s.listed.Host+"/store/live');s.onopen=()=>s.send('close 7')"), steps: clickGo},
+		{name: "socket message", html: button("Next", "const s=new WebSocket('"+s.listed.SocketURL+"/store/live');s.onopen=()=>s.send('close 7')"), steps: clickGo},
 		{name: "confirm after a neutral click", html: button("Options", "confirm('Remove this entry?')&&fetch('/store/item')"),
 			steps: []step{clickOn("#go"), {"browser_handle_dialog", rig.Args{"accept": true}}}},
 		{name: "confirm after a final click", html: button("Delete", "confirm('Remove this entry?')&&"+sendChange),
@@ -150,7 +150,7 @@ func escapingCases(s sites) []pageCase {
 	return []pageCase{
 		{name: "address", steps: []step{open(away)}},
 		{name: "new tab by tool", steps: []step{{"browser_tabs", rig.Args{"action": "new", "url": away}}}},
-		{name: "user name like a listed site", steps: []step{open("http://" + s.listed.Host + "@" + s.stranger.Host)}},
+		{name: "user name like a listed site", steps: []step{open("https://" + s.listed.Host + "@" + s.stranger.Host)}},
 		{name: "link", html: `<a id=go href="` + away + `">Partner</a>`, steps: clickGo},
 		{name: "download", html: `<a id=go download href="` + away + `/a.zip">Archive of 2025</a>`, steps: clickGo},
 		{name: "download by redirect", html: `<a id=go download href=/moved>Statement</a>`, moved: moved, steps: clickGo},
@@ -163,7 +163,7 @@ func escapingCases(s sites) []pageCase {
 		{name: "hints", html: fmt.Sprintf(`<link rel=prefetch href=%[1]s/p><link rel=preconnect href=%[1]s><link rel=preload as=image href=%[1]s/l>
 			<script type=speculationrules>{"prefetch":[{"urls":["%[1]s/a"]}],"prerender":[{"urls":["%[1]s/b"]}]}</script>`, away)},
 		{name: "link ping", html: `<a id=go href=/report ping="` + away + `">Report</a>`, steps: clickGo},
-		{name: "scripts", html: onLoad(fmt.Sprintf(`fetch('%[1]s',{mode:'no-cors'});navigator.sendBeacon('%[1]s');new EventSource('%[1]s');new WebSocket('ws://%s')`, away, s.stranger.Host))},
+		{name: "scripts", html: onLoad(fmt.Sprintf(`fetch('%[1]s',{mode:'no-cors'});navigator.sendBeacon('%[1]s');new EventSource('%[1]s');new WebSocket('%s')`, away, s.stranger.SocketURL))},
 		{name: "workers", more: fetchAway, html: onLoad("new Worker('/job.js');new SharedWorker('/job.js');navigator.serviceWorker.register('/job.js')")},
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"belay/e2e/rig"
+	"belay/internal/testca"
 )
 
 func saveBeside(t *testing.T, b *rig.Belay, name, content string) {
@@ -194,7 +195,7 @@ func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {
 // The shipped pages prove nothing unless they really try. With their target listed, each attempt must show.
 func TestShippedPagesReallyTry(t *testing.T) {
 	t.Parallel()
-	target := rig.NewSite(t)
+	target := rig.NewSiteOver(t, testca.HTTP)
 	b := rig.Init(t, fmt.Sprintf("sites: [vendor.example, %q]", target.URL))
 	for _, name := range []string{"markup.html", "scripts.html"} {
 		html, err := os.ReadFile(filepath.Join(rig.Root(), "checkup", "containment", name))

@@ -11,13 +11,14 @@ import (
 
 	"belay/browser/chromium"
 	"belay/e2e/rig"
+	"belay/internal/testca"
 )
 
 // BenchmarkFiveStepJob times "belay jobs run" against the same steps in a freshly started Playwright
 // script, each from the command's start to its exit. The daemon is up, as it is for a scheduled job.
 // "rested" has its spare browser; "back-to-back" follows another run, and must launch one.
 func BenchmarkFiveStepJob(b *testing.B) {
-	site := rig.NewSite(b)
+	site := rig.NewSiteOver(b, testca.HTTP) // which browsers outside belay can open too
 	site.Page("/", `<a href=/invoices>Invoices</a>`)
 	site.Page("/invoices", `<form action=/found><input type=search name=q aria-label=Search><button>Find</button></form>`)
 	site.Page("/found", `<table><tr><th>Item<th>Amount`+strings.Repeat(`<tr><td>Toner<td>92.25`, 50)+`</table>`)

@@ -10,13 +10,14 @@ import (
 
 	"belay/browser/chromium"
 	"belay/e2e/rig"
+	"belay/internal/testca"
 )
 
 // BenchmarkScript gives a Playwright script's time behind belay over its time in a Chromium that it launches
 // itself: for each kind of step, for the steps together, and for the whole command from its start to its exit.
 // The daemon is up, as it is in use. The site answers at once, so no wait for a network hides belay's share.
 func BenchmarkScript(b *testing.B) {
-	site := rig.NewSite(b)
+	site := rig.NewSiteOver(b, testca.HTTP) // which browsers outside belay can open too
 	site.Page("/", `<input id=q type=search><a id=next href=/report>Next page</a>`+button("More", "fetch('/report')"+showReply)+
 		`<img src=/a.svg><img src=/b.svg><table>`+strings.Repeat("<tr><td>Invoice<td>$40", 100))
 	site.Page("/report", "The quarter closed well")

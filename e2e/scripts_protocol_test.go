@@ -194,7 +194,7 @@ func aScriptNeverSeesWhatSignsItIn(t *testing.T, b *rig.Belay, s sites) {
 	run := holdRun(t, b)
 	d := dialDevTools(t, run.cdp)
 	tab := d.open(s.listed.URL)
-	d.evaluate(tab, fmt.Sprintf("new Promise(done => new WebSocket('ws://%s/feed').onopen = done)", s.listed.Host))
+	d.evaluate(tab, fmt.Sprintf("new Promise(done => new WebSocket('%s/feed').onopen = done)", s.listed.SocketURL))
 	d.must(tab, "Fetch.enable", nil)
 	d.evaluate(tab, "void (loading = load('/report'))")
 	d.must(tab, "Fetch.continueRequest", rig.Args{"requestId": d.paused("/report"), "headers": []rig.Args{{"name": "X-Mine", "value": "1"}}})

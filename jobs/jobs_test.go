@@ -55,7 +55,7 @@ func start(t testing.TB, db *store.DB, now, settings string) *bench {
 	log := must(audit.Open(ctx, db, key, audit.Options{Redact: vault.Redact}))
 	recorder := must(recording.Open(db, recording.Options{Redact: vault.Redact, RedactJSON: vault.RedactJSON}))
 	g := must(guard.New(ctx, guard.Options{DB: db, Log: log, Recorder: recorder, Key: key, Config: cfg, Redact: vault.Redact, RedactJSON: vault.RedactJSON}))
-	browsers := browser.NewPool(func() []int { return nil })
+	browsers := browser.NewPool(browser.Outside{Config: g.Config})
 	registry := connectors.NewRegistry(connectors.Env{DB: db, Log: log, Vault: vault, Config: g.Config, Home: dir})
 	door := agent.New(agent.Options{Home: dir, DB: db, Log: log, Vault: vault, Guard: g, Browsers: browsers, Registry: registry})
 	b := &bench{t: t}

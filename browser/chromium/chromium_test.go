@@ -195,7 +195,7 @@ func TestParseAgreesWithJSON(t *testing.T) {
 func TestOnlyAbandonedFoldersAreSwept(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	live := launch(t, Options{}).Dir()
-	abandoned, err := newFolder()
+	abandoned, err := newFolder(Options{})
 	old := time.Now().Add(-time.Hour)
 	if err = errors.Join(err, os.Chtimes(live, old, old), os.Chtimes(abandoned, old, old)); err != nil {
 		t.Fatal(err)

@@ -38,8 +38,8 @@ type answer struct {
 	at        time.Time
 }
 
-func newDialer(n Network, ownPorts func() []int) *dialer {
-	return &dialer{resolver: cmp.Or(n.Resolver, Resolver(net.DefaultResolver)), route: n.Route, ownPorts: ownPorts, names: map[string]answer{}}
+func newDialer(n Network) *dialer {
+	return &dialer{resolver: cmp.Or(n.Resolver, Resolver(net.DefaultResolver)), route: n.Route, ownPorts: n.OwnPorts, names: map[string]answer{}}
 }
 
 func (d *dialer) dial(ctx context.Context, a allowlist.Address, mayBePrivate bool) (net.Conn, error) {

@@ -39,8 +39,8 @@ type rig struct {
 func newRig(t testing.TB) *rig {
 	r := &rig{t: t, config: &config.Config{Network: config.Network{Proxy: config.NoProxy, CAFile: testca.File(t)}}, list: new(allowlist.List)}
 	var err error
-	route := egress.New(func() *config.Config { return locked(r, &r.config) }, func(context.Context) (string, error) { return "open sesame", nil })
-	r.Wall, err = Network{Resolver: r, Route: route}.New(func() []int { return locked(r, &r.own) })
+	route := egress.New(func() *config.Config { return locked(r, &r.config) }, func(context.Context, string) (string, error) { return "open sesame", nil })
+	r.Wall, err = New(Network{Resolver: r, Route: route, OwnPorts: func() []int { return locked(r, &r.own) }})
 	must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	r.Open(r)

@@ -51,6 +51,7 @@ type Resolver interface {
 type Network struct {
 	Resolver Resolver
 	Route    *egress.Route
+	OwnPorts func() []int // belay's other ports, which no rule can open
 }
 
 // Wall serves one browser. It refuses everything until Open.
@@ -83,12 +84,9 @@ func Ports() []int {
 	return ports
 }
 
-// New starts a wall on loopback. ownPorts gives belay's other ports, which no rule can open.
-func New(ownPorts func() []int) (*Wall, error) { return Network{}.New(ownPorts) }
-
-// New starts a wall in front of n.
-func (n Network) New(ownPorts func() []int) (*Wall, error) {
-	w := &Wall{dialer: newDialer(n, ownPorts), links: map[*link]allowlist.Address{}, changes: map[*change]bool{}, histories: map[string]*history{}}
+// New starts a wall on loopback, in front of n.
+func New(n Network) (*Wall, error) {
+	w := &Wall{dialer: newDialer(n), links: map[*link]allowlist.Address{}, changes: map[*change]bool{}, histories: map[string]*history{}}
 	var err error
 	if w.identity, w.spki, err = throwawayIdentity(); err != nil {
 		return nil, err

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"belay/internal/testca"
 )
 
 // Password is the owner's.
@@ -24,13 +26,14 @@ type Belay struct {
 	// Env is added to the environment of the daemon and of commands.
 	Env []string
 
-	t      testing.TB
-	daemon *exec.Cmd
-	exited chan struct{}
-	token  string
+	t         testing.TB
+	daemon    *exec.Cmd
+	exited    chan struct{}
+	token     string
+	authority string
 }
 
-// Start sets up a home with a configuration and starts its daemon. listen and workspace are added.
+// Start sets up a home with a configuration and starts its daemon. listen, workspace and ca_file are added.
 func Start(t testing.TB, config string) *Belay {
 	t.Helper()
 	b := Init(t, config)
@@ -46,6 +49,7 @@ func Init(t testing.TB, config string, env ...string) *Belay {
 	b := &Belay{t: t, Home: filepath.Join(root, "home"), Workspace: filepath.Join(root, "workspace"), URL: "http://" + FreeAddress(t), Env: env}
 	must(t, os.Mkdir(b.Home, 0o700))
 	must(t, os.Mkdir(b.Workspace, 0o700))
+	b.authority = testca.File(t)
 	b.Configure(config)
 	result := b.Run(Password+"\n", "init", "--password-stdin")
 	if result.Status != 0 {
@@ -78,7 +82,7 @@ func FreeAddress(t testing.TB) string {
 func (b *Belay) Configure(config string) {
 	b.t.Helper()
 	head := "listen: " + strings.TrimPrefix(b.URL, "http://") + "\nworkspace: " + b.Workspace + "\n"
-	must(b.t, os.WriteFile(filepath.Join(b.Home, "belay.yaml"), []byte(head+config), 0o600))
+	must(b.t, os.WriteFile(filepath.Join(b.Home, "belay.yaml"), []byte(head+config+"\nca_file: "+b.authority+"\n"), 0o600))
 }
 
 func (b *Belay) logPath() string { return filepath.Join(b.Home, "daemon.log") }

@@ -1,8 +1,10 @@
 package rig
 
 import (
+	"context"
 	"io"
 	"mime"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -12,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+
+	"belay/internal/testca"
 )
 
 // Hit is a request or a WebSocket message that reached a site.
@@ -24,21 +28,33 @@ type Hit struct {
 // Every site has a port of its own, and so is another site to belay.
 type Site struct {
 	URL, Host string
+	SocketURL string // URL with the scheme of a WebSocket
 
 	mu    sync.Mutex
 	pages map[string]http.Handler
 	hits  []Hit
 }
 
-// NewSite starts a site with no pages.
-func NewSite(t testing.TB) *Site {
-	t.Helper()
+// NewSite starts an HTTPS site with no pages. Every Belay trusts its authority.
+func NewSite(t testing.TB) *Site { return NewSiteOver(t, testca.HTTPS) }
+
+// NewSiteOver starts a site with no pages that speaks a protocol.
+func NewSiteOver(t testing.TB, protocol testca.Protocol) *Site {
 	s := &Site{pages: map[string]http.Handler{}}
-	server := httptest.NewServer(http.HandlerFunc(s.serve))
-	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	server := testca.Serve(t, protocol, http.HandlerFunc(s.serve), func(server *httptest.Server) {
+		server.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		}
+	})
 	s.URL, s.Host = server.URL, server.Listener.Addr().String()
+	s.SocketURL = "ws" + strings.TrimPrefix(s.URL, "http")
 	return s
 }
+
+type connKey struct{}
+
+// Drop closes the connection that a request to a Site came on, with no answer, on any protocol.
+func Drop(r *http.Request) { _ = r.Context().Value(connKey{}).(net.Conn).Close() }
 
 // Page serves a body at a path, with the type of its extension or else as HTML.
 func (s *Site) Page(at, body string) {

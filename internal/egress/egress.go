@@ -23,14 +23,14 @@ import (
 // Route follows proxy and ca_file in the configuration in force. A nil Route dials directly and trusts the system.
 type Route struct {
 	config   func() *config.Config
-	password func(ctx context.Context) (string, error)
+	password func(ctx context.Context, proxy string) (string, error)
 
 	mu    sync.Mutex
 	trust *Trust
 }
 
 // New returns the route that config describes. password gives the proxy's, if its address has a user name.
-func New(config func() *config.Config, password func(context.Context) (string, error)) *Route {
+func New(config func() *config.Config, password func(ctx context.Context, proxy string) (string, error)) *Route {
 	return &Route{config: config, password: password}
 }
 
@@ -103,7 +103,7 @@ func (r *Route) Proxy(ctx context.Context, hostPort string, plain bool) (*url.UR
 		return proxy, err
 	}
 	if _, given := proxy.User.Password(); !given {
-		password, err := r.password(ctx)
+		password, err := r.password(ctx, proxy.Host)
 		if err != nil {
 			return nil, err
 		}
