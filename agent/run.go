@@ -11,6 +11,7 @@ import (
 
 	"belay/browser"
 	"belay/connectors"
+	"belay/connectors/email"
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/workdir"
@@ -56,7 +57,7 @@ func (d *Door) Start(ctx context.Context, options guard.RunOptions) (*Run, error
 	r := &Run{door: d, guard: guarded, closed: make(chan struct{})}
 	r.address = sync.OnceValues(r.listen)
 	r.browser = d.Browsers.Open(browser.Options{
-		Run: guarded, Workspace: workspace, Vault: d.Vault, Log: d.Log, InboxURL: cfg.InboxURL(),
+		Run: guarded, Workspace: workspace, Vault: d.Vault, Log: d.Log, Mail: email.Arrivals{Registry: d.Registry}, InboxURL: cfg.InboxURL(),
 		KeepCookies: room.KeepCookies && !options.DryRun,
 	})
 	d.mu.Lock()

@@ -10,6 +10,7 @@ import (
 	"belay/browser/links"
 	"belay/browser/page"
 	"belay/browser/protocol"
+	"belay/browser/signin"
 	"belay/credentials"
 	"belay/guard"
 	"belay/internal/workdir"
@@ -21,6 +22,7 @@ type Options struct {
 	Workspace *workdir.Dir
 	Vault     *credentials.Vault
 	Log       *audit.Log
+	Mail      signin.Mail
 	// InboxURL is out of the browser's reach even where a proxy on another machine serves it.
 	InboxURL string
 	// KeepCookies restores the room's cookies and storage, and saves them at the end.

@@ -22,7 +22,7 @@ type signInGate struct{ *gate }
 func (g *gate) startSignIns() {
 	options, port := g.session.options, signInGate{g}
 	g.watch = secrets.NewWatch(secrets.Options{Run: g.run, Vault: options.Vault, Log: options.Log, Pages: g.pages, Gate: port})
-	g.signer = signin.New(signin.Options{Watch: g.watch, Gate: port})
+	g.signer = signin.New(signin.Options{Watch: g.watch, Gate: port, Mail: options.Mail})
 	g.takeOver = takeover.New(takeover.Options{Watch: g.watch, Gate: port, Keep: g.signer.Keep})
 }
 
@@ -31,7 +31,6 @@ func (g *gate) endSignIns() {
 	if g.alive() {
 		g.signer.Keep(g.ctx)
 	}
-	g.watch.Close()
 }
 
 // TakeOver returns the run's page for a person to take over.

@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"belay/credentials/redact"
 )
 
 // Report says what an import did with each row. It holds no secret.
@@ -29,7 +31,7 @@ type Added struct {
 	Name         string   `json:"name"`
 	Username     string   `json:"username"`
 	Destinations []string `json:"destinations"`
-	Note         string   `json:"note,omitempty"` // what of the row could not be kept
+	Note         string   `json:"note,omitempty"` // what of the row could not be kept, or is unsafe
 }
 
 // LeftOut is a row that was not imported.
@@ -42,6 +44,9 @@ type LeftOut struct {
 // Lines gives the report in words.
 func (r Report) Lines() []string {
 	lines := []string{fmt.Sprintf("Added: %d. Left out: %d.", len(r.Added), len(r.LeftOut))}
+	if len(r.Added) == 0 {
+		lines[0] = fmt.Sprintf("Nothing was imported. Left out: %d.", len(r.LeftOut))
+	}
 	for _, left := range r.LeftOut {
 		lines = append(lines, fmt.Sprintf("Line %d: left out %s, because %s", left.Line, cmp.Or(left.Title, "the row"), left.Reason))
 	}
@@ -116,6 +121,9 @@ func (in *importer) add(r row) (Added, error) {
 		change.TOTP = new(NewSecret(r.totp))
 	} else if r.totp != "" {
 		added.Note = "saved without one-time codes: " + err.Error()
+	}
+	if redact.Weak(r.password) {
+		added.Note = strings.TrimPrefix(added.Note+"; "+WeakWarning, "; ")
 	}
 	if err := in.save(added.Name, change); err != nil {
 		return Added{}, err

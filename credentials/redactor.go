@@ -2,7 +2,6 @@ package credentials
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,27 +16,16 @@ const (
 	// One that this process saves or reads is known to it at once.
 	recheckAfter   = 250 * time.Millisecond
 	recheckTimeout = time.Second
-	// retiredKept is how many changed and deleted secrets stay hidden: a page may still show them.
-	retiredKept = 256
+	// replacedKept is how many earlier values of a sign-in or connection stay masked: a page may still show them.
+	replacedKept = 8
 )
 
-// Redact returns text with every saved secret masked.
+// Redact returns text with every saved secret masked. A weak password is masked only where the text calls it one:
+// elsewhere it is a word or a figure that someone needs to read, and masking it would give it away.
 func (v *Vault) Redact(text string) string { return v.matcher().Replace(text) }
 
 // RedactJSON is Redact for the strings and numbers of a JSON document.
 func (v *Vault) RedactJSON(data []byte) []byte { return v.matcher().ReplaceJSON(data) }
-
-// Hide makes the redactor mask a secret that is not saved, such as a one-time code, until release is called.
-func (v *Vault) Hide(secret Secret) (release func()) {
-	h, handle := &v.hidden, &secret
-	h.change(func() {
-		if h.lent == nil {
-			h.lent = map[*Secret]bool{}
-		}
-		h.lent[handle] = true
-	})
-	return sync.OnceFunc(func() { h.change(func() { delete(h.lent, handle) }) })
-}
 
 func (v *Vault) matcher() *redact.Matcher {
 	h := &v.hidden
@@ -57,48 +45,41 @@ type hidden struct {
 	checked atomic.Pointer[time.Time]
 	build   atomic.Pointer[func() *redact.Matcher] // builds on first use, which most commands never reach
 
-	mu      sync.Mutex
-	saved   map[string]bool
-	retired []string
-	lent    map[*Secret]bool
+	saved, replaced map[owner][]string // guarded by Vault.loading
 }
 
-// follow replaces the saved secrets.
-func (h *hidden) follow(saved map[string]bool) {
-	h.change(func() {
-		for secret := range h.saved {
-			if !saved[secret] {
-				h.retired = append(h.retired, secret)
-			}
-		}
-		h.saved, h.retired = saved, h.retired[max(0, len(h.retired)-retiredKept):]
-	})
+// owner is the sign-in or connection that a secret belongs to.
+type owner struct {
+	name  string
+	doubt redact.Doubt
+}
+
+// follow replaces the saved secrets. Those of a deleted owner are masked no longer.
+func (h *hidden) follow(saved map[owner][]string) {
+	all, replaced := map[redact.Doubt][]string{}, map[owner][]string{}
+	for each, secrets := range saved {
+		old := slices.DeleteFunc(slices.Concat(h.replaced[each], h.saved[each]), func(secret string) bool { return slices.Contains(secrets, secret) })
+		replaced[each] = old[max(0, len(old)-replacedKept):]
+		all[each.doubt] = append(append(all[each.doubt], secrets...), replaced[each]...)
+	}
+	h.saved, h.replaced = saved, replaced
+	h.build.Store(new(sync.OnceValue(func() *redact.Matcher { return redact.Doubting(all) })))
 	h.checked.Store(new(time.Now()))
 }
 
-func (h *hidden) change(apply func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	apply()
-	all := slices.AppendSeq(slices.Clone(h.retired), maps.Keys(h.saved))
-	for secret := range h.lent {
-		all = append(all, secret.Reveal())
-	}
-	h.build.Store(new(sync.OnceValue(func() *redact.Matcher { return redact.New(all...) })))
-}
-
-func (c contents) secrets() map[string]bool {
-	secrets := map[string]bool{}
-	for _, e := range c.SignIns {
-		secrets[e.Password] = true
+func (c contents) secrets() map[owner][]string {
+	secrets := map[owner][]string{}
+	for name, e := range c.SignIns {
+		secrets[owner{name, redact.Labelled}] = []string{e.Password}
 		if e.TOTP != nil {
-			secrets[e.TOTP.Key] = true
+			secrets[owner{name, redact.Anywhere}] = []string{e.TOTP.Key}
 		}
 	}
-	for _, values := range c.Connections {
-		for name, value := range values {
-			if !IsLabel(name) {
-				secrets[value] = true
+	for name, values := range c.Connections {
+		connection := owner{name, redact.Alone} // its server is always given it, and may quote it
+		for field, value := range values {
+			if !IsLabel(field) {
+				secrets[connection] = append(secrets[connection], value)
 			}
 		}
 	}

@@ -1,11 +1,13 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
+	"net/mail"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,6 +40,7 @@ type entry struct {
 	Username string     `json:"username"`
 	Password string     `json:"password"`
 	TOTP     *generator `json:"totp,omitempty"`
+	CodeMail *CodeMail  `json:"code_mail,omitempty"`
 	Origins  []string   `json:"origins"`
 	Changed  time.Time  `json:"changed"`
 	Refused  *Refusal   `json:"refused,omitempty"`
@@ -49,6 +52,8 @@ type SignIn struct {
 	Username     string        `json:"username"`
 	Password     Secret        `json:"-"`
 	HasTOTP      bool          `json:"has_totp"`
+	CodeMail     *CodeMail     `json:"code_mail,omitempty"`
+	Weak         bool          `json:"weak,omitempty"` // see WeakWarning
 	Destinations []Destination `json:"destinations"`
 	Changed      time.Time     `json:"changed"`
 	Refused      *Refusal      `json:"refused,omitempty"` // while set, belay does not try the password
@@ -62,11 +67,27 @@ type Destination struct {
 	LastUsed time.Time `json:"last_used,omitzero"`
 }
 
-// Refusal says where and when a site turned a password down.
+// CodeMail says where a sign-in's one-time codes arrive by mail.
+type CodeMail struct {
+	Connection string `json:"connection"`
+	From       string `json:"from"` // an address, or @ and a domain
+}
+
+// WeakWarning is said of a password that ordinary text may hold too.
+const WeakWarning = "the password is a plain word, a number or very short, so belay cannot always tell it from other text, and masks it in fewer places. Choose a stronger one at the site"
+
+// Refusal says where and when a site turned a sign-in down.
 type Refusal struct {
+	Part   string    `json:"part,omitempty"` // what it refused, if that may not have been the password
 	Origin string    `json:"origin"`
 	At     time.Time `json:"at"`
 }
+
+// What names the part that was refused: "password", "code" or "password or code".
+func (r Refusal) What() string { return cmp.Or(r.Part, "password") }
+
+// HasCodes reports whether belay has a way to get the sign-in's one-time codes.
+func (s SignIn) HasCodes() bool { return s.HasTOTP || s.CodeMail != nil }
 
 // Knows reports whether an origin is one of the sign-in's destinations.
 func (s SignIn) Knows(origin string) bool { return slices.Contains(s.Origins(), origin) }
@@ -92,10 +113,11 @@ func (s SignIn) LastUsed() (last time.Time) {
 
 // Change is a new sign-in, or the parts of one to replace. What is nil stays as it is.
 type Change struct {
-	Username     *string  `json:"username"`
-	Password     *Secret  `json:"password"`
-	TOTP         *Secret  `json:"totp"` // a key or an otpauth: link; empty removes it
-	Destinations []string `json:"destinations"`
+	Username     *string   `json:"username"`
+	Password     *Secret   `json:"password"`
+	TOTP         *Secret   `json:"totp"`      // a key or an otpauth: link; empty removes it
+	CodeMail     *CodeMail `json:"code_mail"` // an empty one removes it
+	Destinations []string  `json:"destinations"`
 }
 
 // SignIn returns the sign-in with a name.
@@ -142,6 +164,7 @@ func (v *Vault) describe(ctx context.Context, now *version, names []string, wher
 	for i, name := range names {
 		e := now.SignIns[name]
 		s := SignIn{Name: name, Username: e.Username, Password: NewSecret(e.Password), Changed: e.Changed, Refused: e.Refused}
+		s.CodeMail, s.Weak = e.CodeMail, redact.Weak(e.Password)
 		if e.TOTP != nil {
 			s.HasTOTP, s.generator = true, func() *generator { return e.TOTP }
 		}
@@ -154,7 +177,7 @@ func (v *Vault) describe(ctx context.Context, now *version, names []string, wher
 	return signIns, rows.Err()
 }
 
-// Save adds a sign-in or changes one. Giving a password, user name or key for codes lifts a refusal.
+// Save adds a sign-in or changes one. Giving a password, user name or source of codes lifts a refusal.
 func (v *Vault) Save(ctx context.Context, commit Commit, name string, change Change) error {
 	return v.update(ctx, commit, func(_ *sql.Tx, next *version) error { return next.save(name, change) })
 }
@@ -193,6 +216,11 @@ func (e *entry) apply(change Change) (err error) {
 			e.Refused = nil
 		}
 	}
+	if change.CodeMail != nil {
+		if err := e.setCodeMail(*change.CodeMail); err != nil {
+			return err
+		}
+	}
 	if change.Destinations != nil {
 		e.Origins = nil
 	}
@@ -202,6 +230,32 @@ func (e *entry) apply(change Change) (err error) {
 		}
 	}
 	return e.check()
+}
+
+func (e *entry) setCodeMail(given CodeMail) error {
+	given.Connection, given.From = strings.TrimSpace(given.Connection), strings.ToLower(strings.TrimSpace(given.From))
+	if given.From == "" {
+		e.CodeMail = nil
+		return nil
+	}
+	wholeDomain := !strings.Contains(given.From[1:], "@")
+	if wholeDomain {
+		given.From = "any@" + strings.TrimPrefix(given.From, "@")
+	}
+	sender, err := mail.ParseAddress(given.From)
+	if err != nil || len(given.From) > maxValue || !strings.Contains(sender.Address[strings.LastIndex(sender.Address, "@"):], ".") || strings.Contains(given.From, "*") {
+		return Invalid("the sender of codes is one address, such as codes@vendor.example, or a whole domain, such as @vendor.example")
+	}
+	if given.Connection == "" {
+		return Invalid("name the mail connection at which the codes arrive")
+	}
+	if given.From = sender.Address; wholeDomain {
+		given.From = strings.TrimPrefix(given.From, "any")
+	}
+	if e.CodeMail == nil || *e.CodeMail != given {
+		e.CodeMail, e.Refused = &given, nil
+	}
+	return nil
 }
 
 func (e *entry) check() error {
@@ -231,11 +285,12 @@ func (v *Vault) Delete(ctx context.Context, commit Commit, name string) error {
 	})
 }
 
-// Refuse notes that a site turned down a sign-in's password, unless that has changed since.
-func (v *Vault) Refuse(ctx context.Context, commit Commit, tried SignIn, origin string) error {
+// Refuse notes that a site turned down a sign-in, unless its password has changed since.
+func (v *Vault) Refuse(ctx context.Context, commit Commit, tried SignIn, refusal Refusal) error {
+	refusal.At = time.Now()
 	return v.edit(ctx, commit, tried.Name, func(e *entry) error {
 		if e.Password == tried.Password.Reveal() {
-			e.Refused = &Refusal{Origin: origin, At: time.Now()}
+			e.Refused = &refusal
 		}
 		return nil
 	})

@@ -86,7 +86,7 @@ func TestDaemonsShareOneVault(t *testing.T) {
 			}
 		}
 		check(t, b.DeleteConnection(ctx, "books"))
-		if len(must(a.Connection(ctx, "books"))) != 0 || a.Redact("token-one") != redact.Mask {
+		if len(must(a.Connection(ctx, "books"))) != 0 || a.Redact("token-one") != "token-one" {
 			t.Error("a deleted secret must be gone, and still hidden")
 		}
 	})
@@ -107,7 +107,7 @@ func TestSignInLife(t *testing.T) {
 			t.Errorf("last uses: %v", saved.Destinations)
 		}
 
-		check(t, v.Refuse(ctx, nil, saved, "https://bank.example"))
+		check(t, v.Refuse(ctx, nil, saved, Refusal{Origin: "https://bank.example"}))
 		check(t, v.RemoveDestination(ctx, nil, "bank", "sso.example"))
 		if now := must(v.SignIn(ctx, "bank")); now.Refused == nil || len(now.Destinations) != 1 {
 			t.Errorf("after a refusal and taking one back: %+v", now)
@@ -116,9 +116,9 @@ func TestSignInLife(t *testing.T) {
 		if now := must(v.SignIn(ctx, "bank")); now.Refused != nil {
 			t.Errorf("after a new key for codes: %+v", now)
 		}
-		check(t, v.Refuse(ctx, nil, saved, "https://bank.example"))
+		check(t, v.Refuse(ctx, nil, saved, Refusal{Origin: "https://bank.example"}))
 		check(t, v.Save(ctx, nil, "bank", Change{Password: new(NewSecret("a newer one"))}))
-		check(t, v.Refuse(ctx, nil, saved, "https://bank.example"))
+		check(t, v.Refuse(ctx, nil, saved, Refusal{Origin: "https://bank.example"}))
 		if now := must(v.SignIn(ctx, "bank")); now.Refused != nil || now.Username != "kim" || now.Password.Reveal() != "a newer one" {
 			t.Errorf("after a new password: %+v", now)
 		}
@@ -169,13 +169,34 @@ func TestOneTimeCodes(t *testing.T) {
 	}
 }
 
-func TestHideLastsUntilReleased(t *testing.T) {
+func TestMaskingFollowsWhatIsSaved(t *testing.T) {
 	v := open(t)
-	release := v.Hide(NewSecret("081804"))
-	during := v.Redact("081804")
-	release()
-	if after := v.Redact("081804"); during != redact.Mask || after != "081804" {
-		t.Errorf("during %q, after %q", during, after)
+	save := func(password string) {
+		t.Helper()
+		if err := v.Save(t.Context(), nil, "bank", Change{Password: new(NewSecret(password))}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const text = "first-pass-7, Wire 215000, then 1500. Password: 1500"
+	save("first-pass-7")
+	save("1500")
+	if got := v.Redact(text); got != "[redacted], Wire 215000, then 1500. Password: [redacted]" {
+		t.Errorf("after a change: %s", got)
+	}
+	if err := v.Delete(t.Context(), nil, "bank"); err != nil || v.Redact(text) != text {
+		t.Errorf("after deleting: %s, %v", v.Redact(text), err)
+	}
+}
+
+func TestTheSenderOfCodesIsReadAsTyped(t *testing.T) {
+	for typed, want := range map[string]string{
+		" Codes@Vendor.example ": "codes@vendor.example", "Vendor <codes@vendor.example>": "codes@vendor.example", "vendor.example": "@vendor.example",
+		"@vendor.example": "@vendor.example", "codes": "", "@": "", "*@vendor.example": "", "a@b.example, c@d.example": "",
+	} {
+		var e entry
+		if err := e.setCodeMail(CodeMail{Connection: "mail", From: typed}); (err == nil) != (want != "") || err == nil && e.CodeMail.From != want {
+			t.Errorf("%q: %+v, %v", typed, e.CodeMail, err)
+		}
 	}
 }
 

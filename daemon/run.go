@@ -171,9 +171,8 @@ func (d *daemon) signInPages(ctx context.Context, flags []string) (pages []signI
 }
 
 func (s *scriptRun) signIn(ctx context.Context, page signInPage) error {
-	outcome := s.callToItsEnd(ctx, "browser_navigate", map[string]string{"url": page.address})
-	// A page that asks for HTTP authentication fails to open, and can be signed in to all the same.
-	if outcome.Status == guard.Done || outcome.Status == guard.Failed {
+	outcome := s.callToItsEnd(ctx, "browser_sign_in", map[string]string{"credential": page.name, "url": page.address})
+	if outcome.Status == guard.Done && !strings.HasPrefix(outcome.Text, "Signed in") && outcome.Card != "" { // the card was only for opening the page
 		outcome = s.callToItsEnd(ctx, "browser_sign_in", map[string]string{"credential": page.name})
 	}
 	if outcome.Status != guard.Done {

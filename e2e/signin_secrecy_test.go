@@ -181,8 +181,6 @@ func TestPersonTakesOver(t *testing.T) {
 	if status := input(rig.Args{"kind": "reload"}); status != http.StatusConflict || r.API("POST", takeOver, nil, nil) != http.StatusOK {
 		t.Fatalf("input before taking over gave %d", status)
 	}
-	seen := make(chan rig.Reply)
-	go func() { seen <- agent.Call("browser_snapshot", nil) }()
 	input(rig.Args{"kind": "down", "x": 20, "y": 20}, rig.Args{"kind": "up", "x": 20, "y": 20}, rig.Args{"kind": "text", "text": code + "x"},
 		rig.Args{"kind": "key", "text": "Backspace"}, rig.Args{"kind": "key", "text": "Enter"})
 	rig.Eventually(t, "the code arrives with no card", func() bool { return len(r.bank.Changes()) == 1 && r.bank.Changes()[0].Body == "c="+code })
@@ -194,13 +192,9 @@ func TestPersonTakesOver(t *testing.T) {
 		r.API("POST", takeOver+"/screen", nil, &screen)
 		return len(screen.Picture) > 0 && strings.HasSuffix(screen.Address, "/store/code")
 	})
-	select {
-	case reply := <-seen:
-		t.Fatalf("the agent did not wait: %s", reply.Text)
-	default:
-	}
+	agent.Expect("owner has taken over the page", "browser_snapshot", nil)
 	r.API("DELETE", takeOver, nil, nil)
-	told := (<-seen).Text + agent.Call("browser_console_messages", rig.Args{"level": "debug", "all": true}).Text + agent.Call("browser_network_requests", nil).Text
+	told := agent.Call("browser_snapshot", nil).Text + agent.Call("browser_console_messages", rig.Args{"level": "debug", "all": true}).Text + agent.Call("browser_network_requests", nil).Text
 	if !strings.Contains(told, "Accepted [redacted]") || strings.Contains(told, "sms") {
 		t.Errorf("the agent was told: %s", told)
 	}

@@ -44,6 +44,12 @@ type bankRig struct {
 func newBankRig(t *testing.T, config string) *bankRig {
 	t.Helper()
 	t.Parallel()
+	return startBank(t, config)
+}
+
+// startBank is newBankRig for a test with a person's browser, which cannot run in parallel.
+func startBank(t *testing.T, config string) *bankRig {
+	t.Helper()
 	r := &bankRig{t: t, bank: rig.NewSite(t), other: rig.NewSite(t)}
 	r.Belay = rig.Start(t, fmt.Sprintf("sites: [%s, %s]\napprovals: {wait: 100ms}\n%s", r.bank.URL, r.other.URL, config))
 	r.reset(bankPassword)

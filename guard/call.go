@@ -31,7 +31,7 @@ func (r *Run) Call(ctx context.Context, call Call, do func(ctx context.Context) 
 	if r.options.Door != policy.DoorJob {
 		o.Value = nil // only a job's steps read it, and masking it costs more than all the rest
 	}
-	o = r.g.redactOutcome(rec.advised(o))
+	o = r.redactor().redactOutcome(rec.advised(o))
 	rec.finish(o)
 	r.g.replies[o.Status].Add(1)
 	return o
@@ -200,18 +200,18 @@ func (r *Run) endActiveCall(ctx context.Context, key string, f *activeCall, rec 
 	close(f.done)
 }
 
-func (g *Guard) redactOutcome(o Outcome) Outcome {
-	o.Text = g.redact(o.Text)
+func (m redactor) redactOutcome(o Outcome) Outcome {
+	o.Text = m.redact(o.Text)
 	files := o.Files
 	o.Files = nil
 	for _, name := range files {
-		o.Files = append(o.Files, g.redact(name))
+		o.Files = append(o.Files, m.redact(name))
 	}
 	if o.Value == nil {
 		return o
 	}
 	data, err := json.Marshal(o.Value)
-	if masked := g.redactJSON(data); err != nil || string(masked) != string(data) {
+	if masked := m.redactJSON(data); err != nil || string(masked) != string(data) {
 		o.Value = nil
 		_ = exactjson.Unmarshal(masked, &o.Value) // what cannot be masked is left out
 	}

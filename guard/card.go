@@ -60,7 +60,8 @@ func (g *Guard) show(c *cards.Record, a *Action, v policy.Verdict) error {
 	if err != nil {
 		return err
 	}
-	c.Digest, c.Raw, c.View = digest, g.redactJSON(raw), g.redactView(a.View)
+	mask := g.redactorOf(c.Run)
+	c.Digest, c.Raw, c.View = digest, mask.redactJSON(raw), mask.redactView(a.View)
 	c.Kind, c.Effect, c.Connection, c.Tool, c.Version = cmp.Or(a.Kind, KindTool), a.Effect, a.Connection, a.Tool, a.Version
 	c.Account, c.Reason, c.Background = g.redact(a.Account), g.redact(v.Reason), a.Background
 	c.View.Warnings = append(c.View.Warnings, v.Advice...)
@@ -103,7 +104,7 @@ func listable(site config.Site) bool {
 	return err == nil
 }
 
-func (g *Guard) redactView(v View) View {
+func (m redactor) redactView(v View) View {
 	v.Warnings, v.Fields, v.Parts, v.Picture = slices.Clone(v.Warnings), slices.Clone(v.Fields), slices.Clone(v.Parts), nil
 	texts := []*string{&v.Title, &v.Where, &v.Payee, &v.Detail, &v.Approve, &v.Decline, &v.Diff}
 	for i := range v.Warnings {
@@ -116,7 +117,7 @@ func (g *Guard) redactView(v View) View {
 		texts = append(texts, &v.Parts[i].Label, &v.Parts[i].Before, &v.Parts[i].After)
 	}
 	for _, text := range texts {
-		*text = g.redact(*text)
+		*text = m.redact(*text)
 	}
 	return v
 }

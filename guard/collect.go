@@ -19,7 +19,7 @@ func (r *Run) Wait(ctx context.Context, cardID string) Outcome {
 		rec.onlyWaits()
 		return held // Call does the waiting
 	}
-	return r.g.redactOutcome(r.collect(ctx, held))
+	return r.redactor().redactOutcome(r.collect(ctx, held))
 }
 
 // collect waits for a held outcome. Once the caller has the result, the same call is a new action.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"belay/audit"
 	"belay/guard/policy"
 	"belay/internal/ident"
+	"belay/internal/store"
 )
 
 // Do judges an action and records the verdict. Then it runs the action, or files a
@@ -127,6 +129,9 @@ func (p *attempt) entry(event string) audit.Entry {
 	entry := p.Run.entry(event, fmt.Sprintf("row %d: %s", p.verdict.Row, cmp.Or(p.verdict.Ground, p.verdict.Reason)))
 	entry.Connection, entry.Tool, entry.Account, entry.Card = a.Connection, a.Tool, a.Account, a.CoveredBy
 	entry.Actor, entry.Subject, entry.Data = cmp.Or(a.ByPerson, entry.Actor), p.verdict.Grant, a.Data
+	if own := p.secrets.Load(); own != nil { // the log knows only the saved ones
+		entry.Data = json.RawMessage(own.ReplaceJSON([]byte(store.JSON(a.Data))))
+	}
 	return entry
 }
 

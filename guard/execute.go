@@ -131,7 +131,7 @@ func (pr *press) run(ctx context.Context) Outcome {
 		o = o.With(fmt.Sprintf("Note from %s: %s", pr.person.Name, pr.Note))
 	}
 	o.Card = cmp.Or(o.Card, c.ID)
-	return pr.g.redactOutcome(o)
+	return pr.g.redactorOf(pr.card.Run).redactOutcome(o)
 }
 
 // persist keeps trying to store an outcome that the disk refused, or that came after

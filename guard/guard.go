@@ -44,15 +44,15 @@ type Options struct {
 
 // Guard is the approval core of one daemon.
 type Guard struct {
-	db         *store.DB // nil in a dry guard
-	log        *audit.Log
-	recorder   *recording.Recorder
-	key        []byte
-	redact     func(string) string
-	redactJSON func([]byte) []byte
-	describe   Describe
-	now        func() time.Time
-	onCard     func(Card)
+	redactor
+
+	db       *store.DB // nil in a dry guard
+	log      *audit.Log
+	recorder *recording.Recorder
+	key      []byte
+	describe Describe
+	now      func() time.Time
+	onCard   func(Card)
 
 	cards   *cards.Store
 	cluster *cluster.Member
@@ -106,7 +106,7 @@ func NewDry(cfg *config.Config, stored policy.Stored) *Guard {
 
 func newGuard(o Options, stored policy.Stored) *Guard {
 	g := &Guard{
-		db: o.DB, log: o.Log, recorder: o.Recorder, key: o.Key, redact: o.Redact, redactJSON: o.RedactJSON,
+		db: o.DB, log: o.Log, recorder: o.Recorder, key: o.Key, redactor: redactor{o.Redact, o.RedactJSON},
 		describe: o.Describe, now: o.Now, onCard: o.OnCard,
 		runs: map[string]*Run{}, holding: map[string]int{}, subscribers: map[chan struct{}]bool{},
 	}

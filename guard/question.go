@@ -24,6 +24,11 @@ type Question struct {
 	Options     []string  `json:"options"`
 	Recommended string    `json:"recommended"`
 	Deadline    time.Time `json:"deadline"`
+	Help        bool      `json:"help,omitempty"`          // belay itself asks, for a person to take over the page
+	TakenOverBy string    `json:"taken_over_by,omitempty"` // while set, the clock stands still
+
+	left time.Duration // what the clock showed when it stopped
+	then func(ctx context.Context, person string) Outcome
 }
 
 // Ask is ask_person. It returns Held, so that Call waits for the answer as it would for a card.
@@ -35,21 +40,26 @@ func (r *Run) Ask(ctx context.Context, question string, options []string, recomm
 	if r.options.Unattended != "" {
 		wait = min(wait, r.unattendedWait())
 	}
-	q := &Question{
-		ID: ident.New("question"), Run: r.id, Room: r.options.Room, Text: g.redact(question),
-		Options: []string{}, Recommended: g.redact(recommended), Deadline: g.now().Add(wait),
-	}
+	q := &Question{ID: ident.New("question"), Text: r.redactor().redact(question), Options: []string{}, Recommended: g.redact(recommended)}
 	for _, option := range options {
 		q.Options = append(q.Options, g.redact(option))
 	}
 	if s := r.situation(); r.options.DryRun || s.Unattended != "" && s.Unattended != policy.UnattendedPark && !s.Watched {
 		return q.unanswered("The run is unattended")
 	}
+	return r.put(ctx, q, wait)
+}
+
+// put opens a question, which lapses after wait.
+func (r *Run) put(ctx context.Context, q *Question, wait time.Duration) Outcome {
+	g := r.g
+	q.Run, q.Room, q.Deadline = r.id, r.options.Room, g.now().Add(wait)
 	t := r.newAwaited(q.ID)
 	t.question = q
 	if err := t.open(wait, func() error { g.publish(ctx, itemQuestion, q.ID, q); return nil }); err != nil {
 		return Refusal("%v.", err)
 	}
+	t.followHolder()
 	g.Changed()
 	return g.heldQuestion(q)
 }
@@ -67,12 +77,19 @@ func checkQuestion(question string, options []string, recommended string) error 
 }
 
 func (q *Question) unanswered(why string) Outcome {
+	if q.Help {
+		return q.unhelped("nobody took over the page in time")
+	}
 	o := Success(fmt.Sprintf("%s, so go ahead with the recommended option, and say that you did: %s\nThis is not an approval.", why, q.Recommended))
 	o.Value = map[string]any{"answer": q.Recommended, "answered": false}
 	return o
 }
 
 func (g *Guard) heldQuestion(q *Question) Outcome {
+	if q.Help {
+		return Outcome{Status: Held, Card: q.ID, Text: fmt.Sprintf(
+			"Held for approval: %s waits for a person to take over the page. %s\nCall approval_wait with this id.", q.ID, q.Text)}
+	}
 	return Outcome{Status: Held, Card: q.ID, Text: fmt.Sprintf(
 		"Held for approval: question %s waits for an answer from anyone on the team at %s\n"+
 			"Call approval_wait with this id. If nobody answers in three minutes, you get the recommended option.", q.ID, g.Config().InboxURL())}
@@ -88,13 +105,18 @@ func (t *awaited) answer(o Outcome) bool {
 
 func (g *Guard) questions() (awaiting []*awaited) {
 	for _, r := range g.liveRuns() {
-		r.mu.Lock()
-		for _, t := range r.awaiting {
-			if t.question != nil {
-				awaiting = append(awaiting, t)
-			}
+		awaiting = append(awaiting, r.questions()...)
+	}
+	return awaiting
+}
+
+func (r *Run) questions() (awaiting []*awaited) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range r.awaiting {
+		if t.question != nil {
+			awaiting = append(awaiting, t)
 		}
-		r.mu.Unlock()
 	}
 	return awaiting
 }
@@ -103,7 +125,11 @@ func (g *Guard) questions() (awaiting []*awaited) {
 func (g *Guard) Questions(ctx context.Context) ([]Question, error) {
 	questions, err := cluster.Published[Question](ctx, g.cluster, itemQuestion)
 	for _, t := range g.questions() {
-		questions = append(questions, *t.question)
+		t.mu.Lock()
+		if t.phase == waiting {
+			questions = append(questions, *t.question)
+		}
+		t.mu.Unlock()
 	}
 	slices.SortFunc(questions, func(a, b Question) int { return cmp.Compare(a.ID, b.ID) })
 	return questions, err
@@ -120,13 +146,24 @@ func (g *Guard) Answer(ctx context.Context, p Person, questionID, answer string)
 	o := Success(fmt.Sprintf("%s answered: %s", p.Name, answer))
 	o.Value = map[string]any{"answer": answer, "answered": true}
 	for _, t := range g.questions() {
-		if t.id == questionID && t.answer(o) {
-			entry := t.run.entry("question.answered", "")
-			entry.Actor, entry.Subject, entry.Data = p.Name, questionID, o.Value
-			g.log.Note(entry)
+		if t.id != questionID {
+			continue
+		}
+		told := o
+		if t.question.Help {
+			told = t.question.unhelped(o.Text)
+		}
+		if t.answer(told) {
+			t.noteAnswer(p.Name, o)
 			return nil
 		}
 	}
 	return g.relayToHolder(ctx, remoteCommand{Task: taskAnswer, Person: p, ID: questionID, Answer: answer},
 		Problemf(ErrConflict, "this question is no longer open"))
+}
+
+func (t *awaited) noteAnswer(person string, o Outcome) {
+	entry := t.run.entry("question.answered", "")
+	entry.Actor, entry.Subject, entry.Data = person, t.id, o.Value
+	t.run.g.log.Note(entry)
 }

@@ -173,6 +173,9 @@ func (rec *receipt) store() {
 	if len(rec.trace.Actions)+len(rec.trace.Evidence) > 0 {
 		stored.Actions, _ = json.Marshal(rec.trace) // every part is already JSON
 	}
+	if own := r.secrets.Load(); own != nil { // the recorder knows only the saved ones
+		stored.Args, stored.Actions, stored.Text = own.ReplaceJSON(stored.Args), own.ReplaceJSON(stored.Actions), own.Replace(stored.Text)
+	}
 	r.g.recorder.Record(stored)
 }
 

@@ -7,11 +7,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"belay/allowlist"
 	"belay/audit"
 	"belay/audit/recording"
+	"belay/credentials/redact"
 	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/ident"
@@ -42,6 +44,8 @@ type RunOptions struct {
 	// OnCard is told of each of the run's cards, and OnVerdict of each verdict. Neither may block.
 	OnCard    func(Card)
 	OnVerdict func(policy.Facts, policy.Verdict)
+	// OnHelp, if set, tells a person that the run waits for them to take over its page. It must not block.
+	OnHelp func(runID string)
 	// OnWait is called when a call begins to wait for a person, and its result when that wait ends.
 	OnWait func() (done func())
 }
@@ -59,10 +63,12 @@ type Run struct {
 	work     context.Context // of its changes at outside services, which finish even if the agent leaves
 	stopWork context.CancelCauseFunc
 	closed   sync.Once
+	secrets  atomic.Pointer[redact.Matcher] // see Mask
 
 	mu          sync.Mutex
 	mode        policy.Mode
 	trusted     bool
+	holder      string // the person who has its page
 	calls       int
 	limit       *time.Timer
 	awaiting    map[string]*awaited

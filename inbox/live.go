@@ -96,7 +96,11 @@ func (s *Server) takePulse(ctx context.Context) (pulse, error) {
 		}
 	}
 	for _, question := range questions {
-		p.Notices = append(p.Notices, notice{question.ID, "An agent has a question" + inRoom(question.Room), "/"})
+		text := "An agent has a question"
+		if question.Help {
+			text = "A sign-in needs a person"
+		}
+		p.Notices = append(p.Notices, notice{question.ID, text + inRoom(question.Room), "/"})
 	}
 	for _, run := range jobs {
 		if run.State == "failed" || run.State == "interrupted" {

@@ -5,11 +5,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"belay/audit"
+	"belay/connectors/email"
 	"belay/credentials"
 	"belay/guard"
 )
@@ -23,11 +25,23 @@ type signInsReply struct {
 
 // signInBody is a sign-in, or the parts of one to change.
 type signInBody struct {
-	Username     *string  `json:"username,omitempty"`
-	Password     *string  `json:"password,omitempty"`
-	TOTP         *string  `json:"totp,omitempty"`
-	Destinations []string `json:"destinations,omitempty"`
-	New          bool     `json:"new,omitempty"` // refuse to change one that exists
+	Username     *string               `json:"username,omitempty"`
+	Password     *string               `json:"password,omitempty"`
+	TOTP         *string               `json:"totp,omitempty"`
+	CodeMail     *credentials.CodeMail `json:"code_mail,omitempty"` // an empty "from" removes it
+	Destinations []string              `json:"destinations,omitempty"`
+	New          bool                  `json:"new,omitempty"` // refuse to change one that exists
+}
+
+type savedReply struct {
+	credentials.SignIn
+	Warning string `json:"warning,omitempty"`
+}
+
+// signInView is a sign-in's page.
+type signInView struct {
+	credentials.SignIn
+	Mailboxes []string
 }
 
 type originBody struct {
@@ -59,7 +73,7 @@ func (s *Server) signInRoutes() {
 	s.page(guard.Member, "/credentials", "credentials", s.signInsPage)
 	s.page(guard.Member, "/credentials/{name}", "credential", func(r *request) (view, error) {
 		signIn, err := s.Vault.SignIn(r.Context(), r.PathValue("name"))
-		return view{Title: signIn.Name, Data: signIn}, vaultError(err)
+		return view{Title: signIn.Name, Data: signInView{signIn, s.mailboxes()}}, vaultError(err)
 	})
 	api(s, guard.Member, "GET /api/credentials", "List saved sign-ins, without their secrets", func(r *request, _ none) (signInsReply, error) {
 		signIns, err := s.Vault.SignIns(r.Context())
@@ -132,10 +146,15 @@ func (s *Server) signInsPage(r *request) (view, error) {
 	}}, errors.Join(listErr, roomsErr, keyErr)
 }
 
-func (s *Server) saveSignIn(r *request, in signInBody) (credentials.SignIn, error) {
+func (s *Server) saveSignIn(r *request, in signInBody) (reply savedReply, err error) {
 	name := r.PathValue("name")
 	if _, err := s.Vault.SignIn(r.Context(), name); err == nil && in.New {
-		return credentials.SignIn{}, refuse(http.StatusConflict, "a sign-in named %q is saved already: change that one, or choose another name", name)
+		return reply, refuse(http.StatusConflict, "a sign-in named %q is saved already: change that one, or choose another name", name)
+	}
+	if mail := in.CodeMail; mail != nil && mail.Connection != "" && strings.TrimSpace(mail.From) != "" {
+		if err := (email.Arrivals{Registry: s.Registry}).Check(strings.TrimSpace(mail.Connection)); err != nil {
+			return reply, refuse(http.StatusUnprocessableEntity, "%v", err)
+		}
 	}
 	secret := func(text *string) *credentials.Secret {
 		if text == nil {
@@ -143,16 +162,30 @@ func (s *Server) saveSignIn(r *request, in signInBody) (credentials.SignIn, erro
 		}
 		return new(credentials.NewSecret(*text))
 	}
-	change := credentials.Change{Username: in.Username, Password: secret(in.Password), TOTP: secret(in.TOTP), Destinations: in.Destinations}
+	change := credentials.Change{Username: in.Username, Password: secret(in.Password), TOTP: secret(in.TOTP), CodeMail: in.CodeMail, Destinations: in.Destinations}
 	origins := make([]string, len(in.Destinations))
 	for i, destination := range in.Destinations {
 		origins[i], _ = credentials.Origin(destination) // Save refuses a bad one, and the entry with it
 	}
 	entry := audit.Entry{Event: "credential.saved", Account: strings.Join(origins, " ")}
-	if err := s.Vault.Save(r.Context(), s.audited(r, entry), name, change); err != nil {
-		return credentials.SignIn{}, vaultError(err)
+	if mail := in.CodeMail; mail != nil && mail.From != "" {
+		entry.Reason = "its codes come from " + mail.From + " at " + mail.Connection
 	}
-	return s.Vault.SignIn(r.Context(), name)
+	if err := s.Vault.Save(r.Context(), s.audited(r, entry), name, change); err != nil {
+		return reply, vaultError(err)
+	}
+	if reply.SignIn, err = s.Vault.SignIn(r.Context(), name); reply.Weak && in.Password != nil {
+		reply.Warning = "Warning: " + credentials.WeakWarning + "."
+	}
+	return reply, err
+}
+
+// mailboxes names the connections at which a sign-in's codes could arrive.
+func (s *Server) mailboxes() []string {
+	connections := s.Guard.Config().Connections
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(connections)), func(name string) bool {
+		return connections[name].Type != email.Type.Name || (email.Arrivals{Registry: s.Registry}).Check(name) != nil
+	})
 }
 
 func (s *Server) changeDestination(r *request, event, address string, change func(context.Context, credentials.Commit, string, string) error) error {

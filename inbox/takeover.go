@@ -3,6 +3,7 @@ package inbox
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"belay/agent"
 	"belay/browser/takeover"
@@ -19,12 +20,8 @@ type inputsBody struct {
 }
 
 func (s *Server) takeOverRoutes() {
-	s.page(guard.Member, "/runs/{id}/takeover", "takeover", func(r *request) (view, error) {
-		var holder string
-		err := s.withPage(r, func(page *takeover.Page) error { holder = page.Holder(); return nil })
-		return view{Title: "Take over", Script: "takeover.js", Data: map[string]string{"Run": r.PathValue("id"), "Holder": holder}}, err
-	})
-	api(s, guard.Member, "POST /api/runs/{id}/takeover", "Take over a run's page; its agent waits", func(r *request, _ none) (none, error) {
+	s.page(guard.Member, "/runs/{id}/takeover", "takeover", s.takeOverPage)
+	api(s, guard.Member, "POST /api/runs/{id}/takeover", "Take over a run's page, as an owner also from someone else; its agent waits", func(r *request, _ none) (none, error) {
 		return none{}, s.withPage(r, func(page *takeover.Page) error { return page.Take(r.Context(), r.Person) })
 	})
 	api(s, guard.Member, "POST /api/runs/{id}/takeover/screen", "See a page that you took over", func(r *request, _ none) (screen takeover.Screen, err error) {
@@ -40,6 +37,25 @@ func (s *Server) takeOverRoutes() {
 	api(s, guard.Member, "DELETE /api/runs/{id}/takeover", "Hand a page back to its agent", func(r *request, _ none) (none, error) {
 		return none{}, s.withPage(r, func(page *takeover.Page) error { return page.HandBack(r.Context(), r.Person.Name) })
 	})
+}
+
+type takeOverView struct {
+	Run, Holder string
+	Questions   []guard.Question
+	Queue       queue
+}
+
+func (s *Server) takeOverPage(r *request) (view, error) {
+	v := takeOverView{Run: r.PathValue("id")}
+	if err := s.withPage(r, func(page *takeover.Page) error { v.Holder = page.Holder(); return nil }); err != nil {
+		return view{}, err
+	}
+	questions, err := s.Guard.Questions(r.Context())
+	v.Questions = slices.DeleteFunc(questions, func(q guard.Question) bool { return q.Run != v.Run })
+	if err == nil && v.Holder == r.Person.Name {
+		v.Queue, err = s.loadQueue(r, guard.CardFilter{Run: v.Run})
+	}
+	return view{Title: "Take over", Script: "takeover.js", Live: true, Data: v}, err
 }
 
 func (s *Server) withPage(r *request, use func(*takeover.Page) error) error {

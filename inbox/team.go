@@ -44,7 +44,11 @@ func (s *Server) teamRoutes() {
 		return none{}, s.team.SetRole(r.Context(), r.Person.Name, r.PathValue("name"), in.Role)
 	})
 	api(s, guard.Owner, "DELETE /api/users/{name}", "Remove a person and end their sessions", func(r *request, _ none) (none, error) {
-		return none{}, s.team.Remove(r.Context(), r.Person.Name, r.PathValue("name"))
+		err := s.team.Remove(r.Context(), r.Person.Name, r.PathValue("name"))
+		if err == nil && s.Door != nil {
+			s.Door.ReleasePages(r.PathValue("name"))
+		}
+		return none{}, err
 	})
 	api(s, guard.Member, "PUT /api/users/{name}/password", "Change your password or, as an owner, anybody's; it ends their sessions", s.setPassword)
 }

@@ -135,7 +135,7 @@ func (e *execution) work() (words string, err error) {
 	}
 	e.run, err = e.s.Start(e.ctx, guard.RunOptions{
 		Door: "job", Job: e.record.Job, Room: e.plan.Room.Text, Unattended: e.plan.Unattended,
-		Deadline: time.Now().Add(e.plan.Timeout), OnWait: e.park, NeverRetries: e.plan.program != nil,
+		Deadline: time.Now().Add(e.plan.Timeout), OnWait: e.park, OnHelp: e.reportHelp, NeverRetries: e.plan.program != nil,
 	})
 	if err != nil {
 		return "", err

@@ -60,6 +60,14 @@ func (s *Scheduler) reportCard(card guard.Card) {
 	s.announce(notify.Card, m, waiting)
 }
 
+// reportHelp tells the receivers of cards that the job waits for a person to take over its page.
+func (e *execution) reportHelp(runID string) {
+	e.s.announce(notify.Card, notify.Message{
+		Type: "help.wanted", Text: fmt.Sprintf("The job “%s” waits for a person to finish a sign-in.", e.record.Job),
+		Link: e.s.Guard.Config().InboxURL() + "/runs/" + runID + "/takeover", Job: e.record.Job, Room: e.plan.Room.Text,
+	}, "")
+}
+
 func (s *Scheduler) reportFailure(run Run) {
 	cfg := s.Guard.Config()
 	room, verb := cfg.Jobs[run.Job].Room.Text, map[State]string{Failed: "failed", Interrupted: "was interrupted"}[run.State]

@@ -79,8 +79,13 @@ func (w *Watch) Judge(ctx context.Context, r Request) Judgement {
 // carriedBy returns the sign-ins whose secrets a request holds, one for each value.
 func (w *Watch) carriedBy(ctx context.Context, r Request, repeated string) ([]credentials.SignIn, error) {
 	holders := map[string][]string{} // by value, the latest given first
+	inPage := w.inPage()
 	for _, each := range slices.Backward(w.secrets()) {
-		if value := each.value.Reveal(); each.signIn != "" && r.holds(each.matcher) {
+		matcher := each.alone
+		if inPage { // the page could join it to other text
+			matcher = each.matcher
+		}
+		if value := each.value.Reveal(); each.signIn != "" && r.holds(matcher) {
 			holders[value] = append(holders[value], each.signIn)
 		}
 	}
@@ -169,16 +174,28 @@ type Masking struct {
 // masked only while its page lasts, and the card says so: otherwise the agent could blank any value on a card.
 func (w *Watch) Masking(r protocol.Request) Masking {
 	w.mu.Lock()
-	literals, given := slices.Concat(slices.Collect(maps.Values(w.literals))...), len(w.given) > 0
+	literals, given := slices.Concat(slices.Collect(maps.Values(w.literals))...), w.given
 	w.mu.Unlock()
-	if typed := redact.New(literals...); typed != nil && (Request{Request: r}).holds(typed) {
-		return Masking{
-			Hide:    func(text string) string { return typed.Replace(w.Redact(text)) },
-			Warning: "A value is masked here because the agent typed it into a password field.",
+	if len(literals)+len(given) == 0 {
+		return Masking{}
+	}
+	var masking Masking
+	request, typed := Request{Request: r}, redact.New(literals...)
+	held := slices.DeleteFunc(slices.Clone(given), func(each *secret) bool { return !request.holds(each.alone) })
+	if slices.ContainsFunc(held, (*secret).isWeakPassword) {
+		masking.Warning = "A value is masked here because it equals a saved password."
+	}
+	if typed != nil && request.holds(typed) {
+		masking.Warning = "A value is masked here because the agent typed it into a password field."
+	} else {
+		typed = nil
+	}
+	masking.Hide = func(text string) string {
+		text = w.Vault.Redact(text)
+		for _, each := range held {
+			text = each.alone.Replace(text)
 		}
+		return typed.Replace(text)
 	}
-	if given {
-		return Masking{Hide: w.Redact}
-	}
-	return Masking{}
+	return masking
 }

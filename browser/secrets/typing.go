@@ -144,18 +144,24 @@ func (w *Watch) replan(ctx context.Context, call guard.Call, inputs []secretInpu
 		}
 		tab, _ := w.Look(ctx, true) // without it, any complaint counts as new
 		w.mu.Lock()
-		w.beforeTyping = tab
+		w.lastTyped = Typed{Part: inputs[i].Part, Before: tab}
 		w.mu.Unlock()
 		return true, w.Fill(ctx, saved, inputs[i].Part, Target{Frame: gesture.Control.Frame, Field: inputs[i].field, Origins: inputs[i].origins})
 	}
 	return step, nil
 }
 
-// BeforeTyping returns the tab as it was when a placeholder was last filled.
-func (w *Watch) BeforeTyping() forms.Tab {
+// Typed is a placeholder that was filled.
+type Typed struct {
+	Part   Part
+	Before forms.Tab
+}
+
+// LastTyped returns the last such.
+func (w *Watch) LastTyped() Typed {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.beforeTyping
+	return w.lastTyped
 }
 
 // performAtDestinations asks about each new destination, and then performs the step like any other.

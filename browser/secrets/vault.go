@@ -55,8 +55,8 @@ func (w *Watch) saved(ctx context.Context, name string) (credentials.SignIn, err
 }
 
 func refusedBefore(saved credentials.SignIn) error {
-	return refusal(fmt.Sprintf("%s turned down the sign-in %q, so belay does not try it again: that could lock the account. "+
-		"A person can change it or allow another try in the inbox, under Sign-ins", saved.Refused.Origin, saved.Name))
+	return refusal(fmt.Sprintf("%s turned down the %s of the sign-in %q, so belay does not try it again: that could lock the account. "+
+		"A person can change it or allow another try in the inbox, under Sign-ins", saved.Refused.Origin, saved.Refused.What(), saved.Name))
 }
 
 // ForSites lists the sign-ins that have a destination among the run's sites. The agent has no business with the others.
@@ -139,7 +139,7 @@ func (w *Watch) Fill(ctx context.Context, saved credentials.SignIn, part Part, t
 
 // FillCode puts a sign-in's one-time code into a field.
 func (w *Watch) FillCode(ctx context.Context, saved credentials.SignIn, code credentials.Secret, to Target) error {
-	if err := w.recordUse(ctx, saved, string(Code), to.Origins...); err != nil {
+	if err := w.recordUse(ctx, saved, "one-time code", to.Origins...); err != nil {
 		return err
 	}
 	w.expectCode(saved.Name, code)

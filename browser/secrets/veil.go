@@ -15,13 +15,13 @@ func (w *Watch) Veil(ctx context.Context) (undo func(), err error) {
 	if w.idle() {
 		return func() {}, nil
 	}
-	return w.veil(ctx, true, w.isIn)
+	return w.veil(ctx, true, w.shownIn)
 }
 
 // VeilSaved is Veil for a person who took over the page, and sees what they typed.
 func (w *Watch) VeilSaved(ctx context.Context) (undo func(), err error) {
 	return w.veil(ctx, false, func(text string) bool {
-		return slices.ContainsFunc(w.secrets(), func(each *secret) bool { return each.signIn != "" && each.matcher.Contains(text) })
+		return slices.ContainsFunc(w.secrets(), func(each *secret) bool { return each.signIn != "" && each.alone.Contains(text) })
 	})
 }
 
@@ -53,16 +53,22 @@ func (w *Watch) veil(ctx context.Context, sealedToo bool, isSecret func(string) 
 // will be if more goes at its end, and through after as it turned out. after is nil if no field has the keyboard.
 func (w *Watch) ConcealTyping(ctx context.Context, more string) (after func(), err error) {
 	for _, frame := range slices.Backward(w.tabFrames()) {
-		node, err := w.script.SealFocused(ctx, frame)
+		field, err := w.script.Focused(ctx, frame)
+		node := field.Node
 		if err != nil || node == "" {
 			continue // a frame that cannot be read has no keyboard either
+		}
+		if field.TakesPaymentDetail() {
+			return func() {}, nil
+		}
+		if err := w.script.Seal(ctx, frame, node); err != nil {
+			return nil, err
 		}
 		w.markFilled(frame, "")
 		conceal := func(more string) {
 			// A page that moves on, or clears the field, keeps what was last seen.
 			if text, err := w.script.Typed(ctx, frame, node); err == nil && text+more != "" {
-				value := credentials.NewSecret(text + more)
-				w.add(&secret{field: node, value: value, release: w.Vault.Hide(value)})
+				w.add(&secret{field: node, value: credentials.NewSecret(text + more)})
 			}
 		}
 		conceal(more)

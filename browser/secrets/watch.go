@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"belay/audit"
@@ -19,9 +20,8 @@ import (
 	"belay/guard"
 )
 
-// codeLife is how long a one-time code counts as a secret. For longer, its digits would be masked
-// in figures that merely equal them.
-const codeLife = 3 * time.Minute
+// codeLife is how long a one-time code counts as a secret: as long as sites take one.
+const codeLife = 15 * time.Minute
 
 // Gate is what a Watch needs of the browser's gate. Its caller has the browser to itself.
 type Gate interface {
@@ -50,7 +50,8 @@ type Options struct {
 type Watch struct {
 	Options
 	script  forms.Script
-	veiling sync.Mutex // held while a picture is masked
+	veiling sync.Mutex                     // held while a picture is masked
+	mask    atomic.Pointer[redact.Matcher] // of all that was given
 
 	mu           sync.Mutex
 	given        []*secret           // oldest first; replaced, never changed
@@ -60,7 +61,7 @@ type Watch struct {
 	literals     map[string][]string // by frame, passwords that the agent typed itself
 	scriptedTabs map[string]bool     // those in which the agent's script may still be at work
 	handedOver   bool                // a DevTools client drives the browser
-	beforeTyping forms.Tab           // as a placeholder was last filled
+	lastTyped    Typed
 }
 
 // secret is one watched value.
@@ -68,8 +69,9 @@ type secret struct {
 	signIn  string // empty for what a person typed
 	field   string // where they typed it
 	value   credentials.Secret
-	matcher *redact.Matcher
-	release func()
+	matcher *redact.Matcher // finds it anywhere
+	alone   *redact.Matcher // leaves out text that merely contains a weak one
+	isCode  bool
 }
 
 // NewWatch starts to watch a browser.
@@ -83,30 +85,24 @@ func NewWatch(options Options) *Watch {
 	return w
 }
 
-// Close ends the watch when its browser closes.
-func (w *Watch) Close() {
-	for _, each := range w.secrets() {
-		each.release()
-	}
-}
-
 // Redact masks the secrets in a text of this browser.
-func (w *Watch) Redact(text string) string { return w.Vault.Redact(text) }
+func (w *Watch) Redact(text string) string { return w.mask.Load().Replace(w.Vault.Redact(text)) }
 
 // Expect watches for a sign-in's password, which a site may have stored in an earlier run.
 func (w *Watch) Expect(saved credentials.SignIn) {
-	w.add(&secret{signIn: saved.Name, value: saved.Password, release: func() {}})
+	w.add(&secret{signIn: saved.Name, value: saved.Password})
 }
 
 func (w *Watch) expectCode(name string, code credentials.Secret) {
-	given := &secret{signIn: name, value: code, release: w.Vault.Hide(code)}
+	given := &secret{signIn: name, value: code, isCode: true}
 	w.add(given)
-	time.AfterFunc(codeLife, func() { w.replace(func(old *secret) bool { return old == given }) })
+	expiry := time.AfterFunc(codeLife, func() { w.replace(func(old *secret) bool { return old == given }) })
+	context.AfterFunc(w.Run.Context(), func() { expiry.Stop() })
 }
 
 // add watches a secret, in place of the same one or of what was typed in its field before.
 func (w *Watch) add(given *secret) {
-	given.matcher = redact.New(given.value.Reveal())
+	given.matcher, given.alone = redact.New(given.value.Reveal()), standingAlone(given)
 	w.replace(func(old *secret) bool {
 		return old.signIn == given.signIn && old.field == given.field && (old.field != "" || old.value.Reveal() == given.value.Reveal())
 	}, given)
@@ -115,15 +111,22 @@ func (w *Watch) add(given *secret) {
 func (w *Watch) replace(ends func(*secret) bool, added ...*secret) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var kept []*secret
-	for _, each := range w.given {
-		if ends(each) {
-			each.release()
-		} else {
-			kept = append(kept, each)
-		}
+	w.given = append(slices.DeleteFunc(slices.Clone(w.given), ends), added...)
+	w.mask.Store(standingAlone(w.given...))
+	// A weak password stays off this list, which holds for cards too: there it may be the very sum to approve.
+	w.Run.Mask(standingAlone(slices.DeleteFunc(slices.Clone(w.given), (*secret).isWeakPassword)...))
+}
+
+func (s *secret) isWeakPassword() bool {
+	return s.signIn != "" && !s.isCode && redact.Weak(s.value.Reveal())
+}
+
+func standingAlone(secrets ...*secret) *redact.Matcher {
+	var values []string
+	for _, each := range secrets {
+		values = append(values, each.value.Reveal())
 	}
-	w.given = slices.Concat(kept, added)
+	return redact.Doubting(map[redact.Doubt][]string{redact.Alone: values})
 }
 
 // secrets is empty in most runs.
@@ -147,6 +150,9 @@ func (w *Watch) Given() (names []string) {
 func (w *Watch) isIn(text string) bool {
 	return slices.ContainsFunc(w.secrets(), func(each *secret) bool { return each.matcher.Contains(text) })
 }
+
+// shownIn is isIn for a text that someone needs to read, unless it could be the secret.
+func (w *Watch) shownIn(text string) bool { return w.mask.Load().Contains(text) }
 
 func (w *Watch) markFilled(frame, signIn string) {
 	w.mu.Lock()

@@ -13,7 +13,7 @@ import (
 
 // awaitAnswer looks at the tab until it shows what became of a step, or a request needs a person.
 func (s *Signer) awaitAnswer(ctx context.Context, sub *submission) (now forms.Tab, err error) {
-	sent, hasCodes := sub.form, sub.saved.HasTOTP
+	sent, hasCodes := sub.form, sub.saved.HasCodes()
 	for began, quiet := time.Now(), time.Now(); ; {
 		if s.holding(ctx, sub) {
 			return now, nil
@@ -77,18 +77,21 @@ func (s *Signer) conclude(ctx context.Context, sub *submission, now forms.Tab) (
 	case result == forms.Onward:
 		return &now, guard.Outcome{}
 	case result == forms.Through && step.Code == nil && now.WantsSecondFactor():
-		return nil, s.report(ctx, t, guard.Failed, "The site wants a further proof. Choose the authenticator app if it offers one, and call again. "+takeOverAdvice+".")
+		return nil, s.needPerson(ctx, t, "the site wants a further proof", "Choose the authenticator app or a mailed code if it offers one, and call again")
+	case now.DemandsCaptcha(sent) && (result != forms.Through || now.IsCaptcha()):
+		return nil, s.needPerson(ctx, t, askedCaptcha, "")
 	case result == forms.Through && secret && traffic.denied && !now.OffersSignOut():
 	case result == forms.Through && secret:
 		s.Keep(ctx)
+		set(s, &s.mailbox, nil)
 		return nil, s.report(ctx, t, guard.Done, fmt.Sprintf("Signed in with %q.", t.name))
 	case result == forms.Through:
 		return nil, s.report(ctx, t, guard.Done, "The user name was sent, and the site asked for no password. If it asks later, call again.")
 	case !secret:
 		return nil, s.report(ctx, t, guard.Failed, "The site did not go on after the user name. No password was sent.")
 	case traffic.progress == Unsent:
-		return nil, s.report(ctx, t, guard.Failed, "The form was filled in, but the page sent nothing. For a CAPTCHA, a person can take over from the run's page in the inbox.")
-	case step.Code != nil && t.codeMayBeOld && now.Step != nil:
+		return nil, s.needPerson(ctx, t, "the form was filled in, but the page sent nothing. It may wait for a CAPTCHA", "")
+	case step.Code != nil && t.codeMayBeOld && !byMail(saved, step) && now.Step != nil:
 		// Sites take each code once.
 		t.codeMayBeOld = false
 		if _, until, _ := saved.Code(time.Now()); pause(ctx, time.Until(until)) {
@@ -96,7 +99,7 @@ func (s *Signer) conclude(ctx context.Context, sub *submission, now forms.Tab) (
 		}
 		return nil, guard.Failure(context.Cause(ctx))
 	}
-	return nil, s.report(ctx, t, guard.Failed, s.markRefused(ctx, saved, step.Last().Origin))
+	return nil, s.report(ctx, t, guard.Failed, s.markRefused(ctx, saved, step.Last().Origin, step.Password != nil, step.Code != nil))
 }
 
 // report ends a sign-in with a verdict and the page as it is.

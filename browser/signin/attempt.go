@@ -22,13 +22,12 @@ import (
 // maxSteps is the most pages that one sign-in may have, such as two user names, a password and a code.
 const maxSteps = 6
 
-const takeOverAdvice = "A person can take over this page from the run's page in the inbox; ask_person reaches them"
-
 // attempt is one call of browser_sign_in, which may outlast cards.
 type attempt struct {
 	call  guard.Call
 	name  string
 	steps int
+	helps int    // how often a person was asked to take over
 	notes string // the gate's notes from earlier steps
 
 	codeMayBeOld bool // the sign-in was used while the present code was valid
@@ -48,6 +47,11 @@ func (s *Signer) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 	}
 	t := &attempt{call: call, name: saved.Name, codeMayBeOld: saved.UsedThisPeriod()}
 	defer set(s, &s.attempt, t)()
+	release, err := s.watchMail(ctx, saved)
+	if err != nil {
+		return guard.Failure(err)
+	}
+	defer release()
 	if args.URL != "" {
 		if outcome := s.open(ctx, t, args.URL); outcome.Status != guard.Done && s.challenged() == nil {
 			return outcome
@@ -67,6 +71,8 @@ func (s *Signer) signIn(ctx context.Context, call guard.Call) guard.Outcome {
 		return s.watch.Gate.Failure(err)
 	case tab.Step != nil:
 		return s.advance(ctx, t, tab)
+	case tab.IsCaptcha():
+		return s.needPerson(ctx, t, askedCaptcha, "")
 	}
 	return s.withoutForm(saved, tab)
 }
@@ -166,14 +172,14 @@ func (s *Signer) firstLook(ctx context.Context, orEntrance bool) (forms.Tab, err
 func (s *Signer) advance(ctx context.Context, t *attempt, tab forms.Tab) guard.Outcome {
 	step := tab.Step
 	saved, err := s.watch.Usable(ctx, t.name)
+	if err != nil {
+		return secrets.Outcome(err)
+	}
 	if step.Password != nil && step.Code != nil && !step.Code.Required && !saved.HasTOTP {
 		step.Code = nil // it is for accounts that have one
 	}
-	if err == nil {
-		err = t.obstacle(saved, step)
-	}
-	if err != nil {
-		return secrets.Outcome(err)
+	if outcome, stopped := s.obstacle(ctx, t, saved, step); stopped {
+		return outcome
 	}
 	origins, err := s.watch.DestinationsOf(step.View.Frame, step.Last().Origin, step.Target())
 	if err != nil {
@@ -197,17 +203,17 @@ func (s *Signer) advance(ctx context.Context, t *attempt, tab forms.Tab) guard.O
 	})
 }
 
-// obstacle says why belay cannot complete a step by itself.
-func (t *attempt) obstacle(saved credentials.SignIn, step *forms.Step) error {
+// obstacle gives the outcome of a step that belay cannot complete by itself.
+func (s *Signer) obstacle(ctx context.Context, t *attempt, saved credentials.SignIn, step *forms.Step) (_ guard.Outcome, stopped bool) {
 	switch {
 	case t.steps >= maxSteps:
-		return errors.New("the site keeps asking for more. " + takeOverAdvice)
-	case step.Code != nil && (step.CodeIsSent || !saved.HasTOTP):
-		return errors.New("the site asks for a code that belay cannot make. " + takeOverAdvice)
+		return s.needPerson(ctx, t, "the site keeps asking for more", ""), true
+	case step.Code != nil && !byMail(saved, step) && (step.CodeIsSent || !saved.HasTOTP):
+		return s.needPerson(ctx, t, "the site asks for a code that belay cannot get", ""), true
 	case step.Missing != "":
-		return fmt.Errorf("the field “%s” must be filled first; then call again. For a CAPTCHA: %s", step.Missing, takeOverAdvice)
+		return s.needPerson(ctx, t, fmt.Sprintf("the field “%s” must be filled first", step.Missing), "Unless it is a CAPTCHA, fill it and call again"), true
 	case step.Username != nil && saved.Username == "" && !step.Username.Filled:
-		return fmt.Errorf("the form asks for a user name, and %q has none. Type it, then call again", saved.Name)
+		return guard.Failure(fmt.Errorf("the form asks for a user name, and %q has none. Type it, then call again", saved.Name)), true
 	}
-	return nil
+	return guard.Outcome{}, false
 }

@@ -125,7 +125,7 @@ func (s *Signer) loadWithSignIn(ctx context.Context, t *attempt, c *challenge) g
 	}
 	switch {
 	case refused || asked && denies(status):
-		return s.report(ctx, t, guard.Failed, s.markRefused(ctx, saved, c.origin))
+		return s.report(ctx, t, guard.Failed, s.markRefused(ctx, saved, c.origin, true, false))
 	case outcome.Status != guard.Done:
 		return outcome
 	case !asked:

@@ -5,14 +5,21 @@ import (
 	"fmt"
 
 	"belay/audit"
+	"belay/browser/secrets"
 	"belay/credentials"
 )
 
-// markRefused keeps every run from trying a password again, and says so.
-func (s *Signer) markRefused(ctx context.Context, saved credentials.SignIn, origin string) string {
-	entry := audit.Entry{Event: "credential.refused", Subject: saved.Name, Account: origin}
-	verdict := fmt.Sprintf("%s refused the sign-in %q", origin, saved.Name)
-	if err := s.watch.Vault.Refuse(context.WithoutCancel(ctx), s.watch.Audited(entry), saved, origin); err != nil {
+// markRefused keeps every run from trying a sign-in again, and says so. password and code say what was sent.
+func (s *Signer) markRefused(ctx context.Context, saved credentials.SignIn, origin string, password, code bool) string {
+	refusal := credentials.Refusal{Origin: origin}
+	if code && password {
+		refusal.Part = "password or code"
+	} else if code {
+		refusal.Part = "code"
+	}
+	entry := audit.Entry{Event: "credential.refused", Subject: saved.Name, Account: origin, Reason: "the " + refusal.What()}
+	verdict := fmt.Sprintf("%s refused the sign-in %q: it did not take the %s", origin, saved.Name, refusal.What())
+	if err := s.watch.Vault.Refuse(context.WithoutCancel(ctx), s.watch.Audited(entry), saved, refusal); err != nil {
 		return fmt.Sprintf("%s, which could not be recorded: %v", verdict, err)
 	}
 	return verdict + ". belay will not try it again until a person changes it or allows another try, so that the account is not locked."
@@ -39,7 +46,8 @@ func (s *Signer) AfterInput(ctx context.Context) {
 	if try == nil || s.watch.Pages.Dialog() != nil {
 		return
 	}
-	if now, err := s.watch.Look(ctx, true); err == nil && now.SaysWrong(s.watch.BeforeTyping()) {
-		s.gate.Note(s.markRefused(ctx, try.saved, try.origin))
+	typed := s.watch.LastTyped()
+	if now, err := s.watch.Look(ctx, true); err == nil && now.SaysWrong(typed.Before) {
+		s.gate.Note(s.markRefused(ctx, try.saved, try.origin, typed.Part != secrets.Code, typed.Part == secrets.Code))
 	}
 }

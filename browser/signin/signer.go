@@ -51,6 +51,8 @@ type Gate interface {
 	// Holding is called within Input.Do. Once the requests paused so far are judged, it reports whether
 	// one that counts as the step's own waits for a person.
 	Holding(ctx context.Context, progress Progress) bool
+	// BetweenCalls runs do with the browser to itself. It alone is called by one who does not have that yet.
+	BetweenCalls(ctx context.Context, do func() error) error
 	// Note tells the agent something with its next reply.
 	Note(text string)
 }
@@ -59,12 +61,14 @@ type Gate interface {
 type Options struct {
 	Watch *secrets.Watch
 	Gate  Gate
+	Mail  Mail
 }
 
 // Signer makes one browser's sign-ins. It is safe for concurrent use.
 type Signer struct {
 	watch  *secrets.Watch
 	gate   Gate
+	mail   Mail
 	script forms.Script
 	keep   keeping
 
@@ -74,12 +78,13 @@ type Signer struct {
 	paused     *submission // the last step, if it stopped at a card
 	challenge  *challenge
 	typed      *typedTry
+	mailbox    *mailbox
 }
 
 // New returns the Signer of a browser.
 func New(options Options) *Signer {
 	pages := options.Watch.Pages
-	s := &Signer{watch: options.Watch, gate: options.Gate, script: pages.Eval}
+	s := &Signer{watch: options.Watch, gate: options.Gate, mail: options.Mail, script: pages.Eval}
 	for _, event := range []proto.Event{proto.NetworkResponseReceived{}, proto.NetworkLoadingFailed{}} {
 		pages.Conn().On(event.ProtoEvent(), func(_ string, params json.RawMessage) { s.onAnswer(params) })
 	}

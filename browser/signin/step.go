@@ -28,7 +28,8 @@ type submission struct {
 	forms.Submission
 	attempt *attempt
 	saved   credentials.SignIn
-	form    forms.Tab // before the step was sent
+	form    forms.Tab          // before the step was sent
+	mailed  credentials.Secret // its code, if that came by mail
 
 	// Guarded by Signer.mu.
 	traffic
@@ -68,9 +69,15 @@ func (s *Signer) sendStep(ctx context.Context, t *attempt, tab forms.Tab, origin
 	}
 	defer release()
 	step := tab.Step
+	var mailed credentials.Secret
+	if byMail(saved, step) {
+		if mailed, err = s.awaitCode(ctx, saved); err != nil {
+			return nil, s.needPerson(ctx, t, "the site asks for a code, and "+err.Error(), "")
+		}
+	}
 	sub := &submission{
 		Submission: forms.Submission{Target: step.Target(), Username: saved.Username},
-		attempt:    t, saved: saved, form: tab, waiting: map[string]bool{},
+		attempt:    t, saved: saved, form: tab, mailed: mailed, waiting: map[string]bool{},
 	}
 	return s.follow(ctx, sub, func(ctx context.Context, await func(context.Context) error) guard.Outcome {
 		return s.gate.Give(ctx, Input{
@@ -162,10 +169,17 @@ func (s *Signer) fillAndPress(ctx context.Context, sub *submission, origins []st
 			step.Password, step.Code = nil, nil // the user name is a step of its own
 			break
 		}
-		if each.field != nil && (each.part != secrets.Username || saved.Username != "") {
-			if err := s.watch.Fill(ctx, saved, each.part, secrets.Target{Frame: frame, Field: *each.field, Origins: origins}); err != nil {
-				return err
-			}
+		if each.field == nil || each.part == secrets.Username && saved.Username == "" {
+			continue
+		}
+		var err error
+		if to := (secrets.Target{Frame: frame, Field: *each.field, Origins: origins}); each.part == secrets.Code && !sub.mailed.IsZero() {
+			err = s.watch.FillCode(ctx, saved, sub.mailed, to)
+		} else {
+			err = s.watch.Fill(ctx, saved, each.part, to)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if step.Code != nil && step.Password == nil && s.sendsItself(ctx, sub) {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
+
+	"belay/browser/page"
 )
 
 const (
@@ -118,8 +120,15 @@ func (p *Page) conceal(ctx context.Context, input Input) (after func(), err erro
 	if input.Kind == "text" {
 		more = input.Text
 	}
+	if after, err = p.watch.ConcealTyping(ctx, more); err != nil || after != nil {
+		return after, err
+	}
+	if more == " " { // it ticks a box or presses a button
+		return func() {}, nil
+	}
+	_, _ = p.watch.Pages.Read(ctx, page.ReadOptions{}) // finds closed shadow roots, where the field may be
 	if after, err = p.watch.ConcealTyping(ctx, more); err == nil && after == nil {
-		err = errors.New("nothing was typed: first click the field that it is for")
+		err = errors.New("nothing was typed, because no field is chosen. First press the field in the picture")
 	}
 	return after, err
 }

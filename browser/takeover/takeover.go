@@ -5,7 +5,8 @@ package takeover
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -86,25 +87,30 @@ func (p *Page) Holder() string {
 	return ""
 }
 
-// Wait returns when the page is the agent's again.
+// Wait returns when the page is the agent's again, or fails when the agent is owed a reply.
 func (p *Page) Wait(ctx context.Context) error {
-	if h := p.current(); h != nil {
-		select {
-		case <-h.over:
-		case <-ctx.Done():
-			return errors.New("a person has taken over the page. Call again, and it waits until they hand it back")
-		}
+	h := p.current()
+	if h == nil {
+		return nil
 	}
-	return nil
+	ctx, done := p.watch.Run.WaitForPerson(ctx)
+	defer done()
+	select {
+	case <-h.over:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%s has taken over the page, so nothing was done. Call again, and it waits for them to hand it back", h.person)
+	}
 }
 
 // Take gives a person the page, once the call under way has ended. Later calls wait.
+// An owner can take it from someone else.
 func (p *Page) Take(ctx context.Context, person guard.Person) error {
 	return p.options.Gate.BetweenCalls(ctx, func() error {
 		switch holder := p.Holder(); {
 		case holder == person.Name:
 			return nil
-		case holder != "":
+		case holder != "" && person.Role != guard.Owner:
 			return Refusal(holder + " has this page already")
 		case p.watch.HandedOver():
 			return Refusal("a script drives this browser. It cannot be made to wait, and would see what you type")
@@ -112,10 +118,12 @@ func (p *Page) Take(ctx context.Context, person guard.Person) error {
 		if err := p.watch.Audited(audit.Entry{Event: "takeover.started", Actor: person.Name})(ctx, nil); err != nil {
 			return err
 		}
+		p.end(p.current(), person.Name+" took it")
 		h := &hold{person: person.Name, over: make(chan struct{}), unmute: p.watch.Pages.Mute()}
 		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.hold, h.lapse = h, time.AfterFunc(absence, func() { p.end(h) })
+		p.hold, h.lapse = h, time.AfterFunc(absence, func() { p.end(h, "they left") })
+		p.mu.Unlock()
+		p.watch.Run.TakenOver(person.Name)
 		return nil
 	})
 }
@@ -124,13 +132,13 @@ func (p *Page) Take(ctx context.Context, person guard.Person) error {
 func (p *Page) holdOf(person string) (*hold, error) {
 	h := p.current()
 	if h == nil || h.person != person {
-		return nil, Refusal("you do not have this page: reload to take it over")
+		return nil, Refusal("you do not have this page")
 	}
 	h.lapse.Reset(absence)
 	return h, nil
 }
 
-// HandBack ends a person's take-over.
+// HandBack ends a person's take-over, which answers the run's request for help.
 func (p *Page) HandBack(ctx context.Context, person string) error {
 	h, err := p.holdOf(person)
 	if err != nil {
@@ -138,14 +146,22 @@ func (p *Page) HandBack(ctx context.Context, person string) error {
 	}
 	p.watch.Pages.Settle(ctx)
 	p.options.Keep(ctx)
-	p.end(h)
+	p.end(h, "")
 	return nil
 }
 
-// Close ends any take-over, when the browser closes.
-func (p *Page) Close() { p.end(p.current()) }
+// Release takes the page from a person who has left the team.
+func (p *Page) Release(person string) {
+	if h := p.current(); h != nil && strings.EqualFold(h.person, person) {
+		p.end(h, "they were removed from the team")
+	}
+}
 
-func (p *Page) end(h *hold) {
+// Close ends any take-over, when the browser closes.
+func (p *Page) Close() { p.end(p.current(), "the browser closed") }
+
+// end ends a hold, if it still stands. why is empty when its person handed the page back.
+func (p *Page) end(h *hold, why string) {
 	p.mu.Lock()
 	ends := h != nil && p.hold == h
 	if ends {
@@ -158,8 +174,13 @@ func (p *Page) end(h *hold) {
 	h.lapse.Stop()
 	h.unmute()
 	run := p.watch.Run
-	p.watch.Log.Note(audit.Entry{Event: "takeover.ended", Actor: h.person, Room: run.Room(), Run: run.ID(), Connection: policy.BrowserConnection})
-	p.options.Gate.Note("A person took over the page and has handed it back. Look at it again.")
+	p.watch.Log.Note(audit.Entry{Event: "takeover.ended", Actor: h.person, Reason: why, Room: run.Room(), Run: run.ID(), Connection: policy.BrowserConnection})
+	p.options.Gate.Note("A person took over the page for a while. Look at it again.")
+	if why == "" {
+		run.HandedBack(h.person)
+	} else {
+		run.Released()
+	}
 	close(h.over)
 }
 

@@ -37,8 +37,14 @@ func signInRow(saved credentials.SignIn) []string {
 	if saved.HasTOTP {
 		notes = append(notes, "one-time codes")
 	}
+	if saved.CodeMail != nil {
+		notes = append(notes, "codes from "+saved.CodeMail.From+" at "+saved.CodeMail.Connection)
+	}
+	if saved.Weak {
+		notes = append(notes, "weak password")
+	}
 	if saved.Refused != nil {
-		notes = append(notes, "refused by "+saved.Refused.Origin)
+		notes = append(notes, saved.Refused.What()+" refused by "+saved.Refused.Origin)
 	}
 	return []string{saved.Name, saved.Username, strings.Join(places, ", "), strings.Join(notes, ", ")}
 }
@@ -65,6 +71,8 @@ func saveSignInCommand(adds bool) *cobra.Command {
 	username := flags.String("username", "", "the user name at the site")
 	destinations := flags.StringArray("destination", nil, "a site that it may go to, such as https://bank.example (repeat for more)")
 	codes := flags.Bool("totp", false, "ask for a key or otpauth: link for one-time codes; an empty answer removes it")
+	codeFrom := flags.String("code-from", "", "take one-time codes from mail by this sender, or by @DOMAIN; empty stops that")
+	codeMailbox := flags.String("code-mailbox", "", "the mail connection at which they arrive")
 	password := &adds
 	if adds {
 		cmd.Use, cmd.Short = "add NAME", "Save a sign-in"
@@ -72,7 +80,7 @@ func saveSignInCommand(adds bool) *cobra.Command {
 		_ = cmd.MarkFlagRequired("destination") // declared above
 	} else {
 		password = flags.Bool("new-password", false, "ask for a new password")
-		cmd.MarkFlagsOneRequired("username", "destination", "totp", "new-password")
+		cmd.MarkFlagsOneRequired("username", "destination", "totp", "new-password", "code-from")
 	}
 	return asPerson(cmd, func(cmd *cobra.Command, api *client.Client, args []string) (err error) {
 		if !adds {
@@ -84,6 +92,12 @@ func saveSignInCommand(adds bool) *cobra.Command {
 		if flags.Changed("username") {
 			body["username"] = *username
 		}
+		if flags.Changed("code-from") || flags.Changed("code-mailbox") {
+			if *codeFrom == "" && *codeMailbox != "" {
+				return wrongCall(errors.New("--code-mailbox needs --code-from, the sender of the codes"))
+			}
+			body["code_mail"] = credentials.CodeMail{Connection: *codeMailbox, From: *codeFrom}
+		}
 		if *password {
 			body["password"], err = readPassword(cmd, "The site's password", usesStdin(cmd))
 		}
@@ -93,7 +107,14 @@ func saveSignInCommand(adds bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return change(cmd, api, http.MethodPut, signInPath(args[0]), body, "Saved "+args[0]+".")
+		var reply struct{ Warning string }
+		if err := api.Do(cmd.Context(), http.MethodPut, signInPath(args[0]), body, &reply); err != nil {
+			return err
+		}
+		if reply.Warning != "" {
+			cmd.PrintErrln(reply.Warning)
+		}
+		return sayDone(cmd, "Saved "+args[0]+".")
 	})
 }
 

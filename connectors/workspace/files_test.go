@@ -189,7 +189,9 @@ func TestEditing(t *testing.T) {
 func TestASecretInAFileIsNeitherLostNorSpelledOut(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
-	defer r.Env.Vault.Hide(credentials.NewSecret("key-5c1f0a"))()
+	if err := r.Env.Vault.SetConnection(t.Context(), "other", map[string]credentials.Secret{"key": credentials.NewSecret("key-5c1f0a")}); err != nil {
+		t.Fatal(err)
+	}
 	r.WriteFile("settings", "KEY=key-5c1f0a\nMODE=test\n")
 	r.expect(r.Call("write_file", args("path", "settings", "content", "KEY=[redacted]\nMODE=live\n")), guard.Failed, "use edit_file")
 	r.expect(r.Call("edit_file", args("path", "settings", "edits", []edit{{"KEY=key-5", "x"}})), guard.Failed, "not in the file")

@@ -21,6 +21,7 @@ type pattern struct {
 	text string
 	// Base64 shares its first and last characters between the secret and its neighbours.
 	sharesFirst, sharesLast bool
+	doubt                   Doubt
 }
 
 var (
@@ -30,7 +31,10 @@ var (
 	urlAlphabet  = strings.NewReplacer("+", "-", "/", "_")
 )
 
-func patternsOf(secret string) []pattern {
+func patternsOf(secret string, doubt Doubt) []pattern {
+	if !Weak(secret) {
+		doubt = Anywhere
+	}
 	var patterns []pattern
 	add := func(p pattern) {
 		p.text = collapse(p.text)
@@ -39,11 +43,14 @@ func patternsOf(secret string) []pattern {
 		}
 	}
 	for _, text := range spellings(secret) {
-		add(pattern{text: text})
+		add(pattern{text: text, doubt: doubt})
 	}
 	digits := hex.EncodeToString([]byte(secret))
-	add(pattern{text: digits})
-	add(pattern{text: strings.ToUpper(digits)})
+	add(pattern{text: digits, doubt: doubt})
+	add(pattern{text: strings.ToUpper(digits), doubt: doubt})
+	if doubt == Labelled {
+		return patterns // a few characters of base64 are in many an id
+	}
 	form, once := url.QueryEscape(secret), base64At(secret, 0).text
 	for _, inner := range distinct(secret, legacy(secret), jsonEscaper.Replace(secret), form, uriComponent.Replace(form), once, base64At(legacy(secret), 0).text) {
 		for offset := range 3 {

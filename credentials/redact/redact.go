@@ -28,18 +28,23 @@ type Matcher struct {
 	starts   *filter
 }
 
-// New returns a Matcher for the secrets that are Findable.
-func New(secrets ...string) *Matcher {
+// New returns a Matcher that finds the secrets that are Findable anywhere.
+func New(secrets ...string) *Matcher { return Doubting(map[Doubt][]string{Anywhere: secrets}) }
+
+// Doubting is New, with a doubt for those of the secrets that are weak.
+func Doubting(secrets map[Doubt][]string) *Matcher {
 	var patterns []pattern
-	for _, secret := range secrets {
-		if Findable(secret) {
-			patterns = append(patterns, patternsOf(secret)...)
+	for doubt, some := range secrets {
+		for _, secret := range some {
+			if Findable(secret) {
+				patterns = append(patterns, patternsOf(secret, doubt)...)
+			}
 		}
 	}
 	if len(patterns) == 0 {
 		return nil
 	}
-	slices.SortFunc(patterns, func(a, b pattern) int { return strings.Compare(a.text, b.text) })
+	slices.SortFunc(patterns, func(a, b pattern) int { return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.doubt, b.doubt)) })
 	m := &Matcher{
 		patterns: slices.CompactFunc(patterns, func(a, b pattern) bool { return a.text == b.text }),
 		starts:   new(filter),

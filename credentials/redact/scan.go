@@ -236,6 +236,9 @@ func (s *search) note(now state) {
 		return
 	}
 	found := span{s.start, now.at}
+	if !p.doubt.fits(s.text, found) {
+		return
+	}
 	if whole && p.sharesFirst && found.start > 0 && isAlphanumeric(s.text[found.start-1]) {
 		found.start--
 	}

@@ -8,7 +8,9 @@ const byID = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 function control(remote) {
   const api = remote.dataset.api ?? '';
   const picture = /** @type {HTMLImageElement} */ (byID('remote-picture'));
-  /** @type {object[]} */
+  const problem = byID('remote-problem');
+  const address = byID('remote-address');
+  /** @type {{input: object, done?: () => void}[]} */
   const waiting = [];
   let sending = false;
   let problemUntil = 0;
@@ -17,15 +19,22 @@ function control(remote) {
   function report(text) {
     if (!text && Date.now() < problemUntil) return;
     problemUntil = text ? Date.now() + 5000 : 0;
-    Object.assign(byID('remote-problem'), { textContent: sentence(text), hidden: !text });
+    Object.assign(problem, { textContent: sentence(text), hidden: !text });
   }
 
-  /** @param {object} input */
-  async function send(input) {
-    waiting.push(input);
+  /**
+   * @param {object} input
+   * @param {() => void} [done] called if the page got it
+   */
+  async function send(input, done) {
+    waiting.push({ input, done });
     if (sending) return;
     sending = true;
-    while (waiting.length) await call('POST', `${api}/input`, { inputs: waiting.splice(0, 100) }).catch((error) => report(error.message));
+    while (waiting.length) {
+      const batch = waiting.splice(0, 100);
+      const given = await call('POST', `${api}/input`, { inputs: batch.map(({ input }) => input) }).then(() => true, (error) => report(error.message));
+      if (given) for (const { done } of batch) done?.();
+    }
     sending = false;
   }
 
@@ -68,8 +77,11 @@ function control(remote) {
   byID('remote-text').addEventListener('submit', (event) => {
     event.preventDefault();
     const field = /** @type {HTMLInputElement} */ (remote.querySelector('[name=text]'));
-    send({ kind: 'text', text: field.value });
-    field.value = '';
+    if (!field.value) return report('first enter the text to type');
+    send({ kind: 'text', text: field.value }, () => {
+      field.value = '';
+      problemUntil = 0;
+    });
   });
   remote.addEventListener('click', (event) => {
     const button = /** @type {HTMLElement} */ (event.target);
@@ -93,11 +105,12 @@ function control(remote) {
   }
 
   async function watch() {
+    if (!remote.isConnected) return;
     let pause = document.hidden ? 2000 : 120;
     try {
       const screen = await call('POST', `${api}/screen`);
       if (screen.picture) await show(screen.picture);
-      byID('remote-address').textContent = screen.address;
+      address.textContent = screen.address;
       report(screen.problem ?? '');
     } catch (error) {
       report(/** @type {Error} */ (error).message);
@@ -108,4 +121,13 @@ function control(remote) {
   watch();
 }
 
-if (document.getElementById('remote')) control(byID('remote'));
+const template = document.querySelector('#remote-place template');
+if (template instanceof HTMLTemplateElement) {
+  template.after(template.content.cloneNode(true));
+  control(byID('remote'));
+  // On a phone a new card would be out of sight, above the page that waits for it.
+  new MutationObserver((changes) => {
+    const card = changes.flatMap((change) => [...change.addedNodes]).find((node) => node instanceof Element && node.matches('.card'));
+    if (card instanceof Element) card.scrollIntoView({ block: 'start' });
+  }).observe(byID('wanted'), { childList: true });
+}

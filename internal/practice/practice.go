@@ -44,6 +44,8 @@ type Site struct {
 	mu       sync.Mutex
 	bills    []Bill
 	payments []Payment
+	deliver  func(message string) // see MailCodes
+	code     string               // the one that was last mailed, until it is used
 }
 
 // Start serves the portal. With signIn, /bills is behind a form that takes Username and Password.
@@ -68,6 +70,7 @@ func Start(signIn bool) (*Site, error) {
 	mux.Handle("GET /{$}", http.RedirectHandler("/bills", http.StatusFound))
 	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) { s.render(w, "sign-in", "") })
 	mux.HandleFunc("POST /sign-in", s.signIn)
+	mux.HandleFunc("POST /sign-in/code", s.checkCode)
 	mux.HandleFunc("GET /bills", s.private(s.list))
 	mux.HandleFunc("GET /invoices/{file}", s.private(s.invoice))
 	mux.HandleFunc("POST /payments", s.private(s.pay))
@@ -108,6 +111,14 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 		s.render(w, "sign-in", "That user name or password is wrong.")
 		return
 	}
+	if s.mailCode() {
+		s.render(w, "code", "")
+		return
+	}
+	s.admit(w, r)
+}
+
+func (s *Site) admit(w http.ResponseWriter, r *http.Request) {
 	http.SetCookie(w, &http.Cookie{Name: "session", Value: s.session, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
 	http.Redirect(w, r, "/bills", http.StatusSeeOther)
 }

@@ -215,6 +215,11 @@ func (f *Field) takesPassword() bool {
 	return f.Type == "password" || f.Type == "text" && (f.Masked || f.Autocomplete == "current-password" || passwordName.is(f.Label))
 }
 
+// TakesPaymentDetail reports whether the field is for a sum or a payee, which whoever approves it must see.
+func (f *Field) TakesPaymentDetail() bool {
+	return payment.in(f.Label, f.Hints) && !f.takesPassword() && !anyCode.in(f.Label, f.Hints) && !f.TakesCode()
+}
+
 // TakesCode reports whether the field says that it is for a one-time code.
 func (f *Field) TakesCode() bool {
 	typed := slices.Contains([]string{"text", "tel", "number", "password"}, f.Type)

@@ -67,6 +67,16 @@ func (s Tab) WantsSecondFactor() bool {
 	return len(text) < briefPage && secondFactor.in(text) && !greeting.in(text) && !s.OffersSignOut()
 }
 
+// DemandsCaptcha reports whether the tab has come to speak of a CAPTCHA, and not of a wrong password.
+func (s Tab) DemandsCaptcha(before Tab) bool {
+	return s.count(captcha) > before.count(captcha) && s.count(wrongSecret) <= before.count(wrongSecret)
+}
+
+// IsCaptcha reports whether the page is a CAPTCHA and little else.
+func (s Tab) IsCaptcha() bool {
+	return s.Step == nil && len(s.Views[0].Text) < briefPage && s.count(captcha) > 0 && !s.OffersSignOut()
+}
+
 func (s *Step) stage() int {
 	switch {
 	case s.Code != nil:

@@ -62,10 +62,10 @@ func (p Script) Value(ctx context.Context, frame, node string) (value string, se
 	return reply.Value, reply.Sealed, err
 }
 
-// SealFocused seals the field that has the keyboard, and returns its node if it is in this frame.
-func (p Script) SealFocused(ctx context.Context, frame string) (node string, err error) {
-	err = p(ctx, frame, source, &node, "sealFocused")
-	return node, err
+// Focused names the field that has the keyboard. Its Node is empty if none in this frame has.
+func (p Script) Focused(ctx context.Context, frame string) (field Field, err error) {
+	err = p(ctx, frame, source, &field, "focused")
+	return field, err
 }
 
 // Typed returns the text of a field, or of the row of boxes that it starts.

@@ -231,7 +231,7 @@ function signIn(operation, ...args) {
     field: (node) => fieldFacts(input(node)),
 
     /** @param {string} node */
-    seal: (node) => boxesWith(input(node)).forEach(seal),
+    seal: (node) => boxesWith(reader.element(node) ?? input(node)).forEach(seal),
 
     /**
      * @param {{ node: string, origin: string, action: string }} checked the field as it was when its destinations were checked
@@ -259,11 +259,11 @@ function signIn(operation, ...args) {
       return { sealed: el !== undefined && reader.given?.has(el) === true, value: el?.matches('input, textarea, [contenteditable]') ? valueOf(el) : '' };
     },
 
-    /** Seals the field that a person is about to type in. */
-    sealFocused() {
+    /** Names the field that has the keyboard, or the first of its boxes. */
+    focused() {
       const field = document.hasFocus() ? focused() : undefined;
-      if (field) boxesWith(field).forEach(seal);
-      return field ? reader.node(boxesWith(field)[0] ?? field) : '';
+      if (!field?.matches(`${FIELDS}, [contenteditable]`)) return {};
+      return { node: reader.node(boxesWith(field)[0] ?? field), type: Reflect.get(field, 'type'), label: reader.name(field).slice(0, 200), hints: attributes(field, 'name', 'id') };
     },
 
     /** @param {string} node */

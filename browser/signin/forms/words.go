@@ -120,6 +120,9 @@ var (
 	// onlyCode is the whole name of a field for a code that is not said to be of another kind, such as a gift code.
 	onlyCode = phrases(`(enter )?((the|your) )?((security|access|confirmation) )?(code|token|pin|código|codice|kod|код)( (code|token|pin))*$`, "^(コード|验证码|코드)$")
 
+	// otherCode is a code that signs nobody in.
+	otherCode = phrases(`(zip|post(al)?|promo(tion(al)?)?|discount|coupon|gift|voucher|area|sort|tax|error|tracking|product|customer) ?code`, "")
+
 	// sentCode is said of a code that only a person can fetch.
 	sentCode = phrases(`sent\b|texted|e?mailed|sms\b|text message|gesendet|envoyé|enviad|inviato|отправ`, "送信しました|已发送")
 
@@ -135,6 +138,7 @@ var (
 	wrongSecret = phrases(`
 		(incorrect|invalid|wrong|bad|unknown) (\pL+ ){0,4}(password|credentials|login|username)
 		(password|credentials|details) (\pL+ ){0,4}(incorrect|invalid|wrong|not (valid|correct|right|match|recogni[sz]ed))
+		(incorrect|invalid|wrong|expired) ((one time|verification|authentication|security) )?code\b|(that|the|this|your) code (is|was|has) (incorrect|invalid|wrong|expired|not valid)
 		(couldn t|could not|unable to) (sign|log) (you )?in\b
 		(login|log in|sign in|authentication) (has )?(failed|incorrect|unsuccessful)|enter (a|the) correct (\pL+ ){0,3}password
 		(falsches|ungültiges) passwort|passwort (\pL+ ){0,2}(falsch|ungültig)|mot de passe (\pL+ ){0,2}(incorrect|invalide)
