@@ -14,6 +14,7 @@ import (
 	"belay/browser"
 	"belay/checkup"
 	"belay/connectors"
+	"belay/credentials"
 	"belay/daemon"
 	"belay/guard"
 	"belay/guard/policy"
@@ -73,7 +74,7 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	defer func() { err = errors.Join(err, stores.Close()) }()
 
 	dry := guard.NewDry(&cfg, stored)
-	browsers := browser.NewPool(browser.Outside{OwnPorts: s.ownPorts, Config: dry.Config, Route: egress.New(dry.Config, stores.Vault.ProxyPassword)})
+	browsers := browser.NewPool(browser.Outside{OwnPorts: s.ownPorts, Config: dry.Config, Route: egress.New(dry.Config, s.proxyPassword)})
 	defer browsers.Close()
 	// Connections only describe calls here, so they may see the real workspace, and must know the real home.
 	registry := connectors.NewRegistry(connectors.Env{
@@ -84,6 +85,18 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	door := agent.New(agent.Options{Home: dir, DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Guard: dry, Browsers: browsers, Registry: registry})
 	defer door.Close()
 	return use(&checkup.Bench{Door: door, Tools: tools})
+}
+
+// proxyPassword reads the home's vault, since nothing can be reached without that one secret.
+func (s Subject) proxyPassword(ctx context.Context, proxy string) (password string, err error) {
+	err = withDatabase(ctx, s.Home, func(db *store.DB) error {
+		vault, err := credentials.Open(ctx, db, s.Home)
+		if err == nil {
+			password, err = vault.ProxyPassword(ctx, proxy)
+		}
+		return err
+	})
+	return password, err
 }
 
 func (s Subject) ownPorts() []int { return []int{listenPort(s.Config)} }

@@ -16,6 +16,7 @@ import (
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
+	"belay/internal/egress"
 )
 
 // ErrUnexplained means that what was asked about is not an action that can be judged.
@@ -134,7 +135,9 @@ func findTool(ctx context.Context, cfg *config.Config, registry *connectors.Regi
 
 // offlineRegistry opens the connections for a command that only checks or describes.
 func offlineRegistry(s *daemon.Stores) *connectors.Registry {
+	inForce := func() *config.Config { return s.Config }
 	return connectors.NewRegistry(connectors.Env{
-		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: func() *config.Config { return s.Config }, Home: s.Home, OwnPorts: Subject{s.Home, s.Config}.ownPorts,
+		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: inForce, Home: s.Home, OwnPorts: Subject{s.Home, s.Config}.ownPorts,
+		Route: egress.New(inForce, s.Vault.ProxyPassword),
 	}, daemon.ConnectorTypes()...)
 }

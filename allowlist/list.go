@@ -3,6 +3,7 @@
 package allowlist
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -27,6 +28,8 @@ type Match struct {
 	Reason  string // why, in either case
 	Upgrade bool   // it is allowed only as Address.Upgraded, and must not be sent as it is
 	Private bool   // the name may resolve to a private address
+
+	ClientCertificate string // the file of the one to present, if any
 }
 
 // entry is a rule with what its site's entry says.
@@ -36,6 +39,8 @@ type entry struct {
 	assets  table
 	reads   []read
 	safe    []string
+
+	clientCertificate string
 }
 
 type table map[pattern][]*entry
@@ -65,7 +70,7 @@ func (t table) match(a Address, role string) Match {
 		if !m.Allowed {
 			m = Match{Allowed: true, Rule: e.rule, Reason: "the " + role + " " + e.rule + " allows it"}
 		}
-		m.Private = m.Private || e.private
+		m.Private, m.ClientCertificate = m.Private || e.private, cmp.Or(m.ClientCertificate, e.clientCertificate)
 	}
 	if !m.Allowed && !a.Secure() && a.Port == defaultPort(false) {
 		if m = t.match(a.Upgraded(), role); m.Allowed {
@@ -91,7 +96,7 @@ func (l *List) add(site config.Site) error {
 	if err != nil {
 		return config.Errorf(site.Line, "the site %s: %w", quote(site.Rule), err)
 	}
-	e := &entry{rule: r.text, private: site.Private}
+	e := &entry{rule: r.text, private: site.Private, clientCertificate: site.ClientCertificate}
 	l.sites.add(r, e)
 	l.hosts[r.patterns[0].host] = r.text
 	if len(site.Assets) > 0 {

@@ -10,6 +10,7 @@ import (
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
+	"belay/internal/egress"
 	"belay/internal/home"
 	"belay/internal/store"
 	"belay/internal/workdir"
@@ -23,6 +24,7 @@ type Env struct {
 	Config   func() *config.Config // the one in force
 	Home     home.Dir
 	OwnPorts func() []int
+	Route    *egress.Route // every connection's way out
 
 	// These are the guard's methods of the same names. Each may be nil.
 	Settle        func(ctx context.Context, cardID string, outcome guard.Outcome) error

@@ -75,7 +75,7 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 	c.Route = egress.New(c.Guard.Config, s.Vault.ProxyPassword)
 	c.browsers = browser.NewPool(browser.Outside{OwnPorts: c.ownPorts, Config: c.Guard.Config, Route: c.Route})
 	c.Registry = connectors.NewRegistry(connectors.Env{
-		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home,
+		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home, Route: c.Route,
 		Settle: c.Guard.Settle, Redefined: c.Guard.Redefined, Switched: c.Guard.Switched, WithdrawCards: c.Guard.WithdrawCards,
 		OwnPorts: func() []int { return append(c.ownPorts(), wall.Ports()...) },
 	}, ConnectorTypes()...)

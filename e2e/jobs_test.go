@@ -18,7 +18,6 @@ import (
 	"belay/connectors/quickbooks/fake"
 	"belay/e2e/rig"
 	"belay/internal/practice"
-	"belay/internal/testca"
 	"belay/jobs"
 	"belay/jobs/prompt/prompttest"
 )
@@ -310,7 +309,7 @@ jobs:
 
 func TestNotificationsCarryALinkAndNoValues(t *testing.T) {
 	t.Parallel()
-	site, hooks, mail := rig.NewSite(t), rig.NewSiteOver(t, testca.HTTP), emailtest.Start(t)
+	site, hooks, mail := rig.NewSite(t), rig.NewSite(t), emailtest.Start(t)
 	var attempts atomic.Int32
 	hooks.Handle("/flaky", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if attempts.Add(1) == 1 {

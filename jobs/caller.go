@@ -86,7 +86,7 @@ func (e *execution) runPrompt(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return e.plan.model.Run(ctx, prompt.Task{
-		Prompt: e.plan.Prompt, Now: e.localTime(), Key: key, Tools: e.run.Tools(), MaxSteps: e.plan.MaxSteps, MaxTokens: e.plan.MaxTokens,
+		Prompt: e.plan.Prompt, Now: e.localTime(), Key: key, Route: e.s.Route, Tools: e.run.Tools(), MaxSteps: e.plan.MaxSteps, MaxTokens: e.plan.MaxTokens,
 		Call: func(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
 			outcome := e.Call(ctx, tool, args)
 			e.tally.Count(outcome) // a failed call is the model's to deal with

@@ -15,6 +15,7 @@ import (
 	"belay/connectors"
 	"belay/guard"
 	"belay/internal/config"
+	"belay/internal/egress"
 )
 
 const (
@@ -30,6 +31,7 @@ type Options struct {
 	Recorder *recording.Recorder
 	Types    []connectors.Type
 	OwnPorts func() []int
+	Route    *egress.Route
 	Cards    <-chan guard.Card // each that people should hear of
 	Now      func() time.Time  // may be left out
 }

@@ -182,7 +182,7 @@ func (s *Scheduler) post(ctx context.Context, name string, receiver config.Recei
 	if err != nil {
 		return err
 	}
-	return notify.Post(ctx, receiver, secret, m, s.Now())
+	return notify.Post(ctx, s.Route.Client(), receiver, secret, m, s.Now())
 }
 
 // Receiver is an entry of "notify", with how its last notification went.

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -10,26 +11,21 @@ import (
 	"belay/credentials"
 	"belay/guard"
 	"belay/internal/config"
+	"belay/internal/egress"
 	"belay/jobs/internal/endpoint"
 	"belay/jobs/notify"
 )
 
 // Secret is a place in the vault that belay.yaml calls for: a model's key, a receiver's secret,
-// or a variable of a command job. It does not hold the value.
+// a variable of a command job, or the proxy's password. It does not hold the value.
 type Secret struct {
-	Name  string `json:"name"` // models.NAME, notify.NAME or jobs.NAME.VARIABLE
+	Name  string `json:"name"` // models.NAME, notify.NAME, jobs.NAME.VARIABLE or proxy.password
 	What  string `json:"what"`
 	Saved bool   `json:"saved"`
 
 	destination string // where it is sent; a value saved for one destination never goes to another
 	receiver    config.Receiver
 }
-
-// In the vault, a secret is stored like a connection whose name no connection can have.
-const (
-	valueField       = "secret"
-	destinationField = "destination_id" // the ending keeps the redactor from masking it
-)
 
 func originOf(address config.Located) string {
 	parsed, err := endpoint.Parse(address.Text)
@@ -55,6 +51,9 @@ func variableSecret(job, variable string) Secret {
 func secretsOf(cfg *config.Config) map[string]Secret {
 	secrets := map[string]Secret{}
 	add := func(secret Secret) { secrets[secret.Name] = secret }
+	if proxy, err := url.Parse(cfg.Proxy); err == nil && proxy.User != nil {
+		add(Secret{Name: credentials.ProxySecret, What: "password of the proxy", destination: egress.Origin(proxy)})
+	}
 	for name, model := range cfg.Models {
 		add(modelSecret(name, model))
 	}
@@ -76,7 +75,7 @@ func (s *Scheduler) Secrets(ctx context.Context) ([]Secret, error) {
 	secrets, list := secretsOf(s.Guard.Config()), []Secret{}
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		secret := secrets[name]
-		value, err := s.readSecret(ctx, secret)
+		value, err := s.Vault.Bound(ctx, secret.Name, secret.destination)
 		if err != nil {
 			return nil, err
 		}
@@ -98,11 +97,11 @@ func (s *Scheduler) secretNamed(name string) (Secret, error) {
 
 // DeleteSecret removes a secret, also one that belay.yaml no longer calls for.
 func (s *Scheduler) DeleteSecret(ctx context.Context, actor, name string) error {
-	fields, err := s.Vault.Connection(ctx, name)
+	saved, err := s.Vault.HasBound(ctx, name)
 	if err != nil {
 		return err
 	}
-	if fields[destinationField].IsZero() {
+	if !saved {
 		return guard.Problemf(guard.ErrNotFound, "no secret %q is saved", name)
 	}
 	if err := s.Log.Commit(ctx, nil, audit.Entry{Event: "secret.deleted", Actor: actor, Subject: name}); err != nil {
@@ -126,20 +125,12 @@ func (s *Scheduler) SetSecret(ctx context.Context, actor, name string, value cre
 	if err := s.Log.Commit(ctx, nil, audit.Entry{Event: "secret.saved", Actor: actor, Subject: name, Account: secret.destination}); err != nil {
 		return err
 	}
-	return s.Vault.SetConnection(ctx, name, map[string]credentials.Secret{valueField: value, destinationField: credentials.NewSecret(secret.destination)})
-}
-
-func (s *Scheduler) readSecret(ctx context.Context, secret Secret) (credentials.Secret, error) {
-	fields, err := s.Vault.Connection(ctx, secret.Name)
-	if err != nil || fields[destinationField].Reveal() != secret.destination {
-		return credentials.Secret{}, err
-	}
-	return fields[valueField], nil
+	return s.Vault.SetBound(ctx, name, secret.destination, value)
 }
 
 // useSecret records a use, and only then gives the value. That is empty if none is saved.
 func (s *Scheduler) useSecret(ctx context.Context, secret Secret, run string) (credentials.Secret, error) {
-	value, err := s.readSecret(ctx, secret)
+	value, err := s.Vault.Bound(ctx, secret.Name, secret.destination)
 	if err == nil && !value.IsZero() {
 		err = s.Log.Commit(ctx, nil, audit.Entry{Event: "secret.used", Run: run, Subject: secret.Name, Account: secret.destination})
 	}

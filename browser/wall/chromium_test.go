@@ -55,9 +55,12 @@ func (b *tab) call(request proto.Request, result any) {
 	must(b.t, b.conn.Call(ctx, b.session, request, result))
 }
 
-func (b *tab) open(address string) {
-	b.call(proto.PageNavigate{URL: address}, nil)
+// open returns the network's error, if there was one.
+func (b *tab) open(address string) string {
+	var reply proto.PageNavigateResult
+	b.call(proto.PageNavigate{URL: address}, &reply)
 	<-b.loaded
+	return reply.ErrorText
 }
 
 func (b *tab) run(format string, args ...any) string {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"sync"
 	"syscall"
@@ -23,8 +24,8 @@ const (
 	maxRemembered = 4096                   // names, and failures
 )
 
-// dialer resolves a name once and connects only to addresses that it has checked.
-type dialer struct {
+// Dialer resolves a name once and connects only to addresses that it has checked, or else to the office's proxy.
+type Dialer struct {
 	resolver Resolver
 	route    *egress.Route
 	ownPorts func() []int
@@ -38,13 +39,40 @@ type answer struct {
 	at        time.Time
 }
 
-func newDialer(n Network) *dialer {
-	return &dialer{resolver: cmp.Or(n.Resolver, Resolver(net.DefaultResolver)), route: n.Route, ownPorts: n.OwnPorts, names: map[string]answer{}}
+// NewDialer returns a dialer for n.
+func NewDialer(n Network) *Dialer {
+	return &Dialer{resolver: cmp.Or(n.Resolver, Resolver(net.DefaultResolver)), route: n.Route, ownPorts: n.OwnPorts, names: map[string]answer{}}
 }
 
-func (d *dialer) dial(ctx context.Context, a allowlist.Address, mayBePrivate bool) (net.Conn, error) {
+// Dial connects to an address that the list has admitted.
+func (d *Dialer) Dial(ctx context.Context, a allowlist.Address, mayBePrivate bool) (net.Conn, error) {
+	proxy, err := d.route.Proxy(ctx, a.HostPort(), false)
+	if err != nil {
+		return nil, err
+	}
+	return d.dial(ctx, a, mayBePrivate, proxy, false)
+}
+
+// dial goes through proxy unless that is nil. With forwarded, the caller will send it plain requests, in no tunnel.
+func (d *Dialer) dial(ctx context.Context, a allowlist.Address, mayBePrivate bool, proxy *url.URL, forwarded bool) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	if proxy == nil {
+		return d.dialDirectly(ctx, a, mayBePrivate)
+	}
+	// The proxy looks the name up, and in many offices nothing else can. But one on this machine could reach belay.
+	if d.ownPort(a.Port) {
+		if _, err := d.checked(ctx, a, true); errors.Is(err, errOwnPort) {
+			return nil, err
+		}
+	}
+	if forwarded {
+		return d.route.DialProxy(ctx, proxy)
+	}
+	return d.route.Tunnel(ctx, proxy, a.HostPort())
+}
+
+func (d *Dialer) dialDirectly(ctx context.Context, a allowlist.Address, mayBePrivate bool) (net.Conn, error) {
 	addresses, err := d.checked(ctx, a, mayBePrivate)
 	if err != nil {
 		return nil, err
@@ -60,7 +88,7 @@ func (d *dialer) dial(ctx context.Context, a allowlist.Address, mayBePrivate boo
 }
 
 // checked returns a's addresses if every one of them may be dialled.
-func (d *dialer) checked(ctx context.Context, a allowlist.Address, mayBePrivate bool) ([]netip.Addr, error) {
+func (d *Dialer) checked(ctx context.Context, a allowlist.Address, mayBePrivate bool) ([]netip.Addr, error) {
 	addresses := fixedAddresses(a)
 	mayBePrivate = mayBePrivate || addresses != nil // whoever listed it knew where it leads
 	if addresses == nil {
@@ -72,7 +100,7 @@ func (d *dialer) checked(ctx context.Context, a allowlist.Address, mayBePrivate 
 	for _, ip := range addresses {
 		switch {
 		case d.own(ip, a.Port):
-			return nil, fmt.Errorf("%s is one of belay's own ports, which no rule can open", a.HostPort())
+			return nil, fmt.Errorf("%s is %w", a.HostPort(), errOwnPort)
 		case !mayBePrivate && isPrivate(ip):
 			return nil, fmt.Errorf("%s resolves to the private address %s; if that is meant, give its entry in belay.yaml private: true", a.Host, ip)
 		}
@@ -91,7 +119,7 @@ func fixedAddresses(a allowlist.Address) []netip.Addr {
 	return nil
 }
 
-func (d *dialer) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
+func (d *Dialer) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
 	d.mu.Lock()
 	known := d.names[host]
 	d.mu.Unlock()
@@ -165,9 +193,21 @@ func race(ctx context.Context, addresses []netip.Addr, port uint16) (net.Conn, e
 	}
 }
 
+var errOwnPort = errors.New("one of belay's own ports, which no rule can open")
+
+// Own reports whether a is plainly one of belay's ports. A name that hides one is refused when it is looked up.
+func (d *Dialer) Own(a allowlist.Address) bool {
+	return slices.ContainsFunc(fixedAddresses(a), func(ip netip.Addr) bool { return d.own(ip, a.Port) })
+}
+
+func (d *Dialer) ownPort(port int) bool {
+	_, isWall := wallPorts.Load(port)
+	return isWall || d.ownPorts != nil && slices.Contains(d.ownPorts(), port)
+}
+
 // own reports whether ip and port would reach belay itself.
-func (d *dialer) own(ip netip.Addr, port int) bool {
-	if _, isWall := wallPorts.Load(port); !isWall && (d.ownPorts == nil || !slices.Contains(d.ownPorts(), port)) {
+func (d *Dialer) own(ip netip.Addr, port int) bool {
+	if !d.ownPort(port) {
 		return false
 	}
 	if ip = embedded(ip); ip.IsLoopback() || ip.IsUnspecified() {

@@ -16,7 +16,13 @@ type link struct {
 	browser net.Conn
 	in      *bufio.Reader // reads browser
 	cut     context.CancelFunc
-	private atomic.Bool // it was dialled with leave to reach a private address
+	dialled atomic.Pointer[allowlist.Match] // the list's answer at that time
+}
+
+// outranks reports whether the link was dialled with a right that m no longer gives.
+func (l *link) outranks(m allowlist.Match) bool {
+	was := l.dialled.Load()
+	return was != nil && (was.Private && !m.Private || was.ClientCertificate != m.ClientCertificate)
 }
 
 func (w *Wall) serve(ctx context.Context, conn net.Conn, serve func(*link, context.Context)) {
@@ -46,9 +52,13 @@ func (l *link) admit(a allowlist.Address) (Gate, allowlist.Match, error) {
 
 // dial connects to an admitted address. The connection closes when ctx ends.
 func (l *link) dial(ctx context.Context, a allowlist.Address, m allowlist.Match) (net.Conn, error) {
-	l.private.Store(m.Private)
+	return l.dialWith(ctx, a, m, func() (net.Conn, error) { return l.wall.dialer.Dial(ctx, a, m.Private) })
+}
+
+func (l *link) dialWith(ctx context.Context, a allowlist.Address, m allowlist.Match, dial func() (net.Conn, error)) (net.Conn, error) {
+	l.dialled.Store(&m)
 	closed := l.wall.opening(a)
-	server, err := l.wall.dialer.dial(ctx, a, m.Private)
+	server, err := dial()
 	if l.wall.note(a, err) != nil {
 		closed(false)
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -98,18 +97,7 @@ func (l *link) dialSocket(ctx context.Context, a allowlist.Address, m allowlist.
 	if err != nil || !a.Secure() {
 		return server, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	settings, err := l.wall.dialer.route.TLS(a.Host)
-	if err != nil {
-		return nil, l.wall.note(a, err)
-	}
-	settings.NextProtos = []string{"http/1.1"}
-	secure := tls.Client(server, settings)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		return nil, l.wall.note(a, fmt.Errorf("no secure connection to %s: %w", a.Host, err))
-	}
-	return secure, nil
+	return l.secure(ctx, server, a, m)
 }
 
 // shakeHands passes on the handshake and its reply, and reports whether the socket opened.

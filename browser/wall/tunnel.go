@@ -58,6 +58,9 @@ func (l *link) serveTunnel(ctx context.Context, target string) {
 	} else {
 		server, err = l.dial(ctx, a, m)
 	}
+	if err == nil && m.ClientCertificate != "" {
+		server, err = l.presentCertificate(ctx, server, a, m)
+	}
 	if err != nil {
 		l.answer("502 Bad Gateway")
 		return

@@ -1,6 +1,6 @@
 // Package wall is a browser's only way out: a proxy that refuses every address that its gate does not admit.
 // It looks up no name that was not admitted, dials only the addresses that it checked, and never
-// reaches belay's own ports. It judges nothing itself, and never sees inside HTTPS.
+// reaches belay's own ports. It judges nothing itself, and reads no HTTPS request.
 package wall
 
 import (
@@ -11,7 +11,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,7 +55,7 @@ type Network struct {
 
 // Wall serves one browser. It refuses everything until Open.
 type Wall struct {
-	dialer       *dialer
+	dialer       *Dialer
 	web, sockets net.Listener
 	identity     *tls.Config
 	spki         string
@@ -86,7 +85,7 @@ func Ports() []int {
 
 // New starts a wall on loopback, in front of n.
 func New(n Network) (*Wall, error) {
-	w := &Wall{dialer: newDialer(n), links: map[*link]allowlist.Address{}, changes: map[*change]bool{}, histories: map[string]*history{}}
+	w := &Wall{dialer: NewDialer(n), links: map[*link]allowlist.Address{}, changes: map[*change]bool{}, histories: map[string]*history{}}
 	var err error
 	if w.identity, w.spki, err = throwawayIdentity(); err != nil {
 		return nil, err
@@ -134,7 +133,7 @@ func (w *Wall) Proxy() string { return w.web.Addr().String() }
 // SocketProxy returns the host and port for WebSockets.
 func (w *Wall) SocketProxy() string { return w.sockets.Addr().String() }
 
-// SPKI returns the hash of the key that ends a socket's TLS, for the browser to trust.
+// SPKI returns the hash of the key with which the wall ends TLS, for the browser to trust.
 func (w *Wall) SPKI() string { return w.spki }
 
 // Open lets through what g admits.
@@ -151,10 +150,8 @@ func (w *Wall) Close() error {
 	return nil
 }
 
-// Own reports whether a is plainly one of belay's ports. A name that hides one is refused when it is looked up.
-func (w *Wall) Own(a allowlist.Address) bool {
-	return slices.ContainsFunc(fixedAddresses(a), func(ip netip.Addr) bool { return w.dialer.own(ip, a.Port) })
-}
+// Own reports whether a is plainly one of belay's ports.
+func (w *Wall) Own(a allowlist.Address) bool { return w.dialer.Own(a) }
 
 // Recheck cuts the connections that the gate no longer admits.
 func (w *Wall) Recheck() {
@@ -162,7 +159,7 @@ func (w *Wall) Recheck() {
 	gate, links := w.gate, maps.Clone(w.links)
 	w.mu.Unlock()
 	for l, a := range links {
-		if m, err := admit(gate, a); err != nil || l.private.Load() && !m.Private {
+		if m, err := admit(gate, a); err != nil || l.outranks(m) {
 			l.cut()
 		}
 	}

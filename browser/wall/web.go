@@ -7,11 +7,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"belay/allowlist"
+	"belay/internal/egress"
 )
 
 // The wall never makes up a status that a page or the gate could take for the site's.
@@ -48,7 +50,9 @@ func (l *link) serveWeb(ctx context.Context) {
 		}
 		if l.forward(current, a, request) != nil {
 			// The server may have answered early, as to a file that is too large: let that arrive.
-			_ = current.server.(*net.TCPConn).CloseWrite()
+			if server, ok := current.server.(interface{ CloseWrite() error }); ok {
+				_ = server.CloseWrite()
+			}
 			l.wall.running.Go(func() { _, _ = io.Copy(io.Discard, l.in); l.cut() })
 			<-current.done
 			return
@@ -61,27 +65,39 @@ func (l *link) serveWeb(ctx context.Context) {
 type upstream struct {
 	hostPort   string
 	server     net.Conn
+	proxy      *url.URL // set when server is the office's proxy, which takes the requests as they are
 	hangUp     context.CancelFunc
 	done       chan struct{}
+	asked      atomic.Bool // the next bytes start a reply
 	unanswered atomic.Bool // a request that is unsafe to repeat has had no reply yet
 }
 
 func (l *link) connect(ctx context.Context, a allowlist.Address, m allowlist.Match) (*upstream, error) {
+	proxy, err := l.wall.dialer.route.Proxy(ctx, a.HostPort(), true)
+	if err != nil {
+		return nil, l.wall.note(a, err)
+	}
 	ctx, hangUp := context.WithCancel(ctx)
-	server, err := l.dial(ctx, a, m)
+	u := &upstream{hostPort: a.HostPort(), hangUp: hangUp, done: make(chan struct{})}
+	if proxy != nil && !egress.IsSOCKS(proxy) {
+		u.proxy = proxy // few proxies open a tunnel to any port but 443
+	}
+	u.server, err = l.dialWith(ctx, a, m, func() (net.Conn, error) { return l.wall.dialer.dial(ctx, a, m.Private, proxy, u.proxy != nil) })
 	if err != nil {
 		hangUp()
 		return nil, err
 	}
-	u := &upstream{hostPort: a.HostPort(), server: server, hangUp: hangUp, done: make(chan struct{})}
 	l.wall.running.Go(func() {
 		defer close(u.done)
-		u.passReplies(l.browser)
+		err := u.passReplies(l.browser)
 		if ctx.Err() != nil {
 			return
 		}
-		if u.unanswered.Load() {
-			_ = l.wall.note(a, errUnanswered(a))
+		if err == nil && u.unanswered.Load() {
+			err = errUnanswered(a)
+		}
+		if err != nil {
+			_ = l.wall.note(a, err)
 			_, _ = io.WriteString(l.browser, broken)
 		}
 		l.cut()
@@ -89,37 +105,43 @@ func (l *link) connect(ctx context.Context, a allowlist.Address, m allowlist.Mat
 	return u, nil
 }
 
-// passReplies stops at the end of the connection, and at a reply on which Chromium would repeat an unsafe request.
-func (u *upstream) passReplies(browser io.Writer) {
+// passReplies stops at the end of the connection, and at a reply on which Chromium would repeat an unsafe
+// request. Its only error is the proxy's demand for a password, which no page may take for its site's.
+func (u *upstream) passReplies(browser io.Writer) error {
 	replies := bufio.NewReader(u.server)
 	for buffer := new(growingBuffer); ; {
-		if _, err := replies.Peek(1); err != nil || u.unanswered.Load() && !skipToAnswer(replies) {
-			return
+		if _, err := replies.Peek(1); err != nil {
+			return nil //nolint:nilerr // the end
 		}
-		u.unanswered.Store(false)
+		if u.asked.Swap(false) {
+			switch status := finalStatus(replies); {
+			case status == http.StatusProxyAuthRequired && u.proxy != nil:
+				return egress.Refusal(u.proxy, u.hostPort, status)
+			case u.unanswered.Load() && (status == 0 || status == http.StatusRequestTimeout || status == http.StatusMisdirectedRequest):
+				return nil
+			}
+			u.unanswered.Store(false)
+		}
 		data, err := buffer.read(replies)
-		if err != nil {
-			return
+		if err == nil {
+			_, err = browser.Write(data)
 		}
-		if _, err := browser.Write(data); err != nil {
-			return
+		if err != nil {
+			return nil //nolint:nilerr // as above
 		}
 	}
 }
 
-// skipToAnswer drops interim replies, and reports whether a final one follows that Chromium takes as final.
-func skipToAnswer(replies *bufio.Reader) bool {
+// finalStatus drops interim replies, and returns the status of the one that follows, or 0 if none does.
+func finalStatus(replies *bufio.Reader) int {
 	for {
-		start, err := replies.Peek(len("HTTP/1.1 200"))
-		_, status, _ := strings.Cut(string(start), " ")
-		if err != nil || status == "408" || status == "421" {
-			return false
-		}
-		if !strings.HasPrefix(status, "1") {
-			return true
+		start, _ := replies.Peek(len("HTTP/1.1 200"))
+		_, digits, _ := strings.Cut(string(start), " ")
+		if status, _ := strconv.Atoi(digits); status/100 != 1 {
+			return status
 		}
 		if _, err := readHead(replies); err != nil {
-			return false
+			return 0
 		}
 	}
 }
@@ -142,14 +164,22 @@ func (l *link) forward(u *upstream, a allowlist.Address, request head) error {
 	}
 	_, rest, _ := strings.Cut(request.start[1], "://")
 	authority, path, _ := strings.Cut(rest, "/")
-	request.start[1] = "/" + path
 	request.replace("Host", "Host: "+authority)
 	if request.get("Proxy-Connection") != "" {
 		request.replace("Proxy-Connection", "Connection: keep-alive")
 	}
 	request.remove("Proxy-Authorization")
+	if u.proxy == nil {
+		request.start[1] = "/" + path
+	} else {
+		request.start[1] = a.Origin() + "/" + path // the host as it was admitted
+		if value := egress.Authorization(u.proxy); value != "" {
+			request.headers = append(request.headers, "Proxy-Authorization: "+value)
+		}
+	}
 
 	u.unanswered.Store(request.start[0] != http.MethodGet && request.start[0] != http.MethodHead || l.wall.changing(a))
+	u.asked.Store(true)
 	ready, _ := l.in.Peek(min(l.in.Buffered(), int(length)))
 	if _, err := u.server.Write(append(request.bytes(), ready...)); err != nil {
 		return err

@@ -155,9 +155,9 @@ func fromRunCommand() *cobra.Command {
 
 func jobSecretCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "secret [NAME]", Short: "Save a model's key, a notification's secret or a command's variable", Args: cobra.MaximumNArgs(1),
+		Use: "secret [NAME]", Short: "Save a model's key, a notification's secret, a command's variable or the proxy's password", Args: cobra.MaximumNArgs(1),
 		Long: "Save a secret in the vault, from a prompt or the second line of standard input.\n" +
-			"NAME is models.MODEL, notify.RECEIVER or jobs.JOB.VARIABLE. Without it, list those that belay.yaml calls for.",
+			"NAME is models.MODEL, notify.RECEIVER, jobs.JOB.VARIABLE or proxy.password. Without it, list those that belay.yaml calls for.",
 	}
 	remove := cmd.Flags().Bool("delete", false, "remove the secret")
 	return withJSON(asPerson(cmd, func(cmd *cobra.Command, api *client.Client, args []string) error {

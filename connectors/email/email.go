@@ -166,7 +166,10 @@ func (m *Mailbox) Close() error {
 
 // dial connects to a server, and starts TLS unless the protocol must ask for it.
 func (m *Mailbox) dial(ctx context.Context, to server) (net.Conn, *tls.Config, error) {
-	secure := &tls.Config{ServerName: to.host, MinVersion: tls.VersionTLS12}
+	secure, err := m.link.Route.TLS(to.host)
+	if err != nil {
+		return nil, nil, err
+	}
 	if m.settings.CAFile != "" {
 		certificates, err := os.ReadFile(m.settings.CAFile)
 		if err != nil {
@@ -176,13 +179,18 @@ func (m *Mailbox) dial(ctx context.Context, to server) (net.Conn, *tls.Config, e
 			return nil, nil, fmt.Errorf("ca_file %s holds no PEM certificate", m.settings.CAFile)
 		}
 	}
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	dial := (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext
-	if to.startTLS {
-		dial = dialer.DialContext
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := m.link.Route.Dial(ctx, to.String())
+	if err != nil || to.startTLS {
+		return conn, secure, explainConnect(to, err)
 	}
-	conn, err := dial(ctx, "tcp", to.String())
-	return conn, secure, explainConnect(to, err)
+	secured := tls.Client(conn, secure)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, nil, explainConnect(to, err)
+	}
+	return secured, secure, nil
 }
 
 func explainConnect(to server, err error) error {

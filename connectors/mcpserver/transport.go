@@ -26,7 +26,7 @@ const (
 	bearerSecret = "token"
 )
 
-// inherited are the only variables of belay's own environment that a server sees.
+// inherited are the only variables of belay's own environment that a server sees, beside those of the way out.
 var inherited = []string{"HOME", "LANG", "PATH", "TMPDIR", "TZ", "USER"}
 
 func (s *Server) environment(saved secrets) []string {
@@ -36,6 +36,7 @@ func (s *Server) environment(saved secrets) []string {
 			env = append(env, name+"="+value)
 		}
 	}
+	env = append(env, s.link.Route.Environment()...)
 	for name, value := range s.settings.Env {
 		env = append(env, name+"="+value)
 	}
@@ -129,16 +130,14 @@ func (s *Server) address(n *session) (mcp.Transport, error) {
 	if len(s.settings.Secrets) > 0 {
 		s.link.NoteSecretUse(s.account())
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.DialContext = (&net.Dialer{Timeout: listTimeout, Control: s.refuseOwnPorts}).DialContext
+	pool := s.link.Route.NewClient(func(transport *http.Transport) {
+		transport.DialContext = (&net.Dialer{Timeout: listTimeout, Control: s.refuseOwnPorts}).DialContext
+	})
 	s.running.Go(func() {
 		<-n.life.Done()
-		transport.CloseIdleConnections()
+		pool.CloseIdleConnections()
 	})
-	client := &http.Client{
-		Transport:     signer{transport, header},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	client := &http.Client{Transport: signer{pool.Transport, header}, CheckRedirect: pool.CheckRedirect}
 	return &mcp.StreamableClientTransport{Endpoint: s.settings.URL, HTTPClient: client, MaxEventSize: maxMessage}, nil
 }
 

@@ -139,12 +139,7 @@ type books struct {
 }
 
 func open(link connectors.Link, s settings, p pace) *books {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = mostAtOnce
-	client := &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	client := link.Route.NewClient(func(transport *http.Transport) { transport.MaxIdleConnsPerHost = mostAtOnce })
 	return &books{link: link, settings: s, pace: p, opened: time.Now(), http: client, slots: semaphore.NewWeighted(mostAtOnce)}
 }
 

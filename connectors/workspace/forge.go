@@ -69,11 +69,6 @@ func (w *workspace) token(ctx context.Context, r remote) (string, error) {
 	return secrets[tokenName].Reveal(), nil
 }
 
-var forgeClient = &http.Client{
-	Timeout:       time.Minute,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
 // declined is a server's definite no.
 type declined struct{ error }
 
@@ -87,6 +82,8 @@ func (w *workspace) ask(ctx context.Context, r remote, method, path string, body
 	if body != nil {
 		data, _ = json.Marshal(body) // text and flags
 	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, r.api+path, bytes.NewReader(data))
 	if err != nil {
 		return declined{err}
@@ -94,7 +91,7 @@ func (w *workspace) ask(ctx context.Context, r remote, method, path string, body
 	request.Header = http.Header{
 		"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"belay"},
 	}
-	response, err := forgeClient.Do(request)
+	response, err := w.Route.Client().Do(request)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,12 +151,6 @@ func (m *mirror) gitUpTo(ctx context.Context, limit int, settings []string, args
 	output, complaints := &capped{limit: limit}, &capped{limit: 64 << 10}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = m.dir, output, complaints
 	cmd.Env = append(gitEnvironment(settings...), "GIT_DIR="+m.dir, "PATH="+os.Getenv("PATH"))
-	// The same way out and the same authorities as belay's own requests to the server.
-	for name, from := range map[string]string{"https_proxy": "HTTPS_PROXY", "no_proxy": "NO_PROXY", "GIT_SSL_CAINFO": "SSL_CERT_FILE"} {
-		if value := cmp.Or(os.Getenv(from), os.Getenv(strings.ToLower(from))); value != "" {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) } // so that it removes its locks
 	switch err := cmd.Run(); {

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -30,11 +33,32 @@ type pushing struct {
 	Commits    []string `json:"commits"`
 }
 
-// gitSettings sign git in. The token goes in the environment of a git that opens only the mirror, and follows no redirect.
-func (w *workspace) gitSettings(ctx context.Context, r remote) ([]string, error) {
+// gitSettings sign git in, and give it belay's own way out. The token and a proxy's password go in the
+// environment of a git that opens only the mirror, and follows no redirect.
+func (w *workspace) gitSettings(ctx context.Context, m *mirror, r remote) ([]string, error) {
 	token, err := w.token(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	basic := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
-	return []string{"http.extraHeader=Authorization: Basic " + basic, "http.followRedirects=false"}, err
+	settings := []string{"http.extraHeader=Authorization: Basic " + basic, "http.followRedirects=false"}
+	server, err := url.Parse(r.URL)
+	if err != nil {
+		return nil, err
+	}
+	proxy, err := w.Route.ProxyFor(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	if proxy != nil {
+		settings = append(settings, "http.proxy="+proxy.String())
+	}
+	trust, err := w.Route.Trust()
+	if err != nil || len(trust.Authorities) == 0 && os.Getenv("SSL_CERT_FILE") == "" {
+		return settings, err
+	}
+	bundle := filepath.Join(m.dir, "authorities.pem")
+	return append(settings, "http.sslCAInfo="+bundle, "http.proxySSLCAInfo="+bundle), os.WriteFile(bundle, trust.Bundle(), 0o600)
 }
 
 // withServer lends a mirror that also has the server's branches, with the plan for pushing one branch.
@@ -48,7 +72,7 @@ func (w *workspace) withServer(ctx context.Context, repository, name string, use
 		if err != nil {
 			return err
 		}
-		settings, err := w.gitSettings(ctx, r)
+		settings, err := w.gitSettings(ctx, m, r)
 		if err != nil {
 			return err
 		}
@@ -92,13 +116,13 @@ var errUnknown = errors.New("the server's answer was lost")
 
 // send pushes the very commit of the plan, and only if the server's branch is where the plan saw it.
 func (w *workspace) send(ctx context.Context, plan pushing) guard.Outcome {
-	settings, err := w.gitSettings(ctx, w.Repositories[plan.Repository])
-	if err != nil {
-		return guard.Failure(err)
-	}
 	ref := "refs/heads/" + plan.Branch.Name
-	err = w.withMirror(ctx, plan.Repository, func(ctx context.Context, m *mirror) error {
-		_, err := m.git(ctx, settings, "push", "--quiet", "--force-with-lease="+ref+":"+plan.OnServer.Commit, plan.URL, plan.Branch.Commit+":"+ref)
+	err := w.withMirror(ctx, plan.Repository, func(ctx context.Context, m *mirror) error {
+		settings, err := w.gitSettings(ctx, m, w.Repositories[plan.Repository])
+		if err != nil {
+			return err
+		}
+		_, err = m.git(ctx, settings, "push", "--quiet", "--force-with-lease="+ref+":"+plan.OnServer.Commit, plan.URL, plan.Branch.Commit+":"+ref)
 		if err == nil {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -54,13 +55,16 @@ func narrowSites(was, now []config.Site) (kept []config.Site) {
 		merged := before[allowlist.Plain(site.Rule)]
 		before[allowlist.Plain(site.Rule)] = config.Site{
 			Assets: union(merged.Assets, site.Assets), Reads: union(merged.Reads, site.Reads), Safe: union(merged.Safe, site.Safe),
-			Private: merged.Private || site.Private,
+			Private: merged.Private || site.Private, ClientCertificate: cmp.Or(merged.ClientCertificate, site.ClientCertificate),
 		}
 	}
 	for _, site := range now {
 		if old, ok := before[allowlist.Plain(site.Rule)]; ok {
+			if site.ClientCertificate != old.ClientCertificate {
+				site.ClientCertificate = ""
+			}
 			kept = append(kept, config.Site{
-				Rule: site.Rule, Line: site.Line, Private: site.Private && old.Private,
+				Rule: site.Rule, Line: site.Line, Private: site.Private && old.Private, ClientCertificate: site.ClientCertificate,
 				Assets: common(site.Assets, old.Assets), Reads: common(site.Reads, old.Reads), Safe: common(site.Safe, old.Safe),
 			})
 		}

@@ -53,7 +53,10 @@ type Site struct {
 	Reads   []string `yaml:"reads" doc:"Requests that only read, such as POST /reports/run."`
 	Safe    []string `yaml:"safe" doc:"Names of controls that need no card."`
 	Private bool     `yaml:"private" doc:"The name may resolve to a private address."`
-	Line    int      `yaml:"-"`
+
+	ClientCertificate string `yaml:"client_certificate" config:"path" doc:"A PEM file with the certificate and key that this site asks for."`
+
+	Line int `yaml:"-"`
 }
 
 // Browser is what can be switched for the browser's tools.

@@ -26,7 +26,7 @@ func checkProxy(proxy string) error {
 		return errors.New(`"proxy" must be a URL such as http://proxy.office.example:3128, or none`)
 	}
 	if _, has := address.User.Password(); has {
-		return errors.New(`"proxy" holds a password, and this file must hold no secret; leave only the user name, and run belay proxy password`)
+		return errors.New(`"proxy" holds a password, and this file must hold no secret; leave only the user name, and run belay jobs secret proxy.password`)
 	}
 	if strings.Trim(address.Path, "/") != "" {
 		return errors.New(`"proxy" must be the proxy's own address, with no path; belay reads no PAC file`)

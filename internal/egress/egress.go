@@ -25,13 +25,17 @@ type Route struct {
 	config   func() *config.Config
 	password func(ctx context.Context, proxy string) (string, error)
 
+	client *http.Client
+
 	mu    sync.Mutex
 	trust *Trust
 }
 
 // New returns the route that config describes. password gives the proxy's, if its address has a user name.
 func New(config func() *config.Config, password func(ctx context.Context, proxy string) (string, error)) *Route {
-	return &Route{config: config, password: password}
+	r := &Route{config: config, password: password}
+	r.client = r.NewClient(nil)
+	return r
 }
 
 // Trust is what ca_file held when its path was first seen.
@@ -99,17 +103,22 @@ func (r *Route) Proxy(ctx context.Context, hostPort string, plain bool) (*url.UR
 		return nil, nil
 	}
 	proxy, err := rules.ProxyFunc()(&url.URL{Scheme: "https", Host: hostPort})
-	if err != nil || proxy == nil || proxy.User == nil {
-		return proxy, err
+	if err != nil || proxy == nil {
+		return nil, err
 	}
-	if _, given := proxy.User.Password(); !given {
-		password, err := r.password(ctx, proxy.Host)
+	if named != "" && proxy.User != nil { // an address in the environment holds its own password
+		password, err := r.password(ctx, Origin(proxy))
 		if err != nil {
 			return nil, err
 		}
 		proxy.User = url.UserPassword(proxy.User.Username(), password)
 	}
 	return proxy, nil
+}
+
+// ProxyFor is Proxy for a web address.
+func (r *Route) ProxyFor(ctx context.Context, address *url.URL) (*url.URL, error) {
+	return r.Proxy(ctx, withPort(address), address.Scheme == "http")
 }
 
 const dialTimeout = 30 * time.Second
@@ -128,9 +137,40 @@ func (r *Route) Dial(ctx context.Context, hostPort string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", hostPort)
 }
 
-// Transport returns a new pool of HTTP connections. adjust, which may be nil, changes its settings.
-func (r *Route) Transport(adjust func(*http.Transport)) http.RoundTripper {
-	return &transport{route: r, adjust: adjust}
+var directClient = (*Route)(nil).NewClient(nil)
+
+// Client returns the HTTP client that callers share. It follows no redirect, which would take a key
+// or a run's pages somewhere that nobody configured.
+func (r *Route) Client() *http.Client {
+	if r == nil {
+		return directClient
+	}
+	return r.client
+}
+
+// NewClient returns such a client with connections of its own. adjust, which may be nil, changes their settings.
+func (r *Route) NewClient(adjust func(*http.Transport)) *http.Client {
+	return &http.Client{
+		Transport:     &transport{route: r, adjust: adjust},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// Environment returns the variables that tell a program of the proxy and the authorities. It gives no
+// password away, and so leaves out a proxy that needs one.
+func (r *Route) Environment() (env []string) {
+	if r == nil {
+		return nil
+	}
+	cfg, rules := r.config(), httpproxy.FromEnvironment()
+	if proxy := cmp.Or(cfg.Proxy, rules.HTTPSProxy); proxy != "" && proxy != config.NoProxy && !strings.Contains(proxy, "@") {
+		direct := strings.TrimSuffix("localhost,127.0.0.1,::1,"+rules.NoProxy, ",")
+		env = []string{"HTTPS_PROXY=" + proxy, "https_proxy=" + proxy, "NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
+	}
+	if cfg.CAFile != "" {
+		env = append(env, "NODE_EXTRA_CA_CERTS="+cfg.CAFile)
+	}
+	return env
 }
 
 // transport starts a new pool when the authorities change.
@@ -162,9 +202,7 @@ func (t *transport) poolFor(trust *Trust) *http.Transport {
 	}
 	t.trust, t.pool = trust, http.DefaultTransport.(*http.Transport).Clone()
 	t.pool.TLSClientConfig = &tls.Config{RootCAs: trust.Roots}
-	t.pool.Proxy = func(request *http.Request) (*url.URL, error) {
-		return t.route.Proxy(request.Context(), withPort(request.URL), request.URL.Scheme == "http")
-	}
+	t.pool.Proxy = func(request *http.Request) (*url.URL, error) { return t.route.ProxyFor(request.Context(), request.URL) }
 	t.pool.OnProxyConnectResponse = func(_ context.Context, proxy *url.URL, request *http.Request, reply *http.Response) error {
 		return Refusal(proxy, request.Host, reply.StatusCode)
 	}

@@ -2,12 +2,15 @@ package egress
 
 import (
 	"bytes"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -24,6 +27,16 @@ func CheckConfig(cfg *config.Config) error {
 	if cfg.CAFile != "" {
 		if _, err := ReadAuthorities(cfg.CAFile); err != nil {
 			return config.Errorf(0, `"ca_file": %w`, err)
+		}
+	}
+	for _, room := range append(slices.Collect(maps.Values(cfg.Rooms)), cfg.Room) {
+		for _, site := range room.Sites {
+			if site.ClientCertificate == "" {
+				continue
+			}
+			if _, err := ReadClientCertificate(site.ClientCertificate); err != nil {
+				return config.Errorf(site.Line, `"client_certificate": %w`, err)
+			}
 		}
 	}
 	return nil
@@ -75,4 +88,36 @@ var (
 func tidyPEM(data []byte) []byte {
 	text, _ := io.ReadAll(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	return lineBreak.ReplaceAll(pemMarker.ReplaceAll(text, []byte("\n$0\n")), []byte("\n"))
+}
+
+// ReadClientCertificate reads a PEM file that holds a certificate, its chain and its key.
+func ReadClientCertificate(path string) (tls.Certificate, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	text := tidyPEM(data)
+	certificate, err := tls.X509KeyPair(text, text)
+	if err != nil {
+		return certificate, fmt.Errorf("%s must be a PEM file with a certificate and its key, under no password (%w). "+
+			"From a .p12 or .pfx file, make one with: openssl pkcs12 -in FILE.p12 -nodes -out FILE.pem", path, err)
+	}
+	return certificate, nil
+}
+
+// systemBundles are where systems keep all their authorities in one file.
+var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+
+// Bundle returns the office's authorities and the system's as one PEM text, for a program that takes only one file.
+func (t *Trust) Bundle() []byte {
+	var text []byte
+	for _, authority := range t.Authorities {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Raw})...)
+	}
+	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
+		if system, err := os.ReadFile(path); err == nil {
+			return append(text, system...)
+		}
+	}
+	return text
 }

@@ -15,6 +15,9 @@ import (
 	socks "golang.org/x/net/proxy"
 )
 
+// Origin is what a proxy's password is bound to.
+func Origin(proxy *url.URL) string { return proxy.Scheme + "://" + proxy.Host }
+
 // IsSOCKS reports whether a proxy carries only tunnels, and so takes no plain HTTP request.
 func IsSOCKS(proxy *url.URL) bool { return strings.HasPrefix(proxy.Scheme, "socks") }
 
@@ -51,9 +54,9 @@ func Refusal(proxy *url.URL, hostPort string, status int) error {
 	case status != http.StatusProxyAuthRequired:
 		return fmt.Errorf("the proxy %s did not connect to %s: %d %s", proxy.Host, hostPort, status, http.StatusText(status))
 	case proxy.User == nil:
-		return fmt.Errorf("the proxy %[1]s wants a password; in belay.yaml set proxy: %s://USER@%[1]s, and run belay proxy password", proxy.Host, proxy.Scheme)
+		return fmt.Errorf("the proxy %[1]s wants a password; in belay.yaml set proxy: %s://USER@%[1]s, and run belay jobs secret proxy.password", proxy.Host, proxy.Scheme)
 	}
-	return fmt.Errorf("the proxy %s did not take the user name and password; run belay proxy password", proxy.Host)
+	return fmt.Errorf("the proxy %s did not take the user name and password; run belay jobs secret proxy.password", proxy.Host)
 }
 
 // Tunnel connects to a host and port through a proxy, which looks up the name.

@@ -75,7 +75,7 @@ func CheckSecret(r config.Receiver, secret credentials.Secret) error {
 }
 
 // Post sends a message to a webhook, Slack or ntfy.
-func Post(ctx context.Context, r config.Receiver, secret credentials.Secret, m Message, now time.Time) error {
+func Post(ctx context.Context, client *http.Client, r config.Receiver, secret credentials.Secret, m Message, now time.Time) error {
 	if secret.IsZero() && r.Type != "ntfy" {
 		return errors.New("it has no secret yet: save one with `belay jobs secret`")
 	}
@@ -95,7 +95,7 @@ func Post(ctx context.Context, r config.Receiver, secret credentials.Secret, m M
 		return errors.New("its address is not valid")
 	}
 	request.Header = header
-	response, err := endpoint.Client.Do(request)
+	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err // without the address, which may be the secret
 	}

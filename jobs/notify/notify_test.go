@@ -13,6 +13,7 @@ import (
 
 	"belay/credentials"
 	"belay/internal/config"
+	"belay/internal/egress"
 )
 
 func TestFormats(t *testing.T) {
@@ -27,7 +28,7 @@ func TestFormats(t *testing.T) {
 	defer server.Close()
 	now := time.Unix(1800000000, 0).UTC()
 	post := func(kind, secret string) error {
-		return Post(t.Context(), config.Receiver{Type: kind, URL: config.Located{Text: server.URL}}, credentials.NewSecret(secret),
+		return Post(t.Context(), (*egress.Route)(nil).Client(), config.Receiver{Type: kind, URL: config.Located{Text: server.URL}}, credentials.NewSecret(secret),
 			Message{ID: "msg_1", Type: "card.waiting", Time: now, Text: "<!channel> waits.", Link: "https://inbox.example/a"}, now)
 	}
 

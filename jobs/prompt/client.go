@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"belay/credentials"
-	"belay/jobs/internal/endpoint"
 )
 
 const (
@@ -121,7 +120,7 @@ func (m Model) post(ctx context.Context, key credentials.Secret, body []byte) ([
 	if !key.IsZero() {
 		post.Header.Set("Authorization", "Bearer "+key.Reveal())
 	}
-	response, err := endpoint.Client.Do(post)
+	response, err := m.client.Do(post)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("the model's endpoint cannot be reached: %w", failure.Err)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -14,6 +15,7 @@ import (
 	"belay/credentials"
 	"belay/guard"
 	"belay/internal/config"
+	"belay/internal/egress"
 	"belay/jobs/internal/endpoint"
 )
 
@@ -26,6 +28,7 @@ another way, and do nothing that depends on it. When you are done, say briefly w
 type Model struct {
 	name, endpoint          string
 	inputPrice, outputPrice decimal.Decimal // of one token
+	client                  *http.Client    // set by Run, on its copy
 }
 
 // NewModel checks an entry of "models". Its errors carry their line.
@@ -58,6 +61,7 @@ type Task struct {
 	Prompt    string
 	Now       time.Time
 	Key       credentials.Secret
+	Route     *egress.Route
 	Tools     []guard.Tool
 	MaxSteps  int
 	MaxTokens int64
@@ -69,6 +73,7 @@ type Task struct {
 
 // Run works on a task until the model stops calling tools, and returns its last words.
 func (m Model) Run(ctx context.Context, task Task) (string, error) {
+	m.client = task.Route.Client()
 	r := request{Model: m.name, Messages: []any{
 		message{Role: "system", Content: fmt.Sprintf(instructions, task.Now.Format("Monday 2006-01-02 15:04 MST"))},
 		message{Role: "user", Content: task.Prompt},

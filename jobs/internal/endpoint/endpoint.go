@@ -3,14 +3,10 @@ package endpoint
 
 import (
 	"errors"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
 )
-
-// Client follows no redirect, which would take a run's pages or a key somewhere that nobody configured.
-var Client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // Parse accepts HTTPS, and plain HTTP within the user's own network. Its errors do not quote the address.
 func Parse(address string) (*url.URL, error) {
