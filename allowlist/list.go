@@ -36,6 +36,7 @@ type Match struct {
 type entry struct {
 	rule    string
 	private bool
+	typing  bool // it needs no card
 	assets  table
 	reads   []read
 	safe    []string
@@ -96,7 +97,7 @@ func (l *List) add(site config.Site) error {
 	if err != nil {
 		return config.Errorf(site.Line, "the site %s: %w", quote(site.Rule), err)
 	}
-	e := &entry{rule: r.text, private: site.Private, clientCertificate: site.ClientCertificate}
+	e := &entry{rule: r.text, private: site.Private, clientCertificate: site.ClientCertificate, typing: site.Typing == config.TypingFree}
 	l.sites.add(r, e)
 	l.hosts[r.patterns[0].host] = r.text
 	if len(site.Assets) > 0 {
@@ -201,6 +202,16 @@ func (l *List) Reads(method string, a Address) bool {
 func (l *List) Safe(page Address, name string) bool {
 	for e := range l.sites.entries(patternOf(page)) {
 		if len(e.safe) > 0 && slices.Contains(e.safe, plainName(name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// TypesFreely reports whether the page's site has "typing: free".
+func (l *List) TypesFreely(page Address) bool {
+	for e := range l.sites.entries(patternOf(page)) {
+		if e.typing {
 			return true
 		}
 	}

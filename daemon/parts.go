@@ -72,6 +72,7 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 		return nil, err
 	}
 	s.follow(c.Guard.Config)
+	context.AfterFunc(ctx, c.Guard.Shutdown)
 	c.Route = egress.New(c.Guard.Config, s.Vault.ProxyPassword)
 	c.browsers = browser.NewPool(browser.Outside{OwnPorts: c.ownPorts, Config: c.Guard.Config, Route: c.Route})
 	c.Registry = connectors.NewRegistry(connectors.Env{
@@ -102,6 +103,7 @@ func (c *Core) ownPorts() []int {
 // stop ends the runs before the guard that records their end, and that before the connections
 // on which it may still be finishing an approved action.
 func (c *Core) stop() {
+	c.Guard.Shutdown()
 	c.Door.Close()
 	c.browsers.Close()
 	c.Guard.Close()

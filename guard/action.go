@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/shopspring/decimal"
+
 	"belay/guard/policy"
 )
 
@@ -36,6 +38,25 @@ type Action struct {
 	Essence any
 	// Evidence is kept beside the verdict in the receipt, so that a replay can describe the action again.
 	Evidence any
+
+	// Amount is the largest sum that it pays or books. A payment with no sum and no currency counts as AmountUnknown.
+	// An action that a card covers, and whose own sum cannot be read, has that of the card.
+	Amount        decimal.Decimal
+	Currency      string // an ISO 4217 code, if it is known
+	AmountUnknown bool   // it involves a sum that cannot be read, which is above every limit
+	// Same is equal for two payments that look the same, so that the second warns. It is stored only keyed.
+	Same string
+
+	// Sends is the request that Run only starts. It is stored with the audit entry under Approval.ID,
+	// and [Run.Answered] says how it ended.
+	Sends *Sent
+	// Continues says that it is a later step of the ended card CoveredBy, such as the answer to its dialog.
+	// The card is executing again while Run runs, and then ends as Run does.
+	Continues bool
+	// NoCard makes Do return Held with no card, where it would file one or skip.
+	NoCard       bool
+	FreedBy      string // for a request that reads only on someone's word: the site's entry, or a mark
+	OffersTyping bool   // its card offers "fill-form" and "always-type"
 
 	AlwaysAsks string        // why no policy or standing approval may let it run; empty if one may
 	Forbidden  string        // why it is never allowed, such as belay's own ports; empty otherwise
@@ -82,6 +103,7 @@ func (a *Action) Facts() policy.Facts {
 		Connection: a.Connection, Tool: a.Tool, Args: a.Args, Kind: a.Kind, Effect: a.Effect,
 		Account: a.Account, Version: a.Version, Title: a.View.Title, Where: a.View.Where, Payee: a.View.Payee, Data: a.Data,
 		AlwaysAsks: a.AlwaysAsks, Forbidden: a.Forbidden, NeedsOwner: a.NeedsOwner,
-		Site: a.Site, Operations: a.Operations, Background: a.Background,
+		Site: a.Site, Operations: a.Operations, Background: a.Background, FreedBy: a.FreedBy,
+		Amount: a.Amount, Currency: a.Currency, AmountUnknown: a.AmountUnknown,
 	}
 }

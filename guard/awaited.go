@@ -43,6 +43,7 @@ type awaited struct {
 	card   *cards.Record
 	action *Action // nil unless the run holds it
 	timer  *time.Timer
+	late   *Outcome // an answer that came before its own outcome was stored
 }
 
 func (r *Run) newAwaited(id string) *awaited {
@@ -102,7 +103,7 @@ func (r *Run) admit(t *awaited) error {
 		}
 	}
 	switch {
-	case r.ctx.Err() != nil:
+	case r.ending.Err() != nil:
 		return refusal{errors.New(r.whyOver())}
 	case r.awaiting[t.id] != nil:
 		return errWatched
@@ -120,6 +121,7 @@ func (r *Run) retire(t *awaited, remember bool) {
 	defer r.mu.Unlock()
 	delete(r.awaiting, t.id)
 	if remember {
+		r.ended = slices.DeleteFunc(r.ended, func(old *awaited) bool { return old.id == t.id }) // its card was continued
 		r.ended = append(slices.Delete(r.ended, 0, max(0, len(r.ended)+1-endedOutcomes)), t)
 	}
 }
@@ -144,7 +146,9 @@ func (t *awaited) advance(to phase, commit func() error) error {
 func (t *awaited) release(o Outcome, remember bool) {
 	o.Card = cmp.Or(o.Card, t.id)
 	t.mu.Lock()
-	t.phase, t.outcome, t.action, t.card, t.call = over, o, nil, nil, nil
+	if t.phase, t.outcome, t.action, t.card = over, o, nil, nil; o.Status != Unknown {
+		t.call = nil // otherwise a late answer needs it
+	}
 	t.mu.Unlock()
 	t.run.retire(t, remember)
 	t.unhold()
@@ -155,6 +159,12 @@ func (t *awaited) state() (phase, *cards.Record, *Action) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.phase, t.card, t.action
+}
+
+func (t *awaited) receipt() *receipt {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.call
 }
 
 func withdrawing(why string) cards.Move {

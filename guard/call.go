@@ -139,8 +139,11 @@ func (r *Run) comesBackTo(ctx context.Context, cardID string, rec *receipt) bool
 		return true
 	}
 	if t.outcome.Status != Withdrawn && t.outcome.Status != Held {
-		old := "That is the result of your earlier call, on card " + cardID + ". Nothing new was done: to do it again, call again."
-		rec.amend(func() { rec.advice = append(rec.advice, old) })
+		old := "That is the result of your earlier call, on card " + cardID + ". Nothing new was done"
+		if t.outcome.Status != Unknown {
+			old += ": to do it again, call again"
+		}
+		rec.amend(func() { rec.advice = append(rec.advice, old+".") })
 	}
 	return t.outcome.Status != Withdrawn
 }

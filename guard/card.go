@@ -64,7 +64,12 @@ func (g *Guard) show(c *cards.Record, a *Action, v policy.Verdict) error {
 	c.Digest, c.Raw, c.View = digest, mask.redactJSON(raw), mask.redactView(a.View)
 	c.Kind, c.Effect, c.Connection, c.Tool, c.Version = cmp.Or(a.Kind, KindTool), a.Effect, a.Connection, a.Tool, a.Version
 	c.Account, c.Reason, c.Background = g.redact(a.Account), g.redact(v.Reason), a.Background
+	c.Amount, c.Currency, c.AmountUnknown, c.InPage = a.Amount, a.Currency, a.AmountUnknown, a.InPage
 	c.View.Warnings = append(c.View.Warnings, v.Advice...)
+	c.Same, c.Repeats = g.fingerprint(c.Room, a.Same), ""
+	if err := g.warnOfRepeat(g.life, c); err != nil {
+		return fmt.Errorf("earlier payments cannot be read: %w", err)
+	}
 	if !c.Needs.AtLeast(v.Needs) {
 		c.Needs = v.Needs
 	}
@@ -91,6 +96,11 @@ func (g *Guard) offerChoices(c *cards.Record, a *Action, v policy.Verdict) {
 	if v.Row != policy.RowDemanded && g.grantable(a.Operations...) {
 		c.Choices, c.Operations = append(c.Choices, OnlyReads), a.Operations
 	}
+	if v.Row != policy.RowDemanded && a.OffersTyping {
+		if c.Choices = append(c.Choices, FillForm); g.grantable(a.Account) {
+			c.Choices = append(c.Choices, AlwaysType)
+		}
+	}
 	c.Choices = append(c.Choices, Reject)
 }
 
@@ -106,7 +116,7 @@ func listable(site config.Site) bool {
 
 func (m redactor) redactView(v View) View {
 	v.Warnings, v.Fields, v.Parts, v.Picture = slices.Clone(v.Warnings), slices.Clone(v.Fields), slices.Clone(v.Parts), nil
-	texts := []*string{&v.Title, &v.Where, &v.Payee, &v.Detail, &v.Approve, &v.Decline, &v.Diff}
+	texts := []*string{&v.Title, &v.Where, &v.Payee, &v.Detail, &v.Approve, &v.Decline, &v.Frees, &v.Diff}
 	for i := range v.Warnings {
 		texts = append(texts, &v.Warnings[i])
 	}

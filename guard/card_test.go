@@ -301,7 +301,7 @@ func TestEdits(t *testing.T) {
 		r.fails(edit(card, map[string]any{"text": "existing"}), ErrConflict)
 		r.fails(r.press(member, card, Once), ErrConflict)
 		r.sent("final")
-		r.expect(r.answer(run, r.card(card.ID), Once), Done, "sent existing", "changed text")
+		r.expect(r.answer(run, r.card(card.ID), Once), Done, "sent existing", "changed “Text”")
 
 		kept := r.card(r.call(r.start(RunOptions{Unattended: "deny"}), `{"text":"night"}`, Skipped).Card)
 		r.must(edit(kept, map[string]any{"text": "morning", "count": "0"}))

@@ -9,7 +9,6 @@ import (
 
 	"belay/guard/cards"
 	"belay/guard/policy"
-	"belay/internal/store"
 )
 
 func (g *Guard) record(ctx context.Context, id string) (*cards.Record, error) {
@@ -29,7 +28,8 @@ func (g *Guard) Card(ctx context.Context, id string) (Card, error) {
 	if err != nil {
 		return Card{}, err
 	}
-	return g.shown(ctx, c), nil
+	c.Sent, err = g.cards.SentUnder(ctx, c.ID)
+	return g.shown(ctx, c), err
 }
 
 // Cards returns cards for a person to see, in the order of [cards.Store.List].
@@ -52,6 +52,7 @@ func (g *Guard) shown(ctx context.Context, c *cards.Record) Card {
 	} else if c.Background && g.db.Postgres && !c.Seen {
 		logFailure("mark a card as shown", g.cards.MarkShown(ctx, c.ID))
 	}
+	logFailure("look for an earlier payment", g.warnOfRepeat(ctx, c)) // one may have been made while it waited
 	return g.asJudgedNow(c)
 }
 
@@ -96,6 +97,11 @@ func (g *Guard) Picture(ctx context.Context, cardID string) ([]byte, error) {
 // Pending lists the pending cards, oldest first, without loading them or counting them as shown.
 func (g *Guard) Pending(ctx context.Context) ([]cards.Waiter, error) { return g.cards.Pending(ctx) }
 
+// CardCounts counts the stored cards in each state.
+func (g *Guard) CardCounts(ctx context.Context) (map[State]int, error) {
+	return g.cards.CountByState(ctx)
+}
+
 // Waiting counts the pending cards of each room.
 func (g *Guard) Waiting(ctx context.Context) (map[string]int, error) {
 	waiters, err := g.Pending(ctx)
@@ -104,44 +110,6 @@ func (g *Guard) Waiting(ctx context.Context) (map[string]int, error) {
 		counts[w.Room]++
 	}
 	return counts, err
-}
-
-// Acknowledge says that a person has checked what became of a card whose outcome was unknown.
-func (g *Guard) Acknowledge(ctx context.Context, p Person, cardID string) error {
-	if err := p.may(Member, "acknowledge a card"); err != nil {
-		return err
-	}
-	c, err := g.record(ctx, cardID)
-	if err != nil {
-		return err
-	}
-	err = g.cards.Acknowledge(ctx, c, p.Name)
-	return orProblem(err, ErrConflict, "the outcome of this card is known")
-}
-
-// Settle stores what a connector found out later about a card whose outcome was unknown.
-// It gives an error while the card is running, and leaves any other card as it is.
-func (g *Guard) Settle(ctx context.Context, cardID string, o Outcome) error {
-	c, err := g.record(ctx, cardID)
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	if err == nil && c.State == StateExecuting {
-		return errors.New("the card is still running")
-	}
-	if err != nil || c.State != StateUnknown {
-		return err
-	}
-	o = g.redactOutcome(o)
-	o.Card = c.ID
-	err = g.cards.Commit(ctx, c, cards.Move{From: c.State, To: stateAfter(o), Outcome: o, Reason: "established later"})
-	if errors.Is(err, store.ErrNoRow) {
-		return nil
-	}
-	if err == nil {
-		g.amendReceipt(ctx, c, o, true)
-	}
-	return err
 }
 
 func (g *Guard) announce(c Card) {

@@ -1,11 +1,12 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"belay/guard/cards"
 	"belay/guard/policy"
 )
 
@@ -58,11 +59,11 @@ func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
 		if err != nil {
 			return Failure(err), last
 		}
-		next, ended := t.wait(ctx)
-		if ended && next.IsError() && o.Before() != "" {
+		next, now := t.wait(ctx)
+		if now == over && next.IsError() && o.Before() != "" {
 			next = next.After(o.Before())
 		}
-		if ended || o.Text == "" || next.Status == Held && t.isRunning() {
+		if now != waiting || o.Text == "" {
 			o = next
 		}
 	}
@@ -90,24 +91,35 @@ func (r *Run) Await(ctx context.Context, cardID string) Outcome {
 	return o
 }
 
-func (t *awaited) wait(ctx context.Context) (o Outcome, ended bool) {
+// wait returns what can be said when the item ends or ctx does, and the phase that it is true of.
+func (t *awaited) wait(ctx context.Context) (Outcome, phase) {
 	select {
 	case <-t.done:
-		return t.outcome, true
+		return t.outcome, over
 	case <-ctx.Done():
 	}
-	switch phase, c, _ := t.state(); {
-	case phase == over:
-		<-t.done
-		return t.outcome, true
-	case t.question != nil:
-		return t.run.g.heldQuestion(t.question), false
-	case phase == running:
-		return Outcome{Status: Held, Card: t.id, Text: fmt.Sprintf(
-			"Held for approval: card %s is approved, and its action is still running. Call approval_wait with this id to get the result.", t.id)}, false
-	default:
-		return t.run.g.held(c), false
+	var stored *cards.Record
+	if t.watches { // another daemon may have pressed it
+		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		stored = t.catchUp(patient)
 	}
+	switch now, c, _ := t.state(); {
+	case now == over:
+		<-t.done
+		return t.outcome, over
+	case t.question != nil:
+		return t.run.g.heldQuestion(t.question), waiting
+	case now == running || stored != nil && stored.State == StateExecuting:
+		return stillRunning(t.id), running
+	default:
+		return t.run.g.held(c), waiting
+	}
+}
+
+func stillRunning(cardID string) Outcome {
+	return Outcome{Status: Held, Card: cardID, Text: fmt.Sprintf(
+		"Held for approval: card %s is approved, and its action is still running. Call approval_wait with this id to get the result.", cardID)}
 }
 
 func (t *awaited) isRunning() bool {
@@ -115,10 +127,18 @@ func (t *awaited) isRunning() bool {
 	return phase == running
 }
 
+func (t *awaited) endedUnknown() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.phase == over && t.outcome.Status == Unknown
+}
+
 // find returns the awaited item of one of the run's cards, or of a durable card of its room.
 func (r *Run) find(ctx context.Context, cardID string) (*awaited, error) {
-	if t := r.awaited(cardID); t != nil {
-		return t, nil
+	// An unknown outcome is read again, since a late answer or a person may have settled it.
+	known := r.awaited(cardID)
+	if known != nil && !known.endedUnknown() {
+		return known, nil
 	}
 	unknown := errors.New("this run has no such card: give the id from the reply that said Held for approval")
 	if r.options.DryRun {
@@ -126,6 +146,8 @@ func (r *Run) find(ctx context.Context, cardID string) (*awaited, error) {
 	}
 	c, err := r.g.record(context.WithoutCancel(ctx), cardID)
 	switch {
+	case known != nil && (err != nil || c.State == StateUnknown || c.State.Open()):
+		return known, nil
 	case errors.Is(err, ErrNotFound) || err == nil && c.Run != r.id && (!c.Durable || c.Room != r.options.Room):
 		return nil, unknown
 	case err != nil:
@@ -135,7 +157,9 @@ func (r *Run) find(ctx context.Context, cardID string) (*awaited, error) {
 	}
 	t := r.newAwaited(cardID)
 	t.phase, t.watches, t.outcome = over, c.Durable, c.Outcome
-	t.outcome.Text = cmp.Or(t.outcome.Text, "Error: the result of this card could not be stored.")
+	if t.outcome.Text == "" {
+		t.outcome = uncertainty("the result of this card could not be stored")
+	}
 	close(t.done)
 	return t, nil
 }

@@ -22,11 +22,15 @@ import (
 func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	call := r.callIn(ctx)
 	ownReceipt := !r.options.DryRun && a.Background || call == nil
+	if a.Sends != nil && ownReceipt {
+		call = r.receiptOfCard(a.CoveredBy)
+		ownReceipt = call == nil
+	}
 	if ownReceipt {
 		call = r.newReceipt(a.Call)
 	}
 	a.repeat = call.repeat
-	p := attempt{Run: r, action: &a, call: call}
+	p := attempt{Run: r, action: &a, call: call, ownReceipt: ownReceipt}
 	o := p.through(ctx)
 	if !p.handedOver && a.Drop != nil {
 		a.Drop(o)
@@ -34,7 +38,7 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	if !a.Background {
 		r.Picture(a.View.Picture) // for the replay: a skipped action has no card, and a card's picture goes after a day
 	}
-	if ownReceipt && (a.Effect != Reads || o.Status != Done) {
+	if p.ownReceipt && (a.Effect != Reads || o.Status != Done) && (o.Status != Held || o.Card != "") {
 		call.finish(o)
 	}
 	return o
@@ -49,13 +53,17 @@ type attempt struct {
 	situation  policy.Situation
 	verdict    policy.Verdict
 	edited     []string // what the agent is told of edits to the card that this one replaces
+	ownReceipt bool     // call is no tool call, so Do stores its receipt
 	handedOver bool     // the action has run, or an awaited item has it
 }
 
 func (p *attempt) through(ctx context.Context) Outcome {
-	if why := p.whyOver(); why != "" {
+	// What is approved in a page goes on while its run ends, with the pages that it loads.
+	goesOn := p.ctx.Err() == nil && p.action.InPage && (p.action.CoveredBy != "" || p.action.Effect == Reads)
+	if why := p.whyOver(); why != "" && !goesOn {
 		return Refusal("%s.", why)
 	}
+	p.inheritAmount()
 	facts := p.action.Facts()
 	p.mu.Lock()
 	facts.Covered = p.approved[p.action.CoveredBy]
@@ -73,6 +81,9 @@ func (p *attempt) through(ctx context.Context) Outcome {
 		}
 		p.book, p.situation = p.g.Rulebook(), p.Run.situation()
 		p.verdict = p.book.Judge(p.situation, facts)
+		if p.action.NoCard && !p.options.DryRun && (p.verdict.Ruling == policy.Ask || p.verdict.Ruling == policy.Skip) {
+			return Outcome{Status: Held, Text: "Held for approval: " + sentence(p.g.redact(p.verdict.Reason))}
+		}
 		if !p.onlyReads() {
 			if joined, ok := p.call.joinDurable(ctx); ok {
 				return joined
@@ -89,7 +100,7 @@ func (p *attempt) through(ctx context.Context) Outcome {
 
 // onlyReads reports whether the action is a read that needs nobody's word.
 func (p *attempt) onlyReads() bool {
-	return p.verdict.Ruling == policy.Allow && p.action.Effect == Reads && p.action.CoveredBy == ""
+	return p.verdict.Ruling == policy.Allow && p.action.Effect == Reads && p.action.CoveredBy == "" && p.action.Sends == nil
 }
 
 func (p *attempt) report(facts policy.Facts) {
@@ -104,7 +115,7 @@ func (p *attempt) obey(ctx context.Context) (Outcome, error) {
 	a, v := p.action, p.verdict
 	switch {
 	case p.onlyReads():
-		if a.Kind != KindRequest { // one visit can be a thousand requests
+		if a.Kind != KindRequest || a.FreedBy != "" { // one visit can be a thousand requests
 			p.note("action.read")
 		}
 		return p.perform(ctx, ident.New("action")), nil
@@ -115,6 +126,8 @@ func (p *attempt) obey(ctx context.Context) (Outcome, error) {
 	case p.options.DryRun || v.Ruling == policy.Simulate:
 		p.note("action.simulated")
 		return simulation(p.g.redactView(a.View)), nil
+	case v.Ruling == policy.Allow && a.Sends != nil:
+		return p.send(ctx)
 	case v.Ruling == policy.Allow:
 		return p.allow(ctx)
 	case v.Ruling == policy.Skip && !p.canOutliveRun():
@@ -168,14 +181,30 @@ func (p *attempt) refuse(ctx context.Context) Outcome {
 	return o
 }
 
+// allowedEntry is the audit entry of a change that needs no card of its own.
+func (p *attempt) allowedEntry() audit.Entry {
+	entry := p.entry("action.allowed")
+	entry.Digest, _, _ = p.g.digest(p.options.Room, p.action) // too large for a card is not too large to be allowed
+	return entry
+}
+
 // allow records a change, and only then runs it.
 func (p *attempt) allow(ctx context.Context) (Outcome, error) {
-	g, entry := p.g, p.entry("action.allowed")
-	entry.Digest, _, _ = g.digest(p.options.Room, p.action) // too large for a card is not too large to be allowed
+	g, entry := p.g, p.allowedEntry()
 	if p.action.Durable {
 		if running, err := g.supersede(ctx, entry.Digest); err != nil || running != "" {
 			return Outcome{Status: Held, Card: running}, err
 		}
+	}
+	lasting, done := p.lasting(ctx, p.action)
+	if lasting == nil {
+		return Refusal("%s.", p.whyOver()), nil
+	}
+	defer done()
+	if c, err := p.continued(ctx); err != nil {
+		return Outcome{}, err
+	} else if c != nil {
+		return p.resume(lasting, c, entry)
 	}
 	if err := g.log.Commit(ctx, func(tx *sql.Tx) error { return stillCurrent(ctx, tx, p.book) }, entry); err != nil {
 		return Outcome{}, err
@@ -184,13 +213,13 @@ func (p *attempt) allow(ctx context.Context) (Outcome, error) {
 		g.usage.use(p.verdict.Grant, g.now())
 	}
 	if !p.action.InPage {
-		var done func()
-		ctx, done = g.outlasting(ctx, p.work)
-		defer done()
 		p.call.noteChange()
 	}
-	o := p.perform(ctx, ident.New("action"))
+	o := p.perform(lasting, ident.New("action"))
 	entry.Event, entry.Reason, entry.Data = "action."+string(stateAfter(o)), "", nil
+	if o.Status == Held {
+		entry.Event = "action.held"
+	}
 	g.log.Note(entry)
 	return o, nil
 }
@@ -198,14 +227,6 @@ func (p *attempt) allow(ctx context.Context) (Outcome, error) {
 func (p *attempt) perform(ctx context.Context, id string) Outcome {
 	p.handedOver = true
 	return carryOut(ctx, p.action, Approval{ID: id, Parts: partIDs(p.action.View.Parts)})
-}
-
-// outlasting keeps ctx's values, but ends only with until or the guard: a client that
-// gives up must not cut a change in half.
-func (g *Guard) outlasting(ctx, until context.Context) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	first, second := context.AfterFunc(until, cancel), context.AfterFunc(g.life, cancel)
-	return ctx, func() { first(); second(); cancel() }
 }
 
 // carryOut is the only caller of Action.Run.
@@ -216,22 +237,10 @@ func carryOut(ctx context.Context, a *Action, approval Approval) (o Outcome) {
 			o = uncertainty("belay failed while it was running")
 		}
 	}()
-	return a.Run(ctx, approval)
-}
-
-func uncertainty(why string) Outcome {
-	return Outcome{Status: Unknown, Text: "Unknown: " + why + ", so it may or may not have happened. Do not repeat it: a person must check."}
-}
-
-// stateAfter gives the state of a card whose action ran. One that raised another card has done its part.
-func stateAfter(o Outcome) State {
-	switch {
-	case o.Status == Unknown:
-		return StateUnknown
-	case o.IsError():
-		return StateFailed
+	if o = a.Run(ctx, approval); a.InPage && a.Sends == nil && a.Effect != Reads && o.Status == Failed && ctx.Err() != nil {
+		return uncertainty("it was stopped while it was under way")
 	}
-	return StateDone
+	return o
 }
 
 func partIDs(parts []Part) (ids []string) {

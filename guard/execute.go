@@ -28,6 +28,8 @@ func (pr *press) grants() granting {
 		return pr.g.granting(pr.person, grant)
 	case AddSite:
 		return pr.g.granting(pr.person, policy.Grant{Kind: policy.GrantSite, Room: c.Room, Site: c.Site})
+	case AlwaysType:
+		return pr.g.granting(pr.person, policy.Grant{Kind: policy.GrantTyping, Room: c.Room, Account: c.Account})
 	case OnlyReads:
 		return pr.g.granting(pr.person, readsGrants(c.Room, c.Operations)...)
 	default:
@@ -45,6 +47,10 @@ func (pr *press) start(ctx context.Context) error {
 			Data: map[string]any{"parts": pr.Parts}, Also: func(tx *sql.Tx) error { return pr.store(ctx, tx, grants) },
 		})
 	}
+	lasting, done := pr.lasting()
+	if lasting == nil {
+		return store.ErrNoRow
+	}
 	unhold := g.hold(c.ID)
 	var err error
 	if pr.awaited != nil {
@@ -54,6 +60,7 @@ func (pr *press) start(ctx context.Context) error {
 	}
 	if err != nil {
 		unhold()
+		done()
 		return err
 	}
 	if len(grants) > 0 {
@@ -61,12 +68,22 @@ func (pr *press) start(ctx context.Context) error {
 	}
 	if pr.awaited != nil {
 		pr.awaited.run.noteApproval(ctx, c, pr.Choice)
+		pr.awaited.run.noteAmount(c.ID, pr.action)
 	}
 	g.spawn(func() {
 		defer unhold()
-		pr.execute()
+		pr.execute(lasting, done)
 	})
 	return nil
+}
+
+// lasting returns the context of the approved action, or nil if it needs a run that has ended.
+func (pr *press) lasting() (_ context.Context, done func()) {
+	t := pr.awaited
+	if t == nil {
+		return pr.g.outlasting(context.Background(), pr.g.life)
+	}
+	return t.run.lasting(context.WithValue(context.Background(), receiptKey{}, t.receipt()), pr.action)
 }
 
 func (pr *press) store(ctx context.Context, tx *sql.Tx, grants granting) error {
@@ -88,35 +105,48 @@ func (r *Run) noteApproval(ctx context.Context, c *cards.Record, choice Choice) 
 	}
 }
 
-// execute carries out an approved card, stores how it went, and then tells those who wait.
-func (pr *press) execute() {
-	g, c, t := pr.g, pr.card, pr.awaited
-	ctx, until := context.Background(), g.life
-	if t != nil {
-		ctx, until = context.WithValue(ctx, receiptKey{}, t.call), t.run.work
-		if pr.action.InPage {
-			until = t.run.ctx
+// execute carries out an approved card, and ends it.
+func (pr *press) execute(ctx context.Context, done func()) {
+	o := pr.run(ctx)
+	m := ending(pr.action, o)
+	if o.Status == Withdrawn { // it fails, and so needs attention, unless a new card takes its place
+		defer pr.announceDurable(pr.renew(ctx, &m))
+	}
+	pr.g.conclude(pr.card, pr.awaited, m, done)
+}
+
+// ending is the move that ends a card whose action ran.
+func ending(a *Action, o Outcome) cards.Move {
+	m := cards.Move{From: StateExecuting, To: stateAfter(o), Outcome: asEnded(o)}
+	if sendsNothing := a.Effect == Reads || a.Kind == KindSite || a.Kind == KindCredential; o.Status == Held {
+		m.Reason = "it went on in " + o.Card
+		if slices.Contains([]State{StateDone, StateFailed, StateUnknown, StateWithdrawn}, o.CardEnds) {
+			m.To = o.CardEnds
+		} else if !sendsNothing {
+			m.To = StateFailed
 		}
 	}
-	running, done := g.outlasting(ctx, until)
-	defer done()
-	o := pr.run(running)
-	m := cards.Move{From: StateExecuting, To: stateAfter(o), Outcome: o}
-	if o.Status == Withdrawn {
-		m.Outcome.Status = Failed // and so it needs attention, unless a new card takes its place
-		defer pr.announceDurable(pr.renew(running, &m))
-		o = m.Outcome
-	}
+	return m
+}
+
+// conclude stores how an executing card ended, and tells those who wait. t is nil for a durable card.
+// done is called once they know.
+func (g *Guard) conclude(c *cards.Record, t *awaited, m cards.Move, done func()) {
+	ctx := context.Background()
 	err := g.cards.Commit(ctx, c, m)
-	if t != nil {
-		t.release(o, true)
-	} else {
-		g.tellWatchers(ctx, c, o)
-	}
 	if m.To == StateUnknown {
-		g.announceUnknown(c, o)
+		g.announceOutcome(c, m)
 	}
+	if t != nil {
+		t.release(m.Outcome, true)
+	} else {
+		g.tellWatchers(ctx, c, m.Outcome)
+	}
+	done()
 	g.persist(ctx, c, m, err)
+	if t != nil && t.late != nil { // nobody writes it after the release
+		logFailure("store a late answer", g.Settle(ctx, c.ID, *t.late))
+	}
 }
 
 // run carries out the action, and adds to its outcome what the person changed and said.
@@ -152,12 +182,6 @@ func (g *Guard) persist(ctx context.Context, c *cards.Record, m cards.Move, err 
 			return // the next start shows it as unknown
 		}
 	}
-}
-
-func (g *Guard) announceUnknown(c *cards.Record, o Outcome) {
-	card := c.Card
-	card.State, card.Result, card.Background = StateUnknown, o.Text, false
-	g.announce(card)
 }
 
 func (pr *press) acceptedParts() (ids, notes []string) {

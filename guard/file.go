@@ -204,6 +204,9 @@ func (p *attempt) tell(c *cards.Record) {
 }
 
 func (g *Guard) held(c *cards.Record) Outcome {
+	if c.State == StateExecuting {
+		return stillRunning(c.ID)
+	}
 	return Outcome{Status: Held, Card: c.ID, Text: fmt.Sprintf(
 		"Held for approval: %s %s It has not been done yet.\nCard %s can be answered by %s at %s\n"+
 			"Give the user that link. Then call approval_wait with this id, or make the same call again, to get the result.",

@@ -37,8 +37,8 @@ type Options struct {
 	RedactJSON func([]byte) []byte
 	Describe   Describe
 	Now        func() time.Time
-	// OnCard is told of each new card but a page's background ones, and of each whose outcome is unknown.
-	// It must not block.
+	// OnCard is told of each new card but a page's background ones, of each whose outcome is unknown,
+	// and of each of those that then turns out done or failed. It must not block.
 	OnCard func(Card)
 }
 
@@ -53,6 +53,7 @@ type Guard struct {
 	describe Describe
 	now      func() time.Time
 	onCard   func(Card)
+	grace    time.Duration // closingGrace
 
 	cards   *cards.Store
 	cluster *cluster.Member
@@ -107,7 +108,7 @@ func NewDry(cfg *config.Config, stored policy.Stored) *Guard {
 func newGuard(o Options, stored policy.Stored) *Guard {
 	g := &Guard{
 		db: o.DB, log: o.Log, recorder: o.Recorder, key: o.Key, redactor: redactor{o.Redact, o.RedactJSON},
-		describe: o.Describe, now: o.Now, onCard: o.OnCard,
+		describe: o.Describe, now: o.Now, onCard: o.OnCard, grace: closingGrace,
 		runs: map[string]*Run{}, holding: map[string]int{}, subscribers: map[chan struct{}]bool{},
 	}
 	if g.now == nil {
@@ -123,17 +124,26 @@ func newGuard(o Options, stored policy.Stored) *Guard {
 	return g
 }
 
+// Shutdown refuses new runs and approvals, and gives what is approved in a page a moment to finish.
+// It comes first when a daemon stops, since until then closing a run waits for as long as that takes.
+func (g *Guard) Shutdown() {
+	g.shut()
+	for _, r := range g.liveRuns() {
+		r.cutOffSoon()
+	}
+}
+
 // Close ends the runs, gives approved actions a moment to finish, and waits for all of its goroutines.
 func (g *Guard) Close() {
-	g.shut()
+	g.Shutdown()
 	for _, r := range g.liveRuns() {
 		r.Close(stateInterrupted)
 	}
-	g.own.halt()
+	g.own.halt(errEnded)
 	g.mu.Lock()
 	g.waitedFor = true
 	g.mu.Unlock()
-	impatience := time.AfterFunc(closingGrace, g.end)
+	impatience := time.AfterFunc(g.grace, g.end)
 	g.work.Wait()
 	impatience.Stop()
 	if g.db != nil {

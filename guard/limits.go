@@ -22,7 +22,10 @@ const (
 
 // What is remembered.
 const (
-	endedOutcomes = 32       // outcomes kept whole in a run; older ones are read back without their images
+	endedOutcomes = 32        // outcomes kept whole in a run; older ones are read back without their images
+	sentBytes     = 256 << 10 // of the body, or of one value, of a request that left
+	sentFields    = 1000
+	answerBytes   = 2000     // of a site's words
 	tracedActions = 200      // in one receipt
 	tracedBytes   = 32 << 10 // of one value in a receipt's trace
 )

@@ -22,7 +22,9 @@ func Refusal(format string, args ...any) Outcome {
 
 // Outdated is the outcome of an approved action that found its details changed, and did nothing.
 // If it is Durable, a new card asks again.
-func Outdated(why error) Outcome { return withdrawal(why.Error()) }
+func Outdated(why error) Outcome {
+	return Outcome{Status: Withdrawn, Text: "Error: " + sentence(why.Error()) + " Nothing was done. Check how things stand before you ask again."}
+}
 
 // withdrawal starts like an expiry: to the agent, both mean that the card is gone and nothing ran.
 func withdrawal(why string) Outcome {
@@ -52,6 +54,39 @@ func simulation(view View) Outcome {
 		lines = append(lines, field.Label+": "+plain.Clip(field.Value, 200))
 	}
 	return Outcome{Status: Simulated, Text: strings.Join(lines, "\n- ")}
+}
+
+func uncertainty(why string) Outcome {
+	return asEnded(Outcome{Status: Unknown, Text: why + ", so it may or may not have happened."})
+}
+
+// stateAfter gives the state of a card whose action ran.
+func stateAfter(o Outcome) State {
+	switch {
+	case o.Status == Unknown:
+		return StateUnknown
+	case o.IsError():
+		return StateFailed
+	}
+	return StateDone
+}
+
+// asEnded makes the reply of a card that ran, and is not done, start with the card's state.
+func asEnded(o Outcome) Outcome {
+	if !o.IsError() {
+		return o
+	}
+	start := "Unknown"
+	if o.Status != Unknown {
+		o.Status, start = Failed, "Failed"
+	}
+	if o.Text = strings.TrimPrefix(o.Text, "Error: "); !strings.HasPrefix(o.Text, start) {
+		o.Text = start + ": " + o.Text
+	}
+	if o.Status == Unknown && !strings.Contains(o.Text, "Do not ") {
+		o = o.With("Do not repeat it: a person must check.")
+	}
+	return o
 }
 
 func unrecorded(err error) Outcome {

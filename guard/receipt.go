@@ -33,6 +33,7 @@ type receipt struct {
 	joined     bool
 	waits      bool // it is approval_wait
 	outcome    *Outcome
+	settled    *bool // set once its unknown outcome is settled: whether that needs attention
 	took       time.Duration
 }
 
@@ -76,7 +77,7 @@ func traced(value any) json.RawMessage {
 }
 
 func (rec *receipt) judged(f policy.Facts, v policy.Verdict, evidence any) {
-	if f.PageLoad() && v.Ruling == policy.Allow && evidence == nil {
+	if f.PageLoad() && v.Ruling == policy.Allow && evidence == nil && f.FreedBy == "" {
 		return
 	}
 	f.Args, f.Data = traced(f.Args), traced(f.Data)
@@ -137,6 +138,9 @@ func (rec *receipt) advised(o Outcome) Outcome {
 // finish stores the receipt. That of a held call is stored again when its card ends.
 func (rec *receipt) finish(o Outcome) {
 	rec.mu.Lock()
+	if rec.settled != nil { // the late answer overtook the outcome that it replaces
+		o = *rec.outcome
+	}
 	o.Images, o.Value = nil, nil
 	if rec.outcome == nil {
 		rec.took = rec.run.g.now().Sub(rec.started)
@@ -154,6 +158,21 @@ func (rec *receipt) finish(o Outcome) {
 	}
 }
 
+func (rec *receipt) finished() bool {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	return rec.outcome != nil
+}
+
+// settle replaces an unknown outcome for good.
+func (rec *receipt) settle(o Outcome, attention bool) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	o.Images, o.Value = nil, nil
+	rec.outcome, rec.settled = &o, &attention
+	rec.store()
+}
+
 func (rec *receipt) store() {
 	r, o := rec.run, rec.outcome
 	if r.options.DryRun || r == r.g.own {
@@ -166,6 +185,9 @@ func (rec *receipt) store() {
 	}
 	if o.Status == Done && o.BrokenPage != "" && o.Card == "" {
 		stored.Status = Failed.String() // the agent can read an error page, but the step did not get what it went for
+	}
+	if rec.settled != nil {
+		stored.Attention = *rec.settled
 	}
 	if rec.joined {
 		stored.Status, stored.Attention = StatusJoined, false

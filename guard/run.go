@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +15,7 @@ import (
 	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/ident"
+	"belay/internal/money"
 )
 
 const (
@@ -58,17 +57,23 @@ type Run struct {
 	started time.Time
 	policy  policy.Named // as it was at the start
 
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	work     context.Context // of its changes at outside services, which finish even if the agent leaves
-	stopWork context.CancelCauseFunc
-	closed   sync.Once
-	secrets  atomic.Pointer[redact.Matcher] // see Mask
+	ending      context.Context // ends when the run takes no more calls
+	beginEnd    context.CancelCauseFunc
+	pageChanges sync.WaitGroup
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	work        context.Context // of its changes at outside services, which finish even if the agent leaves
+	stopWork    context.CancelCauseFunc
+	closed      sync.Once
+	secrets     atomic.Pointer[redact.Matcher] // see Mask
 
 	mu          sync.Mutex
 	mode        policy.Mode
 	trusted     bool
-	holder      string // the person who has its page
+	holder      string               // the person who has its page
+	underWay    int                  // approved changes in a page
+	amounts     map[string]money.Sum // by approval, for the actions that it covers
+	unanswered  map[string]*receipt  // by approval: of the requests that belong to no call
 	calls       int
 	limit       *time.Timer
 	awaiting    map[string]*awaited
@@ -87,9 +92,11 @@ func (g *Guard) newRun(id string, o RunOptions) *Run {
 		g: g, id: id, options: o, started: g.now(), policy: g.Rulebook().PolicyOf(o.Room),
 		awaiting: map[string]*awaited{}, approved: map[string]Role{}, joins: map[string]string{},
 		activeCalls: map[string]*activeCall{}, repeats: map[string]int{}, blocked: map[string]bool{},
+		amounts: map[string]money.Sum{}, unanswered: map[string]*receipt{},
 	}
 	r.work, r.stopWork = context.WithCancelCause(context.Background())
-	r.ctx, r.cancel = context.WithCancelCause(r.work)
+	r.ending, r.beginEnd = context.WithCancelCause(context.Background())
+	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	return r
 }
 
@@ -144,73 +151,9 @@ func (r *Run) ID() string { return r.id }
 // Room returns the name of its room.
 func (r *Run) Room() string { return r.options.Room }
 
-// Context ends when the run is stopped, runs out of time or is closed. Its cause says which.
+// Context ends when the run is stopped, runs out of time or is closed, but not before what is approved
+// in a page has finished. Its cause says which.
 func (r *Run) Context() context.Context { return r.ctx }
-
-// Close withdraws the run's cards and records how it ended. Only the first call counts.
-func (r *Run) Close(state string) {
-	r.closed.Do(func() {
-		r.letApprovedFinish()
-		r.halt()
-		r.g.mu.Lock()
-		delete(r.g.runs, r.id)
-		r.g.mu.Unlock()
-		if r.options.DryRun {
-			return
-		}
-		if errors.Is(context.Cause(r.ctx), ErrStopped) {
-			state = stateStopped
-		}
-		r.g.recorder.End(r.id, state)
-		r.g.log.Note(r.entry("run.ended", state))
-		r.g.unpublish(r.id)
-	})
-}
-
-// letApprovedFinish gives what a person has just approved in a page a moment, before the page goes.
-func (r *Run) letApprovedFinish() {
-	ctx, cancel := context.WithTimeout(r.ctx, closingGrace)
-	defer cancel()
-	r.mu.Lock()
-	open := slices.Collect(maps.Values(r.awaiting))
-	r.mu.Unlock()
-	for _, t := range open {
-		if phase, _, action := t.state(); phase == running && action.InPage {
-			t.wait(ctx)
-		}
-	}
-}
-
-// stop also cuts off what the run is doing at outside services.
-func (r *Run) stop(cause error) {
-	r.stopWork(cause)
-	r.halt()
-}
-
-func (r *Run) halt() {
-	r.cancel(errEnded)
-	r.mu.Lock()
-	waiting := slices.Collect(maps.Values(r.awaiting))
-	if r.limit != nil {
-		r.limit.Stop()
-	}
-	r.mu.Unlock()
-	for _, t := range waiting {
-		t.abandon()
-	}
-}
-
-// whyOver is empty while the run goes on.
-func (r *Run) whyOver() string {
-	switch cause := context.Cause(r.ctx); {
-	case cause == nil:
-		return ""
-	case errors.Is(cause, context.DeadlineExceeded):
-		return "the run reached its time limit"
-	default:
-		return cause.Error()
-	}
-}
 
 func (r *Run) situation() policy.Situation {
 	o := &r.options
@@ -232,6 +175,15 @@ func (r *Run) OnlyReads(operation string) bool {
 		r.g.usage.use(grant.ID, r.g.now())
 	}
 	return grant != nil
+}
+
+// TypesFreely reports whether agents may type at an origin without a card.
+func (r *Run) TypesFreely(origin string) bool {
+	free, grant := r.g.Rulebook().TypesFreely(r.options.Room, origin)
+	if grant != nil && !r.options.DryRun {
+		r.g.usage.use(grant.ID, r.g.now())
+	}
+	return free
 }
 
 // Reached notes the last use of the grant, if there is one, that added a site's rule or one of its assets.

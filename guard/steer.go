@@ -53,6 +53,7 @@ func (g *Guard) Runs(ctx context.Context) ([]RunInfo, error) {
 func (g *Guard) Stop(ctx context.Context, p Person, runID string) error {
 	return g.onRun(ctx, remoteCommand{Task: taskStop, Person: p, ID: runID}, func(r *Run) error {
 		r.stop(ErrStopped) // first: a failing disk must not keep a run going
+		r.cutOffSoon()
 		g.Changed()
 		entry := r.entry("run.stopped", "")
 		entry.Actor = p.Name

@@ -117,7 +117,7 @@ func (g *Guard) settleOrphan(ctx context.Context, cardID string, state State) er
 		return nil
 	}
 	if err == nil && m.To == StateUnknown {
-		g.announceUnknown(c, m.Outcome)
+		g.announceOutcome(c, m)
 	}
 	return err
 }

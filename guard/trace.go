@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"belay/audit/recording"
 	"belay/guard/cards"
 	"belay/guard/policy"
 	"belay/internal/store"
@@ -84,4 +85,9 @@ func readsGrants(room string, operations []string) (grants []policy.Grant) {
 		grants = append(grants, policy.Grant{Kind: policy.GrantReads, Room: room, Operation: operation})
 	}
 	return grants
+}
+
+// Sent returns the changes that left a browser in a call, or under its card, in order.
+func (g *Guard) Sent(ctx context.Context, receipt recording.Receipt) ([]Sent, error) {
+	return g.cards.SentIn(ctx, receipt.ID, receipt.Card)
 }

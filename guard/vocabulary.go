@@ -27,6 +27,7 @@ type (
 	Status     = cards.Status
 	Image      = cards.Image
 	CardFilter = cards.Filter
+	Sent       = cards.Sent
 	Waiter     = cards.Waiter
 )
 
@@ -81,12 +82,14 @@ const (
 
 // The answers that a card can offer.
 const (
-	Once      = cards.Once
-	Reject    = cards.Reject
-	ForRun    = cards.ForRun
-	Always    = cards.Always
-	AddSite   = cards.AddSite
-	OnlyReads = cards.OnlyReads
+	Once       = cards.Once
+	Reject     = cards.Reject
+	ForRun     = cards.ForRun
+	Always     = cards.Always
+	AddSite    = cards.AddSite
+	OnlyReads  = cards.OnlyReads
+	FillForm   = cards.FillForm
+	AlwaysType = cards.AlwaysType
 )
 
 // The ways in which an action ends, or has not yet.

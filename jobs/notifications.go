@@ -43,12 +43,17 @@ func (notice) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: noticeQueue, MaxAttempts: deliveryAttempts}
 }
 
-// reportCard tells the receivers of a new card, or of one whose outcome is unknown.
+// reportCard tells the receivers of a new card, of one whose outcome is unknown, and of how that turned out.
 func (s *Scheduler) reportCard(card guard.Card) {
 	m := notify.Message{Type: "card.waiting", Text: "A card waits for your decision", Link: s.Guard.Link(card.ID), Job: card.Job, Room: card.Room}
 	waiting := card.ID
-	if card.State == guard.StateUnknown {
+	switch card.State {
+	case guard.StateUnknown:
 		m.Type, m.Text, waiting = "card.unknown", "An approved action may or may not have happened, and needs checking", ""
+	case guard.StateDone:
+		m.Type, m.Text, waiting = "card.done", "An action whose outcome was unknown did happen", ""
+	case guard.StateFailed:
+		m.Type, m.Text, waiting = "card.failed", "An action whose outcome was unknown did not happen", ""
 	}
 	switch {
 	case card.Job != "":

@@ -152,7 +152,7 @@ func (m *Mailbox) deliver(ctx context.Context, message Message, tries int64, ent
 	}
 	switch {
 	case errors.Is(err, errMaybeSent):
-		return guard.Outcome{Status: guard.Unknown, Text: fmt.Sprintf("Outcome unknown: %v. Do not send it again unless a person asks.", err)}
+		return guard.Outcome{Status: guard.Unknown, Text: fmt.Sprintf("Unknown: %v. Do not send it again unless a person asks.", err)}
 	case err != nil:
 		return guard.Failure(fmt.Errorf("it was not sent, and is kept as %s: %w", message.id(), err))
 	}

@@ -145,7 +145,7 @@ func (s *Server) run(ctx context.Context, c call) guard.Outcome {
 	switch {
 	case errors.Is(err, errUnanswered) && c.mark != "read":
 		return guard.Outcome{Status: guard.Unknown, Text: fmt.Sprintf(
-			"Outcome unknown: %v. It may or may not have happened, and was not repeated. Check before calling again.", err)}
+			"Unknown: %v. It may or may not have happened, and was not repeated. Check before calling again.", err)}
 	case err != nil:
 		return guard.Failure(err)
 	}

@@ -75,7 +75,7 @@ func (j *journal) outcome() guard.Outcome {
 	if status != guard.Done && j.Planned > 1 && value["id"] != "" {
 		say("Do not record it again; a receipt can be attached by itself.")
 	}
-	start := map[guard.Status]string{guard.Failed: "Error: ", guard.Unknown: "Outcome unknown: "}[status]
+	start := map[guard.Status]string{guard.Failed: "Error: ", guard.Unknown: "Unknown: "}[status]
 	return guard.Outcome{Status: status, Text: start + strings.Join(sentences, " "), Value: value}
 }
 

@@ -34,6 +34,9 @@ func Erase(ctx context.Context, tx *sql.Tx, run string) error {
 			return err
 		}
 	}
+	if _, err := tx.ExecContext(ctx, `UPDATE sent_requests SET request = '{}', answer = '{}' WHERE run = $1`, store.Text(run)); err != nil {
+		return err
+	}
 	_, err = tx.ExecContext(ctx, `DELETE FROM card_pictures WHERE card IN (SELECT id FROM cards WHERE run = $1)`, store.Text(run))
 	return err
 }

@@ -27,8 +27,10 @@ type Move struct {
 func (s *Store) Commit(ctx context.Context, c *Record, m Move) error {
 	entry := c.Entry("card."+string(m.To), cmp.Or(m.Answer.By, "belay"))
 	entry.Reason, entry.Data = m.Reason, m.Data
-	if m.To == StateExecuting {
+	if m.To == StateExecuting && m.From == StatePending {
 		entry.Event = "card.approved"
+	} else if m.To == StateExecuting {
+		entry.Event = "card.continued"
 	}
 	m.Outcome.Images = nil
 	update := `UPDATE cards SET state = $1, daemon = $2, outcome = $3, seen = 0`
@@ -58,13 +60,11 @@ func (s *Store) File(ctx context.Context, c *Record, callKey string, picture []b
 }
 
 func insert(ctx context.Context, tx *sql.Tx, c *Record, callKey string) error {
-	background := 0
-	if c.Background {
-		background = 1
-	}
-	return store.ChangeOne(ctx, tx, `INSERT INTO cards (id, state, daemon, run, room, digest, call_key, background, created, expires, signature, terms)
-		VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
-		c.ID, c.Daemon, c.Run, c.Room, c.Digest, callKey, background, c.Created.UnixMilli(), c.Expires.UnixMilli(), c.signature, c.signed)
+	flag := map[bool]int{true: 1}
+	return store.ChangeOne(ctx, tx, `INSERT INTO cards (id, state, daemon, run, room, digest, call_key, background, created, expires, signature, terms, same, in_page)
+		VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING`,
+		c.ID, c.Daemon, c.Run, c.Room, c.Digest, callKey, flag[c.Background], c.Created.UnixMilli(), c.Expires.UnixMilli(), c.signature, c.signed,
+		c.Same, flag[c.InPage])
 }
 
 // Replace makes the call that raised old collect next from here on, and files next.
@@ -85,8 +85,8 @@ func (s *Store) Revise(ctx context.Context, old, revised *Record, by string) err
 	entry := revised.Entry("card.edited", by)
 	entry.Data = revised.Raw
 	return s.change(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return store.ChangeOne(ctx, tx, `UPDATE cards SET digest = $1, signature = $2, terms = $3 WHERE id = $4 AND state = 'pending' AND signature = $5`,
-			revised.Digest, revised.signature, revised.signed, revised.ID, old.signature)
+		return store.ChangeOne(ctx, tx, `UPDATE cards SET digest = $1, signature = $2, terms = $3, same = $6 WHERE id = $4 AND state = 'pending' AND signature = $5`,
+			revised.Digest, revised.signature, revised.signed, revised.ID, old.signature, revised.Same)
 	}, entry)
 }
 
@@ -134,6 +134,7 @@ func (s *Store) Prune(ctx context.Context, limits config.Records) error {
 		return err
 	}
 	return cmp.Or(
+		s.pruneSent(ctx, limits),
 		s.exec(ctx, `DELETE FROM cards WHERE `+prunable+` AND (decided < $2 OR id <= $3)`, collectable, now.Add(-limits.RecordingAge).UnixMilli(), lastOver),
 		s.exec(ctx, `DELETE FROM card_pictures WHERE NOT EXISTS (SELECT 1 FROM cards WHERE id = card AND (state = 'pending' OR taken > $1))`,
 			now.Add(-pictureAge).UnixMilli()))

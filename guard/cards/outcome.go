@@ -39,6 +39,11 @@ type Outcome struct {
 	BrokenPage string `json:"broken_page,omitempty"`
 	// PageAsks says that the page waits for the answer to a dialog before it does anything.
 	PageAsks bool `json:"page_asks,omitempty"`
+	// CardEnds is, for a Held outcome of an approved action, the state that the approved card itself ends in.
+	// Left out, it is failed, unless the card was only for a read, a site or a sign-in.
+	CardEnds State `json:"-"`
+	// ResolvedBy is who said how an unknown outcome ended.
+	ResolvedBy string `json:"resolved_by,omitempty"`
 
 	before string // set by After
 }

@@ -38,6 +38,9 @@ func scanRecord(rows *sql.Rows, c *Record) error {
 	}
 	c.State, c.Decided, c.Seen = state, store.Time(decided), seen != 0
 	c.DecidedBy, c.Choice, c.Note, c.Parts, c.Result = given.By, given.Choice, given.Note, given.Parts, c.Outcome.Text
+	if c.ResolvedBy = c.Outcome.ResolvedBy; c.Outcome.Status == Held {
+		c.Next = c.Outcome.Card
+	}
 	return nil
 }
 
@@ -178,4 +181,16 @@ func (s *Store) Fingerprint(ctx context.Context) (fingerprint string, err error)
 	err = s.DB.QueryRowContext(ctx, `SELECT md5(concat(string_agg(signature || state, '' ORDER BY id))) FROM cards
 		WHERE state IN ('pending', 'executing') OR state = 'unknown' AND seen = 0`).Scan(&fingerprint)
 	return fingerprint, err
+}
+
+// CountByState counts the stored cards in each state.
+func (s *Store) CountByState(ctx context.Context) (map[State]int, error) {
+	counts := map[State]int{}
+	_, err := store.Rows(ctx, s.DB, func(rows *sql.Rows, state *State) error {
+		var count int
+		err := rows.Scan(state, &count)
+		counts[*state] = count
+		return err
+	}, `SELECT state, COUNT(*) FROM cards GROUP BY state`)
+	return counts, err
 }

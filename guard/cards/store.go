@@ -20,6 +20,9 @@ type Terms struct {
 	Repeat  int             `json:"repeat,omitempty"`
 	Receipt string          `json:"receipt,omitempty"` // of the call that raised it
 	Edited  []string        `json:"edited,omitempty"`  // what the agent is told of people's edits
+	InPage  bool            `json:"in_page,omitempty"`
+	Same    string          `json:"same,omitempty"`    // a payment's keyed fingerprint
+	Repeats string          `json:"repeats,omitempty"` // the one of View.Warnings that tells of an earlier payment
 }
 
 // Answer is the part of a card that a press adds.
@@ -53,6 +56,7 @@ func (c *Record) Facts() policy.Facts {
 	return policy.Facts{
 		Connection: c.Connection, Tool: c.Tool, Args: c.Args, Kind: c.Kind, Effect: c.Effect, Account: c.Account,
 		Version: c.Version, Title: c.View.Title, Where: c.View.Where, Payee: c.View.Payee, Data: c.Raw,
+		Amount: c.Amount, Currency: c.Currency, AmountUnknown: c.AmountUnknown,
 	}
 }
 

@@ -8,6 +8,7 @@ type View struct {
 	Detail       string   `json:"detail,omitempty"`       // a sentence more, such as which control caused it
 	Approve      string   `json:"approve"`                // the approving button: Pay $40
 	Decline      string   `json:"decline,omitempty"`      // the rejecting button, if not "Reject"
+	Frees        string   `json:"frees,omitempty"`        // what "only-reads" would let through from now on
 	Irreversible bool     `json:"irreversible,omitempty"` // it cannot be undone
 	Warnings     []string `json:"warnings,omitempty"`
 	Fields       []Field  `json:"fields,omitempty"`

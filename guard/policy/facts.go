@@ -2,6 +2,9 @@ package policy
 
 import (
 	"encoding/json"
+	"math"
+
+	"github.com/shopspring/decimal"
 )
 
 // Facts are all that a verdict may know of an action.
@@ -23,6 +26,12 @@ type Facts struct {
 	Site       string          `json:"site,omitempty"`
 	Operations []string        `json:"operations,omitempty"`
 	Background bool            `json:"background,omitempty"`
+	FreedBy    string          `json:"freed_by,omitempty"`
+
+	Amount        decimal.Decimal `json:"amount,omitzero"`
+	Currency      string          `json:"currency,omitempty"`
+	AmountUnknown bool            `json:"amount_unknown,omitempty"`
+
 	// Covered is the role that the approved card over this action demanded; empty if no card covers it.
 	Covered Role `json:"covered,omitempty"`
 }
@@ -34,6 +43,17 @@ func (t Tool) Facts() Facts {
 		facts.AlwaysAsks = "no policy or standing approval lifts it"
 	}
 	return facts
+}
+
+// HasAmount reports whether the sum was read. A payment that gives neither a sum nor a currency has none.
+func (f *Facts) HasAmount() bool { return !f.AmountUnknown && (!f.Amount.IsZero() || f.Currency != "") }
+
+// ruleAmount is above every limit for a payment whose sum cannot be read.
+func (f *Facts) ruleAmount() float64 {
+	if f.AmountUnknown || f.Effect == MovesMoney && !f.HasAmount() {
+		return math.Inf(1)
+	}
+	return f.Amount.Abs().InexactFloat64()
 }
 
 // PageLoad reports whether it is something that a page fetched to show itself, which belongs to no tool's list.

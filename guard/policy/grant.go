@@ -14,6 +14,7 @@ const (
 	GrantSite   GrantKind = "site"
 	GrantAsset  GrantKind = "asset"
 	GrantReads  GrantKind = "only-reads"
+	GrantTyping GrantKind = "always-type"
 )
 
 // Grant is a standing approval. It holds in one room.
@@ -41,6 +42,8 @@ func (gr Grant) String() string {
 		return "Open " + gr.Site
 	case GrantAsset:
 		return fmt.Sprintf("Let %s serve the assets of %s", gr.Asset, gr.Site)
+	case GrantTyping:
+		return "Type on " + gr.Account + " without a card"
 	case GrantReads:
 		return gr.Operation + " only reads"
 	default:

@@ -56,6 +56,7 @@ func narrowSites(was, now []config.Site) (kept []config.Site) {
 		before[allowlist.Plain(site.Rule)] = config.Site{
 			Assets: union(merged.Assets, site.Assets), Reads: union(merged.Reads, site.Reads), Safe: union(merged.Safe, site.Safe),
 			Private: merged.Private || site.Private, ClientCertificate: cmp.Or(merged.ClientCertificate, site.ClientCertificate),
+			Typing: cmp.Or(merged.Typing, freeTyping(site)),
 		}
 	}
 	for _, site := range now {
@@ -65,11 +66,26 @@ func narrowSites(was, now []config.Site) (kept []config.Site) {
 			}
 			kept = append(kept, config.Site{
 				Rule: site.Rule, Line: site.Line, Private: site.Private && old.Private, ClientCertificate: site.ClientCertificate,
+				Typing: narrowTyping(old.Typing, site.Typing),
 				Assets: common(site.Assets, old.Assets), Reads: common(site.Reads, old.Reads), Safe: common(site.Safe, old.Safe),
 			})
 		}
 	}
 	return kept
+}
+
+func freeTyping(site config.Site) string {
+	if site.Typing == config.TypingFree {
+		return site.Typing
+	}
+	return ""
+}
+
+func narrowTyping(was, now string) string {
+	if now == config.TypingFree {
+		return was
+	}
+	return now
 }
 
 func narrowConnection(was, now config.Connection) config.Connection {

@@ -34,6 +34,7 @@ type roomBook struct {
 	policy Named
 	always map[toolUse]*Grant
 	reads  map[string]*Grant   // by operation
+	typing map[string]*Grant   // by origin
 	added  map[string][]*Grant // sites and assets, by the site's rule
 	sites  func() *allowlist.List
 	inFile func() map[string]bool
@@ -65,7 +66,7 @@ func NewRulebook(cfg *config.Config, stored Stored) *Rulebook {
 func newRoomBook(cfg *config.Config, room config.Room) *roomBook {
 	r := &roomBook{
 		Room: room, policy: policyNamed(cfg, room.Policy),
-		always: map[toolUse]*Grant{}, reads: map[string]*Grant{}, added: map[string][]*Grant{},
+		always: map[toolUse]*Grant{}, reads: map[string]*Grant{}, typing: map[string]*Grant{}, added: map[string][]*Grant{},
 	}
 	r.sites, r.inFile = sync.OnceValue(r.list), sync.OnceValue(r.rulesInFile)
 	return r
@@ -75,6 +76,8 @@ func (r *roomBook) index(grant *Grant) {
 	switch grant.Kind {
 	case GrantAlways:
 		r.always[toolUse{grant.Connection, grant.Tool, grant.Account}] = grant
+	case GrantTyping:
+		r.typing[grant.Account] = grant
 	case GrantReads:
 		r.reads[grant.Operation] = grant
 	case GrantSite, GrantAsset:
@@ -131,6 +134,18 @@ func (b *Rulebook) ReadsGrant(room, operation string) *Grant {
 		return r.reads[operation]
 	}
 	return nil
+}
+
+// TypesFreely reports whether agents may type at an origin without a card, and the grant if one says so.
+func (b *Rulebook) TypesFreely(room, origin string) (free bool, grant *Grant) {
+	r := b.rooms[room]
+	if r == nil {
+		return false, nil
+	}
+	if address, err := allowlist.ParseURL(origin); err == nil && r.sites().TypesFreely(address) {
+		return true, nil
+	}
+	return r.typing[origin] != nil, r.typing[origin]
 }
 
 // Added returns the grants that added a site's rule to a room, or one of its assets.

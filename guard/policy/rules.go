@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	celast "cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 
 	"belay/internal/config"
@@ -60,11 +62,11 @@ func (r Rule) Check() error {
 
 var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	options := []cel.EnvOption{
-		cel.Variable("attended", cel.BoolType), cel.Variable("args", cel.DynType), cel.Variable("data", cel.DynType),
+		cel.Variable("amount", cel.DoubleType), cel.Variable("attended", cel.BoolType), cel.Variable("args", cel.DynType), cel.Variable("data", cel.DynType),
 		cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), ext.Strings(),
 		cel.ASTValidators(cel.ValidateRegexLiterals()),
 	}
-	for _, name := range []string{"tool", "connection", "kind", "effect", "account", "room", "door", "person", "job", "title", "where"} {
+	for _, name := range []string{"tool", "connection", "kind", "effect", "account", "room", "door", "person", "job", "title", "where", "payee", "currency"} {
 		options = append(options, cel.Variable(name, cel.StringType))
 	}
 	return cel.NewEnv(options...)
@@ -75,7 +77,11 @@ func compile(condition string) (cel.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(condition)
+	ast, issues := env.Parse(condition)
+	if issues.Err() == nil {
+		celast.PostOrderVisit(ast.NativeRep().Expr(), celast.NewExprVisitor(widenBesideAmount))
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("the condition is not valid CEL at character %d: %s", first.Location.Column()+1, first.Message)
@@ -84,6 +90,19 @@ func compile(condition string) (cel.Program, error) {
 		return nil, fmt.Errorf("the condition must be true or false, and this one gives a %s", kind)
 	}
 	return env.Program(ast, cel.CostLimit(maxRuleCost), cel.EvalOptions(cel.OptOptimize))
+}
+
+// widenBesideAmount lets a rule say amount == 0, which CEL takes only with a decimal point.
+func widenBesideAmount(e celast.Expr) {
+	operands := e.AsCall().Args()
+	if !slices.ContainsFunc(operands, func(operand celast.Expr) bool { return operand.AsIdent() == "amount" }) {
+		return
+	}
+	for _, operand := range operands {
+		if whole, ok := operand.AsLiteral().(types.Int); ok {
+			operand.SetKindCase(celast.NewExprFactory().NewLiteral(operand.ID(), types.Double(whole)))
+		}
+	}
 }
 
 type compiledRule struct {
@@ -129,6 +148,7 @@ func applyRules(rules []compiledRule, s Situation, f Facts) Verdict {
 	variables := map[string]any{
 		"tool": f.Tool, "connection": f.Connection, "kind": string(f.Kind), "effect": cmp.Or(string(f.Effect), "unclassified"),
 		"account": f.Account, "title": f.Title, "where": f.Where, "args": decodedLater(f.Args), "data": decodedLater(f.Data),
+		"payee": f.Payee, "amount": f.ruleAmount(), "currency": f.Currency,
 		"room": s.Room, "door": s.Door, "person": s.Person, "job": s.Job, "attended": s.Unattended == "",
 	}
 	var advice []string
@@ -136,7 +156,9 @@ func applyRules(rules []compiledRule, s Situation, f Facts) Verdict {
 		holds, err := rule.holds(variables)
 		switch role := Role(rule.Then); {
 		case err != nil:
-			return rule.verdict(Refuse, RowRefused, "could not be evaluated", err.Error())
+			v := rule.verdict(Refuse, RowRefused, "could not be evaluated", err.Error())
+			v.Broken = err.Error()
+			return v
 		case !holds:
 		case rule.Then == thenAdvise:
 			advice = append(advice, fmt.Sprintf("Advice from the rule %q: %s", rule.Name, rule.Message))

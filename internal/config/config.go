@@ -46,12 +46,16 @@ type Room struct {
 	Line int      `yaml:"-"`
 }
 
+// TypingFree is the Site.Typing that needs no card.
+const TypingFree = "free"
+
 // Site is one entry of "sites", written as a rule alone or as a mapping.
 type Site struct {
 	Rule    string   `yaml:"site" config:"short,required" doc:"A rule such as example.com, *.example.com or localhost:3000."`
 	Assets  []string `yaml:"assets" doc:"Hosts that may serve this site's images, scripts, styles, fonts and downloads."`
 	Reads   []string `yaml:"reads" doc:"Requests that only read, such as POST /reports/run."`
 	Safe    []string `yaml:"safe" doc:"Names of controls that need no card."`
+	Typing  string   `yaml:"typing" enum:"ask,free" doc:"With free, agents may type on this site without a card. What the page then sends still asks."`
 	Private bool     `yaml:"private" doc:"The name may resolve to a private address."`
 
 	ClientCertificate string `yaml:"client_certificate" config:"path" doc:"A PEM file with the certificate and key that this site asks for."`
