@@ -8,8 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"belay/audit"
 	"belay/internal/store"
@@ -45,6 +49,7 @@ func hashOf(secret string) []byte {
 
 // Create makes a token, and returns its secret for the only time.
 func (t *Tokens) Create(ctx context.Context, actor, name, room string) (string, error) {
+	name = tidy(name)
 	if !tokenName().MatchString(name) {
 		return "", fmt.Errorf("%w: its name must be 1 to 64 letters, digits, spaces, dots or dashes", ErrBadToken)
 	}
@@ -53,13 +58,46 @@ func (t *Tokens) Create(ctx context.Context, actor, name, room string) (string, 
 	}
 	secret := "belay_agent_" + rand.Text()
 	taken := fmt.Errorf("%w: %q is taken; revoke that one or choose another name", ErrBadToken, name)
-	err := t.door.Log.Commit(ctx, changeOne(ctx, taken, `INSERT INTO agent_tokens (name, hash, room, created_by, created, used)
+	tokens, err := t.List(ctx)
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(tokens, func(token Token) bool { return strings.EqualFold(tidy(token.Name), name) }) {
+		return "", taken
+	}
+	err = t.door.Log.Commit(ctx, changeOne(ctx, taken, `INSERT INTO agent_tokens (name, hash, room, created_by, created, used)
 		VALUES ($1, $2, $3, $4, $5, 0) ON CONFLICT DO NOTHING`, name, hashOf(secret), room, actor, time.Now().UnixMilli()),
 		audit.Entry{Event: "token.created", Actor: actor, Room: room, Subject: name})
 	if err != nil {
 		return "", err
 	}
 	return secret, nil
+}
+
+// tidy takes out what a person would not see in a list of names.
+func tidy(name string) string { return strings.Join(strings.Fields(norm.NFC.String(name)), " ") }
+
+// RevokeAllOf removes the tokens that a person made, and ends their runs. commit stores that, with the cause.
+func (t *Tokens) RevokeAllOf(ctx context.Context, actor, maker string, commit func(revoke func(*sql.Tx) error, revoked []audit.Entry) error) error {
+	tokens, err := store.Rows(ctx, t.door.DB, scanToken, selectTokens+`WHERE created_by = $1`, maker)
+	if err != nil {
+		return err
+	}
+	var entries []audit.Entry
+	for _, token := range tokens {
+		entries = append(entries, audit.Entry{Event: "token.revoked", Actor: actor, Subject: token.Name, Reason: "it was made by " + maker})
+	}
+	err = commit(func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM agent_tokens WHERE created_by = $1`, maker)
+		return err
+	}, entries)
+	if err != nil {
+		return err
+	}
+	for _, token := range tokens {
+		t.door.clients.closeToken(token.Name)
+	}
+	return nil
 }
 
 // Revoke removes a token and ends its runs.

@@ -14,6 +14,7 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
+	"belay/inbox"
 	"belay/inbox/people"
 	"belay/internal/config"
 	"belay/internal/home"
@@ -111,7 +112,7 @@ func OpenWith(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores,
 	if s.Log, err = audit.Open(ctx, s.DB, key, audit.Options{Redact: s.Vault.Redact, Settings: settings}); err != nil {
 		return nil, err
 	}
-	s.Recorder, err = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: settings})
+	s.Recorder, err = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: settings, Summarize: inbox.Summarizer(s.DB)})
 	if err != nil {
 		return nil, errors.Join(err, s.Log.Close())
 	}

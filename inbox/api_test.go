@@ -177,23 +177,6 @@ func TestChangesAreAuditedAndTheExportVerifies(t *testing.T) {
 	}
 }
 
-func TestAStepWithoutAPictureShowsTheNearest(t *testing.T) {
-	f := newFixture(t)
-	run, click := f.start(guard.RunOptions{}), payment("$1")
-	read := guard.Action{Call: guard.Call{Connection: policy.BrowserConnection, InPage: true, Tool: "browser_snapshot"}, Effect: guard.Reads}
-	click.View.Picture = picture()
-	f.do(run, read)
-	f.answer(run, f.ask(run, click), guard.Once)
-	f.do(run, read)
-	f.do(run, read)
-	run.Picture(picture())
-	for i, want := range []string{"on the card of step 2", "on the card of this step", "after step 4", "after this step"} {
-		if page := f.expect(http.StatusOK, f.owner, fmt.Sprintf("GET /runs/%s?step=%d", run.ID(), i+1), nil).body; !strings.Contains(page, "The page "+want) {
-			t.Errorf("step %d does not show the page %s", i+1, want)
-		}
-	}
-}
-
 func TestWaitingDoesNotFillTheReceipts(t *testing.T) {
 	f := newFixture(t)
 	run := f.start(guard.RunOptions{})

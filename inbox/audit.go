@@ -20,7 +20,7 @@ const (
 )
 
 type auditQuery struct {
-	Search string `json:"search,omitempty" jsonschema:"text that the entry holds"`
+	Search string `json:"search,omitempty" jsonschema:"words that the entry must all hold"`
 	After  int64  `json:"after,omitempty" jsonschema:"the seq of the last entry of the page before"`
 }
 

@@ -35,11 +35,12 @@ type shownCard struct {
 	Fields   []shownField // those that the page shows come first
 	Folded   []shownField // hidden ones that would push the buttons out of sight
 	Editable []guard.Field
-	Parts    []guard.Part
+	Parts    []shownPart
 	Diff     []diffLine
 	RawText  string
 
 	Pending, MayDecide bool
+	Partial            bool // only some of its parts were approved
 	InList             bool
 	Shortened          bool // a value or the diff is cut short here
 	textLimit          int
@@ -51,7 +52,16 @@ type place struct {
 	IsSite              bool
 }
 
-type shownField struct{ guard.Field }
+type shownField struct {
+	guard.Field
+	Edited bool
+	Was    string // the agent's value, if a person edited it
+}
+
+type shownPart struct {
+	guard.Part
+	LeftOut bool
+}
 
 // Long reports whether the value needs a box of its own to scroll in.
 func (f shownField) Long() bool { return len(f.Value) > 500 || strings.Count(f.Value, "\n") > 8 }
@@ -60,8 +70,6 @@ func (f shownField) Long() bool { return len(f.Value) > 500 || strings.Count(f.V
 func (f shownField) Extent() string {
 	return count(strings.Count(f.Value, "\n")+1, "line") + ", " + count(utf8.RuneCountInString(f.Value), "character")
 }
-
-type diffLine struct{ Class, Text string }
 
 var kindNames = map[guard.Kind]string{
 	guard.KindClick: "Click", guard.KindType: "Typing", guard.KindUpload: "Upload", guard.KindRequest: "Page request",
@@ -72,10 +80,18 @@ var kindNames = map[guard.Kind]string{
 // KindName says in a word what the card is about.
 func (c shownCard) KindName() string { return kindNames[c.Kind] }
 
+// Original is the agent's title, if a person's changes led to another.
+func (c shownCard) Original() string {
+	if original := cmp.Or(c.Proposed, &c.View).Title; original != titleAsAnswered(c.Card) {
+		return original
+	}
+	return ""
+}
+
 func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) shownCard {
 	c := shownCard{
-		Card: card, Pending: card.State == guard.StatePending, MayDecide: r.Person.Role.AtLeast(cmp.Or(card.Needs, guard.Member)),
-		InList: textLimit == textInList, textLimit: textLimit,
+		Card: card, Pending: card.State == guard.StatePending, MayDecide: card.Blocked == "" && r.Person.Role.AtLeast(cmp.Or(card.Needs, guard.Member)),
+		Partial: isPartial(card), InList: textLimit == textInList, textLimit: textLimit,
 	}
 	if card.HasPicture {
 		c.Picture = r.linkTo(cardPicture(card.ID))
@@ -86,16 +102,12 @@ func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) s
 		host = ruleHost(card.Site)
 	}
 	c.Warnings = append(hostWarnings(host, knownHosts), card.View.Warnings...)
-	for _, hidden := range []bool{false, true} {
-		for _, field := range card.View.Fields {
-			if field.Hidden == hidden {
-				c.addField(field)
-			}
-		}
+	for _, field := range withOriginals(card) {
+		c.addField(field)
 	}
 	for _, part := range card.View.Parts {
 		part.Before, part.After = c.shorten(part.Before), c.shorten(part.After)
-		c.Parts = append(c.Parts, part)
+		c.Parts = append(c.Parts, shownPart{part, leftOut(card, part)})
 	}
 	c.Diff = diffLines(c.shorten(card.View.Diff))
 	raw, _ := indentJSON(card.Raw) // the guard stored it as JSON
@@ -103,20 +115,20 @@ func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) s
 	return c
 }
 
-func (c *shownCard) addField(field guard.Field) {
+func (c *shownCard) addField(field shownField) {
 	if c.InList && len(c.Fields)+len(c.Folded) >= fieldsInList {
 		c.Shortened = true
 		return
 	}
 	whole := field.Value
-	field.Value = c.shorten(whole)
-	if field.Hidden && len(c.Fields) >= unfoldedFields {
-		c.Folded = append(c.Folded, shownField{field})
+	field.Value, field.Was = c.shorten(whole), plain.Cut(field.Was, c.textLimit)
+	if field.Hidden && !field.Edited && len(c.Fields) >= unfoldedFields {
+		c.Folded = append(c.Folded, field)
 	} else {
-		c.Fields = append(c.Fields, shownField{field})
+		c.Fields = append(c.Fields, field)
 	}
 	if field.Arg != "" && field.Value == whole {
-		c.Editable = append(c.Editable, field)
+		c.Editable = append(c.Editable, field.Field)
 	}
 }
 
@@ -183,44 +195,4 @@ func ruleHost(rule string) string {
 	}
 	rule = strings.TrimSuffix(strings.Trim(rule, " /"), ":*")
 	return strings.TrimPrefix(strings.TrimPrefix(hostName(rule), "*."), "www.")
-}
-
-// diffLines lays out a unified diff for someone who has never read one. Of a diff of one file,
-// which the card names, it leaves out the head.
-func diffLines(diff string) []diffLine {
-	var lines []diffLine
-	inHunk, oneFile := false, strings.HasPrefix(diff, "--- ")
-	for line := range strings.Lines(diff) {
-		class := ""
-		switch {
-		case strings.HasPrefix(line, "@@"):
-			class, inHunk, line = "hunk", true, hunkInWords(line)
-		case !inHunk && oneFile:
-			continue
-		case !inHunk || strings.HasPrefix(line, "diff "):
-			class, inHunk, oneFile = "hunk", false, false
-		case line[0] == '\\':
-			class, line = "hunk", "(no line break at the end)"
-		case line[0] == '+':
-			class = "added"
-		case line[0] == '-':
-			class = "removed"
-		}
-		if line != "" {
-			lines = append(lines, diffLine{class, strings.TrimSuffix(line, "\n")})
-		}
-	}
-	return lines
-}
-
-// hunkInWords is empty for a hunk at the start of its file.
-func hunkInWords(head string) string {
-	var start int
-	_, after, _ := strings.Cut(head, " +")
-	if _, err := fmt.Sscanf(after, "%d", &start); err != nil {
-		return head
-	} else if start <= 1 {
-		return ""
-	}
-	return fmt.Sprintf("From line %d:", start)
 }

@@ -11,6 +11,7 @@ import (
 	"belay/agent"
 	"belay/audit/recording"
 	"belay/guard"
+	"belay/guard/cards"
 	"belay/inbox/people"
 )
 
@@ -49,6 +50,8 @@ var statuses = []struct {
 	{people.ErrNoSuchPerson, http.StatusNotFound},
 	{recording.ErrNotFound, http.StatusNotFound},
 	{recording.ErrCursor, http.StatusBadRequest},
+	{recording.ErrSearch, http.StatusBadRequest},
+	{cards.ErrStillNeeded, http.StatusConflict},
 	{context.Canceled, http.StatusServiceUnavailable},
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/crypto/argon2"
 
+	"belay/agent"
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
@@ -73,7 +74,7 @@ func must[T any](value T, err error) T {
 func newFixture(t testing.TB, moreConfig ...string) *fixture {
 	t.Helper()
 	f := &fixture{t: t}
-	f.Server = f.newServer(storetest.Open(t), testConfig+strings.Join(moreConfig, "\n"))
+	f.Server = f.newServer(storetest.Open(t), "workspace: "+t.TempDir()+testConfig+strings.Join(moreConfig, "\n"))
 	server := httptest.NewServer(f.Server)
 	t.Cleanup(server.Close)
 	f.url = server.URL
@@ -85,7 +86,7 @@ func (f *fixture) newServer(db *store.DB, yaml string) *Server {
 	ctx, key := context.Background(), bytes.Repeat([]byte{7}, 32)
 	o := Options{DB: db, Vault: must(credentials.Open(ctx, db, home.Dir(f.t.TempDir())))}
 	o.Log = must(audit.Open(ctx, db, key, audit.Options{Redact: o.Vault.Redact}))
-	o.Recorder = must(recording.Open(db, recording.Options{Redact: o.Vault.Redact, RedactJSON: o.Vault.RedactJSON}))
+	o.Recorder = must(recording.Open(db, recording.Options{Summarize: Summarizer(db), Redact: o.Vault.Redact, RedactJSON: o.Vault.RedactJSON}))
 	o.Guard = must(guard.New(ctx, guard.Options{
 		DB: db, Log: o.Log, Recorder: o.Recorder, Key: key, Config: must(config.Parse([]byte(yaml))),
 		Redact: o.Vault.Redact, RedactJSON: o.Vault.RedactJSON,
@@ -94,6 +95,8 @@ func (f *fixture) newServer(db *store.DB, yaml string) *Server {
 		},
 	}))
 	o.Tools = func(context.Context, string) []guard.Tool { return testTools }
+	o.Door = agent.New(agent.Options{Home: home.Dir(f.t.TempDir()), DB: db, Log: o.Log, Guard: o.Guard})
+	o.Tokens = o.Door.Tokens
 	s := must(New(o))
 	f.t.Cleanup(func() {
 		s.Close()

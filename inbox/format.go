@@ -17,19 +17,23 @@ import (
 	"belay/jobs/schedule"
 )
 
-// templateFuncs is everything that templates can call.
-func templateFuncs() template.FuncMap {
+// wording is what templates can call to put a value in words, for a reader in a time zone.
+func wording(zone *time.Location) template.FuncMap {
 	return template.FuncMap{
-		"ago":      func(t time.Time) string { return relative(time.Until(t)) },
+		"date":     dateIn(zone),
+		"when":     whenIn(zone),
+		"title":    titleAsAnswered,
+		"approver": approver,
+		"whyNot":   whyNot,
+		"sum":      sumOf,
 		"took":     duration,
 		"count":    count,
 		"clip":     func(limit int, text string) string { return plain.Cut(text, limit) },
 		"sentence": func(v any) string { return sentence(fmt.Sprint(v)) },
-		"words":    strings.NewReplacer(".", " ", "-", " ", "_", " ").Replace,
 		"headline": headline,
 		"action":   actionInWords,
 		"trouble":  trouble,
-		"gist":     gist,
+		"gist":     valuesInBrief,
 		"schedule": schedule.InWords,
 		"tone":     func(state any) string { return tones[strings.ToLower(fmt.Sprint(state))] },
 		"json":     indentJSON,
@@ -41,33 +45,11 @@ func templateFuncs() template.FuncMap {
 
 // tones gives each state of a card, call, run or connection the colour of its badge.
 var tones = map[string]string{
-	"done": "good", "connected": "good", "allow": "good", "no approval": "good", "active": "good",
+	"done": "good", "connected": "good", "no approval": "good", "active": "good",
 	"running": "busy", "executing": "busy", "queued": "busy", "simulated": "busy", "always allowed": "busy",
 	"pending": "warn", "held": "warn", "parked": "warn", "skipped": "warn", "unknown": "warn", "interrupted": "warn", "recovered": "warn", "ask": "warn", "skip": "warn",
 	"asks first": "warn", "asks every time": "warn",
 	"failed": "bad", "refused": "bad", "rejected": "bad", "revoked": "bad", "refuse": "bad", "off": "bad",
-}
-
-// relative words a time by its distance from now: "5 minutes ago", "in 2 days".
-func relative(ahead time.Duration) string {
-	const day = 24 * time.Hour
-	var amount string
-	switch distance := ahead.Abs(); {
-	case distance < time.Minute && ahead > 0:
-		return "in under a minute"
-	case distance < time.Minute:
-		return "just now"
-	case distance < 90*time.Minute:
-		amount = count(int(distance.Round(time.Minute)/time.Minute), "minute")
-	case distance < 2*day:
-		amount = count(int(distance.Round(time.Hour)/time.Hour), "hour")
-	default:
-		amount = count(int(distance.Round(day)/day), "day")
-	}
-	if ahead > 0 {
-		return "in " + amount
-	}
-	return amount + " ago"
 }
 
 func duration(d time.Duration) string {
@@ -86,8 +68,8 @@ func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
-	if size == 0 {
-		return ""
+	if size == 0 || strings.HasPrefix(text, "belay") {
+		return text
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
 }

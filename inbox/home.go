@@ -11,7 +11,6 @@ import (
 const recentOnHome = 6
 
 type homeView struct {
-	Problem   string
 	Queue     queue
 	Questions []guard.Question
 	Unknown   []guard.Card
@@ -53,7 +52,7 @@ func (s *Server) homeRoutes() {
 
 func (s *Server) homePage(r *request) (view, error) {
 	ctx := r.Context()
-	h := homeView{Problem: s.Guard.Problem()}
+	var h homeView
 	var errs [9]error
 	h.Queue, errs[0] = s.loadQueue(r, guard.CardFilter{})
 	h.Questions, errs[1] = s.Guard.Questions(ctx)
@@ -68,6 +67,7 @@ func (s *Server) homePage(r *request) (view, error) {
 	h.Attention = slices.DeleteFunc(h.Attention, func(receipt recording.Receipt) bool {
 		return slices.ContainsFunc(h.Unknown, func(card guard.Card) bool { return card.ID == receipt.Card })
 	})
+	h.Queue.Open = slices.DeleteFunc(h.Queue.Open, func(c shownCard) bool { return c.State == guard.StateUnknown }) // it is under Unknown
 	h.Decided = slices.DeleteFunc(h.Decided, func(c guard.Card) bool { return c.State == guard.StatePending })
 	h.Ran = slices.DeleteFunc(h.Ran, func(run recording.Run) bool { return run.State == recording.Running })
 	h.Decided, h.Ran = firstOf(h.Decided, recentOnHome), firstOf(h.Ran, recentOnHome)

@@ -29,7 +29,6 @@ func picture() []byte {
 func (f *fixture) fill() map[string]string {
 	ctx := context.Background()
 	past := f.start(guard.RunOptions{Person: "laptop"})
-	past.Picture(picture())
 	paid := f.ask(past, payment("$129.00"))
 	f.answer(past, paid, guard.Once)
 	f.answer(past, f.ask(past, visit("docs.example")), guard.AddSite)
@@ -42,6 +41,7 @@ func (f *fixture) fill() map[string]string {
 		return guard.Outcome{Status: guard.Unknown, Text: "The reply was lost."}
 	}
 	f.answer(past, f.ask(past, lost), guard.Once)
+	past.Picture(picture())
 	past.Close("done")
 
 	job := f.start(guard.RunOptions{Room: "payables", Door: "job", Job: "bills", Unattended: "deny"})

@@ -8,7 +8,6 @@ import (
 	"html/template"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"belay/guard"
@@ -35,6 +34,7 @@ type view struct {
 	Person  guard.Person
 	Waiting int
 	Menu    []menuGroup
+	Problem string // why the settings in force are not those in belay.yaml
 }
 
 // Can reports whether the reader has at least the role, so that a page offers only what they may do.
@@ -52,12 +52,12 @@ func (s *Server) page(role guard.Role, path, name string, load func(*request) (v
 }
 
 func (s *Server) render(r *request, status int, name string, v view) error {
-	page, err := parsePage(name)
+	page, err := s.parsePage(name, r.zone())
 	if err != nil {
 		return err
 	}
 	if !v.Bare {
-		v.Person, v.Menu = r.Person, menuFor(r.Person.Role, r.URL.Path)
+		v.Person, v.Menu, v.Problem = r.Person, menuFor(r.Person.Role, r.URL.Path), s.Guard.Problem()
 		if waiting, err := s.Guard.Pending(r.Context()); err == nil { // an error page must show even without the database
 			v.Waiting = len(waiting)
 		}
@@ -71,16 +71,15 @@ func (s *Server) render(r *request, status int, name string, v view) error {
 	return nil
 }
 
-var parsedPages sync.Map // of page name to *template.Template
-
 // parsePage parses on first use, so that neither a command nor an idle daemon pays for pages.
-func parsePage(name string) (*template.Template, error) {
-	if page, ok := parsedPages.Load(name); ok {
+func (s *Server) parsePage(name string, zone *time.Location) (*template.Template, error) {
+	key := name + " " + zone.String()
+	if page, ok := s.pages.Load(key); ok {
 		return page.(*template.Template), nil
 	}
-	page, err := template.New(name).Funcs(templateFuncs()).ParseFS(files, "templates/shared/*.html", "templates/"+name+".html")
+	page, err := template.New(name).Funcs(wording(zone)).Funcs(s.lookUps()).ParseFS(files, "templates/shared/*.html", "templates/"+name+".html")
 	if err == nil {
-		parsedPages.Store(name, page)
+		s.pages.Store(key, page)
 	}
 	return page, err
 }

@@ -3,6 +3,8 @@ package inbox
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"belay/guard"
 )
@@ -13,12 +15,15 @@ const (
 	openCards       = 30
 )
 
+// shownHeader lists the cards that a page has on screen as it redraws.
+const shownHeader = "Belay-Shown"
+
 // queue is the pending cards as a page shows them.
 type queue struct {
-	Open     []shownCard
+	Open     []shownCard // with those that ended on screen, each in its place
 	Overflow []overflow
 	Together []guard.Card // the open cards that Approve all covers
-	Count    int
+	Count    int          // of the pending ones
 }
 
 // overflow is one run's cards beyond its share of the page.
@@ -30,24 +35,50 @@ type overflow struct {
 func (s *Server) loadQueue(r *request, filter guard.CardFilter) (queue, error) {
 	filter.State = guard.StatePending
 	cards, err := s.Guard.Cards(r.Context(), filter)
-	if err != nil || len(cards) == 0 {
+	if err != nil {
 		return queue{}, err
 	}
+	return s.queueOf(r, cards)
+}
+
+func (s *Server) queueOf(r *request, pending []guard.Card) (queue, error) {
+	open, rest := shareOut(pending)
+	if open = append(open, s.endedOnScreen(r, pending)...); len(open) == 0 {
+		return queue{}, nil
+	}
+	slices.SortFunc(open, inReadingOrder)
 	known, err := s.knownHosts(r.Context())
-	open, rest := shareOut(cards)
-	q := queue{Overflow: rest, Count: len(cards)}
+	q := queue{Overflow: rest, Count: len(pending)}
 	for _, card := range open {
 		shown := showCard(r, card, known, textInList)
 		q.Open = append(q.Open, shown)
-		if card.Offers(guard.ForRun) && shown.MayDecide {
+		if shown.Pending && card.Offers(guard.ForRun) && shown.MayDecide && !shown.Shortened {
 			q.Together = append(q.Together, card)
 		}
 	}
 	return q, err
 }
 
+// endedOnScreen finds the cards that the reader has before them and that ended in another way than they chose.
+// If one of those just went, they would take it for approved.
+func (s *Server) endedOnScreen(r *request, pending []guard.Card) (ended []guard.Card) {
+	for _, id := range firstOf(strings.Fields(r.Header.Get(shownHeader)), 2*openCards) {
+		if slices.ContainsFunc(pending, func(card guard.Card) bool { return card.ID == id }) {
+			continue
+		}
+		card, err := s.Guard.Card(r.Context(), id)
+		if card.State == guard.StatePending && !card.Expires.After(time.Now()) {
+			card.State = guard.StateExpired // the list leaves it out a moment before the guard ends it
+		}
+		asChosen := card.DecidedBy == r.Person.Name && (card.State == guard.StateDone || card.State == guard.StateRejected)
+		if err == nil && !asChosen && !card.Erased && (card.State != guard.StateUnknown || !card.Seen) {
+			ended = append(ended, card)
+		}
+	}
+	return ended
+}
+
 // shareOut chooses the cards to show in full, in the guard's order, which takes turns among runs.
-// It shows them oldest first, so that a new card lands below the one being read.
 func shareOut(cards []guard.Card) (open []guard.Card, rest []overflow) {
 	shown, overflowAt := map[string]int{}, map[string]int{}
 	for _, card := range cards {
@@ -63,10 +94,12 @@ func shareOut(cards []guard.Card) (open []guard.Card, rest []overflow) {
 		group := &rest[overflowAt[card.Run]]
 		group.Cards = append(group.Cards, card)
 	}
-	slices.SortFunc(open, func(a, b guard.Card) int {
-		return cmp.Or(patience(a)-patience(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-	})
 	return open, rest
+}
+
+// inReadingOrder puts the oldest first, so that a new card lands below the one being read.
+func inReadingOrder(a, b guard.Card) int {
+	return cmp.Or(patience(a)-patience(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 }
 
 // patience puts what an agent is waiting for above what a job left for the morning, and a page's own writes last.

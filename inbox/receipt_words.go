@@ -6,20 +6,43 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shopspring/decimal"
+
 	"belay/audit/recording"
 	"belay/browser"
 	"belay/browser/control"
 	"belay/guard"
+	"belay/internal/money"
 	"belay/internal/plain"
 )
 
 // headline says what a call did, in a card's words if it had or could have had a card.
 func headline(receipt recording.Receipt) string {
-	actions := guard.ParseTrace(receipt.Actions).Actions
-	if len(actions) == 0 {
+	if receipt.Title != "" {
+		return receipt.Title
+	}
+	trace := guard.ParseTrace(receipt.Actions)
+	if len(trace.Actions) == 0 {
 		return toolInWords(receipt.Tool)
 	}
-	return actionInWords(actions[0])
+	return actionInWords(trace.Actions[0])
+}
+
+// sumOf is empty for a call that involves no money.
+func sumOf(receipt recording.Receipt) string {
+	value, err := decimal.NewFromString(receipt.Amount)
+	if err != nil {
+		return ""
+	}
+	return money.Sum{Value: value, Currency: receipt.Currency}.String()
+}
+
+// valuesInBrief is one short line: a card's values, which a person may have edited, or else the call's arguments.
+func valuesInBrief(receipt recording.Receipt) string {
+	if receipt.Card != "" && receipt.Values != "" {
+		return plain.Cut(strings.ReplaceAll(receipt.Values, "\n", " · "), 110)
+	}
+	return gist(receipt.Args)
 }
 
 func actionInWords(judged guard.Judged) string {

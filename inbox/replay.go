@@ -1,8 +1,8 @@
 package inbox
 
 import (
-	"cmp"
 	"slices"
+	"time"
 
 	"belay/audit/recording"
 	"belay/guard"
@@ -16,12 +16,16 @@ type runView struct {
 	Run     recording.Run
 	Live    *guard.RunInfo
 	Summary string // of a job's run that has ended
+	Queue   queue
+	Since   []guard.Card // those that ended after the run
+	Files   []runFile
+	Tally   []tally
 	Usage   recording.Usage
 	Total   int
 	Steps   []numberedStep // the page of the log that holds Shown
 	Shown   *shownReceipt
-	Number  int // of the step shown, from 1
-	Picture *stepPicture
+	Number  int    // of the step shown, from 1
+	Picture string // its address
 }
 
 type numberedStep struct {
@@ -29,10 +33,10 @@ type numberedStep struct {
 	Number int
 }
 
-type stepPicture struct {
-	Address string
-	Number  int  // of the step that it was taken at
-	Before  bool // it is from that step's card
+// tally counts a run's steps with one outcome.
+type tally struct {
+	Status string
+	Count  int
 }
 
 func (s *Server) runPage(r *request) (view, error) {
@@ -47,11 +51,17 @@ func (s *Server) runPage(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	run.Steps = withoutWaits(run.Steps)
+	run.Steps = forReplay(run.Steps)
 	running, err := s.Guard.Runs(r.Context())
-	v := runView{Run: run.Run, Live: findRun(running, run.ID), Total: len(run.Steps), Number: query.Step}
+	v := runView{Run: run.Run, Live: findRun(running, run.ID), Total: len(run.Steps), Number: query.Step, Tally: tallyOf(run.Steps)}
 	if err == nil && run.Job != "" && s.Jobs != nil {
 		v.Summary, err = s.Jobs.Summary(r.Context(), run.Job, run.ID)
+	}
+	if err == nil {
+		v.Files, err = s.filesOf(r, run.Run, run.Steps)
+	}
+	if err == nil {
+		err = s.addCards(r, &v)
 	}
 	if query.Call != "" {
 		v.Number = 1 + slices.IndexFunc(run.Steps, func(step recording.Step) bool { return step.ID == query.Call })
@@ -65,46 +75,64 @@ func (s *Server) runPage(r *request) (view, error) {
 			v.Steps = append(v.Steps, numberedStep{step, i + 1})
 		}
 		if i+1 == v.Number {
-			v.Shown, v.Picture = new(s.showReceipt(r, step.Receipt)), s.nearestPicture(r, run.Steps, i)
+			if v.Shown = new(s.showReceipt(r, step.Receipt)); step.Picture != "" {
+				v.Picture = r.linkTo("/api/pictures/" + step.Picture)
+			}
 		}
 	}
-	return view{Title: "Run", Live: v.Live != nil, Script: "replay.js", Data: v}, err
+	live := v.Live != nil || len(v.Queue.Open) > 0 || len(v.Since) > 0 && time.Since(v.Since[0].Decided) < time.Minute
+	return view{Title: runName(run.Run), Live: live, Script: "replay.js", Data: v}, err
 }
 
-// withoutWaits folds each call that only waited for a card into the step before it, which has the card's outcome.
-func withoutWaits(steps []recording.Step) (kept []recording.Step) {
+// addCards adds the cards that wait, and those that were settled once the run was over.
+func (s *Server) addCards(r *request, v *runView) error {
+	run := v.Run
+	pending, err := s.Guard.Cards(r.Context(), guard.CardFilter{State: guard.StatePending, Room: &run.Room})
+	if err != nil {
+		return err
+	}
+	// A job waits for the card that an earlier run of it left, and makes no second one.
+	v.Queue, err = s.queueOf(r, slices.DeleteFunc(pending, func(c guard.Card) bool {
+		return c.Run != run.ID && (v.Live == nil || !c.Durable || c.Job == "" || c.Job != run.Job)
+	}))
+	if err != nil || run.Ended.IsZero() {
+		return err
+	}
+	v.Since, err = s.Guard.Cards(r.Context(), guard.CardFilter{Run: run.ID})
+	v.Since = slices.DeleteFunc(v.Since, func(c guard.Card) bool { return !c.Durable || !c.Decided.After(run.Ended) })
+	slices.SortStableFunc(v.Since, func(a, b guard.Card) int { return b.Decided.Compare(a.Decided) })
+	return err
+}
+
+func tallyOf(steps []recording.Step) (tallies []tally) {
+	for _, status := range outcomes {
+		t := tally{Status: status}
+		for _, step := range steps {
+			if step.Status == status {
+				t.Count++
+			}
+		}
+		if t.Count > 0 {
+			tallies = append(tallies, t)
+		}
+	}
+	return tallies
+}
+
+// forReplay leaves out each call that only waited for a card, and gives each picture to the step that the page
+// was last used by. Pages are photographed when they are left alone, which is often while a model thinks.
+func forReplay(steps []recording.Step) (kept []recording.Step) {
+	onPage := -1
 	for _, step := range steps {
-		if step.Status == guard.StatusJoined && len(kept) > 0 {
-			kept[len(kept)-1].Picture = step.Picture
-		} else {
-			kept = append(kept, step)
+		picture := step.Picture
+		if step.Picture = ""; step.Status != guard.StatusJoined {
+			if kept = append(kept, step); step.Connection == policy.BrowserConnection {
+				onPage = len(kept) - 1
+			}
+		}
+		if picture != "" && onPage >= 0 {
+			kept[onPage].Picture = picture
 		}
 	}
 	return kept
-}
-
-// nearestPicture finds the picture closest to the end of a step. A page is photographed only when it
-// is left alone or raises a card, so the steps of a quick agent have none of their own.
-func (s *Server) nearestPicture(r *request, steps []recording.Step, at int) *stepPicture {
-	after := func(i int) *stepPicture {
-		if i < 0 || i >= len(steps) || steps[i].Picture == "" || i > 0 && steps[i].Picture == steps[i-1].Picture {
-			return nil
-		}
-		return &stepPicture{Address: r.linkTo("/api/pictures/" + steps[i].Picture), Number: i + 1}
-	}
-	before := func(i int) *stepPicture {
-		if i < 0 || i >= len(steps) || steps[i].Card == "" || steps[i].Connection != policy.BrowserConnection {
-			return nil
-		}
-		if card, err := s.Guard.Card(r.Context(), steps[i].Card); err != nil || !card.HasPicture {
-			return nil
-		}
-		return &stepPicture{Address: r.linkTo(cardPicture(steps[i].Card)), Number: i + 1, Before: true}
-	}
-	for away := range steps {
-		if found := cmp.Or(after(at-away), after(at+away), before(at-away), before(at+away+1)); found != nil {
-			return found
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"database/sql"
 	"errors"
 	"net/http"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/guard"
+	"belay/guard/cards"
 )
 
 type runQuery struct {
@@ -46,6 +48,7 @@ func (s *Server) runRoutes() {
 		picture, err := s.Recorder.JPEG(r.Context(), r.PathValue("id"))
 		return sendPicture(w, picture, err)
 	})
+	s.handle(guard.Member, "GET /api/runs/{id}/file", s.serveRunFile)
 	api(s, guard.Member, "GET /api/runs", "List runs, newest first", s.listRuns)
 	api(s, guard.Member, "GET /api/runs/{id}", "Get a run with its steps", s.getRun)
 	api(s, guard.Member, "POST /api/runs/{id}/stop", "Stop a run", func(r *request, _ none) (none, error) {
@@ -54,7 +57,7 @@ func (s *Server) runRoutes() {
 	api(s, guard.Member, "PUT /api/runs/{id}/automatic", "Switch a live run between asking and automatic", func(r *request, in onBody) (none, error) {
 		return none{}, s.Guard.SetAutomatic(r.Context(), r.Person, r.PathValue("id"), in.On)
 	})
-	api(s, guard.Owner, "DELETE /api/runs/{id}", "Delete an ended run's recording; its audit entries stay", s.deleteRun)
+	api(s, guard.Owner, "DELETE /api/runs/{id}", "Delete an ended run's recording, and the values and pictures on its cards; its audit entries stay", s.deleteRun)
 }
 
 func (s *Server) listRuns(r *request, in runQuery) (runsReply, error) {
@@ -81,7 +84,14 @@ func (s *Server) deleteRun(r *request, _ none) (none, error) {
 		return none{}, refuse(http.StatusConflict, "this run has not ended: stop it first")
 	}
 	entry := audit.Entry{Event: "recording.deleted", Actor: r.Person.Name, Room: run.Room, Run: run.ID}
-	return none{}, s.Log.Commit(r.Context(), s.Recorder.Deletion(r.Context(), run.ID), entry)
+	deleteRecording := s.Recorder.Deletion(r.Context(), run.ID)
+	defer s.Guard.Changed()
+	return none{}, s.Log.Commit(r.Context(), func(tx *sql.Tx) error {
+		if err := cards.Erase(r.Context(), tx, run.ID); err != nil {
+			return err
+		}
+		return deleteRecording(tx)
+	}, entry)
 }
 
 func (s *Server) runsPage(r *request) (view, error) {

@@ -41,6 +41,7 @@ type Server struct {
 	crossOrigin http.CrossOriginProtection
 	routes      []route
 	started     time.Time
+	pages       sync.Map // parsed templates, by name and time zone
 
 	closing context.Context
 	close   context.CancelFunc

@@ -27,6 +27,7 @@ type treatedTool struct {
 	Version     string       `json:"version,omitempty"`
 	Treatment   string       `json:"treatment"`
 	Reason      string       `json:"reason"`
+	Except      string       `json:"except,omitempty" jsonschema:"the calls that fare worse"`
 
 	Off  switchView  `json:"-"`
 	Auto *switchView `json:"-"` // nil where auto-approval would change nothing
@@ -118,7 +119,7 @@ func (s *Server) treatedTools(r *request, query toolQuery) ([]treatedTool, error
 		treatment := s.Guard.Treatment(room, tool)
 		t := treatedTool{
 			Connection: tool.Connection, Name: tool.Name, Description: tool.Description, Effect: tool.Effect, Version: tool.Version,
-			Treatment: treatment.Label, Reason: treatment.Reason,
+			Treatment: treatment.Label, Reason: treatment.Reason, Except: treatment.Except,
 			Off: *s.showSwitch(r, policy.Switch{Setting: policy.SwitchOff, Connection: tool.Connection, Tool: tool.Name}),
 		}
 		auto := s.showSwitch(r, policy.Switch{Setting: policy.SwitchAuto, Connection: tool.Connection, Tool: tool.Name, Version: tool.Version})

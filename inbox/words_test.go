@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"belay/audit/recording"
@@ -10,8 +11,9 @@ import (
 
 func TestADiffLosesItsJargonAndNoContent(t *testing.T) {
 	for diff, want := range map[string]string{
-		"--- a\n+++ a\n@@ -1 +1 @@\n--- x\n+++ y\n@@ -9,2 +10,2 @@\n z\n+@@ w\n\\ No newline at end of file\n": "[{removed --- x} {added +++ y} {hunk From line 10:} {  z} {added +@@ w} {hunk (no line break at the end)}]",
-		"diff --git a b\n--- a\n+++ b\n@@ -0,0 +1 @@\n+x\n":                                                    "[{hunk diff --git a b} {hunk --- a} {hunk +++ b} {added +x}]",
+		"--- a\n+++ a\n@@ -1 +1 @@\n--- x\n+++ y\n@@ -9,2 +10,2 @@\n z\n+@@ w\n\\ No newline at end of file\n": "[{file a} {removed --- x} {added +++ y} {hunk From line 10:} {  z} {added +@@ w} {hunk (no line break at the end)}]",
+		"diff --git a b\n--- a\n+++ b\n@@ -0,0 +1 @@\n+x\n":                                                    "[{hunk diff --git a b} {file a → b} {added +x}]",
+		"--- a\n+++ (deleted)\n@@ -1,2 +0,0 @@\n-1\n--- 2\n--- b\n+++ (deleted)\n@@ -1 +0,0 @@\n-3\n":          "[{file a → (deleted)} {removed -1} {removed --- 2} {file b → (deleted)} {removed -3}]",
 	} {
 		if got := fmt.Sprint(diffLines(diff)); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -33,7 +35,7 @@ func TestAHeadlineIsInWords(t *testing.T) {
 }
 
 func TestAWaitingAgentsCardComesBeforeOlderOnesThatCanWait(t *testing.T) {
-	open, _ := shareOut([]guard.Card{{ID: "1", Background: true}, {ID: "2", Durable: true, Job: "bills"}, {ID: "3", Run: "live"}})
+	open := slices.SortedFunc(slices.Values([]guard.Card{{ID: "1", Background: true}, {ID: "2", Durable: true, Job: "bills"}, {ID: "3", Run: "live"}}), inReadingOrder)
 	if got := open[0].ID + open[1].ID + open[2].ID; got != "321" {
 		t.Error(got)
 	}

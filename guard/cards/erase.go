@@ -40,3 +40,8 @@ func Erase(ctx context.Context, tx *sql.Tx, run string) error {
 	_, err = tx.ExecContext(ctx, `DELETE FROM card_pictures WHERE card IN (SELECT id FROM cards WHERE run = $1)`, store.Text(run))
 	return err
 }
+
+// Exists reports whether a card is still kept, without loading it.
+func Exists(ctx context.Context, db *store.DB, id string) bool {
+	return db.QueryRowContext(ctx, `SELECT 1 FROM cards WHERE id = $1`, store.Text(id)).Scan(new(int)) == nil
+}

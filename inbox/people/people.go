@@ -82,7 +82,7 @@ func (t *Team) List(ctx context.Context) ([]User, error) {
 
 // Add puts a person on the team.
 func (t *Team) Add(ctx context.Context, actor, name string, role guard.Role, password string) error {
-	name = canonical(name)
+	name = Canonical(name)
 	if err := errors.Join(checkName(name), checkRole(role)); err != nil {
 		return err
 	}
@@ -108,36 +108,43 @@ func (t *Team) SetRole(ctx context.Context, actor, name string, role guard.Role)
 	if err := checkRole(role); err != nil {
 		return err
 	}
-	entry := audit.Entry{Event: "person.role-changed", Actor: actor, Subject: canonical(name), Reason: "to " + string(role)}
-	return t.changeKeepingAnOwner(ctx, entry, `UPDATE people SET role = $2 WHERE name = $1`, entry.Subject, role)
-}
-
-// Remove takes a person off the team and ends their sessions.
-func (t *Team) Remove(ctx context.Context, actor, name string) error {
-	entry := audit.Entry{Event: "person.removed", Actor: actor, Subject: canonical(name)}
-	return t.changeKeepingAnOwner(ctx, entry, `DELETE FROM people WHERE name = $1`, entry.Subject)
-}
-
-func (t *Team) changeKeepingAnOwner(ctx context.Context, entry audit.Entry, statement string, args ...any) error {
+	entry := audit.Entry{Event: "person.role-changed", Actor: actor, Subject: Canonical(name), Reason: "to " + string(role)}
 	return t.log.Commit(ctx, func(tx *sql.Tx) error {
-		// Locks the owners' rows, so that two owners cannot remove each other at once.
-		if _, err := tx.ExecContext(ctx, `UPDATE people SET role = role WHERE role = $1`, guard.Owner); err != nil {
+		return changeKeepingAnOwner(ctx, tx, `UPDATE people SET role = $2 WHERE name = $1`, entry.Subject, role)
+	}, entry)
+}
+
+// Remove takes a person off the team and ends their sessions. along, if set, ends what else
+// was theirs in the same transaction, and entries say what that was.
+func (t *Team) Remove(ctx context.Context, actor, name string, along func(*sql.Tx) error, entries ...audit.Entry) error {
+	entry := audit.Entry{Event: "person.removed", Actor: actor, Subject: Canonical(name)}
+	return t.log.Commit(ctx, func(tx *sql.Tx) error {
+		err := changeKeepingAnOwner(ctx, tx, `DELETE FROM people WHERE name = $1`, entry.Subject)
+		if err != nil || along == nil {
 			return err
 		}
-		if err := store.ChangeOne(ctx, tx, statement, args...); err != nil {
-			return store.OrElse(err, ErrNoSuchPerson)
-		}
-		remains, err := hasOwner(tx.QueryRowContext(ctx, countOwners, guard.Owner))
-		if err == nil && !remains {
-			return invalid("%s is the only owner: make someone else an owner first", entry.Subject)
-		}
+		return along(tx)
+	}, append([]audit.Entry{entry}, entries...)...)
+}
+
+func changeKeepingAnOwner(ctx context.Context, tx *sql.Tx, statement, name string, args ...any) error {
+	// Locks the owners' rows, so that two owners cannot remove each other at once.
+	if _, err := tx.ExecContext(ctx, `UPDATE people SET role = role WHERE role = $1`, guard.Owner); err != nil {
 		return err
-	}, entry)
+	}
+	if err := store.ChangeOne(ctx, tx, statement, append([]any{name}, args...)...); err != nil {
+		return store.OrElse(err, ErrNoSuchPerson)
+	}
+	remains, err := hasOwner(tx.QueryRowContext(ctx, countOwners, guard.Owner))
+	if err == nil && !remains {
+		return invalid("%s is the only owner: make someone else an owner first", name)
+	}
+	return err
 }
 
 // SetPassword replaces a person's password and signs them out everywhere.
 func (t *Team) SetPassword(ctx context.Context, actor, name, password string) error {
-	name = canonical(name)
+	name = Canonical(name)
 	hash, err := t.hash(ctx, password)
 	if err != nil {
 		return err
@@ -165,8 +172,8 @@ func (t *Team) hash(ctx context.Context, password string) (string, error) {
 	return hashPassword(password), nil
 }
 
-// canonical undoes what a phone's keyboard does to a name.
-func canonical(name string) string {
+// Canonical undoes what a phone's keyboard does to a name.
+func Canonical(name string) string {
 	return strings.ToLower(norm.NFC.String(strings.TrimSpace(store.Text(name))))
 }
 

@@ -84,7 +84,7 @@ func TestAnOwnerAlwaysRemains(t *testing.T) {
 		check(t, team.Add(t.Context(), "test", "second", guard.Owner, password))
 		var removals sync.WaitGroup
 		for _, name := range []string{FirstOwner, "second"} {
-			removals.Go(func() { _ = team.Remove(t.Context(), "test", name) })
+			removals.Go(func() { _ = team.Remove(t.Context(), "test", name, nil) })
 		}
 		removals.Wait()
 		if users, err := team.List(t.Context()); err != nil || len(users) != 1 {

@@ -75,7 +75,7 @@ func (s Session) HasPass(path, pass string) bool {
 
 // SignIn checks a password and opens a session.
 func (t *Team) SignIn(ctx context.Context, a Attempt) (Tokens, error) {
-	name := canonical(a.Name)
+	name := Canonical(a.Name)
 	checked, err := t.verify(ctx, a)
 	if err != nil {
 		return Tokens{}, err
@@ -111,7 +111,7 @@ func (t *Team) Confirm(ctx context.Context, a Attempt) error {
 
 // verify returns the stored hash that the attempt's password matches.
 func (t *Team) verify(ctx context.Context, a Attempt) (string, error) {
-	name := canonical(a.Name)
+	name := Canonical(a.Name)
 	if checkName(name) != nil {
 		name = ""
 	}
@@ -185,6 +185,12 @@ func (t *Team) NewMetricsToken(ctx context.Context, actor string) (token string,
 }
 
 const deleteKind = `DELETE FROM people_tokens WHERE kind = $1`
+
+// MetricsTokenMaker is empty if there is no metrics token.
+func (t *Team) MetricsTokenMaker(ctx context.Context) (name string, err error) {
+	err = t.db.QueryRowContext(ctx, `SELECT COALESCE(MAX(person), '') FROM people_tokens WHERE kind = $1`, Metrics).Scan(&name)
+	return name, err
+}
 
 // RevokeMetricsToken ends the metrics token, if there is one.
 func (t *Team) RevokeMetricsToken(ctx context.Context, actor string) error {

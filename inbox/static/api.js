@@ -5,6 +5,9 @@ const KEY = 'belay.key';
 
 export const pageKey = () => localStorage.getItem(KEY) ?? 'none';
 
+/** What a request for a page says about its reader. */
+export const pageHeaders = () => ({ 'Belay-Key': pageKey(), 'Belay-Zone': Intl.DateTimeFormat().resolvedOptions().timeZone });
+
 export const newPageKey = () => [...crypto.getRandomValues(new Uint32Array(8))].join('-');
 
 /** @param {string} key */
@@ -47,4 +50,14 @@ export function announce(text) {
   toast.hidden = !text;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => { toast.hidden = true; }, 2500 + 50 * text.length);
+}
+
+/**
+ * Shows why a press did nothing, until the person closes it or presses again.
+ * @param {string} text
+ */
+export function showRefusal(text) {
+  const refusal = /** @type {HTMLElement} */ (document.getElementById('refusal'));
+  /** @type {Element} */ (refusal.firstElementChild).textContent = text;
+  refusal.hidden = !text;
 }

@@ -1,8 +1,10 @@
 // What every inbox page does: send forms to the API, stay current, and move between cards by key.
-import { announce } from './api.js';
+import { announce, showRefusal } from './api.js';
 import './forms.js';
 import { stayLive } from './live.js';
+import { dismiss } from './redraw.js';
 import { steadyAll } from './steady.js';
+import './together.js';
 
 /** @param {KeyboardEvent} event */
 function moveBetweenCards(event) {
@@ -20,7 +22,13 @@ if (document.body.classList.contains('bare')) {
 } else {
   steadyAll();
   stayLive();
-  announce(sessionStorage.getItem('announce') ?? '');
-  sessionStorage.removeItem('announce');
   addEventListener('keydown', moveBetweenCards);
 }
+announce(sessionStorage.getItem('announce') ?? '');
+sessionStorage.removeItem('announce');
+
+addEventListener('click', (event) => {
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (target.dataset.dismiss) dismiss(target.dataset.dismiss);
+  if (target.dataset.dismiss || target.closest('#refusal button')) showRefusal('');
+});

@@ -3,17 +3,18 @@
 // On the form or its pressed button:
 //   data-method   PUT or DELETE; POST by default
 //   data-confirm  a question to ask first
-//   data-done     a line to show afterwards
+//   data-done     a line to show afterwards; {name} in it takes that member of the reply
 //   data-next     a page to go to afterwards; by default this one is redrawn
+// On a field, data-repeats names the field that it must equal.
 // A field named a.b sets a member of an object, and a[] adds to a list. {name} in the action takes
 // that field. A reply's "redirect" is followed, and its other members fill <output> elements by name.
-import { announce, call, keepPageKey, newPageKey } from './api.js';
+import { announce, call, keepPageKey, newPageKey, showRefusal } from './api.js';
 import { redraw } from './redraw.js';
 
 /** @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement | HTMLButtonElement} Field */
 
 /** @param {Field} field */
-const isEdited = (field) => field instanceof HTMLInputElement && field.type === 'checkbox'
+export const isEdited = (field) => field instanceof HTMLInputElement && field.type === 'checkbox'
   ? field.checked !== field.defaultChecked
   : 'defaultValue' in field && field.value !== field.defaultValue;
 
@@ -77,7 +78,7 @@ function confirmed(question, verb) {
  * @param {string} text
  */
 function showError(form, text) {
-  if (!form.isConnected || !form.querySelector('input:not([type=hidden]), textarea')) return announce(text);
+  if (!form.isConnected || !form.querySelector('input:not([type=hidden]), textarea')) return showRefusal(text);
   const line = Object.assign(document.createElement('p'), { className: 'notice bad form-error', role: 'alert', textContent: text });
   line.dataset.keep = '';
   form.append(line);
@@ -114,7 +115,7 @@ async function submit(form, pressed) {
   }
   form.reset();
   for (const output of form.querySelectorAll('output')) output.textContent = [reply[output.name] ?? []].flat().join('\n');
-  announce(done);
+  announce(done.replace(/\{(\w+)\}/g, (_, name) => reply[name]));
   await redraw();
 }
 
@@ -125,6 +126,7 @@ addEventListener('submit', async (event) => {
   if (form.ariaBusy || event.submitter?.ariaDisabled) return;
   form.ariaBusy = 'true';
   form.querySelector('.form-error')?.remove();
+  showRefusal('');
   await submit(form, event.submitter).catch((error) => showError(form, error.message));
   form.ariaBusy = null;
 });
@@ -137,6 +139,11 @@ addEventListener('keydown', (event) => {
 addEventListener('input', (event) => {
   const field = /** @type {Field} */ (event.target);
   if ('edit' in field.dataset) field.toggleAttribute('data-edited', isEdited(field));
+  field.form?.querySelector('.form-error')?.remove();
+  for (const repeat of /** @type {NodeListOf<HTMLInputElement>} */ (field.form?.querySelectorAll('[data-repeats]') ?? [])) {
+    const first = /** @type {HTMLInputElement} */ (repeat.form?.elements.namedItem(repeat.dataset.repeats ?? ''));
+    repeat.setCustomValidity(repeat.value === first.value ? '' : 'This is not the same as above.');
+  }
 });
 
 // Outputs take their default text from whatever they held at the first reset.

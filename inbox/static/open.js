@@ -5,6 +5,7 @@
   const request = new XMLHttpRequest();
   request.open('GET', location.href, false);
   request.setRequestHeader('Belay-Key', localStorage.getItem('belay.key') ?? 'none');
+  request.setRequestHeader('Belay-Zone', Intl.DateTimeFormat().resolvedOptions().timeZone);
   let page = '<title>belay</title><p>belay did not answer. Check that it is running, then reload this page.</p>';
   try {
     request.send();

@@ -1,5 +1,5 @@
 // Brings the page up to date in place, keeping focus, scroll, open folds and half-typed text.
-import { pageKey, signInAgain } from './api.js';
+import { pageHeaders, showRefusal, signInAgain } from './api.js';
 import { steadily } from './steady.js';
 
 /** Attributes that record what the person did, which the server knows nothing of. */
@@ -51,16 +51,35 @@ function patch(old, fresh) {
   patchChildren(old, fresh);
 }
 
+/** @type {Set<string>} */
+const dismissed = new Set();
+
+/**
+ * Lets a card that has ended leave the page.
+ * @param {string} id
+ */
+export function dismiss(id) {
+  dismissed.add(id);
+  redraw();
+}
+
 async function redrawOnce() {
   const address = location.href;
-  const response = await fetch(address, { headers: { 'Belay-Key': pageKey() } });
+  const shown = [...document.querySelectorAll('[data-follow]')].map((card) => card.id).filter((id) => !dismissed.has(id));
+  const response = await fetch(address, { headers: { ...pageHeaders(), 'Belay-Shown': shown.join(' ') } });
   if (response.status === 401) return signInAgain();
-  if (!response.ok) return;
+  if (response.status >= 500) return; // any other failure means that what the page shows is gone, or no longer theirs to see
   const fresh = new DOMParser().parseFromString(await response.text(), 'text/html').querySelector('main');
   const main = document.querySelector('main');
   if (!fresh || !main || address !== location.href) return;
   const focused = document.activeElement;
-  steadily(() => patch(main, fresh));
+  const errors = [...main.querySelectorAll('.form-error')];
+  steadily(() => {
+    patch(main, fresh);
+    dispatchEvent(new Event('redrawn'));
+  });
+  const lost = errors.find((line) => !line.isConnected);
+  if (lost) showRefusal(lost.textContent);
   // The focus goes to the next card, never to a button: Enter pressed twice must not answer two.
   if (!focused?.isConnected) /** @type {HTMLElement} */ (main.querySelector('.card') ?? main).focus({ preventScroll: true });
 }
