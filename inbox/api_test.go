@@ -13,7 +13,6 @@ import (
 
 	"belay/audit"
 	"belay/guard"
-	"belay/guard/policy"
 )
 
 func TestDecisionsGiveTheContractsStatuses(t *testing.T) {

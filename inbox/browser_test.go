@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ type scene struct {
 
 func TestInABrowser(t *testing.T) {
 	browser := rig.PersonsBrowser(t)
-	for name, play := range map[string]func(*testing.T, scene){
+	scenes := map[string]func(*testing.T, scene){
 		"a card arrives, and clears on every device":    cardArrivesAndClears,
 		"a card that moves under a finger ignores it":   movedCardIgnoresAPress,
 		"edits survive a redraw and are what runs":      editsAreWhatRuns,
@@ -39,7 +40,10 @@ func TestInABrowser(t *testing.T) {
 		"look: full lists":                              fullListsLookRight,
 		"look: other pages":                             otherPagesLookRight,
 		"a run replays step by step":                    replay,
-	} {
+	}
+	maps.Copy(scenes, decidingScenes)
+	maps.Copy(scenes, lookingBackScenes)
+	for name, play := range scenes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)

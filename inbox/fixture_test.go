@@ -38,6 +38,7 @@ connections:
   books: {type: quickbooks}
 rooms:
   payables: {sites: [vendor.example], connections: [books]}
+  wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww: {connections: [books]}
 `
 
 var testTools = []guard.Tool{

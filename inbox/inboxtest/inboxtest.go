@@ -105,6 +105,12 @@ func (p *Person) Sees(text string) {
 	p.Must(p.Text(text).WaitFor())
 }
 
+// Lacks waits until text is not shown.
+func (p *Person) Lacks(text string) {
+	p.t.Helper()
+	p.Must(p.Text(text).WaitFor(playwright.LocatorWaitForOptions{State: playwright.WaitForSelectorStateDetached}))
+}
+
 // Inspect checks a page with axe-core, on a phone and a desktop, light and dark.
 // If BELAY_SCREENSHOTS names a folder, it saves a picture of each there.
 func (p *Person) Inspect(name, path string) {
