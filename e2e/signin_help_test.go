@@ -303,3 +303,37 @@ func TestSignInsThatShareAPasswordKeepTheirOwnDestinations(t *testing.T) {
 		t.Errorf("one sign-in went where only the other may: %s", card.JSON)
 	}
 }
+
+func TestACaptchaIsNotTakenForARefusedPassword(t *testing.T) {
+	r := newBankRig(t, "")
+	agent := r.Agent()
+	r.bank.Page("/", "<h1>Verify that you are human</h1><canvas></canvas>")
+	r.signIn(agent, "asks for a CAPTCHA")
+	r.bank.Page("/", signInForm("/session"))
+	for _, answer := range []string{"Please complete the CAPTCHA." + signInForm("/session"), "<h1>Verify that you are human</h1>"} {
+		r.bank.Page("/session", answer)
+		r.signIn(agent, "asks for a CAPTCHA")
+	}
+	r.bank.Handle("/session", checks(bankWelcome))
+	r.signIn(agent, "^Signed in")
+}
+
+func TestASumThatAPersonTypesShowsOnItsCard(t *testing.T) {
+	r := newBankRig(t, "")
+	r.bank.Page("/", `<form method=post action=/store/pay><input name=amount style="position: fixed; inset: 0; width: 300px; height: 50px">
+		<button style="margin-top: 80px">Pay</button></form>`)
+	agent := r.Agent()
+	agent.Go(r.bank.URL)
+	var runs struct{ Runs []struct{ ID string } }
+	r.API("GET", "/api/runs", nil, &runs)
+	takeOver := "/api/runs/" + runs.Runs[0].ID + "/takeover"
+	apiAccepts(t, r.Belay, "POST", takeOver, nil)
+	apiAccepts(t, r.Belay, "POST", takeOver+"/input", rig.Args{"inputs": []rig.Args{
+		{"kind": "down", "x": 20, "y": 20}, {"kind": "up", "x": 20, "y": 20}, {"kind": "text", "text": "4815"},
+	}})
+	apiAccepts(t, r.Belay, "DELETE", takeOver, nil)
+	agent.Click("button")
+	if card := r.Card(); !strings.Contains(card.JSON, `"4815"`) {
+		t.Errorf("the sum is not on the card: %s", card.JSON)
+	}
+}

@@ -137,7 +137,10 @@ func (s *Signer) Resume(ctx context.Context, requests []secrets.Request, send Se
 	sub := s.paused
 	continues := sub != nil && (first.Type == protocol.Document || sub.waiting[first.NetworkID])
 	s.mu.Unlock()
-	if sub == nil || !continues && !(first.Method == http.MethodPost && s.watch.Judge(ctx, first).Holds(sub.saved.Name) && sub.Includes(first.Request, first.Finding, true)) {
+	if sub != nil && !continues && first.Method == http.MethodPost {
+		continues = s.watch.Judge(ctx, first).Holds(sub.saved.Name) && sub.Includes(first.Request, first.Finding, true)
+	}
+	if !continues {
 		return outcome, false
 	}
 	_, release, err := s.reserve(ctx, sub.saved.Name)

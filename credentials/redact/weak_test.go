@@ -1,6 +1,11 @@
 package redact
 
-import "testing"
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+)
 
 func TestAWeakSecretIsMaskedOnlyWhereItCouldBeOne(t *testing.T) {
 	m := Doubting(map[Doubt][]string{Alone: {"1500", "summer", "long-enough-7"}})
@@ -24,6 +29,18 @@ func TestWeak(t *testing.T) {
 	} {
 		if Weak(secret) != want {
 			t.Errorf("Weak(%q) is not %v", secret, want)
+		}
+	}
+}
+
+func TestNoPINChangesALongerFigure(t *testing.T) {
+	random := rand.New(rand.NewPCG(13, 17))
+	for range 200 {
+		pin := strconv.Itoa(1000 + random.IntN(99_999_000))
+		m := Doubting(map[Doubt][]string{Alone: {pin}})
+		longer := fmt.Sprintf("Wire %d%s, %[2]s%[1]d or %[2]s.%02[1]d", random.IntN(100), pin)
+		if m.Replace(longer) != longer || m.Replace("p="+pin) != "p="+Mask {
+			t.Fatalf("%s: %s, %s", pin, m.Replace(longer), m.Replace("p="+pin))
 		}
 	}
 }
