@@ -71,7 +71,7 @@ func (c *cover) admit(r *request, frame page.FrameInfo, own bool) (covered bool,
 	}
 	named := c.names(r)
 	asLink := r.Method == http.MethodGet && r.Type == typeDocument && c.href != "" && c.href != links.WithoutFragment(frame.URL)
-	if !named && asLink && links.PlaceAt(r.URL).Contradicts(links.PlaceAt(c.href)) {
+	if !named && asLink && links.Contradicts(r.URL, c.href) {
 		return false, "This is not the address that you approved."
 	}
 	if !named && (own || !c.follows(r, frame)) {

@@ -7,6 +7,7 @@ import (
 	"belay/allowlist"
 	"belay/browser/classify"
 	"belay/browser/signin"
+	"belay/browser/words"
 )
 
 // route is where the wire gate sends a request. The zero value forbids it.
@@ -116,9 +117,10 @@ func (g *gate) unaskedOpener(r *request) string {
 // requestContext returns what the run has done that bears on a request.
 func (g *gate) requestContext(r *request) classify.Context {
 	c := classify.Context{
-		Scripted: g.isScripted(), Given: r.isGiven(), Opener: g.unaskedOpener(r),
+		Scripted: g.isScripted(), Given: r.isGiven(), Probed: g.unaskedOpener(r),
 		Sites: g.run.Sites(), Marked: g.run.OnlyReads, Memory: g.session.links,
 	}
+	c.ProbedAct = words.Label(c.Probed, "", words.Button)
 	if script := g.script.Load(); script != nil {
 		c.Control, c.Given = script.followedLink(r), c.Given || r.Type == typeDocument && r.Header.Get("Referer") == ""
 	}

@@ -3,7 +3,6 @@
 package classify
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"belay/browser/links"
 	"belay/browser/protocol"
 	"belay/browser/words"
+	"belay/internal/plain"
 )
 
 // Context is who made a request, and what led to it. The zero value is a page acting by itself in a new run.
@@ -28,9 +28,13 @@ type Context struct {
 	Approved  bool           // a card covers that input
 	ByInput   bool           // an input caused it, so it is no telemetry
 	Paying    bool           // a paying control caused it
-	Opener    string         // the final-looking label that caused it with no card, so that not even a fetch reads
 	Given     bool           // the agent gave the address
 	AfterRead bool           // it is the redirect of a request that only read
+
+	// Probed is the final-looking label that caused it with no card, and ProbedAct is what that commands.
+	// Not even a fetch is then taken for a read.
+	Probed    string
+	ProbedAct words.Act
 
 	Sites  *allowlist.List
 	Marked func(operation string) bool // reports whether a person said that an operation only reads
@@ -65,6 +69,7 @@ type Finding struct {
 	Sums         []decimal.Decimal // the values that look like money, as written: in units or in cents
 
 	Operation  string   // the same for every request to this operation, whatever its values
+	Names      []string // what the server chooses each change by, besides the method and the path; may be blank
 	Operations []string // the marks on offer; nil if none can be bound safely
 	Frees      string   // a sentence that says what those marks would free
 	FreedBy    string   // ByReads or ByMark, if that is why Class is Read; the rest then still describes the change
@@ -72,83 +77,145 @@ type Finding struct {
 
 // Request judges an HTTP request, or a WebSocket's handshake or message.
 func Request(r protocol.Request, c Context) Finding {
-	if c.ByInput && r.Type == "Ping" {
-		r.Type = "Fetch"
+	if r.Type == protocol.Document && c.Control != nil && c.Control.Form != nil {
+		r.Charset = c.Control.Form.Charset
 	}
-	known := protocol.Context{Typed: c.Typed, Search: c.Search}
-	old := protocol.Judge(r, known)
-	if r.Type == protocol.WebSocket {
-		old = protocol.JudgeMessage(r.URL, r.Binary, r.Body, known)
+	parsed, err := protocol.Parse(r)
+	if err != nil {
+		return Finding{Reason: "belay cannot read its address", Summary: "Send a request", Operation: r.Method}
 	}
-	f := Finding{Class: Class(old.Class), Final: old.Final, Irreversible: old.Irreversible, Act: old.Act, Reason: old.Reason, Summary: old.Summary, Fields: old.Fields, Operations: old.Operations}
-	if c.ByInput && f.Class == Telemetry {
-		f.Class = Change
+	if c.Scripted {
+		c.Search, c.AfterRead = nil, false
 	}
-	for _, field := range f.Fields {
-		if sum, err := decimal.NewFromString(field.Value); err == nil && (strings.Contains(field.Name, "amount") || field.Name == "sum") {
-			f.Sums = append(f.Sums, sum)
+	e := &exchange{Parsed: parsed, Context: c, segments: segmentsOf(parsed.Address)}
+	f := e.conclude(e.calls())
+	if reason := e.report(f); reason != "" {
+		f.Class, f.Reason, f.Operations, f.Frees = Telemetry, reason, nil, ""
+	}
+	if f = Free(f, r, c); f.Class == Change && c.Probed != "" {
+		if creates, _ := words.Creates(c.Probed); !creates { // Add may only load a form, but what Save sends is a plain write
+			f.Operations, f.Frees = nil, ""
 		}
 	}
-	f.Operation = strings.Join(append([]string{r.Method, links.PlaceAt(r.URL).ForAnyRecord().Path, f.Reason}, f.Operations...), " ")
-	return Free(remembered(f, r, c), r, c)
+	return f
 }
 
-func remembered(f Finding, r protocol.Request, c Context) Finding {
-	if c.Memory == nil {
+// An exchange is one request or message being judged.
+type exchange struct {
+	*protocol.Parsed
+	Context
+	segments []string // of the path
+	squeezed []string // Typed, once it is needed
+}
+
+// A call is what belay makes of one operation.
+type call struct {
+	reads    bool
+	reason   string
+	sense    words.Sense // of the name that says what it changes
+	name     string      // that name, for a person
+	summary  string      // set where no name says it
+	id       string      // what the server dispatches on besides the method and path
+	named    bool        // id has an action or a route in it
+	untold   bool        // nothing tells it from other calls to the same address
+	presumed bool        // it reads only as far as any GET does
+	protocol.Operation
+}
+
+func reading(reason string) call { return call{reads: true, reason: reason} }
+
+func unreadable(reason string) call { return call{reason: reason, untold: true} }
+
+func naming(name string, sense words.Sense) call {
+	return call{reason: quote(name) + " names a change", sense: sense, name: name}
+}
+
+func (e *exchange) calls() []call {
+	if e.Fetches() {
+		return e.caused(e.visit())
+	}
+	calls := e.signingIn(e.submission())
+	if e.Memory == nil || e.Method != http.MethodPost || e.Partial {
+		return calls
+	}
+	isPage := e.Type == protocol.Document
+	switch {
+	case !slices.ContainsFunc(calls, func(c call) bool { return !c.reads }):
+		if isPage {
+			e.Memory.AddSearch(e.URL, e.Body)
+		}
+	case slices.ContainsFunc(calls, func(c call) bool { return c.sense.Final }):
+	case e.AfterRead, isPage && e.Memory.RepeatsSearch(e.URL, e.Body):
+		return []call{reading("it repeats a request that only reads")}
+	}
+	return calls
+}
+
+// conclude sums up a request's calls: one change among them makes it a change.
+func (e *exchange) conclude(calls []call) Finding {
+	f := Finding{Operation: e.operation(calls)}
+	changes := slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.reads })
+	if len(changes) == 0 {
+		f.Class, f.Reason = Read, calls[0].reason
 		return f
 	}
-	posted := r.Method == http.MethodPost && r.Type == protocol.Document && !r.Partial
-	if f.Class == Read && posted {
-		c.Memory.AddSearch(r.URL, r.Body)
-	}
-	if f.Class == Change && !f.Final && posted && (c.AfterRead || c.Memory.RepeatsSearch(r.URL, r.Body)) {
-		f = Finding{Class: Read, Reason: "it repeats a request that only reads"}
-	}
-	if f.Class != Telemetry && (r.Method == http.MethodGet || r.Method == http.MethodHead) { // many servers answer both alike
-		if c.Approved {
-			c.Control = nil
+	gravest := changes[0]
+	for _, c := range changes {
+		if c.sense.Act > gravest.sense.Act {
+			gravest = c
 		}
-		link, final := c.Memory.FinalControl(r.URL, c.Control, c.Sites)
-		summary, reason := "Open the address behind “%s”", "a final-looking control leads to this address"
-		if !final && c.Given {
-			link, final = c.Memory.FinalKind(r.URL, c.Sites)
-			summary, reason = "Open an address like the one behind “%s”", "a final-looking control leads to such an address"
-		}
-		if final {
-			f.Class, f.Final, f.Irreversible, f.Act = Change, true, link.Irreversible, link.Act
-			f.Summary, f.Reason, f.Operations = fmt.Sprintf(summary, link.Button), reason, nil
+		f.Names = append(f.Names, c.id)
+	}
+	f.Operations, f.Frees = e.marks(changes)
+	for _, c := range changes {
+		final := c.sense.Final && f.Operations == nil // saving a layout is no final step
+		f.Final, f.Irreversible = f.Final || final, f.Irreversible || final && c.sense.Act.Irreversible()
+	}
+	f.Act, f.Reason, f.Summary = max(gravest.sense.Act, e.ProbedAct), gravest.reason, e.summary(gravest, len(changes))
+	if e.ProbedAct.Irreversible() {
+		f.Final, f.Irreversible = true, true
+	}
+	slices.Sort(f.Names)
+	f.Names, f.Fields, f.Sums = slices.Compact(f.Names), e.Fields(), slices.Concat(e.Query.Sums(), e.Content.Sums())
+	for _, c := range changes {
+		if c.Shape == protocol.Mutation { // its arguments may be written in the query's text
+			f.Sums = append(f.Sums, c.Args.Sums()...)
 		}
 	}
-	if c.Opener != "" && f.Class == Read && r.Method == http.MethodGet {
-		f = Finding{Final: true, Summary: fmt.Sprintf("Open the address behind “%s”", c.Opener), Reason: "a final-looking control led to this request"}
-	}
+	slices.SortFunc(f.Sums, decimal.Decimal.Cmp)
+	f.Sums = slices.CompactFunc(f.Sums, decimal.Decimal.Equal)
 	return f
 }
 
-// Free applies to a finding what people have called a read: in the site's entry, or on a card.
-func Free(f Finding, r protocol.Request, c Context) Finding {
-	unmarked := func(operation string) bool { return c.Marked == nil || !c.Marked(operation) }
-	switch {
-	case f.Class == Read, c.Paying, f.Final && f.Act >= words.Deletes:
-	case listedAsRead(c.Sites, r):
-		f.Class, f.FreedBy = Read, ByReads
-	case f.Class == Change && len(f.Operations) > 0 && !slices.ContainsFunc(f.Operations, unmarked):
-		f.Class, f.FreedBy = Read, ByMark
+// operation is the same for requests that differ only in their values and their record.
+func (e *exchange) operation(calls []call) string {
+	var names []string
+	for _, c := range calls {
+		names = append(names, c.id)
 	}
-	return f
+	slices.Sort(names)
+	return strings.TrimSpace(e.Method + " " + links.PlaceAt(e.endpoint()).ForAnyRecord().Path + " " + strings.Join(slices.Compact(names), " "))
 }
 
-func listedAsRead(sites *allowlist.List, r protocol.Request) bool {
-	address, err := allowlist.ParseURL(r.URL)
-	if err != nil || sites == nil {
-		return false
-	}
-	if r.Type == protocol.WebSocket {
-		return sites.Reads(allowlist.SocketMethod, address)
-	}
-	unlisted := func(method string) bool { return method != http.MethodGet && !sites.Reads(method, address) }
-	return sites.Reads(r.Method, address) && !slices.ContainsFunc(protocol.Overrides(r), unlisted)
+func (e *exchange) endpoint() string {
+	return e.Address.Scheme + "://" + e.Address.Host + "/" + strings.TrimPrefix(e.Address.EscapedPath(), "/")
 }
 
-// WithoutFields gives a mark's method, address and name, without the fields that it is bound to.
-func WithoutFields(operation string) string { return protocol.WithoutFields(operation) }
+// typed reports whether a name may be the agent's own text rather than the page's: the agent typed the
+// very name, or text that holds it together with the key that it came under.
+func (e *exchange) typed(key, name string) bool {
+	key, name = words.Squeeze(key), words.Squeeze(name)
+	for _, text := range e.Typed[len(e.squeezed):] {
+		e.squeezed = append(e.squeezed, words.Squeeze(text))
+	}
+	return name != "" && slices.ContainsFunc(e.squeezed, func(text string) bool {
+		return text == name || key != "" && strings.Contains(text, key+name)
+	})
+}
+
+// bySite reports whether the site wrote a name in a query or a body. Only then can that name make a read.
+func (e *exchange) bySite(key, name string) bool { return !e.Scripted && !e.typed(key, name) }
+
+func oneOf(text string, options ...string) bool { return slices.Contains(options, text) }
+
+func quote(text string) string { return "“" + plain.Clip(text, 60) + "”" }

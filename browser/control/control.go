@@ -56,6 +56,9 @@ type Facts struct {
 	Around []string `json:"around,omitempty"`
 	// Column holds the text of the same control in some other rows of its table or list, if they lead to like addresses.
 	Column []string `json:"column,omitempty"`
+	// Icon says that it shows no letter or digit. Repeated says that other rows have the same control, each for its own record.
+	Icon     bool `json:"icon,omitempty"`
+	Repeated bool `json:"repeated,omitempty"`
 	// Prompt is the start of the text of the dialog element around it.
 	Prompt string `json:"prompt,omitempty"`
 	// Amounts are the sums of money shown beside it: in its row, form, dialog or section.
@@ -72,9 +75,11 @@ type Form struct {
 	Action string            `json:"action"` // absolute, after the submitter's formaction
 	Method string            `json:"method"` // upper case, after the submitter's formmethod
 	Role   string            `json:"role,omitempty"`
-	Attrs  map[string]string `json:"attrs,omitempty"`  // id, class, name, aria-label, enctype
-	Button string            `json:"button,omitempty"` // the name of the button that Enter would press
-	Fields []Field           `json:"fields,omitempty"` // in the order of FormData, the submitter included
+	Attrs  map[string]string `json:"attrs,omitempty"` // id, class, name, aria-label, enctype
+	// Charset is the character set in which the browser sends it.
+	Charset string  `json:"charset,omitempty"`
+	Button  string  `json:"button,omitempty"` // the name of the button that Enter would press
+	Fields  []Field `json:"fields,omitempty"` // in the order of FormData, the submitter included
 	// Editors are its rich-text editors. They have no Name: a script copies their text into a field.
 	Editors []Field `json:"editors,omitempty"`
 }

@@ -16,7 +16,16 @@ func (j judge) click(c *control.Facts) Finding {
 	if j.declared(c.Name) {
 		return Finding{Reason: declaredSafe(c.Name).Reason, Act: f.Act}
 	}
-	f.Probe = f.Final && !c.Submits && !leadsAway(c) && (f.Act == words.Changes || f.Act == words.Deletes)
+	if c.Submits || leadsAway(c) {
+		return f
+	}
+	return probed(f)
+}
+
+// probed lets an input that only a script answers be given before it asks, unless it pays or sends.
+// Many only open a form or a question, and for the rest the card can show the real request.
+func probed(f Finding) Finding {
+	f.Probe = f.Final && (f.Act == words.Changes || f.Act == words.Deletes)
 	return f
 }
 

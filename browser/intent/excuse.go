@@ -78,6 +78,9 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 	if act == words.Changes && (c.Role == "tab" || path.Base(to.Path) == "new" || leadsToForm(c) && !strings.Contains(to.RawQuery, "&")) {
 		return "it only leads to a form or another view"
 	}
+	if creates, surely := words.Creates(label); act == words.Changes && (creates && leadsToForm(c) || surely && to.RawQuery == "") {
+		return "it only leads to the form for something new"
+	}
 	if to.RawQuery != "" || words.Length(label) < 2 {
 		return ""
 	}

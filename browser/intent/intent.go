@@ -120,7 +120,7 @@ func (j judge) choose(c *control.Facts, option string) Finding {
 	if act == words.None || c.Form != nil && c.Form.Button != "" || words.Searches(c.Name) {
 		return free("choosing an option sends nothing by itself")
 	}
-	return final(act, option, "Choose "+quote(option), buttonFor(option, "Choose it"))
+	return probed(final(act, option, "Choose "+quote(option), buttonFor(option, "Choose it")))
 }
 
 func (j judge) drag(target *control.Facts, dragged string) Finding {

@@ -80,7 +80,7 @@ func (j judge) press(c *control.Facts, text string) Finding {
 		}
 		return f
 	case k.key == "delete", k.key == "backspace" && k.command:
-		return final(words.Deletes, text, title+" on "+called(c, "the page"), "Press it")
+		return probed(final(words.Deletes, text, title+" on "+called(c, "the page"), "Press it"))
 	}
 	return free("the key does not look final")
 }
@@ -93,10 +93,11 @@ func (j judge) enter(c *control.Facts) Finding {
 		return free("the field has no form")
 	case searchForm(form, form.Button, c):
 		return Finding{Reason: "it submits a search form", Search: form}
-	case j.declared(form.Button):
-		return declaredSafe(form.Button)
 	}
-	if act := words.Label(form.Button, c.Lang, words.Button); act != words.None {
+	switch act := words.Label(form.Button, c.Lang, words.Button); {
+	case j.declared(form.Button):
+		return Finding{Reason: declaredSafe(form.Button).Reason, Act: act}
+	case act != words.None:
 		return final(act, form.Button, "Press "+quote(form.Button)+" with Enter", buttonFor(form.Button, "Press it"))
 	}
 	return free("the form's button does not look final")

@@ -39,8 +39,7 @@ func (p Place) holds(other Place) bool {
 	return !slices.ContainsFunc(other.pairs, func(pair string) bool { return !slices.Contains(p.pairs, pair) })
 }
 
-// Contradicts reports whether p is another's address for another record, or with another value in its query.
-func (p Place) Contradicts(other Place) bool {
+func (p Place) contradicts(other Place) bool {
 	if p.Path != other.Path {
 		return p.ForAnyRecord().Path == other.ForAnyRecord().Path
 	}
@@ -80,4 +79,12 @@ func WithoutFragment(address string) string {
 func FormTarget(address string) string {
 	action, _, _ := strings.Cut(address, "?")
 	return action + "?"
+}
+
+// Extends reports whether p is another address, perhaps with more in its query.
+func (p Place) Extends(other Place) bool { return p.Path == other.Path && p.holds(other) }
+
+// Contradicts reports whether an address is the approved one for another record, or with another value in its query.
+func Contradicts(address, approved string) bool {
+	return PlaceAt(address).contradicts(PlaceAt(approved))
 }

@@ -4,11 +4,16 @@ import (
 	"bytes"
 	"encoding/xml"
 	"errors"
+	"html"
 	"io"
 	"mime"
 	"mime/multipart"
+	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
 )
 
 type format int
@@ -18,24 +23,30 @@ const (
 	formFormat
 	jsonFormat
 	xmlFormat
+	serializedFormat // its values can be shown, but not what they mean
 )
 
-// A body is a request's parsed content.
+// A body is a request's parsed content. Value is nil if none of it could be read.
 type body struct {
-	*value
+	*Value
 	format  format
 	problem string // why it is opaque
 	files   bool
 }
 
-func parseBody(r Request) body {
+func mediaType(r Request) (string, map[string]string) {
 	media, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // without a type, the content decides
+	return media, parameters
+}
+
+func parseBody(r Request) body {
+	media, parameters := mediaType(r)
 	data := bytes.TrimPrefix(r.Body, []byte("\ufeff"))
-	b := body{value: &value{kind: object}, format: formFormat, files: r.Partial}
+	b := body{Value: &Value{Kind: Object}, format: formFormat, files: r.Partial}
 	var err error
 	switch {
 	case len(data) > maxBody:
-		err = errors.New("it is too large")
+		err = errTooComplex
 	case r.Header.Get("Content-Encoding") != "":
 		err = errors.New("it is compressed")
 	case media == "multipart/form-data":
@@ -44,30 +55,50 @@ func parseBody(r Request) body {
 		err = errors.New("it is a file or a stream")
 	case len(data) == 0:
 	case media == "application/graphql":
-		b.add("query", string(data), text)
-	case looksLikeJSON(data):
+		b.add("query", string(data), String)
+	case looksLikeJSON(data) && !strings.Contains(media, "proto"):
 		b.format = jsonFormat
-		b.value, err = parseJSON(data)
+		b.Value, err = parseJSON(data)
 	case data[0] == '<':
 		b.format = xmlFormat
-		b.value, err = parseXML(data)
+		b.Value, err = parseXML(data)
 	case bytes.Count(data, []byte("&")) > maxValues:
 		err = errTooComplex
-	case media == "application/x-www-form-urlencoded", looksLikeForm(data):
-		b.value = parseQuery(string(data))
+	case media == "application/x-www-form-urlencoded", looksLikeForm(data) && media != gwtMedia && !strings.Contains(media, "grpc"):
+		b.Value = parseQuery(string(data))
 	default:
-		err = errors.New("its format is unknown")
+		b.format = serializedFormat
+		b.Value, err = parseSerialized(media, data)
 	}
 	if err != nil {
 		b.format, b.problem = opaque, "belay cannot understand what it sends"
-		if errors.Is(err, errTooComplex) || len(data) > maxBody {
+		if errors.Is(err, errTooComplex) {
 			b.problem = "it is too large or too deeply nested to be judged"
 		}
 		if media != "multipart/form-data" {
-			b.value = nil
+			b.Value = nil
 		}
 	}
+	if b.format == formFormat {
+		b.decode(r.Charset)
+	}
 	return b
+}
+
+var characterReference = regexp.MustCompile(`&#\d+;`)
+
+// decode reads a form's fields from its character set. A browser writes the characters that the set lacks as references.
+func (v *Value) decode(charset string) {
+	encoding, err := htmlindex.Get(charset)
+	if err != nil || encoding == unicode.UTF8 || strings.HasPrefix(strings.ToLower(charset), "utf-") { // a page in UTF-16 sends UTF-8
+		return
+	}
+	for _, member := range v.Items {
+		for _, text := range []*string{&member.Key, &member.Text} {
+			decoded, _ := encoding.NewDecoder().String(*text) // bytes that mean nothing become U+FFFD
+			*text = characterReference.ReplaceAllStringFunc(decoded, html.UnescapeString)
+		}
+	}
 }
 
 func looksLikeForm(data []byte) bool {
@@ -76,7 +107,7 @@ func looksLikeForm(data []byte) bool {
 
 func (b *body) readParts(data []byte, boundary string) error {
 	parts := multipart.NewReader(bytes.NewReader(data), boundary)
-	for len(b.items) < maxValues {
+	for len(b.Items) < maxValues {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the body was cut short
 			return nil
@@ -85,7 +116,7 @@ func (b *body) readParts(data []byte, boundary string) error {
 			return err
 		}
 		if name := part.FileName(); name != "" {
-			b.add(part.FormName(), name, file)
+			b.add(part.FormName(), name, File)
 			b.files = true
 			continue
 		}
@@ -93,15 +124,15 @@ func (b *body) readParts(data []byte, boundary string) error {
 		if err != nil {
 			return err
 		}
-		b.add(part.FormName(), string(content), text)
+		b.add(part.FormName(), string(content), String)
 	}
 	return errTooComplex
 }
 
 // parseXML reads a document as objects keyed by their elements' local names.
-func parseXML(data []byte) (*value, error) {
+func parseXML(data []byte) (*Value, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(data))
-	open := []*value{{kind: object}}
+	open := []*Value{{Kind: Object}}
 	var content strings.Builder
 	for range maxValues {
 		token, err := decoder.Token()
@@ -117,15 +148,15 @@ func parseXML(data []byte) (*value, error) {
 			if len(open) > maxDepth {
 				return nil, errTooComplex
 			}
-			child := &value{kind: text, key: token.Name.Local}
-			current.kind, current.items = object, append(current.items, child)
+			child := &Value{Kind: String, Key: token.Name.Local}
+			current.Kind, current.Items = Object, append(current.Items, child)
 			open = append(open, child)
 			content.Reset()
 		case xml.CharData:
 			content.Write(token)
 		case xml.EndElement:
-			if current.kind == text {
-				current.text = strings.TrimSpace(content.String())
+			if current.Kind == String {
+				current.Text = strings.TrimSpace(content.String())
 			}
 			open = open[:len(open)-1]
 		case xml.Directive:

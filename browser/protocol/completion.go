@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"belay/browser/control"
+	"belay/browser/shapes"
 	"belay/browser/words"
 )
 
@@ -19,9 +20,9 @@ type Approved struct {
 
 // completedBy reports whether a script only finished a field as the form left, with nothing that the card did not show:
 // it copied an editor's text, named the button's action, repeated a value, or said something about the browser.
-func (a Approved) completedBy(shown []control.Field, given []*value) bool {
+func (a Approved) completedBy(shown []control.Field, given []*Value) bool {
 	sent := given[0]
-	if len(shown) > 1 || slices.ContainsFunc(given, func(v *value) bool { return v.kind >= object || v.text != sent.text }) {
+	if len(shown) > 1 || slices.ContainsFunc(given, func(v *Value) bool { return v.Kind >= Object || v.Text != sent.Text }) {
 		return false
 	}
 	field := control.Field{Type: "hidden"}
@@ -30,18 +31,18 @@ func (a Approved) completedBy(shown []control.Field, given []*value) bool {
 	}
 	unseen := field.Type == "hidden"
 	blank := field.Value == "" || field.Type == "select" && oneOf(field.Value, "0", "-1")
-	switch key := squeeze(sent.key); {
-	case len(shown) == 1 && sameText(field.Value, sent.text), field.Type == "submit" && sent.text == "1":
+	switch key := words.Squeeze(sent.Key); {
+	case len(shown) == 1 && sameText(field.Value, sent.Text), field.Type == "submit" && sent.Text == "1":
 		return true
-	case blank && (unseen || field.Type == "select") && (primaryKeys.has(key) || key == "task"):
-		act := methodSense(sent.text).Act
+	case blank && (unseen || field.Type == "select") && (shapes.ActionKeys[key] || key == "task"):
+		act := words.Method(sent.Text).Act
 		return act <= words.Changes || act == words.Label(a.Label, "", words.Button)
-	case blank && unseen && aboutBrowser(sent.key):
+	case blank && unseen && aboutBrowser(sent.Key):
 		return true
 	case field.Type == "textarea", unseen && (blank || strings.Contains(field.Value, "<")):
-		text := prose(html.UnescapeString(tags.ReplaceAllString(sent.text, "")))
+		text := prose(html.UnescapeString(tags.ReplaceAllString(sent.Text, "")))
 		return slices.ContainsFunc(a.Editors, func(editor control.Field) bool {
-			return prose(editor.Value) == text || prose(editor.Value) == prose(sent.text)
+			return prose(editor.Value) == text || prose(editor.Value) == prose(sent.Text)
 		})
 	}
 	return false
@@ -49,9 +50,9 @@ func (a Approved) completedBy(shown []control.Field, given []*value) bool {
 
 // aboutBrowser reports whether a field's name is that of a proof or a trait of the browser, which no person could check.
 func aboutBrowser(key string) bool {
-	name := squeeze(key)
+	name := words.Squeeze(key)
 	return strings.Contains(name, "captcha") || strings.Contains(name, "turnstile") ||
-		set("token timezone tz tzoffset timezoneoffset js javascript jsenabled hasjs fingerprint scrolltop scrollposition idempotencykey").has(name)
+		shapes.BrowserTraits[name]
 }
 
 var tags = regexp.MustCompile(`<[a-zA-Z/!][^<>]*>`)

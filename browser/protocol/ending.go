@@ -17,7 +17,7 @@ import (
 var answersFile string
 
 var (
-	answerWords       = words.Sets(answersFile)
+	answerWords       = words.ReadLists(answersFile).Under
 	successFlags      = answerWords("success flags")
 	statusKeys        = answerWords("status keys")
 	failedStatuses    = answerWords("failed statuses")
@@ -59,7 +59,7 @@ type End struct {
 func Ending(change Request, final Answer, finalURL string) End {
 	onward := final.Redirect != 0 && final.Redirect != http.StatusTemporaryRedirect && final.Redirect != http.StatusPermanentRedirect
 	page := parsePage(final)
-	var content *value
+	var content *Value
 	if page == nil {
 		content = parseAnswer(final.Body)
 	}
@@ -92,46 +92,46 @@ func Ending(change Request, final Answer, finalURL string) End {
 	return End{State: Taken}
 }
 
-func parseAnswer(body []byte) *value {
+func parseAnswer(body []byte) *Value {
 	b := parseBody(Request{Body: body})
 	if b.format != jsonFormat && b.format != xmlFormat {
 		return nil
 	}
-	return b.value
+	return b.Value
 }
 
 // isFault reports whether an answer is an XML-RPC or SOAP fault.
-func isFault(v *value) bool {
-	return v.one("methodResponse").has("fault") || v.one("Envelope").one("Body").has("Fault")
+func isFault(v *Value) bool {
+	return v.One("methodResponse").Has("fault") || v.One("Envelope").One("Body").Has("Fault")
 }
 
 // blamesSender reports whether a SOAP fault is about the request. One about the server may have come after the change was stored.
-func blamesSender(v *value) bool {
-	fault := v.one("Envelope").one("Body").one("Fault")
-	code := fault.one("faultcode").text + fault.one("Code").one("Value").text
+func blamesSender(v *Value) bool {
+	fault := v.One("Envelope").One("Body").One("Fault")
+	code := fault.One("faultcode").Text + fault.One("Code").One("Value").Text
 	return strings.Contains(code, "Client") || strings.Contains(code, "Sender")
 }
 
 // stateOf reads a JSON or XML answer. An error beside a result leaves it unknown how much was stored.
-func stateOf(v *value) State {
-	if v.kind == list {
+func stateOf(v *Value) State {
+	if v.Kind == List {
 		return stateOfBatch(v)
 	}
 	if isFault(v) {
 		return TurnedDown
 	}
 	var denied, affirmed, erred, result bool
-	for _, member := range v.items {
-		switch key := squeeze(member.key); {
-		case successFlags[key] && member.kind < object:
-			denied, affirmed = denied || oneOf(member.text, "false", "0"), affirmed || oneOf(member.text, "true", "1")
-		case statusKeys[key] && failedStatuses[strings.ToLower(member.text)]:
+	for _, member := range v.Items {
+		switch key := words.Squeeze(member.Key); {
+		case successFlags[key] && member.Kind < Object:
+			denied, affirmed = denied || oneOf(member.Text, "false", "0"), affirmed || oneOf(member.Text, "true", "1")
+		case statusKeys[key] && failedStatuses[strings.ToLower(member.Text)]:
 			erred = true
 		case errorKeys[key]:
 			erred = erred || member.holdsAnything()
-		case key == "id" && v.has("status") && !v.has("jsonrpc"): // a stored record, whose own status may be "error"
+		case key == "id" && v.Has("status") && !v.Has("jsonrpc"): // a stored record, whose own status may be "error"
 			result = true
-		case !wordKeys[key] && !refusalCompanions[key] && (key != "status" || !identifies(member.text)):
+		case !wordKeys[key] && !refusalCompanions[key] && (key != "status" || !strings.ContainsAny(member.Text, "0123456789")):
 			result = result || member.holdsAnything()
 		}
 	}
@@ -147,17 +147,17 @@ func stateOf(v *value) State {
 }
 
 // stateOfMutations reads GraphQL's other way to refuse: each mutation's result holds errors and nothing else.
-func stateOfMutations(v *value) State {
-	data := v.one("data")
-	if !v.only("data extensions") || len(data.items) == 0 || data.kind != object {
+func stateOfMutations(v *Value) State {
+	data := v.One("data")
+	if !v.Only(keys("data", "extensions")) || len(data.Items) == 0 || data.Kind != Object {
 		return Taken
 	}
-	for _, payload := range data.items {
-		errs := slices.Concat(payload.all("userErrors"), payload.all("errors"))
-		other := func(member *value) bool {
-			return member.holdsAnything() && !slices.Contains(errs, member) && member.key != "__typename"
+	for _, payload := range data.Items {
+		errs := slices.Concat(payload.All("userErrors"), payload.All("errors"))
+		other := func(member *Value) bool {
+			return member.holdsAnything() && !slices.Contains(errs, member) && member.Key != "__typename"
 		}
-		if !slices.ContainsFunc(errs, (*value).holdsAnything) || slices.ContainsFunc(payload.items, other) {
+		if !slices.ContainsFunc(errs, (*Value).holdsAnything) || slices.ContainsFunc(payload.Items, other) {
 			return Taken
 		}
 	}
@@ -165,10 +165,10 @@ func stateOfMutations(v *value) State {
 }
 
 // stateOfBatch reads the answers to several calls. A list of anything else is a result.
-func stateOfBatch(v *value) State {
+func stateOfBatch(v *Value) State {
 	state := Taken
-	for i, item := range v.items {
-		if !item.has("jsonrpc") && !item.only("data errors extensions id result error") {
+	for i, item := range v.Items {
+		if !item.Has("jsonrpc") && !item.Only(keys("data", "errors", "extensions", "id", "result", "error")) {
 			return Taken
 		}
 		own := stateOf(item)
@@ -181,24 +181,24 @@ func stateOfBatch(v *value) State {
 }
 
 // holdsAnything reports whether there is more in a value than nulls, zeros and blanks.
-func (v *value) holdsAnything() bool {
-	return !oneOf(v.text, "", "null", "false", "0") || slices.ContainsFunc(v.items, (*value).holdsAnything)
+func (v *Value) holdsAnything() bool {
+	return !oneOf(v.Text, "", "null", "false", "0") || slices.ContainsFunc(v.Items, (*Value).holdsAnything)
 }
 
 // wordsIn finds the message of an answer: the first text under a key for one, or else the first under an error's.
-func wordsIn(v *value) string {
+func wordsIn(v *Value) string {
 	var message, anyError string
 	if v == nil {
 		return ""
 	}
-	v.walk("", func(path string, member *value) bool {
+	v.Walk("", func(path string, member *Value) bool {
 		switch {
-		case member.kind != text:
-		case wordKeys[squeeze(member.key)]:
-			message = member.text
-		case anyError == "" && slices.ContainsFunc(strings.Split(path, "."), func(key string) bool { return errorKeys[squeeze(key)] }),
-			member.key == "string" && strings.HasPrefix(path, "methodResponse.fault"):
-			anyError = member.text
+		case member.Kind != String:
+		case wordKeys[words.Squeeze(member.Key)]:
+			message = member.Text
+		case anyError == "" && slices.ContainsFunc(strings.Split(path, "."), func(key string) bool { return errorKeys[words.Squeeze(key)] }),
+			member.Key == "string" && strings.HasPrefix(path, "methodResponse.fault"):
+			anyError = member.Text
 		}
 		return message == ""
 	})
@@ -206,7 +206,7 @@ func wordsIn(v *value) string {
 }
 
 // plainWords gives a short answer in plain text, or else the status.
-func plainWords(a Answer, content *value) string {
+func plainWords(a Answer, content *Value) string {
 	text := strings.TrimSpace(string(a.Body))
 	if content == nil && text != "" && len(text) < 1000 && utf8.ValidString(text) && !strings.Contains(text, "<") {
 		return text

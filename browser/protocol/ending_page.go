@@ -82,7 +82,7 @@ func (p *answerPage) turnsDown(change Request) bool {
 				continue
 			}
 			shared[name] = true
-			if typed := sent[name][0].text; typed != "" && field.Data != "select" && !oneOf(attribute(field, "type"), "password", "checkbox", "radio") {
+			if typed := sent[name][0].Text; typed != "" && field.Data != "select" && !oneOf(attribute(field, "type"), "password", "checkbox", "radio") {
 				filled, kept = true, kept || strings.TrimSpace(typed) == strings.TrimSpace(attribute(field, "value")+textOf(field))
 			}
 		}
@@ -121,7 +121,7 @@ func leadsToSigningIn(change Request) bool {
 		return true
 	}
 	for key, values := range parseBody(change).byKey() {
-		if isPassword(key) && values[0].text != "" || len(values[0].text) < 20 && beforeSignIn[squeeze(values[0].text)] {
+		if IsPassword(key) && values[0].Text != "" || len(values[0].Text) < 20 && beforeSignIn[words.Squeeze(values[0].Text)] {
 			return true
 		}
 	}
@@ -147,7 +147,7 @@ func visible(n *html.Node) iter.Seq[*html.Node] {
 		for child := range n.ChildNodes() {
 			hidden := tagged("script", "style", "template")(child) || hasClass(child, words.Set{"hidden": true, "d-none": true}) ||
 				slices.ContainsFunc(child.Attr, func(a html.Attribute) bool { return a.Key == "hidden" }) ||
-				strings.Contains(squeeze(attribute(child, "style")), "displaynone")
+				strings.Contains(words.Squeeze(attribute(child, "style")), "displaynone")
 			if !hidden && (!yield(child) || !walk(child, yield)) {
 				return false
 			}
@@ -192,9 +192,4 @@ func textOf(n *html.Node) string {
 		}
 	}
 	return strings.Join(parts, " ")
-}
-
-func isPassword(key string) bool {
-	name := squeeze(key)
-	return strings.Contains(name, "password") || oneOf(name, "passwd", "pwd", "pass")
 }

@@ -1,52 +1,50 @@
 package protocol
 
 import (
-	"net/http"
-	"net/url"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/parser"
-
-	"belay/browser/words"
 )
 
-const graphQLKeys set = "query variables operationname extensions id documentid docid queryid"
+var graphQLKeys = keys("query", "variables", "operationname", "extensions")
 
 const maxTokens = 50_000
 
-// graphQL judges a GraphQL request. It reports false if v is something else.
-func (e *exchange) graphQL(v *value) ([]call, bool) {
-	queries := v.all("query")
-	if len(queries) == 0 || len(queries) == 1 && queries[0].kind == scalar {
-		return e.persisted(v)
+// GraphQL reads a body or an address's query as GraphQL. It reports false if v is something else.
+func (p *Parsed) GraphQL(v *Value) ([]Operation, bool) {
+	queries := v.All("query")
+	if len(queries) == 0 || len(queries) == 1 && queries[0].Kind == Scalar {
+		return persisted(v)
 	}
-	chosen := slices.Concat(v.all("operationName"), e.query.all("operationName"))
-	var changes []call
+	chosen := slices.Concat(v.All("operationName"), p.Query.All("operationName"))
+	var mutations []Operation
+	extra := !v.Only(graphQLKeys)
 	for _, query := range queries {
-		document, ok := parseGraphQL(query.text)
+		document, ok := parseGraphQL(query.Text)
 		if !ok && len(queries) == 1 {
 			return nil, false
 		}
 		if !ok {
-			return []call{unreadable("it holds several queries")}, true
+			return unreadable("it holds several queries"), true
 		}
+		extra = extra || slices.ContainsFunc(v.All("operationName"), func(name *Value) bool { return !name.Blank() && document.Operations.ForName(name.Text) == nil })
 		for _, operation := range running(document, chosen) {
 			if operation.Operation == ast.Mutation {
-				changes = append(changes, mutation(operation)...)
+				mutations = append(mutations, mutation(operation, v)...)
 			}
 		}
 	}
-	switch {
-	case len(changes) > 0:
-		return changes, true
-	case !v.only(graphQLKeys) && !strings.Contains(strings.ToLower(e.address.Path), "graphql"):
-		return nil, false // a query beside other fields may be there to be stored
-	case slices.ContainsFunc(queries, func(q *value) bool { return e.typed("", q.text) }) && !e.gateway():
-		return []call{unreadable("the agent typed the query, and this may be where it is stored")}, true
+	if len(mutations) > 0 {
+		return mutations, true
 	}
-	return []call{reading("it is a GraphQL query")}, true
+	if stored, ok := persisted(v); ok && !extra && stored[0].Scope != fmt.Sprintf("%x", sha256.Sum256([]byte(queries[0].Text))) {
+		return stored, true // the server may go by the hash, which is that of another text
+	}
+	return []Operation{{Shape: Query, Name: v.One("operationName").Text, Source: queries[0].Text, Args: v, Extra: extra}}, true
 }
 
 func parseGraphQL(query string) (*ast.QueryDocument, bool) {
@@ -58,53 +56,67 @@ func parseGraphQL(query string) (*ast.QueryDocument, bool) {
 }
 
 // running gives the operations that the server may run: the chosen ones, or all where the choice is unclear.
-func running(document *ast.QueryDocument, chosen []*value) ast.OperationList {
-	if len(chosen) == 0 || slices.ContainsFunc(chosen, func(name *value) bool {
-		return name.text != chosen[0].text || name.kind != text || document.Operations.ForName(name.text) == nil || name.text == ""
+func running(document *ast.QueryDocument, chosen []*Value) ast.OperationList {
+	if len(chosen) == 0 || slices.ContainsFunc(chosen, func(name *Value) bool {
+		return name.Text != chosen[0].Text || name.Kind != String || document.Operations.ForName(name.Text) == nil || name.Text == ""
 	}) {
 		return document.Operations
 	}
-	return slices.DeleteFunc(slices.Clone(document.Operations), func(o *ast.OperationDefinition) bool { return o.Name != chosen[0].text })
+	return slices.DeleteFunc(slices.Clone(document.Operations), func(o *ast.OperationDefinition) bool { return o.Name != chosen[0].Text })
 }
 
-// mutation gives a call for each top field. The server dispatches on those; the operation's name is the page's own.
-func mutation(operation *ast.OperationDefinition) []call {
-	var calls []call
+// mutation gives an operation for each top field. The server dispatches on those; the operation's name is the page's own.
+func mutation(operation *ast.OperationDefinition, request *Value) []Operation {
+	var all []Operation
 	for _, selection := range operation.SelectionSet {
-		c := call{reason: "it is a GraphQL mutation", sense: words.Sense{Act: words.Changes}, untold: true}
-		if field, ok := selection.(*ast.Field); ok {
-			c.name, c.id = field.Name, "mutation "+field.Name
-			// With no arguments, a field may only be the namespace of the real mutations.
-			c.untold = len(field.Arguments) == 0 && len(field.SelectionSet) > 0
-			if sense := words.Name(field.Name); sense.Act != words.None {
-				c.sense = sense
+		o := Operation{Shape: Mutation, Args: &Value{Kind: Object, Items: slices.Clone(variablesOf(request).Items)}}
+		field, ok := selection.(*ast.Field)
+		if !ok || len(field.Arguments) == 0 && len(field.SelectionSet) > 0 {
+			o.Problem = "the real mutations may be further in"
+		}
+		if ok {
+			o.Name = field.Name
+			for _, argument := range field.Arguments {
+				o.Args.Items = append(o.Args.Items, literal(argument.Name, argument.Value))
 			}
 		}
-		calls = append(calls, c)
+		all = append(all, o)
 	}
-	return calls
+	return all
 }
 
-// persisted judges a query that is sent as a hash or an id. Its name proves nothing, so a person must say that it reads.
-func (e *exchange) persisted(v *value) ([]call, bool) {
-	extensions := v.one("extensions")
-	if inner := extensions.embedded(); inner != nil {
-		extensions = inner
+// literal reads an argument that is written in the query.
+func literal(key string, written *ast.Value) *Value {
+	v := &Value{Kind: String, Key: key, Text: written.Raw}
+	switch written.Kind {
+	case ast.ObjectValue:
+		v.Kind = Object
+	case ast.ListValue:
+		v.Kind = List
 	}
-	id := extensions.one("persistedQuery").one("sha256Hash").text
+	for _, child := range written.Children {
+		v.Items = append(v.Items, literal(child.Name, child.Value))
+	}
+	return v
+}
+
+func variablesOf(request *Value) *Value { return request.One("variables").opened() }
+
+// opened gives the JSON that a text holds, or else the value itself.
+func (v *Value) opened() *Value {
+	if inner := v.Embedded(); inner != nil {
+		return inner
+	}
+	return v
+}
+
+// persisted reads a query that is sent as a hash or an id.
+func persisted(v *Value) ([]Operation, bool) {
+	id := v.One("extensions").opened().One("persistedQuery").One("sha256Hash").Text
 	for _, key := range []string{"documentId", "doc_id", "queryId", "id"} {
-		if id == "" && v.has("variables") {
-			id = v.one(key).text
+		if id == "" && v.Has("variables") {
+			id = v.One(key).Text
 		}
 	}
-	if id == "" {
-		return nil, false
-	}
-	name := v.one("operationName").text
-	c := call{reason: "it is a stored GraphQL operation, whose text belay cannot see", name: name}
-	if sense := words.Name(name); sense.Act != words.None && (!sense.Noun || e.Method != http.MethodGet) && !strings.HasSuffix(name, "Query") {
-		c = naming(name, sense)
-	}
-	c.id = "stored " + url.QueryEscape(id) + " " + url.QueryEscape(name)
-	return []call{c}, true
+	return []Operation{{Shape: Stored, Name: v.One("operationName").Text, Scope: id, Args: v}}, id != ""
 }

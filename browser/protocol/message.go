@@ -3,57 +3,34 @@ package protocol
 import (
 	"bytes"
 	"net/http"
-	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"belay/browser/words"
 )
 
-const (
-	// socketMethod stands where a request has its method.
-	socketMethod = "WS"
-	// Messages with these names keep a connection open or choose what it hears.
-	upkeep set = "ping pong heartbeat hb keepalive ka hello hi handshake connect connectioninit connectionterminate init auth authenticate identify ack " +
-		"subscribe unsubscribe sub unsub listen unlisten phxjoin phxleave"
-	// What follows "subscribe" or "join" in such a name, unlike the "plan" of subscribePlan.
-	feeds set = "to from channel channels room rooms topic topics event events feed stream updates changes notifications"
-	// The keys that name a message.
-	messageKeys set = "type event action op cmd command method msg msgtype messagetype t e kind name"
-)
+const unknownMessage = "belay cannot understand the message"
 
-// JudgeMessage judges a message that a page sends over a WebSocket. Nil data stands for the handshake.
-func JudgeMessage(address string, binary bool, data []byte, c Context) Finding {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return Finding{Reason: "belay cannot read its address", Summary: "Send a message"}
-	}
-	e := &exchange{Request: Request{Method: socketMethod, URL: address}, Context: c, address: parsed, query: parseAddressQuery(parsed)}
-	if data == nil {
-		return e.conclude(e.visit(false), e.query)
-	}
-	if len(data) > maxBody {
-		return e.conclude([]call{unreadable("it is too large to be judged")}, nil)
-	}
-	if !utf8.Valid(data) || binary && !looksLikeJSON(data) {
-		return e.conclude([]call{binaryMessage(data)}, nil)
-	}
-	content, err := parseJSON(bytes.TrimRight(bytes.TrimLeft(data, "0123456789"), "\x1e"))
-	if err != nil {
-		content = &value{kind: text, text: string(data)}
-	}
-	return e.conclude(e.message(string(data), 0), content)
-}
+func keepsAlive() []Operation { return []Operation{{Shape: Upkeep, Args: &Value{}}} }
 
-var keepsAlive = reading("it only keeps the connection open or chooses what it hears")
-
-func binaryMessage(data []byte) call {
-	if len(data) == 0 || mqttUpkeep(data) || bytes.Equal(data, []byte{2, 0x91, 6}) { // SignalR's ping in MessagePack
-		return keepsAlive
+// readMessage reads what a page sends over a WebSocket.
+func (p *Parsed) readMessage() {
+	switch data := p.Body; {
+	case len(data) > maxBody:
+		p.Operations = unreadable("it is too large to be judged")
+	case len(data) == 0, mqttUpkeep(data), bytes.Equal(data, []byte{2, 0x91, 6}): // SignalR's ping in MessagePack
+		p.Operations = keepsAlive()
+	case !utf8.Valid(data) || p.Binary && !looksLikeJSON(data):
+		p.Content, _ = parseSerialized("", data) // a card then shows what text there is
+		p.Operations = unreadable("belay cannot understand a binary message")
+	default:
+		var err error
+		if p.Content, err = parseJSON(bytes.TrimRight(bytes.TrimLeft(data, "0123456789"), "\x1e")); err != nil {
+			p.Content = &Value{Kind: String, Text: string(data)}
+		}
+		p.Operations = p.message(string(data), 0)
 	}
-	return unreadable("belay cannot understand a binary message")
 }
 
 // mqttUpkeep reports whether data is exactly one MQTT ping, subscription or connection that leaves no last will.
@@ -73,196 +50,128 @@ var (
 	stompTo  = regexp.MustCompile(`(?m)^destination:(.*?)\r?$`)
 )
 
-func (e *exchange) message(data string, depth int) []call {
-	if depth > 3 {
-		return []call{unreadable("it is too deeply nested to be judged")}
-	}
+// message gives at least one operation.
+func (p *Parsed) message(data string, depth int) []Operation {
 	// SignalR and Engine.IO end each record with one separator, and STOMP each frame with another.
-	if records := strings.FieldsFunc(data, func(r rune) bool { return r == 0x1e || r == 0 }); len(records) != 1 || records[0] != data {
-		calls := []call{keepsAlive}
-		for _, record := range records[:min(len(records), maxValues)] {
-			calls = append(calls, e.message(record, depth+1)...)
+	records := strings.FieldsFunc(data, func(r rune) bool { return r == 0x1e || r == 0 })
+	switch {
+	case depth > 3 || len(records) > maxValues:
+		return unreadable("it is too large or too deeply nested to be judged")
+	case len(records) == 0 || strings.TrimSpace(data) == "":
+		return keepsAlive()
+	case records[0] != data:
+		var operations []Operation
+		for _, record := range records {
+			operations = append(operations, p.message(record, depth+1)...)
 		}
-		if len(records) > maxValues {
-			calls = append(calls, unreadable("it is too large to be judged"))
-		}
-		return calls
+		return operations
 	}
-	if strings.TrimSpace(data) == "" {
-		return []call{keepsAlive}
+	if operations, ok := p.framed(data); ok {
+		return operations
 	}
-	if slices.Contains(e.Typed, data) {
-		return []call{unreadable("it is text that the agent typed")}
+	if v, err := parseJSON([]byte(data)); err == nil && v.Kind >= Object {
+		return p.structured(v, depth)
 	}
-	if calls, ok := e.framed(data); ok {
-		return calls
-	}
-	if v, err := parseJSON([]byte(data)); err == nil && v.kind >= object {
-		return e.structured(v, depth)
-	}
-	word := strings.Trim(data, "\" \r\n")
-	if upkeep.has(squeeze(word)) && len(word) < 20 {
-		return []call{keepsAlive}
-	}
-	c := unreadable("belay cannot understand the message")
-	if sense := words.Name(word); sense.Act != words.None && len(words.Split(word)) <= 3 {
-		c = naming(word, sense)
-		c.untold = true
-	}
-	return []call{c}
+	return []Operation{{Shape: Message, Name: strings.Trim(data, "\" \r\n"), Args: &Value{}}}
 }
 
-// framed judges the protocols that put a prefix before their content.
-func (e *exchange) framed(data string) ([]call, bool) {
-	if e.query.has("EIO") || len(data) <= 6 && data != "5" && data != "6" {
-		if engineIO.MatchString(data) {
-			return []call{keepsAlive}, true
-		}
+// framed reads the protocols that put a prefix before their content.
+func (p *Parsed) framed(data string) ([]Operation, bool) {
+	if (p.Query.Has("EIO") || len(data) <= 6 && data != "5" && data != "6") && engineIO.MatchString(data) {
+		return keepsAlive(), true
 	}
 	if match := socketIO.FindStringSubmatch(data); match != nil {
-		if v, err := parseJSON([]byte(match[2])); err == nil && len(v.items) > 0 {
-			c := e.event("", v.items[0].text, v)
-			c.id = match[1] + c.id
-			return []call{c}, true
+		if v, err := parseJSON([]byte(match[2])); err == nil && len(v.Items) > 0 {
+			return []Operation{{Shape: Event, Name: v.Items[0].Text, Scope: match[1], Args: &Value{Kind: List, Items: v.Items[1:]}}}, true
 		}
 	}
 	if match := stomp.FindStringSubmatch(data); match != nil {
 		if match[1] != "SEND" {
-			return []call{keepsAlive}, true
+			return keepsAlive(), true
 		}
 		headers, content, _ := strings.Cut(strings.ReplaceAll(data, "\r\n", "\n"), "\n\n")
 		if to := stompTo.FindAllStringSubmatch(headers, 2); len(to) == 1 {
-			return []call{e.method("destination", to[0][1], &value{items: []*value{{kind: text, text: content}}})}, true
+			return []Operation{{Shape: Procedure, Key: "destination", Name: to[0][1], Args: &Value{Kind: List, Items: []*Value{{Kind: String, Text: content}}}}}, true
 		}
 	}
 	return nil, false
 }
 
-// event judges a message by its name.
-func (e *exchange) event(key, name string, content *value) call {
-	parts := words.Split(name[strings.LastIndexAny(name, ":./")+1:])
-	tunes := len(parts) > 1 && set("subscribe unsubscribe join leave watch unwatch listen").has(parts[0]) && feeds.has(parts[len(parts)-1])
-	bare := len(parts) == 1 && set("join leave").has(parts[0]) && !strings.ContainsAny(name, ":./")
-	// "newsletter.subscribe" is about a newsletter, while "pusher:subscribe" is about the connection.
-	keeps := upkeep.has(strings.Join(parts, "")) && (!strings.ContainsAny(name, "./") || words.Name(name).Act == words.None)
-	if (keeps || tunes || bare) && !e.typed(key, name) {
-		if c, found := e.buried(&value{items: slices.DeleteFunc(slices.Clone(content.items), func(v *value) bool { return v.text == name })}, false, 0); found {
-			return c
+// structured reads a JSON message.
+func (p *Parsed) structured(v *Value, depth int) []Operation {
+	if v.Kind == List {
+		return p.listed(v, depth)
+	}
+	payload := v.One("payload")
+	switch kind := v.One("type").Text; {
+	case len(v.Items) == 0, v.Only(keys("protocol", "version")) && v.Has("protocol"), v.Only(keys("type")) && kind == "6": // SignalR
+		return keepsAlive()
+	case v.Only(keys("type", "id")) && oneOf(kind, "complete", "stop"): // the end of a GraphQL subscription
+		return keepsAlive()
+	case oneOf(kind, "1", "4") && v.Has("target") && v.Only(keys("type", "target", "arguments", "invocationid", "streamids", "headers")):
+		return []Operation{{Shape: Event, Key: "target", Name: v.One("target").Text, Args: v.One("arguments")}}
+	case oneOf(kind, "subscribe", "start") && (payload.Has("query") || payload.Has("extensions") || payload.Has("variables")):
+		if operations, ok := p.GraphQL(payload); ok && v.Only(keys("type", "id", "payload")) {
+			return operations
 		}
-		return keepsAlive
-	}
-	c := e.method(key, name, content)
-	if last := len(parts) - 1; last > 0 && parts[last] == "request" && c.sense.Act == words.None && !e.typed(key, name) {
-		if asked := e.method(key, strings.Join(parts[:last], "_"), content); asked.reads { // the reply's name ends in "reply"
-			c = asked
+		return unreadable("belay cannot understand its GraphQL")
+	case v.One("command").Text == "message" && v.One("data").Embedded() != nil && v.Only(keys("command", "identifier", "data")): // Action Cable
+		data := v.One("data").Embedded()
+		return []Operation{{Shape: Procedure, Key: "action", Name: data.One("action").Text, Scope: v.One("identifier").Text, Args: data}}
+	case v.Has("jsonrpc"):
+		if operations, ok := remoteCall(v); ok {
+			for i, o := range operations {
+				if o.Shape == Procedure {
+					operations[i].Shape = Event
+				}
+			}
+			return operations
 		}
 	}
-	if c.reads && ambiguous(name) {
-		c = call{reason: quote(name) + " may change something", name: name, id: c.id}
+	if operations, ok := p.GraphQL(v); ok {
+		return operations
 	}
-	c.untold = c.untold || set("message msg event data request call rpc command action").has(squeeze(name))
-	return c
+	return []Operation{{Shape: Message, Args: v}}
 }
 
-// structured judges a JSON message.
-func (e *exchange) structured(v *value, depth int) []call {
-	if v.kind == list {
-		return e.listed(v, depth)
+// listed reads a JSON array: a Phoenix frame, an event and its arguments, or a batch.
+func (p *Parsed) listed(v *Value, depth int) []Operation {
+	if len(v.Items) == 0 {
+		return unreadable("it is an empty batch")
 	}
-	payload := v.one("payload")
-	if crowded(v) || crowded(payload) || crowded(v.one("header")) {
-		return []call{tooManyNames}
-	}
-	switch kind := v.one("type").text; {
-	case len(v.items) == 0, v.only("protocol version") && v.has("protocol"), v.only("type") && kind == "6", v.only("ping pong id ts time timestamp") && v.has("ping") != v.has("pong"):
-		return []call{keepsAlive}
-	case v.only("type id") && oneOf(kind, "complete", "stop"): // the end of a GraphQL subscription
-		return []call{keepsAlive}
-	case oneOf(kind, "1", "4") && v.has("target"): // SignalR
-		return []call{e.event("target", v.one("target").text, v.one("arguments"))}
-	case oneOf(kind, "subscribe", "start") && (payload.has("query") || payload.has("extensions") || payload.has("variables")):
-		if calls, ok := e.graphQL(payload); ok {
-			return calls
-		}
-		return []call{unreadable("belay cannot understand its GraphQL")}
-	case v.one("command").text == "message" && v.one("data").embedded() != nil: // Action Cable
-		data := v.one("data").embedded()
-		c := e.method("action", data.one("action").text, data)
-		c.id = url.QueryEscape(v.one("identifier").text) + " " + c.id
-		return []call{c}
-	}
-	if calls, ok := e.graphQL(v); ok {
-		return calls
-	}
-	return e.named(v)
-}
-
-// named judges an object by every key that may name it, so that a harmless name cannot hide another.
-func (e *exchange) named(v *value) []call {
-	var calls []call
-	for _, member := range slices.Concat(v.items, v.one("header").items) {
-		key := squeeze(member.key)
-		if !messageKeys.has(key) || member.kind != text {
-			continue
-		}
-		wrapper := set("method request call rpc command action").has(member.text) && v.has(member.text) // {"msg": "method", "method": ...}
-		weak := oneOf(key, "name", "kind", "t", "e") && len(calls) > 0
-		if c := e.event(member.key, member.text, v); !wrapper && (!weak || c.sense.Final && !c.sense.Noun) && (key != "name" || !c.reads) {
-			calls = append(calls, c)
-		}
-	}
-	if len(calls) == 0 {
-		return []call{e.keyed(v)}
-	}
-	return calls
-}
-
-// keyed judges an object whose one key is its name, such as {"subscribe": "bills"}. A noun or a flag there is data.
-func (e *exchange) keyed(v *value) call {
-	members := slices.DeleteFunc(slices.Clone(v.items), func(member *value) bool { return set("id seq ref requestid").has(squeeze(member.key)) })
-	if len(members) == 1 && members[0].kind != scalar {
-		sense := words.Name(members[0].key)
-		if c := e.event("", members[0].key, members[0]); c.reads && !sense.Noun {
-			return c
-		}
-	}
-	return unreadable("belay cannot tell what the message asks for")
-}
-
-// listed judges a JSON array: a Phoenix frame, an event and its arguments, or a batch.
-func (e *exchange) listed(v *value, depth int) []call {
-	if len(v.items) == 5 && v.items[2].kind == text && v.items[3].kind == text && v.items[4].kind == object {
-		name, payload := v.items[3].text, v.items[4]
+	if len(v.Items) == 5 && v.Items[2].Kind == String && v.Items[3].Kind == String && v.Items[4].Kind == Object {
+		name, payload := v.Items[3].Text, v.Items[4]
 		if name == "event" {
-			name = payload.one("event").text
+			name = payload.One("event").Text
 		}
-		return []call{e.event("event", name, payload)}
+		return []Operation{{Shape: Event, Key: "event", Name: name, Args: payload}}
 	}
-	var calls []call
-	for _, item := range v.items {
+	var operations []Operation
+	for _, item := range v.Items {
 		switch {
-		case item.kind == object:
-			calls = append(calls, e.structured(item, depth+1)...)
-		case item.kind == text && (item.embedded() != nil || strings.Contains(item.text, "\n")): // SockJS
-			calls = append(calls, e.message(item.text, depth+1)...)
-		case item.kind == text && len(calls) == 0:
-			return []call{e.event("", item.text, v)}
+		case item.Kind == Object:
+			operations = append(operations, p.structured(item, depth+1)...)
+		case item.Kind == String && (item.Embedded() != nil || strings.Contains(item.Text, "\n")): // SockJS
+			operations = append(operations, p.message(item.Text, depth+1)...)
+		case item.Kind == String && len(operations) == 0:
+			return []Operation{{Shape: Event, Name: item.Text, Args: &Value{Kind: List, Items: slices.Clone(v.Items[1:])}}}
 		default:
-			return []call{unreadable("belay cannot understand the message")}
+			return unreadable(unknownMessage)
 		}
 	}
-	return calls
+	return operations
 }
 
-// polling judges the HTTP requests that stand in for a socket.
-func (e *exchange) polling() ([]call, bool) {
-	last := e.lastSegment()
+// polling reads the HTTP requests that stand in for a socket.
+func (p *Parsed) polling() ([]Operation, bool) {
+	last := path.Base(p.Address.Path)
 	switch {
-	case e.Method != http.MethodPost || e.Partial || len(e.Body) > maxBody:
-	case len(e.Body) == 0 && (last == "negotiate" && e.query.has("negotiateVersion") || oneOf(last, "xhr", "xhr_streaming")):
-		return []call{keepsAlive}, true
-	case e.query.has("EIO") && e.query.has("transport"), e.query.has("id") && bytes.HasSuffix(e.Body, []byte{0x1e}):
-		return e.message(string(e.Body), 0), true
+	case p.Method != http.MethodPost || p.Partial || len(p.Body) > maxBody:
+	case len(p.Body) == 0 && (last == "negotiate" && p.Query.Has("negotiateVersion") || oneOf(last, "xhr", "xhr_streaming")):
+		return keepsAlive(), true
+	case p.Query.Has("EIO") && p.Query.Has("transport") && len(p.Body) > 0, p.Query.Has("id") && bytes.HasSuffix(p.Body, []byte{0x1e}):
+		operations := p.message(string(p.Body), 0)
+		return operations, !slices.ContainsFunc(operations, func(o Operation) bool { return o.Shape == Message })
 	}
 	return nil, false
 }

@@ -1,5 +1,5 @@
-// Package protocol judges a request or a socket message by what it says: whether it only reads, and if not, what it changes.
-// It does no I/O and decides no policy. What it cannot understand is a change.
+// Package protocol reads what a page sends as operations, each a name and its fields, and reads how the answer ended.
+// It does no I/O, and says that an operation reads only where its protocol does.
 package protocol
 
 import (
@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"belay/browser/control"
-	"belay/browser/words"
+	"belay/internal/plain"
 )
 
-// Limits on what is parsed. A request beyond them is a change that cannot be understood.
+// Limits on what is parsed. A request beyond them cannot be understood.
 const (
 	maxBody   = 8 << 20
 	maxDepth  = 64
@@ -26,159 +25,137 @@ const (
 	WebSocket = "WebSocket"
 )
 
+// SocketMethod stands where a request has its method, for a WebSocket's handshake and messages.
+const SocketMethod = "WS"
+
 // Request is a request that a page is about to make. A WebSocket's handshake has a nil Body, and each message is a Request too.
 type Request struct {
 	Method, URL string
 	Type        string // the DevTools resource type
 	Header      http.Header
 	Body        []byte
-	Partial     bool // file parts or a stream are missing from Body
-	Binary      bool `json:",omitempty"` // a socket message is not text
+	Partial     bool   // file parts or a stream are missing from Body
+	Binary      bool   `json:",omitempty"` // a socket message is not text
+	Charset     string `json:",omitempty"` // of a form, where it is known not to be UTF-8
 }
 
-// Context is what the run did before the request.
-type Context struct {
-	Typed  []string      // what the agent typed in this run
-	Search *control.Form // the search form that it just submitted
-}
+// Shape says how an operation is written, and so what its name proves.
+type Shape int
 
-// Class says how a request is treated. The zero value asks.
-type Class int
-
-// The classes of request.
+// The shapes of operation.
 const (
-	Change Class = iota
-	Read
-	Telemetry
+	Unreadable Shape = iota
+	Plain            // a form or JSON that follows no protocol: any field may name it
+	Serialized       // values with no names
+	Message          // a socket's JSON object or single word, which follows no protocol
+	Query            // the protocol says that it reads
+	Upkeep           // the protocol says that it keeps a connection open or chooses what it hears
+	Mutation         // the protocol says that it writes
+	Stored           // GraphQL that is sent as a hash, so its Name proves nothing
+	Procedure        // the protocol has the server choose by Name
+	Event            // the same, where Name may also be one that keeps the connection open
 )
 
-// Finding is what a request looks like it does.
-type Finding struct {
-	Class        Class
-	Final        bool // it names a change
-	Irreversible bool
-	Act          words.Act
-	Reason       string
-	Summary      string   // what it changes, in plain words
-	Operations   []string // what a person could mark as reads; nil if that cannot be told or it looks final
-	Fields       []control.Field
+// An Operation is one thing that a request asks of the server. A batch holds several.
+type Operation struct {
+	Shape     Shape
+	Name, Key string // Key is what Name came under
+	Scope     string // what else the protocol has the server choose by
+	Source    string // the text of a query
+	Args      *Value // never nil
+	Extra     bool   // there is more beside it than its protocol has
+	Problem   string // why it is Unreadable, or what keeps a Mutation from being told from others
 }
 
-// Judge judges an HTTP request.
-func Judge(r Request, c Context) Finding {
-	if oneOf(r.Type, "Ping", "CSPViolationReport") {
-		return Finding{Class: Telemetry, Reason: "it is a beacon"}
-	}
+func unreadable(problem string) []Operation {
+	return []Operation{{Problem: problem, Args: &Value{}}}
+}
+
+// Parsed is a request taken apart.
+type Parsed struct {
+	Request
+	Address    *url.URL
+	Query      *Value
+	Content    *Value // nil if nothing of the body can be read
+	Files      bool
+	Operations []Operation // of the body; none if the request only fetches an address
+}
+
+// Parse takes a request apart. It fails only on an address that it cannot read.
+func Parse(r Request) (*Parsed, error) {
 	address, err := url.Parse(r.URL)
 	if err != nil {
 		address, err = url.Parse(strings.ReplaceAll(r.URL, "%", "%25")) // browsers let a stray % through
 	}
 	if err != nil {
-		return Finding{Reason: "belay cannot read its address", Summary: "Send a request"}
+		return nil, err
 	}
-	e := &exchange{Request: r, Context: c, address: address, query: parseAddressQuery(address)}
-	e.Method = strings.ToUpper(r.Method)
-	if oneOf(e.Method, "GET", "HEAD", "OPTIONS") && len(r.Body) == 0 {
-		return e.conclude(e.visit(true), e.query)
-	}
-	body := parseBody(r)
-	f := e.conclude(e.signingIn(e.submission(body)), body.value)
-	if f.Class == Change && !f.Final && e.telemetry() {
-		return Finding{Class: Telemetry, Reason: "it reports on the page's use"}
-	}
-	return f
-}
-
-// An exchange is one request or message being judged.
-type exchange struct {
-	Request
-	Context
-	address  *url.URL
-	query    *value
-	squeezed []string // Typed, once it is needed
-}
-
-// A call is one thing that a request asks of the server. A batch holds several.
-type call struct {
-	reads  bool
-	reason string
-	sense  words.Sense // of the name that says what it changes
-	name   string      // that name, for a person
-	id     string      // what the server dispatches on besides the method and path
-	untold bool        // id does not tell it from other calls to the same address
-}
-
-func reading(reason string) call { return call{reads: true, reason: reason} }
-
-func unreadable(reason string) call { return call{reason: reason, untold: true} }
-
-func naming(name string, sense words.Sense) call {
-	return call{reason: quote(name) + " names a change", sense: sense, name: name}
-}
-
-// conclude sums up a request's calls: one change among them makes it a change.
-func (e *exchange) conclude(calls []call, content *value) Finding {
-	if len(calls) == 0 {
-		calls = []call{unreadable("it is an empty batch")}
-	}
-	changes := slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.reads })
-	if len(changes) == 0 {
-		return Finding{Class: Read, Reason: calls[0].reason}
-	}
-	var f Finding
-	gravest, untold := changes[0], false
-	for _, c := range changes {
-		if c.sense.Act > gravest.sense.Act {
-			gravest = c
+	p := &Parsed{Request: r, Address: address, Query: parseAddressQuery(address)}
+	p.Query.decode(r.Charset)
+	p.Method = strings.ToUpper(r.Method)
+	switch {
+	case r.Type == WebSocket:
+		if p.Method = SocketMethod; r.Body != nil {
+			p.readMessage()
 		}
-		f.Final = f.Final || c.sense.Final
-		f.Irreversible = f.Irreversible || c.sense.Final && c.sense.Act.Irreversible()
-		untold = untold || c.untold
-		f.Operations = append(f.Operations, strings.TrimSpace(e.Method+" "+e.endpoint()+" "+c.id))
+	case !oneOf(p.Method, "GET", "HEAD", "OPTIONS") || len(r.Body) > 0:
+		b := parseBody(r)
+		p.Content, p.Files, p.Operations = b.Value, b.files, p.carried(b)
 	}
-	slices.Sort(f.Operations)
-	if f.Operations = slices.Compact(f.Operations); f.Final || untold {
-		f.Operations = nil
-	}
-	f.Act = gravest.sense.Act
-	f.Reason, f.Summary, f.Fields = gravest.reason, e.summary(gravest, len(changes)), content.fields()
-	return f
+	return p, nil
 }
 
-func (e *exchange) endpoint() string {
-	return e.address.Scheme + "://" + e.address.Host + "/" + strings.TrimPrefix(e.address.EscapedPath(), "/")
-}
+// Fetches reports whether the request has nothing but its address.
+func (p *Parsed) Fetches() bool { return p.Operations == nil }
 
-// typed reports whether a name may be the agent's own text rather than the page's: the agent typed the
-// very name, or text that holds it together with the key that it came under.
-func (e *exchange) typed(key, name string) bool {
-	key, name = squeeze(key), squeeze(name)
-	for _, text := range e.Typed[len(e.squeezed):] {
-		e.squeezed = append(e.squeezed, squeeze(text))
+func (p *Parsed) carried(b body) []Operation {
+	if operations, ok := p.polling(); ok {
+		return operations
 	}
-	return name != "" && slices.ContainsFunc(e.squeezed, func(text string) bool {
-		return text == name || key != "" && strings.Contains(text, key+name)
-	})
-}
-
-// squeeze keeps only lower-case letters and digits, so that spellings of one name compare equal.
-func squeeze(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r > 0x7f {
-			return r
+	switch {
+	case b.format == opaque:
+		return unreadable(b.problem)
+	case oneOf(p.Method, "PROPFIND", "REPORT", "SEARCH", "QUERY"):
+		return []Operation{{Shape: Query, Name: p.Method, Args: b.Value}}
+	case b.format == serializedFormat:
+		return []Operation{p.serializedCall(b.Value)}
+	case b.format == xmlFormat:
+		return xmlCalls(b.Value)
+	case b.Kind == List && len(b.Items) > 0 && !slices.ContainsFunc(b.Items, func(v *Value) bool { return v.Kind != Object }):
+		var operations []Operation
+		for _, item := range b.Items {
+			operations = append(operations, p.object(item)...)
 		}
-		return -1
-	}, strings.ToLower(text))
+		return operations
+	}
+	return p.object(b.Value)
+}
+
+func (p *Parsed) object(v *Value) []Operation {
+	if operations, ok := p.GraphQL(v); ok {
+		return operations
+	}
+	if operations, ok := remoteCall(v); ok {
+		return operations
+	}
+	return []Operation{{Shape: Plain, Args: v}}
+}
+
+// Overrides gives the methods that a request names besides its own, by a header or a field.
+func (p *Parsed) Overrides() []string {
+	var methods []string
+	for _, name := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
+		methods = append(methods, p.Header.Values(name)...)
+	}
+	for _, field := range slices.Concat(p.Query.All("_method"), p.Content.All("_method")) {
+		methods = append(methods, field.Text)
+	}
+	for i, method := range methods {
+		methods[i] = strings.ToUpper(strings.TrimSpace(method))
+	}
+	return methods
 }
 
 func oneOf(text string, options ...string) bool { return slices.Contains(options, text) }
 
-// A set is a list of words, with a space between them.
-type set string
-
-func (s set) has(word string) bool {
-	if word == "" || !strings.Contains(string(s), word) {
-		return false
-	}
-	return slices.Contains(strings.Fields(string(s)), word)
-}
+func quote(text string) string { return "“" + plain.Clip(text, 60) + "”" }

@@ -1,101 +1,106 @@
 package protocol
 
 import (
-	"net/url"
+	"path"
 	"slices"
 	"strings"
 
+	"belay/browser/shapes"
 	"belay/browser/words"
 )
 
-const envelopeKeys set = "jsonrpc id method params version context session auth apiversion"
+var envelopeKeys = keys("jsonrpc", "id", "method", "params", "version", "context", "session", "auth", "apiversion")
 
-// method judges a call by the name of its procedure and what is buried in its arguments.
-func (e *exchange) method(key, name string, arguments *value) call {
-	sense := methodSense(name)
-	c := call{reason: quote(name) + " may change something", name: name}
-	switch {
-	case sense.Act != words.None:
-		c = naming(name, sense)
-	case name == "" || e.typed(key, name):
-		c = unreadable("belay cannot tell which procedure it calls")
-	case sense.Reads, e.Method != socketMethod && words.Shown(name), strings.HasSuffix(squeeze(name), "status") && arguments.kind >= object && arguments.storesNothing():
-		c = reading(quote(name) + " only reads")
-		if inner, found := e.buried(arguments, sense.Searches, 0); found {
-			c = inner
-		}
-	}
-	c.id = url.QueryEscape(name)
-	return c
-}
+const unknownProcedure = "belay cannot tell which procedure it calls"
 
-// remoteCall judges a JSON-RPC call, and the calls inside one that only passes them on.
-func (e *exchange) remoteCall(v *value, depth int) ([]call, bool) {
-	if !v.has("method") || !v.has("jsonrpc") && (!v.has("params") || !v.only(envelopeKeys)) {
+// remoteCall reads a JSON-RPC call, and the calls inside one that only passes them on.
+func remoteCall(v *Value) ([]Operation, bool) {
+	if !v.Has("method") || !v.Has("jsonrpc") && (!v.Has("params") || !v.Only(envelopeKeys)) {
 		return nil, false
 	}
-	if len(v.all("method")) > 1 || len(v.all("params")) > 1 || depth > 3 {
-		return []call{unreadable("belay cannot tell which procedure it calls")}, true
+	if len(v.All("method")) > 1 || len(v.All("params")) > 1 {
+		return unreadable(unknownProcedure), true
 	}
-	name, params := v.one("method").text, v.one("params")
-	parts := words.Split(name)
-	if len(parts) == 0 || !set("call multicall batch invoke execute exec request").has(parts[len(parts)-1]) {
-		return []call{e.method("method", name, params)}, true
+	call := Operation{Shape: Procedure, Key: "method", Name: v.One("method").Text, Args: v.One("params"), Extra: !v.Only(envelopeKeys)}
+	params := call.Args
+	if call.Extra {
+		call.Args = v
 	}
-	var calls []call
+	parts := words.Split(call.Name)
+	if len(parts) == 0 || !shapes.PassesOn[parts[len(parts)-1]] {
+		return []Operation{call}, true
+	}
+	var calls []Operation
 	for _, inner := range wrapped(params) {
-		c := e.method("method", inner.one("method").text+inner.one("methodName").text, inner)
-		c.id = strings.TrimSpace(url.QueryEscape(inner.one("model").text) + " " + c.id)
-		calls = append(calls, c)
+		calls = append(calls, Operation{
+			Shape: Procedure, Key: "method", Name: inner.One("method").Text + inner.One("methodName").Text,
+			Scope: inner.One("model").Text, Args: inner, Extra: call.Extra,
+		})
 	}
-	if len(calls) > 0 {
+	switch {
+	case len(calls) > 0:
 		return calls, true
+	case call.Name == "call" && params.Kind == Object: // the path names the procedure
+		return []Operation{{Shape: Plain, Args: call.Args, Extra: call.Extra}}, true
 	}
-	if len(parts) == 1 && name == "call" && !e.gateway() {
-		return []call{e.plain(params, nil)}, true // the path names the procedure
-	}
-	return []call{unreadable(quote(name) + " can run any procedure")}, true
+	return unreadable(quote(call.Name) + " can run any procedure"), true
 }
 
 // wrapped gives the calls in the arguments of a multicall, or nil if anything else is there.
-func wrapped(params *value) []*value {
-	for params.kind == list && len(params.items) == 1 && params.items[0].kind == list {
-		params = params.items[0]
+func wrapped(params *Value) []*Value {
+	for params.Kind == List && len(params.Items) == 1 && params.Items[0].Kind == List {
+		params = params.Items[0]
 	}
-	calls := params.items
-	if params.kind != list {
-		calls = []*value{params}
+	calls := params.Items
+	if params.Kind != List {
+		calls = []*Value{params}
 	}
-	if slices.ContainsFunc(calls, func(v *value) bool { return v.has("method") == v.has("methodName") }) {
+	if slices.ContainsFunc(calls, func(v *Value) bool { return v.Has("method") == v.Has("methodName") }) {
 		return nil
 	}
 	return calls
 }
 
-// xmlCalls judges XML-RPC and SOAP.
-func (e *exchange) xmlCalls(document *value, outer []dispatcher) []call {
-	var calls []call
-	switch request := document.one("methodCall"); {
-	case len(document.items) != 1:
-	case request.one("methodName").text == "system.multicall":
-		request.walk("", func(_ string, v *value) bool {
-			if v.key == "member" && v.one("name").text == "methodName" {
-				calls = append(calls, e.method("methodName", v.one("value").text+v.one("value").one("string").text, v))
+// xmlCalls reads XML-RPC and SOAP.
+func xmlCalls(document *Value) []Operation {
+	var calls []Operation
+	add := func(key, name string, arguments *Value, extra bool) {
+		calls = append(calls, Operation{Shape: Procedure, Key: key, Name: name, Args: arguments, Extra: extra})
+	}
+	request, envelope := document.One("methodCall"), document.One("Envelope")
+	extra := !request.Only(keys("methodname", "params"))
+	switch {
+	case len(document.Items) != 1:
+	case request.One("methodName").Text == "system.multicall":
+		request.Walk("", func(_ string, v *Value) bool {
+			if v.Key == "member" && v.One("name").Text == "methodName" {
+				add("methodName", v.One("value").Text+v.One("value").One("string").Text, request, extra)
 			}
 			return true
 		})
-	case request.has("methodName"):
-		calls = append(calls, e.method("methodName", request.one("methodName").text, request.one("params")))
+	case request.Has("methodName"):
+		add("methodName", request.One("methodName").Text, request, extra)
 	default:
-		for _, operation := range document.one("Envelope").one("Body").items {
-			calls = append(calls, e.method("", strings.TrimSuffix(operation.key, "Request"), operation))
+		for _, operation := range envelope.One("Body").Items {
+			add("", strings.TrimSuffix(operation.Key, "Request"), operation, !envelope.Only(keys("header", "body")))
 		}
 	}
-	if len(calls) == 0 {
-		return []call{unreadable("belay cannot understand what it sends")}
-	}
-	for i := range calls {
-		calls[i].id = strings.TrimSpace(identity(outer) + " " + calls[i].id)
+	if len(calls) == 0 || len(calls) > maxFields {
+		return unreadable("belay cannot understand what it sends")
 	}
 	return calls
+}
+
+// serializedCall reads the protocols that name a procedure beside its serialized arguments:
+// GWT in the body, and gRPC-Web, Connect and Twirp in the path, as /shop.v1.Bills/GetBill.
+func (p *Parsed) serializedCall(v *Value) Operation {
+	media, _ := mediaType(p.Request)
+	service, method := path.Split(p.Address.Path)
+	switch {
+	case media == gwtMedia:
+		return Operation{Shape: Procedure, Name: v.One("method").Text, Scope: v.One("service").Text, Args: v.One("arguments")}
+	case (strings.Contains(media, "grpc") || strings.Contains(media, "proto")) && strings.Contains(path.Base(service), ".") && method != strings.ToLower(method):
+		return Operation{Shape: Procedure, Name: method, Args: v}
+	}
+	return Operation{Shape: Serialized, Args: v}
 }

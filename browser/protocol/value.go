@@ -8,41 +8,45 @@ import (
 	"io"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"belay/browser/control"
+	"belay/browser/words"
 	"belay/internal/plain"
 )
 
-type kind int
+// Kind says what a Value holds.
+type Kind int
 
+// The kinds of value. Those from Object on have Items.
 const (
-	scalar kind = iota // a number, true, false or null
-	text
-	file
-	object
-	list
+	Scalar Kind = iota // a number, true, false or null
+	String
+	File
+	Bytes // data with no text in it
+	Object
+	List
 )
 
-// A value is a parsed body of any format. It keeps every duplicate key, because servers differ in which one counts.
-type value struct {
-	kind  kind
-	key   string // under which its parent holds it
-	text  string
-	items []*value
+// A Value is a parsed body of any format. It keeps every duplicate key, because servers differ in which one counts.
+type Value struct {
+	Kind  Kind
+	Key   string // under which its parent holds it
+	Text  string
+	Items []*Value
 }
 
-func (v *value) add(key, content string, k kind) {
-	v.items = append(v.items, &value{kind: k, key: key, text: content})
+func (v *Value) add(key, content string, k Kind) {
+	v.Items = append(v.Items, &Value{Kind: k, Key: key, Text: content})
 }
 
-// all gives the members with this key, however it is spelled.
-func (v *value) all(key string) []*value {
-	var found []*value
-	if v != nil && v.kind == object {
-		for _, member := range v.items {
-			if strings.EqualFold(member.key, key) {
+// All gives the members with this key, however it is spelled.
+func (v *Value) All(key string) []*Value {
+	var found []*Value
+	if v != nil && v.Kind == Object {
+		for _, member := range v.Items {
+			if strings.EqualFold(member.Key, key) {
 				found = append(found, member)
 			}
 		}
@@ -50,87 +54,72 @@ func (v *value) all(key string) []*value {
 	return found
 }
 
-func (v *value) has(key string) bool { return len(v.all(key)) > 0 }
+// Has reports whether an object has a member with this key.
+func (v *Value) Has(key string) bool { return len(v.All(key)) > 0 }
 
-// one gives the member with this key, or an empty value if there is not exactly one.
-func (v *value) one(key string) *value {
-	if found := v.all(key); len(found) == 1 {
+// One gives the member with this key, or an empty value if there is not exactly one.
+func (v *Value) One(key string) *Value {
+	if found := v.All(key); len(found) == 1 {
 		return found[0]
 	}
-	return &value{}
+	return &Value{}
 }
 
-// only reports whether every key of an object is in the set.
-func (v *value) only(keys set) bool {
-	for _, member := range v.items {
-		if !keys.has(squeeze(member.key)) {
-			return false
-		}
+// Only reports whether v is an object whose keys are all in the set, but for anti-forgery tokens.
+func (v *Value) Only(keys words.Set) bool {
+	return v.Kind == Object && !slices.ContainsFunc(v.Items, func(member *Value) bool { return !keys[member.Name()] && !AntiForgery(member.Key) })
+}
+
+// Name gives the key as lists spell it: that of sort[0][dir] or _Sort is "sort".
+func (v *Value) Name() string {
+	name, _, _ := strings.Cut(v.Key, "[")
+	return words.Squeeze(name)
+}
+
+// Blank reports whether a value holds nothing.
+func (v *Value) Blank() bool {
+	return len(v.Items) == 0 && (v.Text == "" || v.Kind == Scalar && v.Text == "null")
+}
+
+func keys(names ...string) words.Set {
+	set := words.Set{}
+	for _, name := range names {
+		set[name] = true
 	}
-	return v.kind == object
+	return set
 }
 
-// walk visits every value below v, with its path, until visit returns false.
-func (v *value) walk(path string, visit func(path string, v *value) bool) bool {
-	for i, item := range v.items {
-		name := item.key
-		if v.kind == list {
+// Walk visits every value below v, with its path, until visit returns false.
+func (v *Value) Walk(path string, visit func(path string, v *Value) bool) bool {
+	for i, item := range v.Items {
+		name := item.Key
+		if v.Kind == List {
 			name = strconv.Itoa(i)
 		}
 		if path != "" {
 			name = plain.Clip(path, 200) + "." + name
 		}
-		if !visit(name, item) || !item.walk(name, visit) {
+		if !visit(name, item) || !item.Walk(name, visit) {
 			return false
 		}
 	}
 	return true
 }
 
-// fields flattens a value for a card.
-func (v *value) fields() []control.Field {
-	if v == nil {
-		return nil
-	}
-	if v.kind < object {
-		return []control.Field{{Name: "message", Value: v.text, Type: "text"}}
-	}
-	var fields []control.Field
-	v.walk("", func(path string, v *value) bool {
-		if v.kind < object {
-			fields = append(fields, control.Field{Name: path, Value: v.text, Type: v.fieldType()})
-		}
-		return len(fields) < maxFields
-	})
-	return fields
-}
-
-func (v *value) fieldType() string {
-	switch key := squeeze(v.key); {
-	case v.kind == file:
-		return "file"
-	case antiForgery(v.key):
-		return "hidden"
-	case strings.Contains(key, "password") || oneOf(key, "passwd", "pwd", "pass"):
-		return "password"
-	}
-	return "text"
-}
-
 // parseQuery reads URL-encoded pairs in order. Unlike url.ParseQuery it drops none, however they are escaped.
-func parseQuery(query string) *value {
-	v := &value{kind: object}
+func parseQuery(query string) *Value {
+	v := &Value{Kind: Object}
 	for pair := range strings.SplitSeq(query, "&") {
 		if pair != "" {
 			key, content, _ := strings.Cut(pair, "=")
-			v.add(unescape(key), unescape(content), text)
+			v.add(unescape(key), unescape(content), String)
 		}
 	}
 	return v
 }
 
 // parseAddressQuery also parts pairs at a semicolon, as older servers do.
-func parseAddressQuery(address *url.URL) *value {
+func parseAddressQuery(address *url.URL) *Value {
 	query := address.RawQuery
 	if strings.Contains(query, ";") {
 		query = semicolonPair.ReplaceAllString(query, "&$1")
@@ -155,22 +144,22 @@ func looksLikeJSON(data []byte) bool {
 }
 
 // parseJSON reads one JSON value. Several in a row, as in newline-delimited JSON, are read as a list.
-func parseJSON(data []byte) (*value, error) {
+func parseJSON(data []byte) (*Value, error) {
 	p := jsonParser{Decoder: json.NewDecoder(bytes.NewReader(data))}
 	p.UseNumber()
-	all := &value{kind: list}
+	all := &Value{Kind: List}
 	for p.More() {
 		v, err := p.value(0)
 		if err != nil {
 			return nil, err
 		}
-		all.items = append(all.items, v)
+		all.Items = append(all.Items, v)
 	}
-	if _, err := p.Token(); !errors.Is(err, io.EOF) || len(all.items) == 0 {
+	if _, err := p.Token(); !errors.Is(err, io.EOF) || len(all.Items) == 0 {
 		return nil, errors.New("it is not JSON")
 	}
-	if len(all.items) == 1 {
-		return all.items[0], nil
+	if len(all.Items) == 1 {
+		return all.Items[0], nil
 	}
 	return all, nil
 }
@@ -180,7 +169,7 @@ type jsonParser struct {
 	count int
 }
 
-func (p *jsonParser) value(depth int) (*value, error) {
+func (p *jsonParser) value(depth int) (*Value, error) {
 	if p.count++; depth > maxDepth || p.count > maxValues {
 		return nil, errTooComplex
 	}
@@ -190,20 +179,20 @@ func (p *jsonParser) value(depth int) (*value, error) {
 	}
 	switch token := token.(type) {
 	case string:
-		return &value{kind: text, text: token}, nil
+		return &Value{Kind: String, Text: token}, nil
 	case nil:
-		return &value{text: "null"}, nil
+		return &Value{Text: "null"}, nil
 	case json.Delim:
 		return p.members(token == '{', depth)
 	default:
-		return &value{text: fmt.Sprint(token)}, nil
+		return &Value{Text: fmt.Sprint(token)}, nil
 	}
 }
 
-func (p *jsonParser) members(keyed bool, depth int) (*value, error) {
-	v := &value{kind: list}
+func (p *jsonParser) members(keyed bool, depth int) (*Value, error) {
+	v := &Value{Kind: List}
 	if keyed {
-		v.kind = object
+		v.Kind = Object
 	}
 	for p.More() {
 		var key string
@@ -218,18 +207,18 @@ func (p *jsonParser) members(keyed bool, depth int) (*value, error) {
 		if err != nil {
 			return nil, err
 		}
-		member.key = key
-		v.items = append(v.items, member)
+		member.Key = key
+		v.Items = append(v.Items, member)
 	}
 	_, err := p.Token()
 	return v, err
 }
 
-// embedded gives the JSON that a text holds, or nil.
-func (v *value) embedded() *value {
-	if v.kind != text || !looksLikeJSON([]byte(v.text[:min(len(v.text), 16)])) {
+// Embedded gives the JSON that a text holds, or nil.
+func (v *Value) Embedded() *Value {
+	if v.Kind != String || !looksLikeJSON([]byte(v.Text[:min(len(v.Text), 16)])) {
 		return nil
 	}
-	inner, _ := parseJSON([]byte(v.text)) // text that is not JSON is just text
+	inner, _ := parseJSON([]byte(v.Text)) // text that is not JSON is just text
 	return inner
 }

@@ -31,7 +31,7 @@ type language struct {
 	harmless, looks, onlyLooks, negations, fillers, prefixes, joiners         phrases
 	things, facts, pages, views, viewVerbs, harmlessAlone, toggles            phrases
 	nounMarks, modifierMarks, objectFirst, falseJoiners, prepositions, stored phrases
-	screens, screenVerbs, particles                                           phrases
+	screens, screenVerbs, particles, creates, novel                           phrases
 	objectMarks, search, agree, yes, sure, proceed                            phrases
 }
 
@@ -85,21 +85,27 @@ func entries(file string) iter.Seq2[string, string] {
 // Set is the entries under one heading of a data file.
 type Set map[string]bool
 
-// Sets reads a data file in the vocabularies' format. Asking for a heading that it lacks panics, since the files are part of the program.
-func Sets(file string) func(heading string) Set {
-	sets := map[string]Set{}
+// Lists are the sets of a data file, by heading.
+type Lists map[string]Set
+
+// ReadLists reads a data file in the vocabularies' format.
+func ReadLists(file string) Lists {
+	lists := Lists{}
 	for heading, entry := range entries(file) {
-		if sets[heading] == nil {
-			sets[heading] = Set{}
+		if lists[heading] == nil {
+			lists[heading] = Set{}
 		}
-		sets[heading][entry] = true
+		lists[heading][entry] = true
 	}
-	return func(heading string) Set {
-		if sets[heading] == nil {
-			panic("no entries under [" + heading + "]")
-		}
-		return sets[heading]
+	return lists
+}
+
+// Under gives one list. It panics if there is none, since the files are part of the program.
+func (l Lists) Under(heading string) Set {
+	if l[heading] == nil {
+		panic("no entries under [" + heading + "]")
 	}
+	return l[heading]
 }
 
 func parseLanguage(code, file string) (*language, error) {
@@ -111,7 +117,7 @@ func parseLanguage(code, file string) (*language, error) {
 		"facts": &l.facts, "object marks": &l.objectMarks, "sure": &l.sure, "yes": &l.yes, "harmless, alone": &l.harmlessAlone,
 		"not just before": &l.nounMarks, "object first": &l.objectFirst, "not and": &l.falseJoiners,
 		"prepositions": &l.prepositions, "toggles": &l.toggles, "not views": &l.stored, "not just after": &l.modifierMarks,
-		"screens": &l.screens, "screen verbs": &l.screenVerbs, "particles": &l.particles,
+		"screens": &l.screens, "screen verbs": &l.screenVerbs, "particles": &l.particles, "creates": &l.creates, "new": &l.novel,
 	}
 	for heading, entry := range entries(file) {
 		var err error

@@ -159,3 +159,33 @@ func unglue(word string) []string {
 	}
 	return []string{word}
 }
+
+// Method reads a name such as "sale.order.search" by its last part. The parts before it name things,
+// so only an unmistakable verb counts there.
+func Method(name string) Sense {
+	const longest = 500
+	if len(name) > longest {
+		return Sense{}
+	}
+	parts := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("./:#$", r) })
+	if len(parts) == 0 {
+		return Sense{}
+	}
+	sense := Name(parts[len(parts)-1])
+	for _, part := range parts[:len(parts)-1] {
+		if earlier := Name(part); earlier.Final && !earlier.Noun && earlier.Act > sense.Act {
+			sense = earlier
+		}
+	}
+	return sense
+}
+
+// Squeeze keeps only lower-case letters and digits, so that spellings of one name compare equal.
+func Squeeze(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r > unicode.MaxASCII {
+			return r
+		}
+		return -1
+	}, strings.ToLower(name))
+}

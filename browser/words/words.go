@@ -195,3 +195,22 @@ func inAny(text string, test func(l *language, text string) bool) bool {
 	}
 	return false
 }
+
+// Looks reports whether a label only offers a look, as "View" and "Download" do.
+func Looks(text, lang string) bool {
+	return Label(text, lang, Button) == None && (Name(text).Reads || inAny(text, func(l *language, text string) bool {
+		return l.first && l.looks.start(text) || l.last && l.looks.end(text)
+	}))
+}
+
+// Creates reports whether a label offers to make something, as "Add customer" does. It also reports whether
+// it is surely the way to a form: it says "new", or is the verb alone.
+func Creates(label string) (creates, surely bool) {
+	inAny(label, func(l *language, text string) bool {
+		verb := l.first && l.creates.start(text) || l.last && l.creates.end(text)
+		creates = creates || verb || l.novel.start(text)
+		surely = surely || l.creates.whole(text) || l.novel.start(text) || verb && l.novel.within(text)
+		return surely
+	})
+	return creates, surely
+}

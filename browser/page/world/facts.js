@@ -107,6 +107,7 @@ function formFacts(form, el, edits) {
   }
   return {
     ...destinationOf(form, submitter), fields, editors: editorsOf(form, edited), attrs: attributesOf(form),
+    charset: dom(form).acceptCharset.split(/[\s,]+/)[0] || dom(document).characterSet,
     role: dom(form).closest('search,[role=search]') ? 'search' : dom(form).getAttribute('role') ?? '',
     button: button ? cut(nameOf(button), 300) : '',
   };
@@ -129,10 +130,10 @@ function amountsNear(ancestors) {
 }
 
 /**
- * Reads what stands in an element's place in the first other rows of its table or list. Rows that hold nothing else are a menu.
+ * Finds what stands in an element's place in the first other rows of its table or list. Rows that hold nothing else are a menu.
  * @param {Element} el
  */
-function columnOf(el) {
+function twinsOf(el) {
   const row = dom(el).closest('tr,li,[role=row]');
   const list = row && dom(row).parentElement;
   if (!list || tidy(dom(row).textContent ?? '') === tidy(dom(el).textContent ?? '')) return [];
@@ -140,12 +141,38 @@ function columnOf(el) {
   const path = [];
   for (let at = el, parent; at !== row && (parent = dom(at).parentElement); at = parent) path.unshift([...parent.children].indexOf(at));
   const shape = (/** @type {Element} */ other) => dom(other).localName + hrefOf(nativeOf(other)).replace(/\d+/g, '0');
-  const texts = [];
+  const twins = [];
   for (let other = dom(list).firstElementChild, n = 0; other && n < 8; other = dom(other).nextElementSibling, n++) {
     const twin = path.reduce((at, i) => at && dom(at).children[i], /** @type {Element | undefined} */ (other));
-    if (other !== row && twin && shape(twin) === shape(el)) texts.push(cut(textOf(twin), 100));
+    if (other !== row && twin && shape(twin) === shape(el)) twins.push(twin);
   }
-  return texts;
+  return twins;
+}
+
+/**
+ * Tells whether another row has the same control for its own record, unlike two links to one customer.
+ * @param {Element} el
+ * @param {Element} twin
+ */
+function repeats(el, twin) {
+  const [own, other] = [el, twin].map((each) => hrefOf(nativeOf(each)));
+  const text = textOf(el);
+  return text === textOf(twin) && !/\d/.test(text) && (own !== other || !/^http.*[^#]$/.test(own));
+}
+
+/**
+ * Tells whether a control shows no letter or digit. Text that is kept for screen readers, or that a font draws as a picture, is not shown.
+ * @param {Element} el
+ */
+function isIcon(el) {
+  if (dom(el).matches('input:not([type=image]),select,textarea') || dom(el).getElementsByTagName('*')[20]) return false;
+  const texts = dom(document).createTreeWalker(el, NodeFilter.SHOW_TEXT);
+  for (let text = texts.nextNode(); text; text = texts.nextNode()) {
+    const holder = text.parentElement;
+    if (!holder || !/[\p{L}\p{N}]/u.test(text.nodeValue ?? '') || dom(holder).closest('svg,[class*=material-icons],[class*=material-symbols]')) continue;
+    if (dom(holder).getBoundingClientRect().width > 1 || getComputedStyle(holder).display === 'contents') return false;
+  }
+  return true;
 }
 
 /**
@@ -165,6 +192,7 @@ function factsOf(el, hit, edits) {
   // Where the listener may be on something around el or inside it, that thing's words count too.
   const other = native !== el ? native : CONTROL_ROLES.has(role) ? el : hit;
   const text = (content !== name && content) || (other !== el && nameOf(other)) || name;
+  const twins = whole || editable ? [] : twinsOf(el);
   const dialog = ancestors.find((other) => dom(other).matches('dialog,[role=dialog],[role=alertdialog],[aria-modal=true],.modal'));
   return {
     node: nodeOf(el), page: location.href,
@@ -174,7 +202,8 @@ function factsOf(el, hit, edits) {
     attrs: attributesOf(el),
     within: ancestors.map((other) => (other === dialog ? 'dialog' : roleOf(other))).filter(Boolean),
     around: ancestors.slice(0, 6).filter((other) => !dom(other).matches('html,body')).map((other) => cut(`${dom(other).getAttribute('id') ?? ''} ${dom(other).getAttribute('class') ?? ''}`, 100)),
-    column: whole || editable ? [] : columnOf(el),
+    column: twins.map((twin) => cut(textOf(twin), 100)),
+    icon: !whole && !editable && isIcon(el), repeated: twins.some((twin) => repeats(el, twin)),
     prompt: dialog ? cut(textOf(dialog), 500) : '',
     amounts: whole ? [] : amountsNear(ancestors),
     editable, href: hrefOf(native), submits: form !== null && submits(native),

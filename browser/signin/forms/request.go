@@ -23,7 +23,7 @@ type Submission struct {
 func (s Submission) Includes(r protocol.Request, finding classify.Finding, carriesSecret bool) bool {
 	target, _, _ := strings.Cut(s.Target, "#")
 	switch {
-	case r.Method == http.MethodDelete || r.Partial || len(finding.Operations) > 1:
+	case r.Method == http.MethodDelete || r.Partial || len(finding.Names) > 1:
 		return false
 	case deviceCall.is(finding.Summary):
 		return true
@@ -41,13 +41,7 @@ func (s Submission) Includes(r protocol.Request, finding classify.Finding, carri
 
 // operation is the words with which a request says what it does.
 func operation(r protocol.Request, finding classify.Finding) string {
-	names := []string{pathOf(r.URL)}
-	for _, each := range finding.Operations {
-		if parts := strings.SplitN(classify.WithoutFields(each), " ", 3); len(parts) == 3 { // method, address, name
-			names = append(names, parts[2])
-		}
-	}
-	return strings.Join(names, " ")
+	return strings.Join(append([]string{pathOf(r.URL)}, finding.Names...), " ")
 }
 
 // namesSignIn reports whether a request's own name is that of signing in, and of nothing more.
@@ -108,7 +102,7 @@ func renewal(r protocol.Request, finding classify.Finding) Protocol {
 	if renewalCall.is(finding.Summary) {
 		return Renews
 	}
-	if finding.Final || len(finding.Operations) > 1 {
+	if finding.Final || len(finding.Names) > 1 {
 		return NoProtocol
 	}
 	if grant && session.in(name) || renewing.in(name) && (token || session.in(name)) {
