@@ -22,14 +22,15 @@ func (p *Parsed) GraphQL(v *Value) ([]Operation, bool) {
 	}
 	chosen := slices.Concat(v.All("operationName"), p.Query.All("operationName"))
 	var mutations []Operation
-	extra := !v.Only(graphQLKeys)
+	several, extra := false, !v.Only(graphQLKeys)
 	for _, query := range queries {
 		document, ok := parseGraphQL(query.Text)
 		if !ok && len(queries) == 1 {
 			return nil, false
 		}
 		if !ok {
-			return unreadable("it holds several queries"), true
+			several = true
+			continue
 		}
 		extra = extra || slices.ContainsFunc(v.All("operationName"), func(name *Value) bool { return !name.Blank() && document.Operations.ForName(name.Text) == nil })
 		for _, operation := range running(document, chosen) {
@@ -40,6 +41,9 @@ func (p *Parsed) GraphQL(v *Value) ([]Operation, bool) {
 	}
 	if len(mutations) > 0 {
 		return mutations, true
+	}
+	if several {
+		return unreadable("it holds several queries"), true
 	}
 	if stored, ok := persisted(v); ok && !extra && stored[0].Scope != fmt.Sprintf("%x", sha256.Sum256([]byte(queries[0].Text))) {
 		return stored, true // the server may go by the hash, which is that of another text
