@@ -102,6 +102,11 @@ func (p *Parsed) structured(v *Value, depth int) []Operation {
 	if v.Kind == List {
 		return p.listed(v, depth)
 	}
+	for _, payload := range v.All("payload") { // whatever stands beside it
+		if operations, ok := p.GraphQL(payload); ok && operations[0].Shape != Query {
+			return operations
+		}
+	}
 	payload := v.One("payload")
 	switch kind := v.One("type").Text; {
 	case len(v.Items) == 0, v.Only(keys("protocol", "version")) && v.Has("protocol"), v.Only(keys("type")) && kind == "6": // SignalR
