@@ -69,6 +69,13 @@ func TestSums(t *testing.T) {
 	}
 }
 
+func TestSumsInAForm(t *testing.T) {
+	fields := []control.Field{{Name: "f1", Label: "Amount ($)", Value: "1,200.50"}, {Name: "fee", Label: "Extra", Value: "2"}, {Name: "bill", Value: "7"}}
+	if got := fmt.Sprint(SumsIn(fields)); got != "[1200.5 2]" {
+		t.Error(got)
+	}
+}
+
 func TestEssenceIsTheSameOnlyForTheSameChange(t *testing.T) {
 	const first = "post /pay?_=1798890326682 sum=40&to=1798890326&csrf=a&__VIEWSTATE=a&ts=1798890326"
 	for line, same := range map[string]bool{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"belay/browser/control"
 	"belay/browser/shapes"
 	"belay/browser/words"
 )
@@ -24,6 +25,18 @@ func (v *Value) Sums() []decimal.Decimal {
 		return true
 	})
 	return sums
+}
+
+// SumsIn gives the same of a form's fields, going by their names or their labels.
+func SumsIn(fields []control.Field) []decimal.Decimal {
+	form := &Value{Kind: Object}
+	for _, field := range fields {
+		if namesSum(field.Label) {
+			field.Name = field.Label
+		}
+		form.add(field.Name, field.Value, String)
+	}
+	return form.Sums()
 }
 
 // sum reads a value as a number. One in JSON has no separators, and may have an exponent.
