@@ -1,10 +1,14 @@
 package page
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
@@ -39,7 +43,8 @@ func (b *Browser) followDownloads() {
 				b.closeTab(t) // it was opened only to fetch the file
 			}
 		}
-		e.SuggestedFilename = b.options.Redact(e.SuggestedFilename)
+		e.SuggestedFilename = b.options.Redact(cmp.Or(b.latin1Names[e.URL], e.SuggestedFilename))
+		delete(b.latin1Names, e.URL)
 		b.incoming[e.GUID] = &incomingFile{name: follow(e).Name, awaited: true}
 	})
 	on(b, "Browser.downloadProgress", func(_ *tab, _ string, e *download.Event) {
@@ -53,6 +58,39 @@ func (b *Browser) followDownloads() {
 			}()
 		}
 	})
+}
+
+// followFileNames keeps the names that Chromium cannot read. A link with a download attribute has no network events,
+// so its name is known only if the gate pauses its response.
+func (b *Browser) followFileNames() {
+	for _, method := range []string{"Network.responseReceivedExtraInfo", "Fetch.requestPaused"} {
+		b.conn.On(method, func(_ string, params json.RawMessage) {
+			var e struct {
+				RequestID       string
+				Request         struct{ URL string }
+				Headers         map[string]string
+				ResponseHeaders []struct{ Name, Value string }
+			}
+			if !bytes.Contains(params, []byte("ilename")) || json.Unmarshal(params, &e) != nil {
+				return
+			}
+			for name, value := range e.Headers {
+				e.ResponseHeaders = append(e.ResponseHeaders, struct{ Name, Value string }{name, value})
+			}
+			b.update(func() {
+				if r := b.requests[e.RequestID]; r != nil {
+					e.Request.URL = r.URL
+				}
+				for _, header := range e.ResponseHeaders {
+					if strings.EqualFold(header.Name, "Content-Disposition") && len(b.latin1Names) < download.MaxFiles {
+						if name := download.Latin1Name(header.Value); name != "" {
+							b.latin1Names[e.Request.URL] = name
+						}
+					}
+				}
+			})
+		})
+	}
 }
 
 // fileArrived ends an incoming file, with its name in the workspace or with why it is not there.

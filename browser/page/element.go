@@ -26,8 +26,9 @@ const (
 	ToPoint    Use = "point"  // the pointer reaches it, to drag or drop
 	ToHover    Use = "hover"  // the same, and it may be a frame
 	ToEdit     Use = "edit"   // it takes text
-	ToChoose   Use = "choose" // it is a <select>
-	ToFill     Use = "fill"   // either of those two
+	ToChoose   Use = "choose" // it is a <select> or a combobox
+	ToAttach   Use = "attach" // it is a file field
+	ToFill     Use = "fill"   // it takes text or a choice
 	toPress    Use = "key"
 	toAccess   Use = "access"   // it has the access key that is pressed
 	toDescribe Use = "describe" // it is what a click at a given point hits
@@ -60,8 +61,12 @@ type Element struct {
 	node      string
 	signature string
 	chooser   *chooser
-	selector  *query // by which it was found, if not by a reference
-	unique    string // Facts.Selector
+	spot      *point // where in it the pointer goes, if it was found by a point
+	holdTime  time.Duration
+	kind      fieldKind // of the field that last took the focus for it
+	isFile    bool      // it embeds a file
+	selector  *query    // by which it was found, if not by a reference
+	unique    string    // Facts.Selector
 }
 
 type point struct {
@@ -72,9 +77,10 @@ type point struct {
 // aimed is what aim in aim.js returns.
 type aimed struct {
 	point
-	Node, Signature, Frame string
-	Facts                  *control.Facts
-	IsFrame, MayHide       bool
+	Node, Signature, Frame   string
+	Facts                    *control.Facts
+	Spot                     *point
+	IsFile, IsFrame, MayHide bool
 }
 
 // Find resolves a reference or a selector in the current tab. It may scroll, and gives no input.
@@ -156,7 +162,7 @@ func (e *Element) search(ctx context.Context, q query) error {
 
 // describe fills e in. What looks like plain content may be the host of a closed shadow root with a button in it.
 func (e *Element) describe(ctx context.Context, d *document, q query) (*aimed, error) {
-	request := params{"query": q, "use": e.want.Use, "later": e.want.Later, "edits": append([]Edit{}, e.want.Edits...)}
+	request := params{"query": q, "use": e.want.Use, "later": e.want.Later, "spot": e.spot, "edits": append([]Edit{}, e.want.Edits...)}
 	for first := true; ; first = false {
 		a := &aimed{}
 		if err := e.b.run(ctx, d, a, "aim", request); err != nil {
@@ -171,13 +177,16 @@ func (e *Element) describe(ctx context.Context, d *document, q query) (*aimed, e
 				continue
 			}
 		}
-		if use := e.want.Use; !e.want.Later && (use == ToClick || use == ToPoint) {
+		if use := e.want.Use; !e.want.Later && !a.IsFile && (use == ToClick || use == ToPoint) {
 			if _, err := e.b.pointInTab(ctx, d.frame, a.point, true); err != nil {
 				return nil, err
 			}
 		}
 		a.Facts.Frame, a.Facts.Selector = d.frame.id, e.unique
 		e.doc, e.node, e.signature, e.Facts = d, a.Node, a.Signature, a.Facts
+		if e.isFile = a.IsFile; q.At != nil {
+			e.spot = a.Spot
+		}
 		return a, nil
 	}
 }

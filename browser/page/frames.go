@@ -196,6 +196,7 @@ func (b *Browser) commit(f *frame, state frameState) {
 	b.action.events++
 	if t := f.tab; f == t.main {
 		t.loads++
+		t.pointer.button, t.pointer.pressed = "", nil
 		t.dialogs, t.picture, t.hung = 0, nil, false
 		t.startLists(state.LoaderID)
 		b.action.renew()

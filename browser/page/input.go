@@ -3,8 +3,8 @@ package page
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"time"
 
 	"github.com/go-rod/rod/lib/proto"
 )
@@ -13,23 +13,31 @@ import (
 const dragSteps, restingSteps = 4, 5
 
 // delivery is the guard's account of an input, from disarm in guard.js.
-type delivery struct{ Reached, Missed, Dropped bool }
+type delivery struct{ Reached, Missed, Dropped, Opens bool }
+
+type dragData = proto.InputDragData
 
 // guarded readies the element, gives it input at the point where it is, and tries again if the guard had to
 // stop all of that input. Every other frame of the tab refuses input meanwhile.
 func (e *Element) guarded(ctx context.Context, extra params, give func(at point) error) (outcome delivery, err error) {
 	b := e.b
-	request := params{"query": query{Node: e.node}, "use": e.want.Use, "expect": e.signature}
+	request := params{"query": query{Node: e.node}, "use": e.want.Use, "expect": e.signature, "spot": e.spot}
 	maps.Copy(request, extra)
 	others := e.begin()
 	err = e.retry(ctx, func() error {
 		for _, d := range others {
 			b.conn.Send(d.session, d.operation("arm", e.want.Use))
 		}
-		var at point
-		err := e.goneOr(b.run(ctx, e.doc, &at, "aim", request))
+		var ready struct {
+			point
+			Kind fieldKind
+		}
+		err := e.goneOr(b.run(ctx, e.doc, &ready, "aim", request))
+		at := ready.point
+		e.kind = ready.Kind
 		if use := e.want.Use; err == nil && (use == ToClick || use == ToPoint || use == ToHover) {
 			at, err = b.pointInTab(ctx, e.doc.frame, at, true)
+			b.update(func() { e.doc.frame.tab.pointer.at = at })
 		}
 		if err == nil {
 			err = give(at)
@@ -99,14 +107,17 @@ func delivered(err error) error {
 // dispatch sends input events together and waits for the last. A move alone is held until the next
 // frame, but the press after it takes it along.
 func (e *Element) dispatch(ctx context.Context, events ...proto.Request) error {
-	t := e.doc.frame.tab
-	if err := locked(e.b, func() error { return e.b.obstacle(t) }); err != nil {
+	return e.b.dispatch(ctx, e.doc.frame.tab, events...)
+}
+
+func (b *Browser) dispatch(ctx context.Context, t *tab, events ...proto.Request) error {
+	if err := locked(b, func() error { return b.obstacle(t) }); err != nil {
 		return err
 	}
 	for _, event := range events[:len(events)-1] {
-		e.b.conn.Send(t.session, event)
+		b.conn.Send(t.session, event)
 	}
-	return delivered(e.b.await(ctx, e.b.send(t, t.session, events[len(events)-1]), nil))
+	return delivered(b.await(ctx, b.send(t, t.session, events[len(events)-1]), nil))
 }
 
 func mouse(kind string, at point, button string, clicks int, modifiers Modifiers) proto.Request {
@@ -117,21 +128,41 @@ func mouse(kind string, at point, button string, clicks int, modifiers Modifiers
 	return raw("Input.dispatchMouseEvent", event)
 }
 
-// Click clicks once or more with the left, right or middle button.
+// Click clicks once or more with the left, right or middle button. On an embedded file it saves the file.
 func (e *Element) Click(ctx context.Context, button string, clicks int, modifiers Modifiers) error {
+	if e.isFile && e.spot == nil {
+		return e.saveEmbedded(ctx)
+	}
 	outcome, err := e.guarded(ctx, nil, func(at point) error {
 		events := []proto.Request{mouse("mouseMoved", at, "none", 0, modifiers)}
 		for n := 1; n <= clicks; n++ {
-			events = append(events, mouse("mousePressed", at, button, n, modifiers), mouse("mouseReleased", at, button, n, modifiers))
+			if events = append(events, mouse("mousePressed", at, button, n, modifiers)); e.holdTime > 0 {
+				if err := e.dispatch(ctx, events...); err != nil {
+					return err
+				}
+				time.Sleep(e.holdTime)
+				events = nil
+			}
+			events = append(events, mouse("mouseReleased", at, button, n, modifiers))
 		}
 		return e.dispatch(ctx, events...)
 	})
-	if err == nil && outcome.Missed {
-		e.b.update(func() {
-			e.b.note("The target got the press, but not the release: another element had come under the pointer.")
-		})
+	if err == nil && outcome.Missed && !outcome.Opens && button != "right" {
+		return errors.New(e.name + " got the first press, but the rest was given up, because another element had come under the pointer. " +
+			"Take a snapshot to see what the press did")
 	}
 	return err
+}
+
+func (e *Element) saveEmbedded(ctx context.Context) error {
+	return e.watched(ctx, func() error {
+		err := e.b.run(ctx, e.doc, nil, "aim", params{"query": query{Node: e.node}, "use": ToRead, "expect": e.signature})
+		e.b.disarm(ctx, e.doc, nil)
+		if err == nil {
+			err = e.run(ctx, nil, "saveEmbedded")
+		}
+		return e.named(err)
+	})
 }
 
 // Hover moves the pointer over the element.
@@ -199,7 +230,7 @@ func (e *Element) finishDrag(ctx context.Context, from, to point) error {
 			return e.drop(ctx, to, data)
 		}
 		part := min(float64(step)/dragSteps, 1)
-		if err := e.dispatch(ctx, mouse("mouseMoved", point{from.X + (to.X-from.X)*part, from.Y + (to.Y-from.Y)*part}, "left", 0, 0)); err != nil {
+		if err := e.dispatch(ctx, mouse("mouseMoved", from.towards(to, part), "left", 0, 0)); err != nil {
 			return err
 		}
 	}
@@ -271,37 +302,4 @@ func (e *Element) Select(ctx context.Context, options []Option) error {
 // change runs an operation that fires the page's handlers.
 func (e *Element) change(ctx context.Context, name string, value any) error {
 	return delivered(e.b.run(ctx, e.doc, nil, name, e.Facts.Node, value))
-}
-
-// Evaluate runs the agent's function or expression in the page's own world, and decodes its value into result.
-// A function is given the element if withElement is set.
-func (e *Element) Evaluate(ctx context.Context, code string, withElement bool, result any) error {
-	b, t := e.b, e.doc.frame.tab
-	own, err := b.evaluated(ctx, b.start(t, e.doc.session, e.doc.function("(node) => belay.element(node)", false, e.node)), nil)
-	if err != nil || own == "" {
-		return e.named(errors.Join(e.goneOr(err), errGone))
-	}
-	defer b.conn.Send(e.doc.session, raw("Runtime.releaseObject", params{"objectId": own}))
-	var described struct{ Node struct{ BackendNodeID int } }
-	var resolved struct{ Object struct{ ObjectID string } }
-	if err := b.call(ctx, t, e.doc.session, raw("DOM.describeNode", params{"objectId": own}), &described); err != nil {
-		return err
-	}
-	if err := b.call(ctx, t, e.doc.session, raw("DOM.resolveNode", params{"backendNodeId": described.Node.BackendNodeID}), &resolved); err != nil {
-		return err
-	}
-	defer b.conn.Send(e.doc.session, raw("Runtime.releaseObject", params{"objectId": resolved.Object.ObjectID}))
-	return e.watched(ctx, func() error {
-		c := b.start(t, e.doc.session, raw("Runtime.callFunctionOn", params{
-			"functionDeclaration": evaluateScript, "objectId": resolved.Object.ObjectID, "awaitPromise": true, "returnByValue": true,
-			"arguments": []params{{"value": code}, {"value": withElement}}, "userGesture": true,
-		}))
-		c.scripted, c.limit = true, b.Options().HangLimit
-		_, err := b.evaluated(ctx, c, result)
-		if errors.Is(err, errSlow) {
-			// If the script is spinning rather than waiting, this finds the page hung and stops it.
-			return errors.Join(fmt.Errorf("the script did not finish in %v", c.limit), b.run(ctx, e.doc, nil, "endInput"))
-		}
-		return err
-	})
 }

@@ -32,6 +32,7 @@ type action struct {
 	events       int      // counts what can change a page
 	repeats      map[string]int
 	answeredLate map[string]bool // endpoints
+	printouts    int
 	downloads    int
 	popups       int       // announced and not yet open
 	expected     time.Time // something has been announced

@@ -34,7 +34,8 @@ type tab struct {
 	network       ring[*Request]
 	slowEndpoints map[string]bool // addresses whose last request outlasted a wait
 	picture       []byte          // the last one taken of the current document
-	drag          *proto.InputDragData
+	drag          *dragData
+	pointer       pointer
 }
 
 // TabInfo describes an open tab.
@@ -109,6 +110,7 @@ func (b *Browser) prepare(t *tab, session string) {
 	requests := []proto.Request{
 		raw("Page.enable", nil),
 		proto.RuntimeEnable{},
+		proto.RuntimeAddBinding{Name: printBinding, ExecutionContextName: worldName},
 		proto.LogEnable{},
 		raw("Network.enable", params{"maxTotalBufferSize": 20 << 20, "maxResourceBufferSize": 5 << 20, "maxPostDataSize": 1024}),
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: activityScript, RunImmediately: true},

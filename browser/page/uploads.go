@@ -101,3 +101,25 @@ func (e *Element) Choose(ctx context.Context, upload *Upload) error {
 		return b.call(ctx, c.frame.tab, c.session, raw("DOM.setFileInputFiles", params{"files": upload.copies, "backendNodeId": c.backendID}), nil)
 	})
 }
+
+// CheckFiles fails unless the file field takes that many files.
+func (e *Element) CheckFiles(ctx context.Context, count int) error {
+	return e.named(e.run(ctx, nil, "checkFiles", count))
+}
+
+// Attach gives files to a file field, with no chooser.
+func (e *Element) Attach(ctx context.Context, uploads ...*Upload) error {
+	var copies []string
+	for _, upload := range uploads {
+		copies = append(copies, upload.copies...)
+	}
+	_, err := e.guarded(ctx, nil, func(point) error {
+		field, err := e.handle(ctx, e.Facts.Node)
+		if err != nil {
+			return err
+		}
+		defer e.b.conn.Send(e.doc.session, raw("Runtime.releaseObject", params{"objectId": field}))
+		return delivered(e.b.call(ctx, e.doc.frame.tab, e.doc.session, raw("DOM.setFileInputFiles", params{"files": copies, "objectId": field}), nil))
+	})
+	return err
+}

@@ -1,9 +1,11 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -71,8 +73,38 @@ func selectOption(ctx context.Context, b *page.Browser, args selectArgs) (*Step,
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := selecting(ctx, list, args.Values)
-	return inputs(b, chosen.input), err
+	if list.Facts.Tag == "select" {
+		chosen, err := selecting(ctx, list, args.Values)
+		return inputs(b, chosen.input), err
+	}
+	if len(args.Values) == 0 {
+		return nil, errors.New("a list that is no <select> cannot be emptied this way. Click its button that clears it")
+	}
+	var picks []input
+	for _, label := range args.Values {
+		picked, err := picking(ctx, list, label, false)
+		if err != nil {
+			return nil, err
+		}
+		picks = append(picks, picked[0].input)
+	}
+	return inputs(b, picks...), nil
+}
+
+// picking chooses an option of a combobox that a script draws, after typing its label if that may be and can be done.
+func picking(ctx context.Context, field *page.Element, label string, mayType bool) (entries []entry, err error) {
+	list, err := field.Combobox(ctx, label, mayType)
+	if err != nil {
+		return nil, err
+	}
+	if list.TakesText {
+		typed, err := typing(ctx, field, label, false)
+		if entries = append(entries, typed); err != nil || label == "" {
+			return entries, err
+		}
+	}
+	give := giving(func(ctx context.Context) error { return list.Pick(ctx, label) })
+	return append(entries, entry{input{gesture: control.Gesture{Verb: control.Select, Text: label}, on: field, give: give}, list.Edit}), nil
 }
 
 func selecting(ctx context.Context, list *page.Element, wanted []string) (entry, error) {
@@ -102,15 +134,20 @@ type formArgs struct {
 func fillForm(ctx context.Context, b *page.Browser, args formArgs) (*Step, error) {
 	var list []input
 	var edits []page.Edit
+	attached := map[string][]*page.Upload{}
 	for i, field := range args.Fields {
-		filled, err := filling(ctx, b, field, i > 0)
+		entries, err := filling(ctx, b, field, i > 0, attached)
 		if err != nil {
 			return nil, fmt.Errorf("nothing was filled in, because of field %d: %w", i+1, err)
 		}
-		if filled.gesture.Verb == control.Type {
-			filled.gesture.Arg = fmt.Sprintf("fields.%d.value", i)
+		for _, filled := range entries {
+			if filled.gesture.Verb == control.Type {
+				filled.gesture.Arg = fmt.Sprintf("fields.%d.value", i)
+			}
+			if list = append(list, filled.input); filled.edit.Node != "" {
+				edits = append(edits, filled.edit)
+			}
 		}
-		list, edits = append(list, filled.input), append(edits, filled.edit)
 	}
 	if args.Submit != "" {
 		submit, err := clicking(ctx, b, clickArgs{Target: args.Submit}, page.Want{Use: page.ToClick, Later: len(list) > 0, Edits: edits})
@@ -125,26 +162,48 @@ func fillForm(ctx context.Context, b *page.Browser, args formArgs) (*Step, error
 	return inputs(b, list...), nil
 }
 
-func filling(ctx context.Context, b *page.Browser, args fieldArgs, later bool) (entry, error) {
-	isBox := args.Type == "checkbox" || args.Type == "radio"
-	want := page.Want{Use: page.ToFill, Later: later}
-	if isBox {
-		want.Use = page.ToClick
-	}
-	field, err := b.Find(ctx, args.Target, want)
+// filling gives the inputs for one field. attached holds what earlier ones give to each file field.
+func filling(ctx context.Context, b *page.Browser, args fieldArgs, later bool, attached map[string][]*page.Upload) ([]entry, error) {
+	use := cmp.Or(map[string]page.Use{"checkbox": page.ToClick, "radio": page.ToClick, "file": page.ToAttach}[args.Type], page.ToFill)
+	field, err := b.Find(ctx, args.Target, page.Want{Use: use, Later: later})
+	var filled entry
 	switch {
 	case err != nil:
-		return entry{}, err
-	case isBox:
-		return checking(field, args.Value)
+	case use == page.ToClick:
+		filled, err = checking(field, args.Value)
+	case use == page.ToAttach:
+		filled, err = attaching(ctx, b, field, args.Value, attached)
 	case field.Facts.Tag == "select":
-		return selecting(ctx, field, []string{args.Value})
+		filled, err = selecting(ctx, field, []string{args.Value})
+	case args.Type == "combobox" && (field.Facts.Role == "combobox" || !field.Facts.Editable):
+		return picking(ctx, field, args.Value, true)
+	default:
+		if filled, err = typing(ctx, field, args.Value, false); field.Facts.Type == "range" {
+			filled.gesture.Verb = control.Check
+		}
 	}
-	filled, err := typing(ctx, field, args.Value, false)
-	if field.Facts.Type == "range" {
-		filled.gesture.Verb = control.Check
+	return []entry{filled}, err
+}
+
+// attaching adds a file to those that the call gives to a file field.
+func attaching(ctx context.Context, b *page.Browser, field *page.Element, path string, attached map[string][]*page.Upload) (entry, error) {
+	upload, err := b.Stage([]string{path})
+	if err != nil {
+		return entry{}, err
 	}
-	return filled, err
+	node := field.Facts.Node
+	attached[node] = append(attached[node], upload)
+	uploads, edit := attached[node], page.Edit{Node: node}
+	for _, each := range uploads {
+		edit.Values = append(edit.Values, filepath.Base(each.Files[0].Path))
+	}
+	give := giving(func(ctx context.Context) error {
+		if len(uploads) < len(attached[node]) {
+			return nil // the last gives them all, since a page may send each choice at once
+		}
+		return field.Attach(ctx, uploads...)
+	})
+	return entry{input{gesture: control.Gesture{Verb: control.Upload, Files: upload.Files}, on: field, give: give}, edit}, field.CheckFiles(ctx, len(uploads))
 }
 
 // checking refuses anything but a box: the gate takes a Check for less than the click that it is.

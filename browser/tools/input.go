@@ -87,26 +87,33 @@ func click(ctx context.Context, b *page.Browser, args clickArgs) (*Step, error) 
 }
 
 func clicking(ctx context.Context, b *page.Browser, args clickArgs, want page.Want) (input, error) {
-	modifiers, err := page.ParseModifiers(args.Modifiers)
+	element, err := b.Find(ctx, args.Target, want)
 	if err != nil {
 		return input{}, err
 	}
-	element, err := b.Find(ctx, args.Target, want)
-	clicks, manner := 1, args.Modifiers
 	if args.DoubleClick {
-		clicks, manner = 2, append(manner, "double")
+		return clickOn(element, args.Button, 2, args.Modifiers)
 	}
-	if args.Button == "right" || args.Button == "middle" {
-		manner = append(manner, args.Button)
+	return clickOn(element, args.Button, 1, args.Modifiers)
+}
+
+func clickOn(element *page.Element, button string, clicks int, held []string) (input, error) {
+	modifiers, err := page.ParseModifiers(held)
+	manner := held
+	if clicks > 1 {
+		manner = append(manner, "double")
+	}
+	if button == "right" || button == "middle" {
+		manner = append(manner, button)
 	}
 	return input{gesture: control.Gesture{Verb: control.Click, Text: strings.Join(manner, "+")}, on: element, give: giving(func(ctx context.Context) error {
-		return element.Click(ctx, cmp.Or(args.Button, "left"), clicks, modifiers)
+		return element.Click(ctx, cmp.Or(button, "left"), clicks, modifiers)
 	})}, err
 }
 
 func hover(ctx context.Context, b *page.Browser, args struct{ Target string }) (*Step, error) {
 	element, err := b.Find(ctx, args.Target, page.Want{Use: page.ToHover})
-	return &Step{Do: func(ctx context.Context) error { return b.Act(ctx, element.Hover) }}, err
+	return acting(b, element.Hover), err
 }
 
 func pressKey(ctx context.Context, b *page.Browser, args struct{ Key string }) (*Step, error) {
@@ -143,8 +150,12 @@ func drag(ctx context.Context, b *page.Browser, args struct{ StartTarget, EndTar
 	if err != nil {
 		return nil, err
 	}
+	return inputs(b, dragging(start, end)), nil
+}
+
+func dragging(start, end *page.Element) input {
 	gesture := control.Gesture{Verb: control.Drag, Text: start.Facts.Name}
-	return inputs(b, input{gesture, end, start, giving(func(ctx context.Context) error { return start.DragTo(ctx, end) })}), nil
+	return input{gesture, end, start, giving(func(ctx context.Context) error { return start.DragTo(ctx, end) })}
 }
 
 type dropArgs struct {
@@ -186,7 +197,7 @@ func fileUpload(ctx context.Context, b *page.Browser, args struct{ Paths []strin
 	}
 	choose := func(ctx context.Context) error { return field.Choose(ctx, upload) }
 	if len(args.Paths) == 0 {
-		return &Step{Do: func(ctx context.Context) error { return b.Act(ctx, choose) }}, nil
+		return acting(b, choose), nil
 	}
 	return inputs(b, input{gesture: control.Gesture{Verb: control.Upload, Files: upload.Files}, on: field, give: giving(choose)}), nil
 }

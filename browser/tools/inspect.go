@@ -33,10 +33,24 @@ func screenshot(ctx context.Context, b *page.Browser, args screenshotArgs) (*Ste
 		if err != nil {
 			return Reply{}, err
 		}
-		reply, err := saved(ctx, b, cmp.Or(args.Filename, time.Now().Format("page-2006-01-02T15-04-05.")+format), image)
+		reply, err := saved(ctx, b, cmp.Or(args.Filename, timedName(format)), image)
 		reply.Image, reply.MIME = image, "image/"+format
 		return reply, err
 	}}, err
+}
+
+func savePDF(_ context.Context, b *page.Browser, args struct{ Filename string }) (*Step, error) {
+	return &Step{Reply: func(ctx context.Context) (Reply, error) {
+		pdf, err := b.PDF(ctx)
+		if err != nil {
+			return Reply{}, err
+		}
+		return saved(ctx, b, cmp.Or(args.Filename, timedName("pdf")), pdf)
+	}}, nil
+}
+
+func timedName(extension string) string {
+	return time.Now().Format("page-2006-01-02T15-04-05.") + extension
 }
 
 type consoleArgs struct {

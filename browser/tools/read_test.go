@@ -20,7 +20,7 @@ func many(n int, format string) string {
 
 func TestListIsSmallAndComplete(t *testing.T) {
 	data, _ := json.Marshal(List())
-	if len(data) > 14000 {
+	if len(data) > 15000 {
 		t.Errorf("the list has %d bytes", len(data))
 	}
 	for _, d := range List() {

@@ -122,6 +122,9 @@
   wrap(ResizeObserver.prototype, 'observe', framed);
   wrap(Document.prototype, 'startViewTransition', framed);
 
+  // belay saves a PDF in place of the print dialog, which nobody could answer.
+  wrap(window, 'print', () => tell('belay-print'));
+
   follow('setTimeout', 'clearTimeout', 1);
   follow('setInterval', 'clearInterval', 1);
   follow('requestAnimationFrame', 'cancelAnimationFrame', -1);

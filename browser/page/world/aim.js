@@ -78,6 +78,8 @@ function probe(el) {
  */
 function reach(el) {
   if (el instanceof HTMLOptionElement && !isVisible(el)) throw new Problem('is an option of a closed list. Use browser_select_option on the list', 'lasting');
+  const around = reachAround(el);
+  if (around) return around;
   // Sites hide a checkbox or a file field and draw its label in its place.
   const faces = [el, ...(el instanceof HTMLInputElement ? labelsOf(el) : [])].filter(isVisible);
   if (!faces.length) throw new Problem('is not visible');
@@ -95,6 +97,23 @@ function reach(el) {
 }
 
 /**
+ * Is reach for one spot of el.
+ * @param {Element} el
+ * @param {Point} spot from el's corner
+ */
+function reachSpot(el, spot) {
+  const place = () => ({ x: boxOf(el).x + spot.x, y: boxOf(el).y + spot.y });
+  let { x, y } = place();
+  if (!elementAt(x, y)) { // a card's picture may have scrolled the page
+    scrollBy({ left: x - innerWidth / 2, top: y - innerHeight / 2, behavior: 'instant' });
+    ({ x, y } = place());
+  }
+  const hit = elementAt(x, y);
+  if (hit !== el) throw new Problem(hit ? `is covered by ${describe(hit)}` : 'is outside the window');
+  return { x, y, hit };
+}
+
+/**
  * Takes a label, or a wrapper around one field, to mean that field.
  * @param {Element} el
  * @param {(el: Element) => boolean} fits
@@ -102,8 +121,20 @@ function reach(el) {
 function fieldOf(el, fits) {
   if (fits(el)) return el;
   const labelled = dom(el).closest('label')?.control;
-  const inside = [...(shadowOf(el) ?? dom(el)).querySelectorAll('input,textarea,select,[contenteditable]')].filter((field) => fits(field) && isVisible(field));
-  return labelled && fits(labelled) ? labelled : inside.length === 1 ? inside[0] : undefined;
+  if (labelled && fits(labelled)) return labelled;
+  const inside = fieldsIn(el).filter(fits);
+  const usable = inside.filter((field) => (isVisible(field) || isStandIn(field)) && dom(field).ariaHidden !== 'true');
+  return usable.length === 1 ? usable[0] : undefined;
+}
+
+/** @param {Element} el */
+function fileFieldFor(el) {
+  const isFileField = (/** @type {Element} */ other) => other instanceof HTMLInputElement && other.type === 'file';
+  // Sites hide the field, and draw a button or a place to drop beside it.
+  const near = lineage(el).slice(0, 3).map((other) => fieldsIn(other).filter(isFileField)).find((found) => found.length) ?? [];
+  const field = fieldOf(el, isFileField) ?? (near.length === 1 && !isEditable(el) ? near[0] : undefined);
+  if (!field) throw new Problem(`is ${describe(el)}, not a file field. Click it, then call browser_file_upload`, 'lasting');
+  return field;
 }
 
 /**
@@ -111,18 +142,31 @@ function fieldOf(el, fits) {
  * @param {string} use
  */
 function fieldFor(el, use) {
-  const field = fieldOf(el, (other) => (use !== 'choose' && isEditable(other)) || (use !== 'edit' && other instanceof HTMLSelectElement));
-  if (!field && use === 'edit') throw new Problem(`is ${describe(el)}, which takes no text`, 'lasting');
-  if (!field) throw new Problem(`is ${describe(el)}, not a <select>. Click it, then click the option`, 'lasting');
-  return lineage(field).findLast((other) => other instanceof HTMLElement && dom(other).isContentEditable && !field.matches('input,textarea,select')) ?? field;
+  if (use === 'attach') return fileFieldFor(el);
+  if (use !== 'choose' && dom(el).matches('textarea[readonly]')) el = standInAround(el) ?? el; // Monaco has a second one
+  const field = fieldOf(el, (other) => (use !== 'choose' && isEditable(other)) || (use !== 'edit' && other instanceof HTMLSelectElement)) ??
+    (use === 'edit' ? undefined : fieldOf(el, isCombobox)) ??
+    // A combobox may show its field only once it has the focus.
+    (use !== 'choose' && isCombobox(el) && fieldsIn(el).some(isEditable) ? el : undefined) ??
+    (use === 'choose' ? undefined : standInAround(el));
+  if (!field && use === 'edit') throw new Problem(`is ${describe(el)}, which takes no text${isCombobox(el) ? '. Use browser_select_option, or click it and type into the field that opens' : ''}`, 'lasting');
+  if (!field) throw new Problem(`is ${describe(el)}, not a <select> or a combobox. Click it, then click the option`, 'lasting');
+  if (dom(field).matches('input,textarea,select') || isStandIn(field)) return field;
+  return lineage(field).findLast((other) => other instanceof HTMLElement && dom(other).isContentEditable) ?? field;
 }
 
-/** @param {Element} field */
-function checkField(field) {
+/**
+ * @param {Element} field
+ * @param {string} use
+ */
+function checkField(field, use) {
   // A script's own list often stands in for a hidden <select>, and follows its changes.
-  if (!isVisible(field) && !(field instanceof HTMLSelectElement)) throw new Problem('is not visible');
+  const mayHide = use === 'attach' || field instanceof HTMLSelectElement || ((isStandIn(field) || isCombobox(field)) && dom(field).checkVisibility(SEEN));
+  if (!isVisible(field) && !mayHide) throw new Problem('is not visible');
   if (isDisabled(field)) throw new Problem('is disabled');
-  if (field.matches('input[readonly],textarea[readonly]')) throw new Problem('is read-only');
+  if (dom(field).matches('input[readonly],textarea[readonly],input[inputmode=none][aria-readonly=true]') && (use === 'edit' || !isCombobox(field))) {
+    throw new Problem(`is read-only${isCombobox(field) ? '. Use browser_select_option' : ''}`);
+  }
   const modal = document.querySelector('dialog:modal');
   const line = lineage(field);
   if (modal && !line.some((el) => dom(el).matches('dialog:modal'))) throw new Problem(`is covered by ${describe(modal)}`);
@@ -133,17 +177,19 @@ function checkField(field) {
  * Finds the element that would act on a use of el, and checks that it can.
  * @param {Element} el
  * @param {string} use
+ * @param {Point} [spot] where in el a pointer must go
  * @returns {{ actor: Element, hit: Element, x?: number, y?: number }}
  */
-function approach(el, use) {
+function approach(el, use, spot) {
   if (use === 'read' || use === 'key') return { actor: el, hit: el };
   if (use === 'describe' || use === 'access') return { actor: actorOf(el), hit: el };
-  if (use === 'edit' || use === 'choose' || use === 'fill') {
+  if (use === 'edit' || use === 'choose' || use === 'fill' || use === 'attach') {
     const field = fieldFor(el, use);
-    checkField(field);
+    checkField(field, use);
     return { actor: field, hit: field };
   }
-  const found = reach(el);
+  if (use === 'click' && !spot && embeddedFile(el)) return { actor: el, hit: el };
+  const found = spot ? reachSpot(el, spot) : reach(el);
   const actor = actorOf(found.hit);
   if (use === 'click' && isDisabled(actor)) throw new Problem('is disabled');
   if (use !== 'hover' && isFrame(found.hit)) throw new Problem('is a frame. Use the reference of an element inside it', 'lasting');
@@ -165,23 +211,35 @@ function foresee(el, use) {
   }
 }
 
+let autofocusAwaited = false;
+
+/** Reports, once, that a field is about to get the focus: the browser gives it only when it next draws the page. */
+function awaitsAutofocus() {
+  if (autofocusAwaited || document.activeElement !== document.body || !document.querySelector('[autofocus]')) return false;
+  return autofocusAwaited = true;
+}
+
 /**
  * Describes the element that a query means. With `expect` it instead readies that element for its input.
- * @param {{ query: Query, use: string, later?: boolean, carrying?: string, edits?: Edit[], expect?: string, append?: boolean }} request
+ * @param {{ query: Query, use: string, later?: boolean, carrying?: string, edits?: Edit[], expect?: string, append?: boolean, spot?: Point }} request
+ * @returns {object}
  */
-function aim({ query, use, later, carrying, edits = [], expect, append = false }) {
+function aim(request) {
+  const { query, use, later, carrying, edits = [], expect, append = false, spot } = request;
+  if (query.focus && awaitsAutofocus()) return Promise.resolve(nextFrame()).then(() => aim(request));
   const el = locate(query);
-  const { actor, hit, x, y } = later ? foresee(el, use) : approach(el, use);
+  const { actor, hit, x, y } = later ? foresee(el, use) : approach(el, use, spot);
   const signature = signatureOf(actor);
   if (expect) {
     if (signature !== expect) throw new Problem(`has changed since it was checked, and is now ${describe(actor)}. Look at the page and call again`, 'lasting');
-    if (use === 'edit' || use === 'fill') focusField(actor, append);
+    const typing = (use === 'edit' || use === 'fill') && !(actor instanceof HTMLSelectElement) ? focusField(actor, append) : undefined;
     if (use === 'key' && focusedElement() !== actor) throw new Problem(`lost the focus to ${describe(focusedElement())}, so the key was not pressed`, 'lasting');
-    arm(use, actor, carrying);
-    return { x, y };
+    arm(use, typing?.field ?? actor, carrying);
+    return { x, y, kind: typing?.kind };
   }
   return {
     node: nodeOf(el), signature, x, y, ...(query.at && isFrame(hit) && pointInFrame(hit, query.at)),
+    spot: query.at && { x: query.at.x - boxOf(el).x, y: query.at.y - boxOf(el).y }, isFile: !!embeddedFile(actor),
     facts: factsOf(actor, hit, edits), frame: frameIDs.get(hit), isFrame: isFrame(hit),
     mayHide: !shadowOf(hit) && (HOST_TAGS.has(dom(hit).localName) || dom(hit).localName.includes('-')),
   };

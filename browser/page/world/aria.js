@@ -6,7 +6,7 @@ const TAG_ROLES = new Map(Object.entries({
   h3: 'heading', h4: 'heading', h5: 'heading', h6: 'heading', li: 'listitem', main: 'main', menu: 'list', meter: 'meter',
   nav: 'navigation', ol: 'list', optgroup: 'group', option: 'option', output: 'status', p: 'paragraph',
   progress: 'progressbar', search: 'search', summary: 'button', table: 'table', td: 'cell', textarea: 'textbox',
-  tr: 'row', ul: 'list', iframe: 'iframe', frame: 'iframe', object: 'iframe', img: 'img', canvas: 'canvas',
+  tr: 'row', ul: 'list', iframe: 'iframe', frame: 'iframe', object: 'iframe', embed: 'iframe', img: 'img', canvas: 'canvas',
   video: 'video', audio: 'audio',
 }));
 const INPUT_ROLES = new Map(Object.entries({
@@ -55,7 +55,7 @@ function nativeRole(el, tag, attributed) {
 /** @param {Element} el */
 function isEditable(el) {
   if (el instanceof HTMLInputElement) return !NOT_TYPED_INTO.has(el.type);
-  return el instanceof HTMLTextAreaElement || (el instanceof HTMLElement && dom(el).isContentEditable);
+  return el instanceof HTMLTextAreaElement || (el instanceof HTMLElement && (dom(el).isContentEditable || !!Reflect.get(dom(el), 'editContext')));
 }
 
 /** @param {Element} el */
@@ -93,7 +93,7 @@ function nativeName(el) {
       return labelsOf(el).map((label) => textOf(label)).join(' ');
     case 'img': case 'area': return dom(el).getAttribute('alt') ?? '';
     case 'optgroup': return dom(el).getAttribute('label') ?? '';
-    case 'fieldset': return [...el.querySelectorAll(':scope > legend')].map((legend) => textOf(legend)).join(' ');
+    case 'fieldset': return [...dom(el).querySelectorAll(':scope > legend')].map((legend) => textOf(legend)).join(' ');
   }
   return el instanceof SVGElement ? dom(el).querySelector(':scope > title')?.textContent ?? '' : '';
 }

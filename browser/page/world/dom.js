@@ -119,7 +119,7 @@ function substitutes(el, tag) {
     const assigned = el.assignedNodes();
     return assigned.length ? assigned : undefined;
   }
-  if (tag === 'details' && !dom(el).hasAttribute('open')) return [...el.querySelectorAll(':scope > summary')];
+  if (tag === 'details' && !dom(el).hasAttribute('open')) return [...dom(el).querySelectorAll(':scope > summary')];
   const shadow = shadowOf(el);
   return shadow && [...shadow.childNodes];
 }
@@ -195,7 +195,7 @@ function focusedElement() {
 
 /** @param {Element} el */
 function isFrame(el) {
-  return 'contentWindow' in el && !(el instanceof HTMLFormElement);
+  return ('contentWindow' in el || frameIDs.has(el)) && !(el instanceof HTMLFormElement) && !embeddedFile(el);
 }
 
 /** @param {Element} el */
@@ -225,4 +225,9 @@ function tidy(text) {
  */
 function cut(text, length) {
   return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}
+
+/** @param {Element} el */
+function boxOf(el) {
+  return dom(el).getBoundingClientRect();
 }

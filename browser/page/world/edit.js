@@ -2,25 +2,71 @@
 
 const PICKED_TYPES = words('date time datetime-local month week color range');
 
+/** @type {Element | undefined} The field that took the focus for the last typing. */
+let typedInto;
+
 /**
- * Focuses a field and selects its content, or puts the caret after it.
- * @param {Element} field
+ * Focuses a field, or the one that it passes the focus to. It selects the content or puts the caret after it,
+ * unless that is left to the keyboard, and says which.
+ * @param {Element} named
  * @param {boolean} append
  */
-function focusField(field, append) {
-  if (!(field instanceof HTMLElement)) return;
-  field.focus();
+function focusField(named, append) {
+  if (named instanceof HTMLElement) dom(named).focus();
+  const field = focusedElement();
+  if (field !== named && !takesKeysFor(named, field, !ids.has(field))) {
+    if (isEditable(field)) throw new Problem(`passed the focus to ${describe(field)}. Take a snapshot and type into that`, 'lasting');
+    throw new Problem(`does not keep the focus, which went to ${describe(field)}`);
+  }
+  if (!isEditable(field)) throw new Problem('shows no field to type into. Click it, and take a snapshot');
+  typedInto = field;
+  if (isStandIn(field)) return { field, kind: 'standIn' };
   if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
     field.select();
     if (append) getSelection()?.modify('move', 'forward', 'documentboundary');
-  } else if (field.isContentEditable) {
-    getSelection()?.selectAllChildren(field);
-    if (append) getSelection()?.collapseToEnd();
+    return { field, kind: field instanceof HTMLInputElement || !field.value ? 'selected' : 'editor' };
   }
-  const focused = focusedElement();
-  if (focused === field) return;
-  if (isEditable(focused)) throw new Problem(`passed the focus to ${describe(focused)}. Take a snapshot and type into that`, 'lasting');
-  throw new Problem(`does not keep the focus, which went to ${describe(focused)}`);
+  getSelection()?.selectAllChildren(field);
+  // In an editor made of blocks, Control+a takes all of them once one is wholly selected, or is empty.
+  const isEmpty = !heldText(field).trim();
+  if (append || !isEmpty) getSelection()?.collapseToEnd();
+  return { field, kind: isEmpty ? 'selected' : 'editor' };
+}
+
+/** @param {Element} field */
+function heldText(field) {
+  return field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement ? field.value : /** @type {HTMLElement} */ (dom(field)).innerText;
+}
+
+/**
+ * Reads the field that was last typed into, unless it is a secret's or has passed the focus on, as the boxes of a code do.
+ * @param {boolean} copied whether all of it is selected, so that an editor gives its text to a copy. The clipboard has no part in that.
+ */
+function readBack(copied) {
+  const field = typedInto;
+  if (field !== focusedElement() || isSecret(field)) return undefined;
+  const clipboardData = new DataTransfer();
+  if (copied) field.dispatchEvent(new ClipboardEvent('copy', { clipboardData, bubbles: true, cancelable: true, composed: true }));
+  const isEditor = isStandIn(field) || !field.matches('input,textarea');
+  return { text: cut(clipboardData.getData('text/plain') || heldText(field), 1_000_000), isEditor };
+}
+
+/**
+ * Refuses more files than a file field takes.
+ * @param {string} node
+ * @param {number} count
+ */
+function checkFiles(node, count) {
+  if (count > 1 && !locate({ node }).matches('[multiple]')) throw new Problem('takes one file', 'lasting');
+}
+
+/**
+ * @param {string} wanted
+ * @param {string[]} labels
+ */
+function noOption(wanted, labels) {
+  const listed = labels.slice(0, 20).map((label) => JSON.stringify(cut(tidy(label), 60))).join(', ') || 'none';
+  return new Problem(`has no option ${JSON.stringify(wanted)}. It has ${listed}${labels.length > 20 ? ' and more' : ''}`);
 }
 
 /** @param {Element} field */
@@ -69,8 +115,7 @@ function findOptions(node, wanted, labelsOnly) {
   const options = [...list.options];
   return wanted.map((text) => {
     const option = options.find(({ label }) => tidy(label) === tidy(text)) ?? options.find(({ value }) => value === text && !labelsOnly);
-    const labels = options.slice(0, 20).map(({ label }) => JSON.stringify(cut(tidy(label), 60)));
-    if (!option) throw new Problem(`has no option ${JSON.stringify(text)}. It has ${labels.join(', ')}${options.length > 20 ? ' and more' : ''}`);
+    if (!option) throw noOption(text, options.map(({ label }) => label));
     if (option.matches(':disabled')) throw new Problem(`has the option ${JSON.stringify(text)} disabled`);
     return { index: option.index, value: option.value, label: tidy(option.label) };
   });

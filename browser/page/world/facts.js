@@ -4,7 +4,7 @@
  * A value that a field will have by the time its form is sent.
  * @typedef {object} Edit
  * @property {string} node
- * @property {string[]} values text, the values of options, or "true" or "false"
+ * @property {string[]} values text, the values of options, the names of files, or "true" or "false"
  * @property {boolean} [append]
  */
 
@@ -68,7 +68,7 @@ function valuesOf(field, edits) {
       other instanceof HTMLInputElement && other.name === field.name && other.form === field.form && values[0] === 'true');
     return (edit ? edit.values[0] === 'true' : field.checked && !displaced) ? [field.value] : [];
   }
-  if (field instanceof HTMLInputElement && field.files) return field.files.length ? [...field.files].map((file) => file.name) : [''];
+  if (field instanceof HTMLInputElement && field.files) return edit?.values ?? (field.files.length ? [...field.files].map((file) => file.name) : ['']);
   return [shown(field, edit ? (edit.append ? field.value : '') + edit.values[0] : field.value)];
 }
 
@@ -139,7 +139,7 @@ function twinsOf(el) {
   if (!list || tidy(dom(row).textContent ?? '') === tidy(dom(el).textContent ?? '')) return [];
   /** @type {number[]} */
   const path = [];
-  for (let at = el, parent; at !== row && (parent = dom(at).parentElement); at = parent) path.unshift([...parent.children].indexOf(at));
+  for (let at = el, parent; at !== row && (parent = dom(at).parentElement); at = parent) path.unshift([...dom(parent).children].indexOf(at));
   const shape = (/** @type {Element} */ other) => dom(other).localName + hrefOf(nativeOf(other)).replace(/\d+/g, '0');
   const twins = [];
   for (let other = dom(list).firstElementChild, n = 0; other && n < 8; other = dom(other).nextElementSibling, n++) {
@@ -206,7 +206,7 @@ function factsOf(el, hit, edits) {
     icon: !whole && !editable && isIcon(el), repeated: twins.some((twin) => repeats(el, twin)),
     prompt: dialog ? cut(textOf(dialog), 500) : '',
     amounts: whole ? [] : amountsNear(ancestors),
-    editable, href: hrefOf(native), submits: form !== null && submits(native),
+    editable, href: hrefOf(native) || cut(embeddedFile(el), 2000), submits: form !== null && submits(native),
     form: form ? formFacts(form, native, edits) : undefined,
   };
 }
@@ -220,5 +220,5 @@ function signatureOf(el) {
   const form = formOf(native);
   const button = form ? (submits(native) ? native : defaultButton(form)) : undefined;
   const named = !isEditable(el) && !dom(el).matches('select');
-  return JSON.stringify([nodeOf(el), named && cut(nameOf(el), 300), hrefOf(native), form && destinationOf(form, button)]);
+  return JSON.stringify([nodeOf(el), named && cut(nameOf(el), 300), hrefOf(native) || embeddedFile(el), form && destinationOf(form, button)]);
 }

@@ -3,7 +3,12 @@
 const POINTER_EVENTS = words('pointerdown mousedown pointerup mouseup click auxclick dblclick contextmenu drop');
 const KEY_EVENTS = words('keydown keypress beforeinput');
 
-/** @type {{ use: string, actor: Element | undefined, carrying: string, reached: boolean, missed: boolean, dropped: boolean } | undefined} */
+/**
+ * What tells an element's redrawn self from another that has taken its place.
+ * @typedef {{ tag: string, name: string, href: string, around: [Element, string][] }} Likeness
+ */
+
+/** @type {{ use: string, actor: Element | undefined, carrying: string, reached: boolean, missed: boolean, dropped: boolean, likeness?: Likeness } | undefined} */
 let armed;
 
 /**
@@ -13,12 +18,40 @@ let armed;
  */
 function arm(use, actor, carrying = '') {
   armed = { use, actor, carrying, reached: false, missed: false, dropped: false };
+  if (actor && use === 'click') armed.likeness = likenessOf(actor);
   listen(); // document.open() drops listeners
   if (actor) watch();
 }
 
+/**
+ * @param {Element} el
+ * @returns {Likeness}
+ */
+function likenessOf(el) {
+  const around = lineage(el).slice(1, 8).filter((other) => !dom(other).getElementsByTagName('*')[1500]);
+  return { tag: dom(el).localName, name: nameOf(el), href: hrefOf(nativeOf(el)), around: around.map((other) => [other, dom(other).textContent ?? '']) };
+}
+
+/**
+ * Reports whether an element is the judged one, drawn anew by the press: it is alike, and the text around it is the same.
+ * @param {Element} acting
+ * @param {Element} actor
+ */
+function isRedrawn(acting, actor) {
+  const then = armed?.reached && !dom(actor).isConnected && armed.likeness;
+  if (!then || dom(acting).localName !== then.tag || nameOf(acting) !== then.name || hrefOf(nativeOf(acting)) !== then.href) return false;
+  const [holder, text] = then.around.find(([el]) => dom(el).isConnected) ?? [];
+  if (holder) return lineage(acting).includes(holder) && dom(holder).textContent === text;
+  // The whole of a long list was redrawn, so only the row can be compared.
+  const row = then.around.findIndex(([el]) => dom(el).matches(ROWS)), now = lineage(acting)[row + 1];
+  return row >= 0 && now !== undefined && dom(now).textContent === then.around[row][1];
+}
+
 function disarm() {
-  const outcome = { reached: armed?.reached, missed: armed?.missed, dropped: armed?.dropped };
+  // A list or a menu opens at the press, and may come under the pointer itself.
+  const opens = armed?.missed && armed.actor && lineage(armed.actor).slice(0, 3).some((el) =>
+    dom(el).matches('[role=combobox],[aria-haspopup],[aria-expanded=true]') || dom(el).querySelector(':scope > [role=combobox]'));
+  const outcome = { reached: armed?.reached, missed: armed?.missed, dropped: armed?.dropped, opens: !!opens };
   armed = undefined;
   endInput();
   return outcome;
@@ -51,6 +84,7 @@ function inspect(event) {
 function isMeant(event, actor, pointing) {
   if (KEY_EVENTS.has(event.type)) {
     const focused = focusedElement();
+    if (!focused) return false; // the page has emptied itself
     // The boxes of a one-time code or a phone number pass the focus along.
     return focused === actor || (armed?.use === 'edit' && [actor, focused].every((el) => dom(el).matches('input[maxlength]:not([type=password])')));
   }
@@ -61,7 +95,7 @@ function isMeant(event, actor, pointing) {
     target = elementAt(event.clientX, event.clientY) ?? target;
   }
   const acting = actorOf(/** @type {Element} */ (target));
-  if (acting === actor) return true;
+  if (acting === actor || (pointing && isRedrawn(acting, actor))) return true;
   // Pages lay a sheet over themselves to catch files, which are asked about wherever they land.
   if (armed?.carrying === 'files') return event.type === 'drop';
   // What a script drags follows the pointer or pushes its neighbours aside, so any element may get the release.

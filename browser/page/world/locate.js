@@ -83,7 +83,7 @@ function matchesOf(query) {
   if (within && !query.xpath) found = found.filter((el) => lineage(parentOf(el)).some((other) => scopes.has(other)));
   if (query.says) found = saying(found, query, query.says);
   if (holds) found = found.filter((el) => fits(holds, textOf(el)));
-  if (cell) found = found.filter((row) => [...row.children].some((el) => tidy(dom(el).textContent ?? '') === tidy(cell) || textOf(el) === tidy(cell)));
+  if (cell) found = found.filter((row) => [...dom(row).children].some((el) => tidy(dom(el).textContent ?? '') === tidy(cell) || textOf(el) === tidy(cell)));
   return nth === undefined ? found : found.filter(isVisible).slice(nth).slice(0, 1);
 }
 

@@ -111,6 +111,7 @@ class Outline {
     const attributed = dom(el).hasAttributes() && dom(el).getAttributeNames().some((name) => TELLING_ATTRIBUTES.has(name) || name.startsWith('aria-'));
     if (attributed && dom(el).getAttribute('hidden') === 'until-found') return;
     let role = roleOf(el, tag, attributed);
+    if (role === 'iframe' && embeddedFile(el) && dom(el).checkVisibility(SEEN)) return this.embed(el, depth);
     // Styles are the dearest thing to read, and controls and cells, which fill long pages, need none.
     if ((role === 'cell' || CONTROL_ROLES.has(role)) && (tag === 'area' ? isVisible(el) : dom(el).checkVisibility(SEEN))) {
       return this.line(el, tag, role, depth, false, attributed);
@@ -139,6 +140,17 @@ class Outline {
     } else {
       this.block(el, tag, depth, visible);
     }
+  }
+
+  /**
+   * @param {Element} el
+   * @param {number} depth
+   */
+  embed(el, depth) {
+    const name = givenName(el) || hintOf(el), address = embeddedFile(el).replace(/^(data:[^;,]*).*/s, '$1');
+    this.flush(depth);
+    this.controls++;
+    this.add(depth, idOf(el), `embed${name && ` ${JSON.stringify(name)}`}\t [url=${address}]${this.box(el)}: a file, which a click saves`);
   }
 
   /**

@@ -10,8 +10,8 @@ const TIMES = /\b\d{1,2}:\d\d(:\d\d)?\b|\b(\d+|an?|a few)\s?\p{L}+ ago\b|\bjust 
 function recordIn(row) {
   if (!row) return '';
   /** @param {Element} cell */
-  const onlyButtons = (cell) => textOf(cell) === [...cell.querySelectorAll('button')].map((button) => textOf(button)).join(' ');
-  const cells = dom(row).matches('tr,[role=row]') ? [...row.children].filter((cell) => !onlyButtons(cell)) : [row];
+  const onlyButtons = (cell) => textOf(cell) === [...dom(cell).querySelectorAll('button')].map((button) => textOf(button)).join(' ');
+  const cells = dom(row).matches('tr,[role=row]') ? [...dom(row).children].filter((cell) => !onlyButtons(cell)) : [row];
   let text = cells.map((cell) => textOf(cell)).join(' · ');
   for (const time of dom(row).querySelectorAll('time,[datetime]')) text = text.replace(textOf(time), '');
   return cut(tidy(text.replace(TIMES, '')), 300);
@@ -60,7 +60,7 @@ function surroundings(node) {
   for (const section of lineage(el).slice(1)) {
     const bounds = dom(section).matches('form,dialog,[role=dialog],[role=alertdialog],main,body') || (section === row && record !== textOf(el));
     if (!bounds && !dom(section).matches('section,article,fieldset')) continue;
-    fields = [...section.querySelectorAll(LOOSE_FIELDS)].filter(isLoose).flatMap((field) => looseValue(field, row));
+    fields = [...dom(section).querySelectorAll(LOOSE_FIELDS)].filter(isLoose).flatMap((field) => looseValue(field, row));
     if (bounds || fields.length) break;
   }
   const more = fields.splice(MOST_LOOSE_FIELDS).length;

@@ -57,11 +57,6 @@ function numberIn(el, name) {
   return parseInt(dom(el).getAttribute(name) ?? dom(el).getAttribute(`aria-${name}`) ?? '', 10) || 0;
 }
 
-/** @param {Element} el */
-function boxOf(el) {
-  return dom(el).getBoundingClientRect();
-}
-
 /**
  * Lays out rows that are all there and all whole. A spanning cell fills each of its places.
  * @param {Element[]} rows
@@ -114,6 +109,7 @@ function scrollerOf(el, down) {
 class GridReader {
   /** @type {Map<string, { head: boolean, place: number, cells: Map<number, Cell> }>} */ rows = new Map();
   /** Whether a row is drawn in parts. */ split = false;
+  /** Whether the last rows were never drawn. */ lacksEnd = false;
 
   /**
    * @param {Element} grid
@@ -200,6 +196,7 @@ class GridReader {
       down.scrollBy({ top: Math.max(Math.min(lowest - top, 3 * down.clientHeight) - down.clientHeight / 4, down.clientHeight / 2), behavior: 'instant' });
       if (down.scrollTop > from) return true;
     }
+    this.lacksEnd ||= this.windowed && !this.isDrawn();
     if (!this.narrowed) return false;
     this.rewind();
     across.scrollTo({ left: left + across.clientWidth / 2, behavior: 'instant' });
@@ -229,7 +226,7 @@ class GridReader {
     const step = this.numbered ? 1 : 2 * this.rowHeight;
     return {
       rows: rows.map(({ head, cells }) => ({ head, cells: columns.map((x) => cells.get(x) ?? { text: '' }) })),
-      hasGaps: this.windowed && (body.some((row, i) => (i > 0 && row.place - body[i - 1].place > step) || ![...row.cells.values()].some(({ text }) => text)) || !this.isDrawn()),
+      hasGaps: this.windowed && (body.some((row, i) => (i > 0 && row.place - body[i - 1].place > step) || ![...row.cells.values()].some(({ text }) => text)) || this.lacksEnd),
     };
   }
 }
@@ -243,8 +240,8 @@ let gridReader;
  * @param {string} node
  */
 async function table(node) {
-  const scope = node ? dom(locate({ node })) : undefined;
-  const found = !scope ? select(TABLES) : scope.matches(TABLES) ? [locate({ node })] : [...scope.querySelectorAll(TABLES), scope.closest(TABLES) ?? []].flat();
+  const scope = node ? locate({ node }) : undefined;
+  const found = !scope ? select(TABLES) : dom(scope).matches(TABLES) ? [scope] : [...dom(scope).querySelectorAll(TABLES), dom(scope).closest(TABLES) ?? []].flat();
   if (!found.length) throw new Problem('has no table', 'absent');
   const { grid, rows } = found.map((el) => ({ grid: el, rows: rowsOf(el) })).reduce((most, next) => (next.rows.length > most.rows.length ? next : most));
   const totals = { totalRows: numberIn(grid, 'rowcount'), totalColumns: numberIn(grid, 'colcount') };

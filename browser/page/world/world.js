@@ -3,6 +3,9 @@
 const operations = {
   read, aim, pointInParent, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose,
   table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings,
+  paste, readBack, checkFiles, planPick, shownOption, keepsText, saveEmbedded, printableText,
+
+  isAsPrinted: () => printedCopy === printableCopy(),
 
   /** @param {string} towards */
   unreportedLinks: (towards) => listLinks(towards, (el) => (reportedLinks.has(el) ? '' : cut(nameOf(el), 300))),
