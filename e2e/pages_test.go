@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"belay/e2e/rig"
@@ -25,15 +27,27 @@ func TestEachClickOnNextPassesTheGate(t *testing.T) {
 	s.stores(t, 0)
 }
 
-func TestADownloadLinkKeepsItsLatin1Name(t *testing.T) {
+func TestAFormWithAComboboxAndAFileIsOneCard(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
-	s.listed.Page("/", `<a href=/bill download>Bill</a>`)
-	s.listed.Handle("/bill", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Disposition", "attachment; filename=\"Geb\xfchr.csv\"")
-		fmt.Fprint(w, "bill")
-	}))
+	if err := os.WriteFile(filepath.Join(b.Workspace, "scan.txt"), []byte("one receipt"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.listed.Page("/", `<form method=post enctype=multipart/form-data action=/store/bill>
+		<input id=who role=combobox aria-label=Customer aria-controls=choices oninput="choices.hidden=false"><input type=hidden name=c id=chosen>
+		<p id=choices hidden role=listbox><span role=option onclick="chosen.value=4;choices.hidden=true">Larch Paper</span></p>
+		<input id=scan name=f type=file aria-label=Scan><button id=go>Save</button></form>`)
 	agent := b.Agent()
 	agent.Go(s.listed.URL)
-	agent.Expect("workspace: Gebühr.csv", "browser_click", rig.Args{"target": "a"})
+	agent.Expect("^Held", "browser_fill_form", rig.Args{"submit": "#go", "fields": []rig.Args{
+		{"target": "#who", "name": "Customer", "type": "combobox", "value": "Larch Paper"},
+		{"target": "#scan", "name": "Scan", "type": "file", "value": "scan.txt"},
+	}})
+	card := b.Card()
+	if !strings.Contains(card.JSON, "Larch Paper") || !strings.Contains(card.JSON, "scan.txt") {
+		t.Errorf("the card leaves something out: %s", card.JSON)
+	}
+	b.Decide(card, "once")
+	collect(t, agent, card)
+	s.stores(t, 1)
 }

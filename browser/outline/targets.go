@@ -21,9 +21,10 @@ func (l Line) roleAndName() (role, name string) {
 		return role, ""
 	}
 	for i := 1; i < len(rest); i++ {
-		if rest[i] == '\\' {
+		switch rest[i] {
+		case '\\':
 			i++
-		} else if rest[i] == '"' {
+		case '"':
 			return role, rest[:i+1]
 		}
 	}

@@ -150,17 +150,11 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	case !r.shapesPage():
 		r.hold = time.Now().Add(loadWait)
 	case b.isPolling(r.Method + r.URL + e.Request.PostData):
-	case b.isKnownPoll(r), longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
+	case t.slowEndpoints[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)
 	default:
 		r.hold, r.expected = time.Now().Add(requestWait), true
 	}
-}
-
-// isKnownPoll reports whether a request goes where an earlier one waited in vain. A patient browser takes an address
-// that was only slow for a poll if the page asks it again by itself, as soon as it has answered.
-func (b *Browser) isKnownPoll(r *Request) bool {
-	return r.tab.slowEndpoints[r.endpoint()] || b.options.Patient && b.action.answeredLate[r.endpoint()]
 }
 
 func (b *Browser) isPolling(request string) bool {
@@ -201,18 +195,20 @@ func (b *Browser) requestEnded(r *Request, e *requestEvent) {
 		b.action.events++
 		if time.Now().Before(r.hold) {
 			delete(r.tab.slowEndpoints, r.endpoint())
-		} else if r.expected && b.action.answeredLate != nil {
-			b.action.answeredLate[r.endpoint()] = true
 		}
 	}
 }
 
-// stopAwaiting stops waiting for a request, and remembers its address if it has had all its time in vain.
 func (r *Request) stopAwaiting() {
+	r.noteIfSlow()
+	r.hold = time.Time{}
+}
+
+// noteIfSlow remembers the address of a request that has had all its time in vain, so that the next one there is taken for a poll.
+func (r *Request) noteIfSlow() {
 	if r.shapesPage() && r.Status == 0 && !r.hold.IsZero() && time.Now().After(r.hold) && len(r.tab.slowEndpoints) < listLength {
 		r.tab.slowEndpoints[r.endpoint()] = true
 	}
-	r.hold = time.Time{}
 }
 
 // startLists begins a tab's lists anew with the request for its new document.

@@ -27,6 +27,9 @@ func (o Options) limit(usual time.Duration) time.Duration {
 
 // awaitLoading carries on where settling gave up, in a patient browser.
 func (b *Browser) awaitLoading(ctx context.Context) error {
+	if !b.Options().Patient {
+		return nil
+	}
 	pollsEnd := time.Now().Add(longestPoll)
 	hold := func() time.Time {
 		t := b.current
@@ -40,19 +43,25 @@ func (b *Browser) awaitLoading(ctx context.Context) error {
 		}
 		return time.Time{}
 	}
-	for locked(b, func() bool { return b.options.Patient && hold().After(time.Now()) }) {
+	for locked(b, func() bool { return hold().After(time.Now()) }) {
 		if err := b.until(ctx, hold); err != nil {
 			if file := locked(b, b.awaitedFile); file != nil {
-				return &download.Error{Name: file.name, Cause: errors.Join(errors.New("it did not finish in time"), err)}
+				return &download.Error{Name: file.name, Cause: fmt.Errorf("it did not finish in time: %w", err)}
 			}
 			return fmt.Errorf("the page was still loading: %w", err)
 		}
 		b.Settle(ctx)
 	}
-	if locked(b, func() bool { return b.options.Patient && b.current != nil && b.isDownloadOverdue(b.current) }) {
-		return &download.Error{Name: "the file", Cause: fmt.Errorf("the site did not begin to send it in %v", longestPoll)}
-	}
-	return nil
+	var err error
+	b.update(func() {
+		for _, r := range b.requests {
+			r.noteIfSlow()
+		}
+		if b.current != nil && b.obstacle(b.current) == nil && b.isDownloadOverdue(b.current) {
+			err = fmt.Errorf("the site did not begin to send the file in %v", longestPoll)
+		}
+	})
+	return err
 }
 
 // isDownloadOverdue reports whether the page has asked for a download that has not begun, and no person is the cause.

@@ -27,20 +27,19 @@ const (
 
 // action is what has happened since an input began.
 type action struct {
-	tabs         []*tab   // the current one and those that it opened
-	frames       []*frame // those that were given input
-	events       int      // counts what can change a page
-	repeats      map[string]int
-	answeredLate map[string]bool // endpoints
-	printouts    int
-	downloads    int
-	popups       int       // announced and not yet open
-	expected     time.Time // something has been announced
-	download     time.Time // one has been asked for, and has not begun
-	socket       time.Time // a socket's answer is awaited
-	socketSent   bool      // a message has been sent on a socket
-	deadline     time.Time // for requests and timers
-	failure      error     // of its downloads
+	tabs       []*tab   // the current one and those that it opened
+	frames     []*frame // those that were given input
+	events     int      // counts what can change a page
+	repeats    map[string]int
+	printouts  int
+	downloads  int
+	popups     int       // announced and not yet open
+	expected   time.Time // something has been announced
+	download   time.Time // one has been asked for, and has not begun
+	socket     time.Time // a socket's answer is awaited
+	socketSent bool      // a message has been sent on a socket
+	deadline   time.Time // for requests and timers
+	failure    error     // of its downloads
 }
 
 func (a *action) expect(limit time.Duration) {
@@ -127,7 +126,7 @@ func (b *Browser) Act(ctx context.Context, input func(context.Context) error) er
 
 func (b *Browser) act(ctx context.Context, input func(context.Context) error) error {
 	b.update(func() {
-		b.action = action{repeats: map[string]int{}, answeredLate: map[string]bool{}}
+		b.action = action{repeats: map[string]int{}}
 		parked, _ := b.parkedIn(nil)
 		for id, r := range b.requests {
 			if parked[id] {

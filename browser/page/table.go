@@ -2,7 +2,7 @@ package page
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -47,7 +47,7 @@ func (b *Browser) Table(ctx context.Context, e *Element) (*Table, error) {
 			break
 		}
 		if b.AwaitChange(ctx); ctx.Err() != nil {
-			return nil, errors.Join(errors.New("the table was still loading"), context.Cause(ctx))
+			return nil, fmt.Errorf("the table was still loading: %w", context.Cause(ctx))
 		}
 		b.Settle(ctx)
 	}

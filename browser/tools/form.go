@@ -86,7 +86,9 @@ func selectOption(ctx context.Context, b *page.Browser, args selectArgs) (*Step,
 		if err != nil {
 			return nil, err
 		}
-		picks = append(picks, picked[0].input)
+		for _, each := range picked {
+			picks = append(picks, each.input)
+		}
 	}
 	return inputs(b, picks...), nil
 }
@@ -96,6 +98,9 @@ func picking(ctx context.Context, field *page.Element, label string, mayType boo
 	list, err := field.Combobox(ctx, label, mayType)
 	if err != nil {
 		return nil, err
+	}
+	if field.Facts.Role != "combobox" && !list.TakesText { // Pick opens it with a click, which its label may make final
+		entries = append(entries, entry{input: input{gesture: control.Gesture{Verb: control.Click}, on: field, give: giving(func(context.Context) error { return nil })}})
 	}
 	if list.TakesText {
 		typed, err := typing(ctx, field, label, false)

@@ -2,11 +2,14 @@ package tools
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/go-rod/rod/lib/proto"
 
 	"belay/browser/control"
 )
@@ -170,7 +173,16 @@ func TestAFileNameInLatin1(t *testing.T) {
 		}[request.PathValue("n")])
 		fmt.Fprint(w, "bill")
 	})
-	r.open(`<a href=/file/1>1</a> <a href=/file/2>2</a> <a href=/file/3>3</a> <a href=/file/4>4</a> <a href=/file/5 target=_blank>5</a>`)
+	r.open(`<a href=/file/1>1</a> <a href=/file/2 download>2</a> <a href=/file/3>3</a> <a href=/file/4>4</a> <a href=/file/5 target=_blank>5</a>`)
+	// Only a paused response shows the header of a link with a download attribute.
+	conn := r.b.Conn()
+	conn.On("Fetch.requestPaused", func(_ string, params json.RawMessage) {
+		var paused proto.FetchRequestPaused
+		r.must(json.Unmarshal(params, &paused))
+		conn.Send("", proto.FetchContinueRequest{RequestID: paused.RequestID, InterceptResponse: paused.NetworkID == "" && paused.ResponseStatusCode == nil})
+	})
+	r.must(conn.Call(t.Context(), "", proto.FetchEnable{}, nil))
+	defer conn.Send("", proto.FetchDisable{})
 	for n := 1; n <= 5; n++ {
 		r.has(r.click(fmt.Sprintf("text=%d", n)), "workspace: Gebühr")
 	}

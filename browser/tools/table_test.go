@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -149,8 +150,7 @@ func TestTargetsOutliveTheirReferences(t *testing.T) {
 		<p><button>Twin</button><button>Twin</button>`).impatient()
 	view := r.snapshot()
 	refAfter := func(text string) string {
-		_, rest, _ := strings.Cut(view[strings.Index(view, text):], "[ref=")
-		return rest[:strings.IndexByte(rest, ']')]
+		return regexp.MustCompile(`(?s)` + text + `.*?\[ref=(e\d+)`).FindStringSubmatch(view)[1]
 	}
 	for at, want := range map[string]string{
 		`"Cancel"`: `role=button[name="Cancel"]`, "INV-2": `role=row[text="INV-2"] >> role=button[name="Pay"]`, "textbox": `input[name="memo"]`, `"Twin"`: "",

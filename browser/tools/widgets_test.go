@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"belay/internal/checkout"
 )
@@ -134,5 +135,18 @@ func TestComboboxesAreUsedAsAPersonWould(t *testing.T) {
 			r.impatient().fails("fill_form", fill("Birch"), "option")
 			r.stored("/x/a c=5", "/x/a c=4")
 		})
+	}
+}
+
+func TestAGridThatFetchesItsRowsAsItScrollsIsReadWhole(t *testing.T) {
+	r := withLibraries(t)
+	r.mux.HandleFunc("/rows", func(http.ResponseWriter, *http.Request) { time.Sleep(100 * time.Millisecond) })
+	r.open(`<div id=g style="height:600px"></div><script src=/npm/ag-grid-community/dist/ag-grid-community.min.js></script><script>
+		agGrid.createGrid(g, {columnDefs: [{field: 'id'}, {field: 'sum'}], rowModelType: 'infinite', cacheBlockSize: 40, datasource: {
+			getRows: ({startRow, successCallback}) => fetch('/rows?' + startRow).then(() =>
+				successCallback(Array.from({length: 40}, (_, i) => ({id: 'B' + (startRow + i), sum: '$1'})), startRow == 80 ? 120 : undefined))}})</script>`)
+	r.call("wait_for", args{"text": "B1"})
+	if got, reply := r.column("Id", nil); len(strings.Fields(got)) != 120 || !strings.HasSuffix(got, "B119") || reply.BrokenPage != "" {
+		t.Errorf("got %s: %.200s", got, reply.Text)
 	}
 }
