@@ -1,15 +1,18 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
+
+	"belay/browser/control"
 )
 
 // Combobox is a list that a script draws, such as react-select's.
 type Combobox struct {
 	*Element
 	TakesText bool
-	// Edit is what the choice will do to the hidden <select> behind it, if it has one with that option.
+	// Edit is what the choice will do to the hidden field behind it. Its Node is empty if none is known.
 	Edit Edit
 }
 
@@ -17,14 +20,15 @@ type Combobox struct {
 // the option is among those of the <select> behind it.
 func (e *Element) Combobox(ctx context.Context, label string, mayType bool) (*Combobox, error) {
 	var plan struct {
-		List      string
-		TakesText bool
+		List, Holder string
+		TakesText    bool
 	}
 	if err := e.run(ctx, &plan, "planPick"); err != nil {
 		return nil, e.named(err)
 	}
 	c := &Combobox{Element: e, TakesText: plan.TakesText && mayType}
 	if plan.List == "" {
+		c.Edit = Edit{Node: plan.Holder, Values: []string{label}, PickedIn: cmp.Or(e.Facts.Name, "Choice")}
 		return c, nil
 	}
 	var options []Option
@@ -80,4 +84,18 @@ func (c *Combobox) click(ctx context.Context, node string) error {
 		return errors.New(c.name + " has links or buttons for options. Take a snapshot, and use browser_click")
 	}
 	return part.Click(ctx, "left", 1, 0)
+}
+
+// markPicked has a form show the chosen options' labels, in the place of ids that are not known yet.
+func markPicked(form *control.Form, edits []Edit) {
+	for _, edit := range edits {
+		if form == nil || edit.PickedIn == "" {
+			continue
+		}
+		for i, field := range form.Fields {
+			if field.Node == edit.Node {
+				form.Fields[i].Type, form.Fields[i].Label = "option", edit.PickedIn
+			}
+		}
+	}
 }

@@ -60,37 +60,26 @@ func (b *Browser) followDownloads() {
 	})
 }
 
-// followFileNames keeps the names that Chromium cannot read. A link with a download attribute has no network events,
-// so its name is known only if the gate pauses its response.
+// followFileNames keeps the names that Chromium cannot read. It reports no headers for a link with a download attribute.
 func (b *Browser) followFileNames() {
-	for _, method := range []string{"Network.responseReceivedExtraInfo", "Fetch.requestPaused"} {
-		b.conn.On(method, func(_ string, params json.RawMessage) {
-			var e struct {
-				RequestID       string
-				Request         struct{ URL string }
-				Headers         map[string]string
-				ResponseHeaders []struct{ Name, Value string }
-			}
-			if !bytes.Contains(params, []byte("ilename")) || json.Unmarshal(params, &e) != nil {
-				return
-			}
-			for name, value := range e.Headers {
-				e.ResponseHeaders = append(e.ResponseHeaders, struct{ Name, Value string }{name, value})
-			}
-			b.update(func() {
-				if r := b.requests[e.RequestID]; r != nil {
-					e.Request.URL = r.URL
-				}
-				for _, header := range e.ResponseHeaders {
-					if strings.EqualFold(header.Name, "Content-Disposition") && len(b.latin1Names) < download.MaxFiles {
-						if name := download.Latin1Name(header.Value); name != "" {
-							b.latin1Names[e.Request.URL] = name
-						}
+	b.conn.On("Network.responseReceivedExtraInfo", func(_ string, params json.RawMessage) {
+		var e struct {
+			RequestID string
+			Headers   map[string]string
+		}
+		if !bytes.Contains(params, []byte("ilename")) || json.Unmarshal(params, &e) != nil {
+			return
+		}
+		for header, value := range e.Headers {
+			if name := download.Latin1Name(value); name != "" && strings.EqualFold(header, "Content-Disposition") {
+				b.update(func() {
+					if r := b.requests[e.RequestID]; r != nil && len(b.latin1Names) < download.MaxFiles {
+						b.latin1Names[r.URL] = name
 					}
-				}
-			})
-		})
-	}
+				})
+			}
+		}
+	})
 }
 
 // fileArrived ends an incoming file, with its name in the workspace or with why it is not there.

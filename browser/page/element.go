@@ -39,6 +39,8 @@ type Edit struct {
 	Node   string   `json:"node"`
 	Values []string `json:"values"` // text, the values of options, or "true" or "false"
 	Append bool     `json:"append"`
+	// PickedIn names the combobox whose option Values names, if the page will put that option's id in this hidden field.
+	PickedIn string `json:"-"`
 }
 
 // Want says how a target will be used.
@@ -183,6 +185,7 @@ func (e *Element) describe(ctx context.Context, d *document, q query) (*aimed, e
 			}
 		}
 		a.Facts.Frame, a.Facts.Selector = d.frame.id, e.unique
+		markPicked(a.Facts.Form, e.want.Edits)
 		e.doc, e.node, e.signature, e.Facts = d, a.Node, a.Signature, a.Facts
 		if e.isFile = a.IsFile; q.At != nil {
 			e.spot = a.Spot

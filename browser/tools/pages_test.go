@@ -2,14 +2,11 @@ package tools
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/go-rod/rod/lib/proto"
 
 	"belay/browser/control"
 )
@@ -129,7 +126,8 @@ func TestEmbeddedFilesAreListedAndSaved(t *testing.T) {
 		<embed src=/inner type=text/html><a href=/doc/4 target=_blank>Open</a> <button onclick="window.open('/doc/5')">Show</button>`)
 	view := r.snapshot()
 	r.has(view, "Inner page")
-	embeds := regexp.MustCompile(`embed \[ref=(e\d+)\] \[url=\S+/doc/(\d)\]`).FindAllStringSubmatch(view, -1)
+	// Full Chromium draws a button of its own in a frame that was given a PDF.
+	embeds := regexp.MustCompile(`(?:embed|button "Open") \[ref=(e\d+)\] \[url=\S+/doc/(\d)\]`).FindAllStringSubmatch(view, -1)
 	if len(embeds) != 3 {
 		t.Fatal(view)
 	}
@@ -173,16 +171,7 @@ func TestAFileNameInLatin1(t *testing.T) {
 		}[request.PathValue("n")])
 		fmt.Fprint(w, "bill")
 	})
-	r.open(`<a href=/file/1>1</a> <a href=/file/2 download>2</a> <a href=/file/3>3</a> <a href=/file/4>4</a> <a href=/file/5 target=_blank>5</a>`)
-	// Only a paused response shows the header of a link with a download attribute.
-	conn := r.b.Conn()
-	conn.On("Fetch.requestPaused", func(_ string, params json.RawMessage) {
-		var paused proto.FetchRequestPaused
-		r.must(json.Unmarshal(params, &paused))
-		conn.Send("", proto.FetchContinueRequest{RequestID: paused.RequestID, InterceptResponse: paused.NetworkID == "" && paused.ResponseStatusCode == nil})
-	})
-	r.must(conn.Call(t.Context(), "", proto.FetchEnable{}, nil))
-	defer conn.Send("", proto.FetchDisable{})
+	r.open(`<a href=/file/1>1</a> <a href=/file/2>2</a> <a href=/file/3>3</a> <a href=/file/4>4</a> <a href=/file/5 target=_blank>5</a>`)
 	for n := 1; n <= 5; n++ {
 		r.has(r.click(fmt.Sprintf("text=%d", n)), "workspace: Gebühr")
 	}

@@ -130,6 +130,10 @@ func TestComboboxesAreUsedAsAPersonWould(t *testing.T) {
 			r.call("select_option", args{"target": target, "values": []string{"Larch Paper North"}})
 			r.click("#save")
 			r.call("navigate", args{"url": r.url})
+			gestures := r.gestures("fill_form", fill("Larch Paper"))
+			if shown := fmt.Sprint(gestures[len(gestures)-1].Control.Form.Fields); !strings.Contains(shown, "c 4 select") && !strings.Contains(shown, "c Larch Paper option") {
+				t.Errorf("the card would show %s", shown)
+			}
 			r.call("fill_form", fill("Larch Paper"))
 			r.call("navigate", args{"url": r.url})
 			r.impatient().fails("fill_form", fill("Birch"), "option")

@@ -88,7 +88,7 @@ function shownOptions() {
 }
 
 /**
- * Readies a combobox for a choice. If it stands for a hidden <select>, it gives that.
+ * Readies a combobox for a choice. It gives the hidden <select> that it stands for, or else the hidden field that gets its choice.
  * @param {string} node
  */
 function planPick(node) {
@@ -96,7 +96,9 @@ function planPick(node) {
   otherOptions.set(combobox, new Set(dom(combobox).ariaExpanded === 'true' ? [] : shownOptions()));
   const list = lineage(combobox).slice(0, 5).map((el) => dom(el).previousElementSibling)
     .find((el) => el instanceof HTMLSelectElement && (!isVisible(el) || isOutOfSight(el)));
-  return { list: list ? nodeOf(list) : '', takesText: isEditable(combobox) && !dom(combobox).matches('[readonly],[inputmode=none],[aria-readonly=true]') };
+  const isOwn = (/** @type {Element} */ el) => !dom(el).matches('form,body') && fieldsIn(el).every((field) => field === combobox || field.matches('[type=hidden i]'));
+  const hidden = lineage(combobox).slice(1, 6).filter(isOwn).map((el) => fieldsIn(el).filter((field) => field !== combobox)).find((fields) => fields.length);
+  return { list: list ? nodeOf(list) : '', holder: hidden?.length === 1 ? nodeOf(hidden[0]) : '', takesText: isEditable(combobox) && !dom(combobox).matches('[readonly],[inputmode=none],[aria-readonly=true]') };
 }
 
 /**
