@@ -22,7 +22,9 @@ func (g *Guard) Acknowledge(ctx context.Context, p Person, cardID string) error 
 	if err != nil {
 		return err
 	}
-	err = g.cards.Acknowledge(ctx, c, p.Name)
+	if err = g.cards.Acknowledge(ctx, c, p.Name); err == nil {
+		_ = g.recorder.Dismiss(ctx, c.Receipt) // it may have aged out
+	}
 	return orProblem(err, ErrConflict, "the outcome of this card is known")
 }
 

@@ -66,7 +66,8 @@ func withOriginals(card guard.Card) (fields []shownField) {
 	for _, field := range card.View.Fields {
 		shown := shownField{Field: field}
 		if i := slices.IndexFunc(originals, func(f guard.Field) bool { return f.Label == field.Label }); i >= 0 {
-			shown.Was, originals = originals[i].Value, slices.Delete(originals, i, i+1)
+			shown.Was = originals[i].Value
+			originals = slices.Delete(originals, i, i+1)
 		}
 		shown.Edited = card.Proposed != nil && shown.Was != field.Value
 		fields = append(fields, shown)

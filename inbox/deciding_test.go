@@ -164,4 +164,13 @@ func bannersTellTheTruth(t *testing.T, s scene) {
 	s.Guard.Reconfigure(t.Context(), s.Guard.Config(), nil)
 	s.Sees("Nothing needs you")
 	s.Lacks("line 4")
+
+	lost := payment("$1")
+	lost.Run = func(context.Context, guard.Approval) guard.Outcome { return guard.Outcome{Status: guard.Unknown} }
+	card := s.ask(s.run, lost)
+	s.answer(s.run, card, guard.Once)
+	s.Sees("Outcome unknown")
+	s.receiptOf(t, card)
+	s.expect(http.StatusOK, s.owner, "POST /api/approvals/"+card.ID+"/checked", nil)
+	s.Sees("Nothing needs you")
 }

@@ -25,7 +25,6 @@ func wording(zone *time.Location) template.FuncMap {
 		"title":    titleAsAnswered,
 		"approver": approver,
 		"whyNot":   whyNot,
-		"sum":      sumOf,
 		"took":     duration,
 		"count":    count,
 		"clip":     func(limit int, text string) string { return plain.Cut(text, limit) },

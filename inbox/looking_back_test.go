@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"encoding/csv"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mxschmitt/playwright-go"
+	"github.com/shopspring/decimal"
 
 	"belay/audit"
 	"belay/audit/recording"
@@ -42,7 +44,8 @@ func oneSearch(t *testing.T, s scene) {
 	must(must(s.Context().NewCDPSession(s.Page)).Send("Emulation.setTimezoneOverride", map[string]any{"timezoneId": "Asia/Tokyo"}))
 	march, lead := time.Date(2026, 2, 28, 20, 0, 0, 0, time.UTC), s.join(guard.Lead)
 	for i, payee := range []string{"Larch Paper", "Larch Paper", "Birch Ink"} {
-		click := payment("$1,24" + string(rune('0'+i)) + ".50")
+		click := payment(fmt.Sprint("$", i))
+		click.Amount, click.Currency = decimal.New(12405, -1), "USD"
 		click.View.Payee, click.View.Fields[0].Value = payee, "=cmd|x;@SUM(1)"
 		click.View.Title = "=" + click.View.Title
 		card := s.ask(s.run, click)
@@ -60,7 +63,7 @@ func oneSearch(t *testing.T, s scene) {
 	s.Push("Search")
 	s.Sees("Show all receipts")
 	row := must(s.Locator("tbody tr").InnerText()) // which fails if there are several
-	for _, want := range []string{"Larch Paper", "vendor.example", "$1,240.50", "lead", "1 Mar 2026, 05:00"} {
+	for _, want := range []string{"Larch Paper", "vendor.example", "1240.50 USD", "lead", "1 Mar 2026, 05:00"} {
 		if !strings.Contains(row, want) {
 			t.Errorf("the row lacks %s: %s", want, row)
 		}
@@ -176,6 +179,7 @@ func deletingARecording(t *testing.T, s scene) {
 }
 
 func noDeadLinks(t *testing.T, s scene) {
+	s.run.Close("done")
 	pages := []string{"/", "/runs", "/receipts", "/audit", "/grants"}
 	for _, deleted := range []bool{false, true} {
 		run := s.start(guard.RunOptions{Room: "payables", Job: "gone"})
@@ -190,9 +194,8 @@ func noDeadLinks(t *testing.T, s scene) {
 		}
 	}
 	s.Visit("/rooms/payables")
-	without := *s.Guard.Config()
-	without.Rooms = map[string]config.Room{}
-	s.Guard.Reconfigure(t.Context(), &without, nil)
+	before, _, _ := strings.Cut(testConfig, "rooms:")
+	s.Guard.Reconfigure(t.Context(), must(config.Parse([]byte("workspace: "+s.Guard.Config().Workspace+before))), nil)
 	s.Sees("Not Found") // the open page does not go on showing the room
 	for _, page := range pages {
 		s.Visit(page)

@@ -6,13 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shopspring/decimal"
-
 	"belay/audit/recording"
 	"belay/browser"
 	"belay/browser/control"
 	"belay/guard"
-	"belay/internal/money"
 	"belay/internal/plain"
 )
 
@@ -26,15 +23,6 @@ func headline(receipt recording.Receipt) string {
 		return toolInWords(receipt.Tool)
 	}
 	return actionInWords(trace.Actions[0])
-}
-
-// sumOf is empty for a call that involves no money.
-func sumOf(receipt recording.Receipt) string {
-	value, err := decimal.NewFromString(receipt.Amount)
-	if err != nil {
-		return ""
-	}
-	return money.Sum{Value: value, Currency: receipt.Currency}.String()
 }
 
 // valuesInBrief is one short line: a card's values, which a person may have edited, or else the call's arguments.

@@ -12,6 +12,7 @@ import (
 	"belay/guard"
 	"belay/guard/cards"
 	"belay/guard/policy"
+	"belay/internal/money"
 	"belay/internal/plain"
 	"belay/internal/store"
 )
@@ -55,6 +56,9 @@ func mainAction(trace guard.Trace) guard.Judged {
 func summaryOf(facts policy.Facts) recording.Summary {
 	place, _ := splitPlace(cmp.Or(facts.Where, facts.Account))
 	summary := recording.Summary{Site: place.Host, Payee: facts.Payee}
+	if facts.HasAmount() {
+		summary.Amount, summary.Currency = money.Sum{Value: facts.Amount}.String(), facts.Currency
+	}
 	if facts.Effect != guard.Reads && facts.Data != nil {
 		data, _ := indentJSON(facts.Data) // it was stored as JSON
 		summary.Values = strings.Join(strings.Fields(data), " ")
