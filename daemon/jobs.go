@@ -42,7 +42,7 @@ type jobNews struct {
 
 // serveJobRun queues a run and reports on it until it ends. The run does not end with the request.
 func (d *daemon) serveJobRun(w http.ResponseWriter, r *http.Request) {
-	id, added, err := d.jobs.RunNow(r.Context(), "command line", r.PathValue("name"))
+	id, added, err := d.jobs.RunNow(r.Context(), "command line", r.PathValue("name"), false)
 	if err != nil {
 		status := http.StatusServiceUnavailable
 		if errors.Is(err, guard.ErrNotFound) {

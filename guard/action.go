@@ -80,7 +80,8 @@ type Action struct {
 	// Drop, if set, is called once if Run never will be.
 	Drop func(outcome Outcome)
 
-	repeat int // how often its run, which never retries, has made the same call before
+	repeat int    // how often its run, which never retries, has made the same call before
+	place  string // of the job's step, if its card is deferred
 }
 
 // Approval is what let an action run.

@@ -28,6 +28,7 @@ type awaited struct {
 	run      *Run
 	call     *receipt
 	question *Question
+	filedBy  *attempt // if it is the held card of a job's step
 	fromPage bool
 	uncalled bool // no call caused it
 	watches  bool // its card is durable
@@ -218,6 +219,7 @@ func (t *awaited) lapse() {
 	case c == nil:
 	case action == nil:
 		t.stopWatching(ctx, c)
+	case t.leaveAtLapse(ctx):
 	case r.options.Unattended == "":
 		_ = t.end(ctx, cards.Move{From: StatePending, To: StateExpired, Outcome: expiry(c.View.Title)})
 	case t.goOnAlone(ctx) != nil:

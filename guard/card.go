@@ -51,6 +51,10 @@ func (g *Guard) digest(room string, a *Action) (digest string, raw json.RawMessa
 		return "", nil, fmt.Errorf("its data is over %d MB, the most that a card holds", maxDataBytes>>20)
 	}
 	about := store.JSON([]string{room, string(a.Kind), string(a.Effect), a.Connection, a.Tool, a.Version, a.Account})
+	if a.place != "" {
+		essence, err := canonical([]any{cmp.Or(a.Essence, any(raw)), a.Amount, a.Currency})
+		return g.mac("step "+a.place+about, essence), raw, err
+	}
 	return g.mac("action "+numbered(about, a.repeat), raw), raw, nil
 }
 
@@ -73,7 +77,8 @@ func (g *Guard) show(c *cards.Record, a *Action, v policy.Verdict) error {
 	if !c.Needs.AtLeast(v.Needs) {
 		c.Needs = v.Needs
 	}
-	if c.Repeat = a.repeat; c.Durable {
+	c.Repeat, c.Deferred = a.repeat, a.place != ""
+	if c.Durable && (!c.Deferred || !a.InPage && bytes.Equal(g.redactJSON(a.Args), a.Args)) {
 		c.Args = a.Args
 	}
 	g.offerChoices(c, a, v)
@@ -82,6 +87,10 @@ func (g *Guard) show(c *cards.Record, a *Action, v policy.Verdict) error {
 
 func (g *Guard) offerChoices(c *cards.Record, a *Action, v policy.Verdict) {
 	c.Choices, c.Site, c.Operations = []Choice{Once}, "", nil
+	if c.Deferred {
+		c.Choices = append(c.Choices, Reject)
+		return
+	}
 	if v.Liftable() && a.Effect != Checkpoint {
 		if !c.Durable {
 			c.Choices = append(c.Choices, ForRun)

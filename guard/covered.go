@@ -56,6 +56,9 @@ func (p *attempt) send(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	if err := p.noteAllowed(); err != nil {
+		return Outcome{}, err
+	}
 	if p.ownReceipt { // its answer ends the receipt
 		p.mu.Lock()
 		p.ownReceipt, p.unanswered[id] = false, p.call

@@ -100,7 +100,8 @@ type press struct {
 	awaited   *awaited // nil for a durable card
 	action    *Action
 	situation policy.Situation
-	alone     bool // nobody pressed: the run may go on unattended
+	inside bool // it is carried out within a call, as a deferred card is
+	alone         bool // nobody pressed: the run may go on unattended
 }
 
 func (pr *press) onHeld(ctx context.Context) error {
@@ -125,6 +126,9 @@ func (pr *press) onDurable(ctx context.Context) error {
 	}
 	if !pr.g.cards.Genuine(c) {
 		return pr.withdraw(ctx, tampered)
+	}
+	if c.Deferred {
+		return pr.approveDeferred(ctx)
 	}
 	pr.situation = policy.Situation{Room: c.Room, Door: c.Door, Person: c.Person, Job: c.Job}
 	action, err := pr.describe(ctx, Call{Connection: c.Connection, Tool: c.Tool, Args: c.Args})

@@ -30,7 +30,7 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 		call = r.newReceipt(a.Call)
 	}
 	a.repeat = call.repeat
-	p := attempt{Run: r, action: &a, call: call, ownReceipt: ownReceipt}
+	p := attempt{Run: r, action: &a, call: call, ownReceipt: ownReceipt, step: r.stepOf(&a)}
 	o := p.through(ctx)
 	if !p.handedOver && a.Drop != nil {
 		a.Drop(o)
@@ -49,6 +49,8 @@ type attempt struct {
 	*Run
 	action     *Action
 	call       *receipt
+	step       *stepping // nil unless the action is the change of a job's step
+	permit     *policy.Grant
 	book       *policy.Rulebook
 	situation  policy.Situation
 	verdict    policy.Verdict
@@ -80,7 +82,10 @@ func (p *attempt) through(ctx context.Context) Outcome {
 			logFailure("read the standing approvals", p.g.reload(ctx))
 		}
 		p.book, p.situation = p.g.Rulebook(), p.Run.situation()
-		p.verdict = p.book.Judge(p.situation, facts)
+		p.applyPermit(&facts)
+		if p.verdict = p.book.Judge(p.situation, facts); p.verdict.Grant != facts.Permit {
+			p.permit = nil
+		}
 		if p.action.NoCard && !p.options.DryRun && (p.verdict.Ruling == policy.Ask || p.verdict.Ruling == policy.Skip) {
 			return Outcome{Status: Held, Text: "Held for approval: " + sentence(p.g.redact(p.verdict.Reason))}
 		}
@@ -112,6 +117,9 @@ func (p *attempt) report(facts policy.Facts) {
 
 // obey gives an error if the verdict could not be recorded, in which case nothing has run.
 func (p *attempt) obey(ctx context.Context) (Outcome, error) {
+	if o, handled, err := p.obeyStep(ctx); handled {
+		return o, err
+	}
 	a, v := p.action, p.verdict
 	switch {
 	case p.onlyReads():
@@ -209,6 +217,9 @@ func (p *attempt) allow(ctx context.Context) (Outcome, error) {
 	if err := g.log.Commit(ctx, func(tx *sql.Tx) error { return stillCurrent(ctx, tx, p.book) }, entry); err != nil {
 		return Outcome{}, err
 	}
+	if err := p.noteAllowed(); err != nil {
+		return Outcome{}, err
+	}
 	if p.verdict.Grant != "" {
 		g.usage.use(p.verdict.Grant, g.now())
 	}
@@ -226,7 +237,9 @@ func (p *attempt) allow(ctx context.Context) (Outcome, error) {
 
 func (p *attempt) perform(ctx context.Context, id string) Outcome {
 	p.handedOver = true
-	return carryOut(ctx, p.action, Approval{ID: id, Parts: partIDs(p.action.View.Parts)})
+	approval := Approval{ID: id, Parts: partIDs(p.action.View.Parts)}
+	p.usePermit(&approval)
+	return carryOut(ctx, p.action, approval)
 }
 
 // carryOut is the only caller of Action.Run.

@@ -97,6 +97,9 @@ func (pr *press) store(ctx context.Context, tx *sql.Tx, grants granting) error {
 }
 
 func (r *Run) noteApproval(ctx context.Context, c *cards.Record, choice Choice) {
+	if isChange(c.Kind, c.Effect) && !c.Background {
+		r.step.Load().noteCardRuns(c.Kind)
+	}
 	r.mu.Lock()
 	r.approved[c.ID] = cmp.Or(c.Needs, Member)
 	r.mu.Unlock()
@@ -153,7 +156,7 @@ func (g *Guard) conclude(c *cards.Record, t *awaited, m cards.Move, done func())
 func (pr *press) run(ctx context.Context) Outcome {
 	c := pr.card
 	accepted, notes := pr.acceptedParts()
-	o := carryOut(ctx, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted, Waited: true})
+	o := carryOut(ctx, pr.action, Approval{ID: c.ID, Card: c.ID, Choice: pr.Choice, Parts: accepted, Waited: !pr.inside})
 	for _, note := range slices.Concat(c.Edited, notes) {
 		o = o.With(note)
 	}

@@ -24,8 +24,7 @@ func (p *attempt) ask(ctx context.Context) (Outcome, error) {
 		p.g.Redefined(ctx, Tool{Connection: a.Connection, Name: a.Tool, Version: a.Version})
 	}
 	file := p.hold
-	goesOn := p.verdict.Row == policy.RowOther && p.book.GoesOnAlone(p.situation)
-	if p.canOutliveRun() && (p.options.Unattended != "" && !goesOn || p.verdict.Row == policy.RowDemanded || p.hasDuplicate(ctx)) {
+	if p.canOutliveRun() && (p.options.Unattended != "" && !p.goesOnAlone() || p.verdict.Ruling == policy.Skip || p.verdict.Row == policy.RowDemanded || p.hasDuplicate(ctx)) {
 		file = p.leave
 	}
 	o, err := file(ctx)
@@ -35,6 +34,11 @@ func (p *attempt) ask(ctx context.Context) (Outcome, error) {
 		return Refusal("%v.", refused), nil
 	}
 	return o, err
+}
+
+// goesOnAlone reports whether the action runs anyway if nobody answers.
+func (p *attempt) goesOnAlone() bool {
+	return p.verdict.Row == policy.RowOther && p.book.GoesOnAlone(p.situation)
 }
 
 // canOutliveRun reports whether the action can be built again from what may be stored of it.
@@ -70,6 +74,10 @@ func (r *Run) unattendedWait() time.Duration {
 	if r.options.Unattended == policy.UnattendedPark {
 		wait = parkWait
 	}
+	return r.beforeDeadline(wait)
+}
+
+func (r *Run) beforeDeadline(wait time.Duration) time.Duration {
 	if !r.options.Deadline.IsZero() {
 		wait = min(wait, time.Until(r.options.Deadline)-time.Second) // time to report the skip
 	}
@@ -81,7 +89,7 @@ func (g *Guard) newRecord(like Card, lifetime time.Duration) *cards.Record {
 	now := g.now().Truncate(time.Millisecond)
 	return &cards.Record{Terms: cards.Terms{Card: Card{
 		ID: ident.New("card"), State: StatePending, Created: now, Expires: now.Add(lifetime),
-		Run: like.Run, Room: like.Room, Door: like.Door, Person: like.Person, Job: like.Job, Durable: like.Durable,
+		Run: like.Run, Room: like.Room, Door: like.Door, Person: like.Person, Job: like.Job, Durable: like.Durable, Row: like.Row,
 	}}}
 }
 
@@ -89,6 +97,9 @@ func (p *attempt) newCard(durable bool, lifetime time.Duration) (*cards.Record, 
 	o := &p.options
 	c := p.g.newRecord(Card{Run: p.id, Room: o.Room, Door: o.Door, Person: o.Person, Job: o.Job, Durable: durable}, lifetime)
 	c.Receipt, c.Edited, c.HasPicture = p.call.id, p.edited, len(p.action.View.Picture) > 0
+	if p.step != nil {
+		c.Row = p.step.Row
+	}
 	if !durable {
 		c.Daemon = p.g.daemon
 	}
@@ -109,7 +120,7 @@ func (p *attempt) hold(ctx context.Context) (Outcome, error) {
 }
 
 func (p *attempt) fileHeld(ctx context.Context) (*cards.Record, error) {
-	lifetime := p.lifetime(false)
+	lifetime := p.beforeDeadline(p.lifetime(false))
 	if p.options.Unattended != "" {
 		lifetime = min(lifetime, p.unattendedWait())
 	}
@@ -119,6 +130,9 @@ func (p *attempt) fileHeld(ctx context.Context) (*cards.Record, error) {
 	}
 	t := p.newAwaited(c.ID)
 	t.card, t.action, t.call, t.unhold = c, p.action, p.call, p.g.hold(c.ID)
+	if p.step != nil {
+		t.filedBy = p
+	}
 	t.fromPage, t.uncalled = c.Kind == KindRequest || c.Background, c.Background
 	if err := t.open(lifetime, func() error { return p.insert(ctx, c, "") }); err != nil {
 		return nil, err
@@ -160,6 +174,9 @@ func (p *attempt) keep(ctx context.Context) (*cards.Record, error) {
 		return nil, refusal{fmt.Errorf("too many cards wait for a person (the limit is %d from one run and %d in all): some must be answered first", maxDurablePerRun, maxDurable)}
 	}
 	key, err := p.callKey(p.action.Call)
+	if c.Deferred {
+		key = c.Digest // no call collects it
+	}
 	if err == nil {
 		err = p.insert(ctx, c, numbered(key, p.action.repeat))
 	}
@@ -191,6 +208,9 @@ func (g *Guard) supersede(ctx context.Context, digest string) (running string, e
 }
 
 func (p *attempt) insert(ctx context.Context, c *cards.Record, callKey string) error {
+	if err := p.step.note(c.ID); err != nil {
+		return err
+	}
 	entry := p.entry("card.filed")
 	entry.Card, entry.Digest, entry.Data = c.ID, c.Digest, c.Raw
 	return p.g.cards.File(ctx, c, callKey, p.action.View.Picture, entry)

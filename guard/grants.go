@@ -14,6 +14,9 @@ import (
 
 // grantScope is the same for two grants of which the later replaces the earlier.
 func grantScope(gr policy.Grant) string {
+	if gr.Kind == policy.GrantPermit {
+		return hashOf(string(gr.Kind), gr.Room, gr.Job, gr.Step)
+	}
 	return hashOf(string(gr.Kind), gr.Room, gr.Connection, gr.Tool, gr.Account, gr.Site, gr.Asset, gr.Operation)
 }
 
@@ -104,7 +107,7 @@ func (g *Guard) endGrant(ctx context.Context, grant policy.Grant, event, actor s
 func (g *Guard) Redefined(ctx context.Context, tools ...Tool) {
 	for _, tool := range tools {
 		for _, grant := range g.Rulebook().Stored().Grants {
-			if grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version != tool.Version {
+			if grant.Kind != policy.GrantPermit && grant.Connection == tool.Connection && grant.Tool == tool.Name && grant.Version != tool.Version {
 				logFailure("end a standing approval", g.endGrant(ctx, grant, "grant.outdated", actorBelay))
 			}
 		}

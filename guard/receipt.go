@@ -201,9 +201,9 @@ func (rec *receipt) store() {
 	r.g.recorder.Record(stored)
 }
 
-// needsAttention is true for work left undone for want of a person, and for a change that went wrong.
+// needsAttention is true for work left undone for want of a person and with no card, and for a change that went wrong.
 func needsAttention(o Outcome, change bool) bool {
-	return o.Status == Unknown || o.Status == Skipped || o.Status == Expired || o.Status == Failed && change
+	return o.Status == Unknown || o.Status == Skipped && o.Card == "" || o.Status == Expired || o.Status == Failed && change
 }
 
 // amendReceipt gives a card's outcome to the receipt of a call whose run may be long over.

@@ -55,6 +55,7 @@ type Run struct {
 	id      string
 	options RunOptions
 	started time.Time
+	step    atomic.Pointer[stepping]
 	policy  policy.Named // as it was at the start
 
 	ending      context.Context // ends when the run takes no more calls
@@ -80,6 +81,8 @@ type Run struct {
 	ended       []*awaited        // the latest few
 	approved    map[string]Role   // by card: the role that it demanded
 	joins       map[string]string // by call: its uncollected card
+	permitted   map[string]bool   // by Approval.ID
+	permitUses  map[string]int
 	lastCall    string
 	activeCalls map[string]*activeCall
 	repeats     map[string]int // by call, if the run never retries
@@ -90,7 +93,8 @@ type Run struct {
 func (g *Guard) newRun(id string, o RunOptions) *Run {
 	r := &Run{
 		g: g, id: id, options: o, started: g.now(), policy: g.Rulebook().PolicyOf(o.Room),
-		awaiting: map[string]*awaited{}, approved: map[string]Role{}, joins: map[string]string{},
+		awaiting: map[string]*awaited{}, approved: map[string]Role{}, permitted: map[string]bool{}, permitUses: map[string]int{},
+		joins:       map[string]string{},
 		activeCalls: map[string]*activeCall{}, repeats: map[string]int{}, blocked: map[string]bool{},
 		amounts: map[string]money.Sum{}, unanswered: map[string]*receipt{},
 	}

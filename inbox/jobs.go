@@ -1,7 +1,10 @@
 package inbox
 
 import (
+	"cmp"
 	"errors"
+	"slices"
+	"strconv"
 
 	"belay/credentials"
 	"belay/guard"
@@ -55,8 +58,8 @@ func (s *Server) jobRoutes() {
 	api(s, guard.Member, "GET /api/job-runs/{id}", "Get one run of a job", func(r *request, _ none) (jobs.Run, error) {
 		return s.Jobs.Run(r.Context(), r.PathValue("id"))
 	})
-	api(s, guard.Member, "POST /api/jobs/{name}/run", "Queue a run of a job", func(r *request, _ none) (queuedReply, error) {
-		id, added, err := s.Jobs.RunNow(r.Context(), r.Person.Name, r.PathValue("name"))
+	api(s, guard.Member, "POST /api/jobs/{name}/run", "Queue an attended run of a job", func(r *request, _ none) (queuedReply, error) {
+		id, added, err := s.Jobs.RunNow(r.Context(), r.Person.Name, r.PathValue("name"), true)
 		return queuedReply{id, added}, err
 	})
 	api(s, guard.Member, "POST /api/jobs/{name}/stop", "Stop a job's run", func(r *request, _ none) (none, error) {
@@ -68,9 +71,8 @@ func (s *Server) jobRoutes() {
 	api(s, guard.Member, "POST /api/jobs/{name}/resume", "Resume a job's schedule", func(r *request, _ none) (none, error) {
 		return none{}, s.Jobs.SetPaused(r.Context(), r.Person.Name, r.PathValue("name"), false)
 	})
-	api(s, guard.Lead, "POST /api/jobs/{name}/forget", "Make a job's loops take every row as new", func(r *request, _ none) (none, error) {
-		return none{}, s.Jobs.Forget(r.Context(), r.Person.Name, r.PathValue("name"))
-	})
+	s.jobRowRoutes()
+	s.reviewRoutes()
 	s.jobSettingRoutes()
 }
 
@@ -117,9 +119,15 @@ func (s *Server) jobsPage(r *request) (view, error) {
 }
 
 func (s *Server) jobPage(r *request) (view, error) {
-	job, err := s.getJob(r, historyQuery{r.URL.Query().Get("after")})
+	query := r.URL.Query()
+	skip, _ := strconv.Atoi(query.Get("rows"))
+	job, err := s.getJob(r, historyQuery{query.Get("after")})
+	rows, rowsErr := s.getRows(r, rowsQuery{skip})
+	notices, noticesErr := s.Jobs.Notices(r.Context())
 	return view{Title: job.Name, Live: true, Data: struct {
 		jobReply
-		Older string
-	}{job, r.linkAfter(job.Next)}}, err
+		Older   string
+		Rows    rowsReply
+		Notices []jobs.Notice
+	}{job, r.linkAfter(job.Next), rows, slices.DeleteFunc(notices, func(n jobs.Notice) bool { return n.Job != job.Name })}}, cmp.Or(err, rowsErr, noticesErr)
 }

@@ -13,10 +13,8 @@ import (
 	"belay/jobs/prompt"
 )
 
-// An execution is the steps.Caller of its job, and the run that a model works in.
-
-// Call uses a tool, and waits for a person as long as the job may.
-func (e *execution) Call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
+// call uses a tool, and waits for a person as long as the job may.
+func (e *execution) call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
 	e.calls++
 	e.doing.Store(new(fmt.Sprintf("Step %d: %s", e.calls, tool)))
 	return e.withLiveCard(e.run.Call(ctx, tool, args))
@@ -24,35 +22,19 @@ func (e *execution) Call(ctx context.Context, tool string, args json.RawMessage)
 
 // withLiveCard lets an outcome that did not run name a card only if that card outlives the run.
 func (e *execution) withLiveCard(outcome guard.Outcome) guard.Outcome {
-	if (outcome.Status == guard.Skipped || outcome.Status == guard.Refused) && !e.outlivesRun(outcome.Card) {
+	if (outcome.Status == guard.Skipped || outcome.Status == guard.Refused) && !e.s.outlivesRun(context.WithoutCancel(e.ctx), outcome.Card) {
 		outcome.Card = ""
 	}
 	return outcome
 }
 
 // outlivesRun takes a card that cannot be read for one that does, so that its change is not offered twice.
-func (e *execution) outlivesRun(cardID string) bool {
+func (s *Scheduler) outlivesRun(ctx context.Context, cardID string) bool {
 	if cardID == "" {
 		return false
 	}
-	card, err := e.s.Guard.Card(context.WithoutCancel(e.ctx), cardID)
+	card, err := s.Guard.Card(ctx, cardID)
 	return err != nil || card.Durable
-}
-
-// Approve files a card that no policy or standing approval answers.
-func (e *execution) Approve(ctx context.Context, question string) guard.Outcome {
-	args, _ := json.Marshal(map[string]string{"question": question}) // cannot fail
-	run, call := e.run.Guard(), guard.Call{Connection: guard.OwnConnection, Tool: "approve", Args: args}
-	return e.withLiveCard(run.Call(ctx, call, func(ctx context.Context) guard.Outcome {
-		return run.Do(ctx, guard.Action{
-			Call: call, Kind: guard.KindCheckpoint, Effect: guard.Checkpoint, AlwaysAsks: "the job pauses here for a person", Data: call.Args,
-			View: guard.View{
-				Title: fmt.Sprintf("Let the job “%s” go on?", e.record.Job), Approve: "Go on", Decline: "Don’t go on",
-				Detail: "Its later steps still ask where they would have.", Fields: []guard.Field{{Label: "It asks", Value: question}},
-			},
-			Run: func(context.Context, guard.Approval) guard.Outcome { return guard.Success("Approved.") },
-		})
-	}))
 }
 
 // Save makes a new file in the workspace.
@@ -75,11 +57,6 @@ func (e *execution) Save(name string, content []byte) (string, error) {
 	return name, nil
 }
 
-// LeftOut puts a step that did not run in the log.
-func (e *execution) LeftOut(step, why string) {
-	e.note(recording.Receipt{Tool: step, Status: "not run", Text: why})
-}
-
 func (e *execution) runPrompt(ctx context.Context) (string, error) {
 	key, err := e.s.useSecret(ctx, e.plan.modelKey, e.record.Recording)
 	if err != nil {
@@ -88,7 +65,7 @@ func (e *execution) runPrompt(ctx context.Context) (string, error) {
 	return e.plan.model.Run(ctx, prompt.Task{
 		Prompt: e.plan.Prompt, Now: e.localTime(), Key: key, Route: e.s.Route, Tools: e.run.Tools(), MaxSteps: e.plan.MaxSteps, MaxTokens: e.plan.MaxTokens,
 		Call: func(ctx context.Context, tool string, args json.RawMessage) guard.Outcome {
-			outcome := e.Call(ctx, tool, args)
+			outcome := e.call(ctx, tool, args)
 			e.tally.Count(outcome) // a failed call is the model's to deal with
 			return outcome
 		},

@@ -31,35 +31,35 @@ func (e *execution) conclude(words string, err error) (State, string) {
 		state, words = e.cutOff(cause)
 	case err != nil:
 		state, words = Failed, "Failed: "+err.Error()
-	case t.Skipped > 0:
+	case t.Skipped+t.RowsUnknown > 0:
 		state = Skipped
 	case t.Rejected > 0:
 		state = Rejected
 	}
 	words = plain.Clip(e.s.Vault.Redact(words), maxSummary)
-	account := describe(t) + e.notDone()
+	account := describe(t)
+	if t.Skipped-t.Waiting+t.Rejected > 0 {
+		for _, line := range e.s.notDone(context.WithoutCancel(e.ctx), e.record.Recording, 3, true) {
+			account += "\nNot done: " + line
+		}
+	}
 	if err != nil {
 		return state, strings.TrimSpace(words + "\n" + account)
 	}
 	return state, strings.TrimSpace(account + "\n" + words)
 }
 
-// notDone names, a line each, the first few actions that a person refused or was not there for.
-func (e *execution) notDone() (lines string) {
-	const most = 3
-	left := min(most, e.tally.Skipped-e.tally.Waiting+e.tally.Rejected)
-	if left == 0 {
-		return ""
-	}
-	recorded, _ := e.s.Recorder.Steps(context.WithoutCancel(e.ctx), e.record.Recording) // the counts stand without them
+// notDone names the first actions of a run that were skipped and left no card, and perhaps those that a person refused.
+func (s *Scheduler) notDone(ctx context.Context, recording string, most int, rejectedToo bool) (lines []string) {
+	recorded, _ := s.Recorder.Steps(ctx, recording) // the counts stand without them
 	for _, step := range recorded {
 		asked, found := guard.ParseTrace(step.Actions).Asked()
-		if left == 0 || !found || asked.Facts.Background || step.Status == guard.Done.String() {
+		if len(lines) == most || !found || asked.Facts.Background {
 			continue
 		}
-		if step.Status == guard.Rejected.String() || !e.outlivesRun(step.Card) {
-			lines += fmt.Sprintf("\nNot done: %s (%s).", plain.Clip(asked.Facts.Title, 200), asked.Verdict.Reason)
-			left--
+		skipped := step.Status == guard.Skipped.String() || step.Status == guard.Expired.String()
+		if skipped && !s.outlivesRun(ctx, step.Card) || rejectedToo && step.Status == guard.Rejected.String() {
+			lines = append(lines, fmt.Sprintf("%s (%s).", plain.Clip(asked.Facts.Title, 200), asked.Verdict.Reason))
 		}
 	}
 	return lines
@@ -76,24 +76,35 @@ func (e *execution) cutOff(cause error) (State, string) {
 	case errors.Is(cause, context.DeadlineExceeded):
 		return Failed, fmt.Sprintf("Failed: it reached its time limit of %s. Raise \"timeout\" if it needs longer.", e.plan.Timeout)
 	}
+	if e.record.Follows != "" {
+		return Interrupted, fmt.Sprintf("Interrupted: %v. The next start goes on with what is approved.", cause)
+	}
 	return Interrupted, fmt.Sprintf("Interrupted: %v. It is not run again.", cause)
 }
 
 func describe(t steps.Tally) string {
-	var parts []string
-	for _, part := range []struct {
-		count int
-		words string
-	}{
+	return strings.TrimSpace(counted("Steps", []count{
 		{t.Done, "done"}, {t.Simulated, "simulated"}, {t.Waiting, "left in the inbox for approval"},
 		{t.Skipped - t.Waiting, "skipped for want of a person"}, {t.Rejected, "rejected"}, {t.LeftOut, "not run because of that"},
-	} {
-		if part.count > 0 {
-			parts = append(parts, fmt.Sprint(part.count, " ", part.words))
+	}) + "\n" + counted("Rows left out", []count{
+		{t.RowsThrough, "already through"}, {t.RowsWaiting, "waiting in the inbox"}, {t.RowsUnknown, "with an unknown outcome that a person must check"},
+	}))
+}
+
+type count struct {
+	number int
+	words  string
+}
+
+func counted(what string, counts []count) string {
+	var parts []string
+	for _, c := range counts {
+		if c.number > 0 {
+			parts = append(parts, fmt.Sprint(c.number, " ", c.words))
 		}
 	}
 	if parts == nil {
 		return ""
 	}
-	return "Steps: " + strings.Join(parts, ", ") + "."
+	return what + ": " + strings.Join(parts, ", ") + "."
 }

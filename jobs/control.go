@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -86,12 +87,12 @@ func (s *Scheduler) Job(ctx context.Context, name string) (Job, error) {
 }
 
 // RunNow queues a run, paused or not. If the job has one under way, it returns that one's id instead.
-func (s *Scheduler) RunNow(ctx context.Context, actor, name string) (id string, added bool, err error) {
+func (s *Scheduler) RunNow(ctx context.Context, actor, name string, attended bool) (id string, added bool, err error) {
 	if _, err := jobNamed(s.Guard.Config(), name); err != nil {
 		return "", false, err
 	}
 	if err := s.DB.Write(ctx, func(tx *sql.Tx) (err error) {
-		id, added, err = s.enqueue(ctx, tx, name, actor)
+		id, added, err = s.enqueue(ctx, tx, name, actor, attended)
 		return err
 	}); err != nil || !added {
 		return id, false, err
@@ -169,7 +170,13 @@ func (s *Scheduler) Stop(ctx context.Context, actor, name string) error {
 	run := runs[0]
 	if run.State == Queued {
 		run.State, run.Summary = Stopped, "Stopped by "+actor+" before it started."
-		if err := s.finish(ctx, run, actor); err != nil {
+		if run.Follows != "" { // or it would be queued again
+			e := &execution{s: s, record: run}
+			if e.pressed, err = e.pressedCards(ctx); err == nil {
+				_, err = e.endFollowUp(ctx, run.Summary)
+			}
+		}
+		if err := cmp.Or(err, s.finish(ctx, run, actor)); err != nil {
 			return err
 		}
 	}
@@ -184,15 +191,4 @@ func (s *Scheduler) Stop(ctx context.Context, actor, name string) error {
 		return nil
 	}
 	return err
-}
-
-// Forget makes a job's loops take every row as new again.
-func (s *Scheduler) Forget(ctx context.Context, actor, name string) error {
-	if _, err := jobNamed(s.Guard.Config(), name); err != nil {
-		return err
-	}
-	return s.Log.Commit(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM job_rows_done WHERE job = $1`, name)
-		return err
-	}, audit.Entry{Event: "job.rows-forgotten", Actor: actor, Subject: name})
 }

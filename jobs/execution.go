@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,13 +35,15 @@ type execution struct {
 	yield   func()
 
 	// For the goroutine that carries it out.
-	record Run
-	plan   *plan
-	run    *agent.Run
-	tally  steps.Tally
-	calls  int
+	record  Run
+	plan    *plan
+	run     *agent.Run
+	tally   steps.Tally
+	calls   int
+	pressed []string // the approved cards that a follow-up began with
 
-	doing atomic.Pointer[string] // for whoever follows the run
+	doing         atomic.Pointer[string] // for whoever follows the run
+	waitsForCards atomic.Bool            // or else it leaves those that can outlive it
 
 	mu    sync.Mutex
 	waits int // calls that wait for a person
@@ -79,11 +82,11 @@ func (e *execution) markRunning() (err error) {
 	if e.record, err = s.Run(s.ctx, e.id); err != nil {
 		return err
 	}
-	e.record.daemon = s.Guard.Daemon()
+	e.record.daemon, e.record.Started = s.Guard.Daemon(), s.Now()
 	ctx := context.WithoutCancel(s.ctx) // a commit that is cut short may have been stored all the same
 	return s.Log.Commit(ctx, func(tx *sql.Tx) error {
 		return store.ChangeOne(ctx, tx, `UPDATE job_runs SET state = $1, started = $2, daemon = $3 WHERE id = $4 AND state = $5`,
-			Running, s.Now().UnixMilli(), e.record.daemon, e.id, Queued)
+			Running, e.record.Started.UnixMilli(), e.record.daemon, e.id, Queued)
 	}, e.record.entry("job.started", e.record.Cause))
 }
 
@@ -102,6 +105,8 @@ func (e *execution) forget() {
 func (e *execution) carryOut() {
 	words, err := e.work()
 	e.record.State, e.record.Summary = e.conclude(words, err)
+	e.record.skipped = e.tally.Skipped - e.tally.Waiting
+	e.leaveCards()
 	if e.run != nil {
 		e.run.Guard().Close(string(e.record.State)) // from here on it can do nothing, though its browser takes a moment to go
 	}
@@ -133,8 +138,9 @@ func (e *execution) work() (words string, err error) {
 	if e.plan, err = e.s.planOf(e.record.Job); err != nil {
 		return "", err
 	}
+	e.waitsForCards.Store(e.mayWait() && e.record.Follows == "") // whoever pressed may have left, and one new card must not hold up the other rows
 	e.run, err = e.s.Start(e.ctx, guard.RunOptions{
-		Door: "job", Job: e.record.Job, Room: e.plan.Room.Text, Unattended: e.plan.Unattended,
+		Door: "job", Job: e.record.Job, Room: e.plan.Room.Text, Unattended: e.unattended(),
 		Deadline: time.Now().Add(e.plan.Timeout), OnWait: e.park, OnHelp: e.reportHelp, NeverRetries: e.plan.program != nil,
 	})
 	if err != nil {
@@ -152,11 +158,7 @@ func (e *execution) work() (words string, err error) {
 	})()
 	switch ctx := guarded.Context(); {
 	case e.plan.program != nil:
-		if err := e.s.settleRows(ctx); err != nil {
-			return "", err
-		}
-		e.tally, err = e.plan.program.Run(ctx, e, e.localTime().Format(time.DateOnly))
-		return "", err
+		return "", e.runSteps(ctx)
 	case len(e.plan.Command) > 0:
 		return e.runCommand(ctx)
 	default:
@@ -230,10 +232,13 @@ func (e *execution) note(receipt recording.Receipt) {
 func (s *Scheduler) finish(ctx context.Context, run Run, actor string) error {
 	now, entry := s.Now(), run.entry("job."+string(run.State), actor)
 	run.Summary = store.Text(s.Vault.Redact(run.Summary))
+	left := s.leftBy(ctx, run)
 	err := s.Log.Commit(ctx, func(tx *sql.Tx) error {
-		err := store.ChangeOne(ctx, tx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3, input_tokens = $4, output_tokens = $5, cost = $6
+		err := store.ChangeOne(ctx, tx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3, input_tokens = $4, output_tokens = $5, cost = $6,
+			skipped = $9, went_on = $10, cards = $11
 			WHERE id = $7 AND ended = 0 AND daemon = $8`,
-			run.State, now.UnixMilli(), run.Summary, run.Usage.InputTokens, run.Usage.OutputTokens, run.Usage.Cost.String(), run.ID, run.daemon)
+			run.State, now.UnixMilli(), run.Summary, run.Usage.InputTokens, run.Usage.OutputTokens, run.Usage.Cost.String(), run.ID, run.daemon,
+			run.skipped, flag(run.State == Skipped), strings.Join(left, " "))
 		if err != nil {
 			return err
 		}
@@ -245,6 +250,9 @@ func (s *Scheduler) finish(ctx context.Context, run Run, actor string) error {
 	if err == nil && (run.State == Failed || run.State == Interrupted) {
 		s.reportFailure(run)
 	}
+	if err == nil && (len(left) > 0 || run.skipped > 0) && run.State != Stopped {
+		s.reportReady(ctx, run)
+	}
 	s.Guard.Changed()
 	return err
 }
@@ -253,6 +261,9 @@ func (s *Scheduler) finish(ctx context.Context, run Run, actor string) error {
 func (s *Scheduler) trimHistory(ctx context.Context, tx *sql.Tx, job string, now time.Time) error {
 	_, err := tx.ExecContext(ctx, `DELETE FROM job_runs WHERE id IN (SELECT id FROM job_runs
 		WHERE job = $1 AND id < (SELECT id FROM job_runs WHERE job = $1 ORDER BY id DESC LIMIT 1 OFFSET 99) ORDER BY id LIMIT 10)
-		AND ended BETWEEN 1 AND $2`, job, now.Add(-s.Guard.Config().Records.RecordingAge).UnixMilli())
+		AND ended BETWEEN 1 AND $2 AND cards = ''`, job, now.Add(-s.Guard.Config().Records.RecordingAge).UnixMilli())
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `DELETE FROM job_rows WHERE job = $1 AND lasts = 0 AND run < (SELECT MIN(id) FROM job_runs WHERE job = $1)`, job)
+	}
 	return err
 }

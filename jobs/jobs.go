@@ -1,6 +1,6 @@
 // Package jobs starts runs by itself, on schedules and on demand, and tells people what needs them.
 // A job is an agent like any other: all that it does goes through the agent's door. It never decides
-// a card, never starts a run twice, and never takes up a run that was cut off.
+// a card, never starts a run twice, and never repeats a change to get to another.
 package jobs
 
 import (
@@ -21,8 +21,6 @@ import (
 const (
 	tendEvery   = time.Second
 	repairEvery = 5 * time.Second
-	// settleEvery reads how a row's card ended before the card is deleted for its age.
-	settleEvery = time.Hour
 )
 
 // Options are the parts of belay that jobs use, beside those that the door has.
@@ -48,6 +46,10 @@ type Scheduler struct {
 	slots     slots
 	notices   chan notice
 
+	answering sync.Mutex // held while cards are answered together, or followed up
+	permitsMu sync.Mutex
+	permitsOf *config.Config
+
 	mu   sync.Mutex
 	live map[string]*execution // by the id of the job's run
 }
@@ -64,6 +66,7 @@ func New(o Options) *Scheduler {
 	s.slots.free = sync.NewCond(&s.slots.mu)
 	s.workers.Go(s.tend)
 	s.workers.Go(s.queueNotices)
+	s.workers.Go(s.followAnswers)
 	return s
 }
 
@@ -79,15 +82,12 @@ func (s *Scheduler) Close() {
 func (s *Scheduler) tend() {
 	changed, unsubscribe := s.Guard.Subscribe()
 	defer unsubscribe()
-	var repaired, settled time.Time
+	var repaired time.Time
 	for failing := false; ; {
 		cfg := s.Guard.Config()
-		err := s.startDue(cfg)
+		err := errors.Join(s.startDue(cfg), s.followPermits(cfg))
 		if time.Since(repaired) >= repairEvery {
 			err, repaired = errors.Join(err, s.repair(cfg)), time.Now()
-		}
-		if hasWork(cfg) && time.Since(settled) >= settleEvery {
-			err, settled = errors.Join(err, s.settleRows(s.ctx)), time.Now()
 		}
 		if err = errors.Join(err, s.obeyOtherDaemons()); err != nil && !failing && s.ctx.Err() == nil {
 			slog.Error("jobs cannot be scheduled; trying again", "error", err)

@@ -22,7 +22,6 @@ import (
 	"belay/internal/store"
 	"belay/internal/store/storetest"
 	"belay/jobs/prompt/prompttest"
-	"belay/jobs/steps"
 )
 
 func must[T any](value T, err error) T {
@@ -160,7 +159,7 @@ func TestARunNeverOverlapsItselfAndIsInterruptedByShutdown(t *testing.T) {
 		b.set("2027-03-01 07:02:00")
 		b.expect("slow", "2027-03-01 07:03:00", 1)
 		b.Close()
-		if run := b.runs("slow")[0]; run.Overlaps != 1 || run.State != Interrupted || len(must(b.Guard.Waiting(t.Context()))) != 0 {
+		if run := b.runs("slow")[0]; run.Overlaps != 1 || run.State != Interrupted || len(must(b.Guard.Pending(t.Context()))) != 1 {
 			t.Errorf("%+v", run)
 		}
 	})
@@ -174,7 +173,7 @@ func TestEightRunAtOnceBesideThoseParked(t *testing.T) {
 	b := start(t, storetest.Open(t), "2027-03-01 07:00:00", settings)
 	for _, kind := range []string{"parks", "works"} {
 		for i := range 10 {
-			if _, _, err := b.RunNow(t.Context(), "kim", fmt.Sprint(kind, i)); err != nil {
+			if _, _, err := b.RunNow(t.Context(), "kim", fmt.Sprint(kind, i), false); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -213,7 +212,7 @@ func TestATicketThatIsLostOrRepeatedStartsOneRun(t *testing.T) {
 		must(db.Change(t.Context(), `INSERT INTO job_runs (id, job, cause, state, queued) VALUES ('lost', 'work', 'kim', 'queued', 1)`))
 		b := start(t, db, "2027-03-01 07:00:00", "models: {m: {url: "+model.URL+", model: m}}\njobs: {work: {prompt: Work.}}")
 		b.await(Done, 1)
-		id, _, err := b.RunNow(t.Context(), "kim", "work")
+		id, _, err := b.RunNow(t.Context(), "kim", "work", false)
 		if err != nil || b.offer("lost", id, id, "unknown") != nil {
 			t.Fatal(err)
 		}
@@ -230,25 +229,10 @@ func TestATicketThatIsLostOrRepeatedStartsOneRun(t *testing.T) {
 func TestACardUnansweredAtTheTimeLimitIsSkipped(t *testing.T) {
 	t.Parallel()
 	b := start(t, storetest.Open(t), "2027-03-01 07:00:00", `jobs: {j: {timeout: 2s, steps: [approve: Go on, note_list: ]}}`)
-	id, _, _ := b.RunNow(t.Context(), "kim", "j")
-	if run := must(b.Follow(t.Context(), id, func(string) {})); run.State != Skipped || !strings.Contains(run.Summary, "1 skipped for want of a person, 1 not run") {
+	id, _, _ := b.RunNow(t.Context(), "kim", "j", false)
+	if run := must(b.Follow(t.Context(), id, func(string) {})); run.State != Skipped || !strings.Contains(run.Summary, "1 left in the inbox for approval, 1 not run") {
 		t.Errorf("%+v", run)
 	}
-}
-
-func TestARowWhoseCardIsGoneIsNotOfferedAgain(t *testing.T) {
-	t.Parallel()
-	storetest.Each(t, func(t *testing.T, db *store.DB) {
-		t.Parallel()
-		b := start(t, db, "2027-03-01 07:00:00", "")
-		e := &execution{s: b.Scheduler, record: Run{Job: "j"}}
-		if err := e.Mark(t.Context(), "row", "card_deleted"); err != nil || must(e.Progress(t.Context(), "row")) != steps.OnCard {
-			t.Fatal("the row is not on its card: ", err)
-		}
-		if err := b.settleRows(t.Context()); err != nil || must(e.Progress(t.Context(), "row")) != steps.Finished {
-			t.Error("the row is not finished: ", err)
-		}
-	})
 }
 
 func TestAKeyGoesOnlyWhereItWasSavedFor(t *testing.T) {

@@ -44,7 +44,34 @@ func (notice) InsertOpts() river.InsertOpts {
 }
 
 // reportCard tells the receivers of a new card, of one whose outcome is unknown, and of how that turned out.
+// What a job's run leaves and does not wait for is told together, at its end.
 func (s *Scheduler) reportCard(card guard.Card) {
+	if card.Job != "" && card.Durable && card.State == guard.StatePending {
+		runs, _ := selectRuns(s.ctx, s.DB, `run = $1`, card.Run) // in doubt, people are told
+		if card.Deferred || len(runs) > 0 && (runs[0].Active() || !card.Created.After(runs[0].Ended)) && !s.waitsFor(runs[0].ID) {
+			return
+		}
+	}
+	s.announceCard(card)
+}
+
+func (s *Scheduler) waitsFor(runID string) bool {
+	e := s.execution(runID)
+	return e != nil && e.waitsForCards.Load()
+}
+
+// reportReady tells the receivers, in one message, of all that a run has left for a person.
+func (s *Scheduler) reportReady(ctx context.Context, run Run) {
+	waiting, _ := s.waiting(ctx) // the link is right without them
+	cfg := s.Guard.Config()
+	if len(waiting[run.Job])+run.skipped > 0 {
+		s.announce(notify.Card, notify.Message{
+			Type: "job.ready", Text: headline(run.Job, waiting[run.Job], run.skipped), Link: cfg.InboxURL() + run.Link(), Job: run.Job, Room: cfg.Jobs[run.Job].Room.Text,
+		}, "")
+	}
+}
+
+func (s *Scheduler) announceCard(card guard.Card) {
 	m := notify.Message{Type: "card.waiting", Text: "A card waits for your decision", Link: s.Guard.Link(card.ID), Job: card.Job, Room: card.Room}
 	waiting := card.ID
 	switch card.State {

@@ -76,12 +76,11 @@ func (s *Scheduler) executions() []*execution {
 	return slices.Collect(maps.Values(s.live))
 }
 
-// Abandon ends the runs in a restored backup, forgets its starts, and gives up the rows that waited
+// Abandon ends the runs in a restored backup, forgets its starts, and doubts the rows that waited
 // on its cards: all of them may have happened since.
 func Abandon(ctx context.Context, tx *sql.Tx, now time.Time) error {
 	_, runs := tx.ExecContext(ctx, `UPDATE job_runs SET state = $1, ended = $2, summary = $3 WHERE ended = 0`,
 		Interrupted, now.UnixMilli(), "A backup from before this run's end was restored.")
 	_, starts := tx.ExecContext(ctx, `UPDATE job_schedules SET spec = '', next = 0`)
-	_, rows := tx.ExecContext(ctx, markForGood+`card <> '' ON CONFLICT DO NOTHING`)
-	return cmp.Or(runs, starts, rows)
+	return cmp.Or(runs, starts, doubtRows(ctx, tx))
 }

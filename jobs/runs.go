@@ -29,13 +29,15 @@ const (
 
 // Run is one start of a job.
 type Run struct {
-	ID      string    `json:"id"`
-	Job     string    `json:"job"`
-	Cause   string    `json:"cause"` // "schedule", or who asked for it
-	State   State     `json:"state"`
-	Queued  time.Time `json:"queued"`
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"ended,omitzero"`
+	ID       string    `json:"id"`
+	Job      string    `json:"job"`
+	Cause    string    `json:"cause"`              // "schedule", or who asked for it
+	Attended bool      `json:"attended,omitempty"` // a person started it, or pressed one of its cards
+	Follows  string    `json:"follows,omitempty"`  // the run whose answered cards it goes on with
+	State    State     `json:"state"`
+	Queued   time.Time `json:"queued"`
+	Started  time.Time `json:"started,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
 	// Recording is the id of the run in receipts, cards and the audit log.
 	Recording string `json:"recording,omitempty"`
 	// Overlaps counts the scheduled starts that were left out because this run was still going.
@@ -45,6 +47,9 @@ type Run struct {
 
 	daemon    int64
 	stoppedBy string
+	skipped   int    // steps that left no card
+	wentOn    bool   // it reached its end without some steps
+	cards     string // that it left, until they have ended
 }
 
 // Active reports whether the run has yet to end.
@@ -93,13 +98,14 @@ func (s *Scheduler) History(ctx context.Context, job, after string) (runs []Run,
 	return runs, "", err
 }
 
-const runColumns = `id, job, cause, state, queued, started, ended, daemon, run, stopped_by, overlaps_left_out, summary, input_tokens, output_tokens, cost`
+const runColumns = `id, job, cause, state, queued, started, ended, daemon, run, stopped_by, overlaps_left_out, summary, input_tokens, output_tokens, cost,
+	follows, attended, skipped, went_on, cards`
 
 func selectRuns(ctx context.Context, from store.Querier, condition string, args ...any) ([]Run, error) {
 	return store.Rows(ctx, from, func(rows *sql.Rows, r *Run) error {
 		var queued, started, ended int64
 		err := rows.Scan(&r.ID, &r.Job, &r.Cause, &r.State, &queued, &started, &ended, &r.daemon, &r.Recording, &r.stoppedBy,
-			&r.Overlaps, &r.Summary, &r.Usage.InputTokens, &r.Usage.OutputTokens, &r.Usage.Cost)
+			&r.Overlaps, &r.Summary, &r.Usage.InputTokens, &r.Usage.OutputTokens, &r.Usage.Cost, &r.Follows, &r.Attended, &r.skipped, &r.wentOn, &r.cards)
 		r.Queued, r.Started, r.Ended = store.Time(queued), store.Time(started), store.Time(ended)
 		return err
 	}, `SELECT `+runColumns+` FROM job_runs WHERE `+condition, args...)

@@ -126,7 +126,7 @@ func (s *Scheduler) advance(tx *sql.Tx, e *entry, job config.Job, now time.Time)
 	if err != nil || !due || e.pausedBy != "" {
 		return "", err
 	}
-	id, added, err := s.enqueue(s.ctx, tx, e.job, bySchedule)
+	id, added, err := s.enqueue(s.ctx, tx, e.job, bySchedule, false)
 	if !added {
 		id = ""
 	}
@@ -134,14 +134,14 @@ func (s *Scheduler) advance(tx *sql.Tx, e *entry, job config.Job, now time.Time)
 }
 
 // enqueue adds a run, unless the job has one that has not ended. It returns the id of either.
-func (s *Scheduler) enqueue(ctx context.Context, tx *sql.Tx, job, cause string) (id string, added bool, err error) {
+func (s *Scheduler) enqueue(ctx context.Context, tx *sql.Tx, job, cause string, attended bool) (id string, added bool, err error) {
 	fresh, leftOut := ident.New("job"), 0
 	if cause == bySchedule {
 		leftOut = 1
 	}
-	err = tx.QueryRowContext(ctx, `INSERT INTO job_runs (id, job, cause, state, queued) VALUES ($1, $2, $3, $4, $5)
+	err = tx.QueryRowContext(ctx, `INSERT INTO job_runs (id, job, cause, state, queued, attended) VALUES ($1, $2, $3, $4, $5, $7)
 		ON CONFLICT (job) WHERE ended = 0 DO UPDATE SET overlaps_left_out = job_runs.overlaps_left_out + $6 RETURNING id`,
-		fresh, job, cause, Queued, s.Now().UnixMilli(), leftOut).Scan(&id)
+		fresh, job, cause, Queued, s.Now().UnixMilli(), leftOut, flag(attended)).Scan(&id)
 	return id, id == fresh, err
 }
 

@@ -25,8 +25,7 @@ func jobsCommand() *cobra.Command {
 		steerJobCommand("pause", "Pause a job's schedule", "Paused %s."),
 		steerJobCommand("resume", "Resume a job's schedule", "Resumed %s."),
 		steerJobCommand("stop", "Stop a job's run", "Stopped %s."),
-		steerJobCommand("forget", "Make a job's once_per loops take every row as new", "%s will take every row as new."),
-		jobSecretCommand(), testNotificationCommand())
+		forgetRowsCommand(), jobSecretCommand(), testNotificationCommand())
 }
 
 func runJobCommand() *cobra.Command {
@@ -68,6 +67,9 @@ func describeJobRun(cmd *cobra.Command, run jobs.Run, inbox string) {
 	}
 	if run.Recording != "" {
 		say(cmd, "Log: %s/runs/%s", inbox, run.Recording)
+	}
+	if run.State == jobs.Skipped {
+		say(cmd, "Review: %s%s", inbox, run.Link())
 	}
 }
 
@@ -133,6 +135,20 @@ func steerJobCommand(verb, short, done string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Args: cobra.ExactArgs(1)}
 	return asPerson(cmd, func(cmd *cobra.Command, api *client.Client, args []string) error {
 		return change(cmd, api, http.MethodPost, "/api/jobs/"+url.PathEscape(args[0])+"/"+verb, nil, fmt.Sprintf(done, args[0]))
+	})
+}
+
+func forgetRowsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "forget NAME", Short: "Make a job's rows new again, or one of them", Args: cobra.ExactArgs(1)}
+	row := cmd.Flags().String("row", "", "only the row whose once_per is this `KEY`")
+	return asPerson(cmd, func(cmd *cobra.Command, api *client.Client, args []string) error {
+		done := args[0] + " will take every row as new, but for any whose outcome is unknown."
+		if *row != "" {
+			done = fmt.Sprintf("%s will take %s as new.", args[0], *row)
+		} else if cmd.Flags().Changed("row") {
+			return wrongCall(errors.New("--row is empty: give a row's key, or leave it out to forget every row"))
+		}
+		return change(cmd, api, http.MethodPost, "/api/jobs/"+url.PathEscape(args[0])+"/forget", map[string]string{"row": *row}, done)
 	})
 }
 

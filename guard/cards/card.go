@@ -46,6 +46,7 @@ type Card struct {
 	Door          string          `json:"door"`
 	Person        string          `json:"person"`
 	Job           string          `json:"job,omitempty"`
+	Row string `json:"row,omitempty"` // of the job's loop
 	Connection    string          `json:"connection"`
 	Tool          string          `json:"tool"`
 	Account       string          `json:"account"`
@@ -59,7 +60,9 @@ type Card struct {
 	Site          string          `json:"site,omitempty"`
 	Operations    []string        `json:"operations,omitempty"`
 	Background    bool            `json:"background"`
-	Durable       bool            `json:"durable"` // it outlives its run and restarts
+	Durable       bool            `json:"durable"`              // it outlives its run and restarts
+	Deferred      bool            `json:"deferred,omitempty"`   // once it is approved, a run of its job carries it out
+	AwaitsJob     bool            `json:"awaits_job,omitempty"` // it is approved, and no run has begun it
 	Created       time.Time       `json:"created"`
 	Expires       time.Time       `json:"expires"`
 	Decided       time.Time       `json:"decided,omitzero"`

@@ -33,13 +33,21 @@ func (s *Store) Commit(ctx context.Context, c *Record, m Move) error {
 		entry.Event = "card.continued"
 	}
 	m.Outcome.Images = nil
+	holder := s.Daemon
+	if c.Deferred && m.From == StatePending && m.To == StateExecuting {
+		holder, m.Answer.Proof = 0, s.proof(c, m.Answer.By)
+	}
 	update := `UPDATE cards SET state = $1, daemon = $2, outcome = $3, seen = 0`
-	args := []any{m.To, s.Daemon, store.JSON(m.Outcome), c.ID, m.From, c.signature}
+	args := []any{m.To, holder, store.JSON(m.Outcome), c.ID, m.From, c.signature}
 	if m.From == StatePending {
 		update, args = update+`, answer = $7, decided = $8`, append(args, store.JSON(m.Answer), s.Now().UnixMilli())
 	}
+	update += ` WHERE id = $4 AND state = $5 AND signature = $6`
+	if c.AwaitsJob {
+		update += ` AND daemon = 0` // or a run has begun it meanwhile
+	}
 	return s.change(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		err := store.ChangeOne(ctx, tx, update+` WHERE id = $4 AND state = $5 AND signature = $6`, args...)
+		err := store.ChangeOne(ctx, tx, update, args...)
 		if err != nil || m.Also == nil {
 			return err
 		}
@@ -107,9 +115,9 @@ func (s *Store) MarkCollected(ctx context.Context, id string) error {
 	return s.exec(ctx, `UPDATE cards SET call_key = '' WHERE id = $1 AND state NOT IN ('pending', 'executing')`, id)
 }
 
-// WithdrawPending withdraws every pending card of a database that no daemon is using.
+// WithdrawPending withdraws every card that is pending, or approved and not begun, in a database that no daemon is using.
 func WithdrawPending(ctx context.Context, tx *sql.Tx, now time.Time, o Outcome) error {
-	_, err := tx.ExecContext(ctx, `UPDATE cards SET state = 'withdrawn', decided = $1, outcome = $2 WHERE state = 'pending'`, now.UnixMilli(), store.JSON(o))
+	_, err := tx.ExecContext(ctx, `UPDATE cards SET state = 'withdrawn', decided = $1, outcome = $2 WHERE state = 'pending' OR `+awaitsJob, now.UnixMilli(), store.JSON(o))
 	return err
 }
 

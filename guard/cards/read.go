@@ -38,6 +38,7 @@ func scanRecord(rows *sql.Rows, c *Record) error {
 	}
 	c.State, c.Decided, c.Seen = state, store.Time(decided), seen != 0
 	c.DecidedBy, c.Choice, c.Note, c.Parts, c.Result = given.By, given.Choice, given.Note, given.Parts, c.Outcome.Text
+	c.AwaitsJob, c.proof = c.Deferred && state == StateExecuting && c.Daemon == 0, given.Proof
 	if c.ResolvedBy = c.Outcome.ResolvedBy; c.Outcome.Status == Held {
 		c.Next = c.Outcome.Card
 	}

@@ -31,6 +31,7 @@ type Answer struct {
 	Choice Choice   `json:"choice,omitempty"`
 	Note   string   `json:"note,omitempty"`
 	Parts  []string `json:"parts,omitempty"`
+	Proof  string   `json:"proof,omitempty"` // of a deferred card's approval, until that is used
 }
 
 // Record is a card's row.
@@ -41,6 +42,7 @@ type Record struct {
 
 	signed    string // Terms, as stored
 	signature string
+	proof     string
 }
 
 // Entry begins an audit entry about the card.

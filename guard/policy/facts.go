@@ -32,6 +32,7 @@ type Facts struct {
 	Currency      string          `json:"currency,omitempty"`
 	AmountUnknown bool            `json:"amount_unknown,omitempty"`
 
+	Permit string `json:"permit,omitempty"` // the id of its step's permit, if that has uses left
 	// Covered is the role that the approved card over this action demanded; empty if no card covers it.
 	Covered Role `json:"covered,omitempty"`
 }

@@ -14,6 +14,7 @@ const (
 	GrantSite   GrantKind = "site"
 	GrantAsset  GrantKind = "asset"
 	GrantReads  GrantKind = "only-reads"
+	GrantPermit GrantKind = "permit"
 	GrantTyping GrantKind = "always-type"
 )
 
@@ -30,6 +31,10 @@ type Grant struct {
 	Site       string    `json:"site,omitempty"`
 	Asset      string    `json:"asset,omitempty"`
 	Operation  string    `json:"operation,omitempty"`
+	Job        string    `json:"job,omitempty"` // of a permit
+	Step       string    `json:"step,omitempty"`
+	Target     string    `json:"target,omitempty"`
+	Limit      int       `json:"limit,omitempty"`
 	By         string    `json:"by"`
 	Given      time.Time `json:"given"`
 	LastUsed   time.Time `json:"last_used,omitzero"`
@@ -46,6 +51,12 @@ func (gr Grant) String() string {
 		return "Type on " + gr.Account + " without a card"
 	case GrantReads:
 		return gr.Operation + " only reads"
+	case GrantPermit:
+		step := gr.Tool
+		if gr.Target != "" {
+			step += " on “" + gr.Target + "”"
+		}
+		return fmt.Sprintf("Let the job “%s” use %s with no card, up to %d in a run", gr.Job, step, gr.Limit)
 	default:
 		text := "Always allow " + gr.Tool
 		if gr.Account != "" {

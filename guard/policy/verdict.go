@@ -155,6 +155,11 @@ func (t *evaluation) rest(byRules Verdict) Verdict {
 	if t.Covered != "" {
 		return decided(Allow, RowStanding, "it is part of an approved action")
 	}
+	if t.Permit != "" && t.permitCovers() {
+		v := decided(Allow, RowStanding, "its step has a permit")
+		v.Grant = t.Permit
+		return v
+	}
 	if t.AlwaysAsks != "" {
 		return quoting(Ask, RowAlwaysAsks, t.AlwaysAsks, "it always asks")
 	}

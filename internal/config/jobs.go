@@ -38,11 +38,14 @@ type Job struct {
 	Line int `yaml:"-"`
 }
 
-// Step is one tool call, one loop or one pause.
+// Step is one tool call, one loop, one pause or one expression.
 type Step struct {
 	// Call holds the key that is none of the others: a tool's name, with its arguments.
 	Call    yaml.Node `yaml:"-" config:"rest"`
 	Approve Located   `yaml:"approve" doc:"Wait for a person to approve this text."`
+	Expect  Located   `yaml:"expect" doc:"Fail the run unless this is true."`
+	Compute Located   `yaml:"compute" doc:"An expression, whose value later steps use by the name in as."`
+	Permit  int       `yaml:"permit" config:"positive" doc:"How many times in a run this step's change needs no card. It never covers paying, deleting or sending."`
 
 	ForEach Located `yaml:"for_each" doc:"A list, such as a table's rows, for each of which the inner steps run."`
 	OncePer Located `yaml:"once_per" doc:"What identifies a row, so that later runs leave out the rows that are done."`

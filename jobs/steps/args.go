@@ -20,7 +20,7 @@ import (
 
 var (
 	// targetArgs are the arguments of browser tools that name an element.
-	targetArgs = []string{"target", "startTarget", "endTarget", "submit"}
+	targetArgs = []string{"target", "startTarget", "endTarget", "submit", "next"}
 	// programArgs hold code, in which no escaping could keep a page's text from running.
 	programArgs = []string{"function", "command", "code"}
 )

@@ -35,7 +35,8 @@ func constant(v any) value {
 }
 
 var language = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.Variable("today", cel.StringType))
+	return cel.NewEnv(ext.Strings(), cel.OptionalTypes(), cel.Lib(textFunctions{}), cel.EnableMacroCallTracking(),
+		cel.CrossTypeNumericComparisons(true), cel.Variable("today", cel.StringType))
 })
 
 // scope is the names that an expression can use.

@@ -6,70 +6,58 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"belay/guard"
 	"belay/guard/policy"
 )
 
+// The browser's tools that a run treats in a way of their own.
+const (
+	navigate     = "browser_navigate"
+	waitFor      = "browser_wait_for"
+	handleDialog = "browser_handle_dialog"
+	signIn       = "browser_sign_in"
+)
+
 // Caller is the run in which steps take place.
 type Caller interface {
-	// Call and Approve return once the outcome is final.
-	Call(ctx context.Context, tool string, args json.RawMessage) guard.Outcome
-	Approve(ctx context.Context, question string) guard.Outcome
+	// Call and Approve return once the outcome is final. browserDone says that no later step uses the browser.
+	Call(ctx context.Context, step guard.Step, tool string, args json.RawMessage) guard.StepOutcome
+	Approve(ctx context.Context, step guard.Step, question string, browserDone bool) guard.StepOutcome
+	// Draft returns the card that a call on a connection would raise, or nil. It does nothing.
+	Draft(ctx context.Context, step guard.Step, tool guard.Tool, args json.RawMessage) *guard.Draft
 	// Save makes a new file in the workspace, and returns the name that it got.
 	Save(name string, content []byte) (string, error)
-	// LeftOut records that a step did not run because it depends on one that did not.
-	LeftOut(step, why string)
-	// Progress, Mark and Unmark keep the keys of once_per from one run to the next. A mark that
-	// names a card goes if that card ends with nothing done. Unmark takes back the one that names none.
-	Progress(ctx context.Context, key string) (Progress, error)
-	Mark(ctx context.Context, key, card string) error
-	Unmark(ctx context.Context, key string) error
+	// Log records how a step ended that made no call.
+	Log(step, status, text string)
 }
 
-// Tally counts how a run's steps ended.
-type Tally struct {
-	Done, Simulated int
-	Skipped         int // for want of a person
-	Waiting         int // of the skipped, those that left a card
-	Rejected        int
-	LeftOut         int
+// Options say which run of a job the steps belong to.
+type Options struct {
+	Caller
+	Ledger
+	Origin    string // the run's id, or that of the run that it follows up
+	FollowsUp bool   // it only goes on with what people have answered since
+	Today     string // the date that expressions see
 }
 
-// Count adds a call's outcome, and reports whether it was one of the ways to end without failing.
-func (t *Tally) Count(outcome guard.Outcome) bool {
-	if leftCard(outcome) {
-		t.Skipped++
-		t.Waiting++
-		return true
+// Run takes the steps in order, and stops at the first that fails.
+func (p *Program) Run(ctx context.Context, o Options) (Tally, error) {
+	r := runner{Options: o}
+	v := &visit{Row: &Row{Key: RunKey(o.Origin)}, steps: p.steps, name: o.Origin, followsUp: o.FollowsUp}
+	if o.FollowsUp {
+		stored, err := r.Row(ctx, v.Key)
+		if err != nil || stored == nil {
+			return r.tally, errors.Join(err, errors.New("what its run did has been forgotten"))
+		}
+		v.Row = stored
+		v.settled = v.countSettled()
 	}
-	switch outcome.Status {
-	case guard.Done:
-		t.Done++
-	case guard.Simulated:
-		t.Simulated++
-	case guard.Rejected:
-		t.Rejected++
-	case guard.Skipped, guard.Expired:
-		t.Skipped++
-	default:
-		return false
-	}
-	return true
-}
-
-// unfinished counts the steps that neither ran nor wait on a card.
-func (t *Tally) unfinished() int { return t.Simulated + t.Skipped - t.Waiting + t.LeftOut }
-
-// Run takes the steps in order, and stops at the first that fails. today is the date that expressions see.
-func (p *Program) Run(ctx context.Context, caller Caller, today string) (Tally, error) {
-	r := runner{caller: caller}
-	err := r.list(ctx, p.steps, &frame{results: map[string]any{"today": today}, missing: map[string]*step{}})
+	err := r.visit(ctx, v, &frame{results: map[string]any{"today": o.Today}, missing: map[string]*step{}})
 	if err == nil {
 		err = r.unanswered()
 	}
-	return r.tally, err
+	return r.tally, errors.Join(append(r.failures, err)...)
 }
 
 // unanswered keeps a click that only opened a dialog from counting as the change that it was meant to make.
@@ -81,42 +69,47 @@ func (r *runner) unanswered() error {
 }
 
 type runner struct {
-	caller Caller
-	tally  Tally
+	Options
+	tally    Tally
+	failures []error // of the rows that the run went on without
 	// pageOff is the browser step without which the page is not what later steps expect.
 	pageOff *step
-	// asking is the step whose dialog is open.
-	asking *step
+	// pageChanged says that a change led to the open page, which a later run could not reach again.
+	pageChanged bool
+	asking      *dialog
 }
 
 // frame is what one list of steps knows. Each *step in it is one that did not happen.
 type frame struct {
 	results    map[string]any
 	missing    map[string]*step // for each name without a result, why; nil if only its "if" was false
-	row        *keyedRow        // of the innermost loop with once_per
+	row        *visit
 	unapproved *step
 	undone     *step // in the browser: a change in an account must not record what never took place
 }
 
-func (r *runner) list(ctx context.Context, steps []*step, f *frame) error {
-	for _, s := range steps {
+func (r *runner) list(ctx context.Context, v *visit, f *frame) error {
+	wasEnded := v.Ended
+	for i, s := range v.steps {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := r.step(ctx, s, f); err != nil {
-			if _, placed := errors.AsType[*Failure](err); placed {
-				return err
-			}
-			return &Failure{Line: s.line, Step: s.label, Cause: err}
+		if v.followsUp && v.outer == nil && !wasEnded && (v.state(s) == "" || v.state(s) == Undone) {
+			return nil // the run itself stopped here, and no answer changes that
+		}
+		recalled, err := r.recall(s, i, f)
+		if err == nil && !recalled {
+			err = r.step(ctx, s, f)
+		}
+		if _, placed := errors.AsType[*Failure](err); err != nil && !placed {
+			err = &Failure{Line: s.line, Step: s.label, Cause: err}
+		}
+		if err != nil {
+			return err
 		}
 	}
+	v.Ended = true
 	return nil
-}
-
-// forPerson rewords what a tool tells an agent, which can take a snapshot, for the author of a job, who cannot.
-func forPerson(text string) string {
-	return strings.Replace(strings.TrimPrefix(text, "Error: "),
-		"Take a snapshot and use a reference from it", "A name must match whole, in the same letter case. The run's log shows the page", 1)
 }
 
 // Failure is the step at which a run stopped.
@@ -129,53 +122,89 @@ type Failure struct {
 func (f *Failure) Error() string { return fmt.Sprintf("%s at line %d: %v", f.Step, f.Line, f.Cause) }
 func (f *Failure) Unwrap() error { return f.Cause }
 
-func (r *runner) step(ctx context.Context, s *step, f *frame) error {
-	if cause := r.blocker(s, f); cause != nil {
-		r.tally.LeftOut++
-		r.caller.LeftOut(s.label, fmt.Sprintf("The step at line %d depends on %s at line %d, which did not happen.", s.line, cause.label, cause.line))
-		r.markUndone(s, cause, f)
+// failedCall is an error that the log has already, as the reply to a call.
+type failedCall struct{ error }
+
+func (r *runner) step(ctx context.Context, s *step, f *frame) (err error) {
+	defer func() {
+		_, placed := errors.AsType[*Failure](err)
+		if _, logged := errors.AsType[failedCall](err); err != nil && !logged && !placed && ctx.Err() == nil {
+			r.Log(s.label, guard.Failed.String(), fmt.Sprintf("Line %d: %v", s.line, err))
+		}
+	}()
+	switch state := f.row.state(s); {
+	case state == Waiting || state == Declined || state == Unknown:
+		r.markUndone(s, s, f)
+		return nil
+	case r.blocker(s, f) != nil:
+		r.leaveOut(ctx, s, r.blocker(s, f), f)
 		return nil
 	}
 	wanted, err := isWanted(ctx, s, f)
-	if err != nil || !wanted {
-		f.markMissing(s, nil)
+	switch {
+	case err != nil:
 		return err
-	}
-	if s.rows != nil {
+	case !wanted:
+		if f.markMissing(s, nil); f.row.state(s) != Approved && f.row.state(s) != Changed {
+			f.row.set(s, Entry{State: Unneeded})
+		}
+		return nil
+	case s.rows != nil:
 		return r.loop(ctx, s, f)
-	}
-	if s.label == "browser_handle_dialog" {
-		r.asking = nil
-	} else if r.asking != nil && (s.inBrowser() || s.changesAccount()) {
+	case s.formula != nil:
+		return r.compute(ctx, s, f)
+	case r.asking != nil && s.label != handleDialog && (s.inBrowser() || s.changesAccount()):
 		return r.unanswered()
 	}
 	return r.take(ctx, s, f)
 }
 
-// take makes a step's call or pause, and notes what came of it.
-func (r *runner) take(ctx context.Context, s *step, f *frame) error {
-	outcome, err := r.perform(ctx, s, f)
-	if outcome.PageAsks {
-		r.asking = s
-	}
-	switch {
-	case err != nil:
+// compute takes a step that is only an expression.
+func (r *runner) compute(ctx context.Context, s *step, f *frame) error {
+	result, err := s.formula(ctx, f.results)
+	if err != nil {
 		return err
-	case !r.tally.Count(outcome):
-		return errors.New(forPerson(outcome.Text))
-	case outcome.BrokenPage != "":
-		return errors.New(outcome.BrokenPage)
-	case outcome.Status == guard.Simulated:
-		f.markMissing(s, s)
-		return nil
-	case outcome.Status != guard.Done:
-		r.markUndone(s, s, f)
-		return nil
 	}
-	if s.label == "browser_navigate" {
-		r.pageOff = nil
+	f.results[s.as] = result
+	kept, err := json.Marshal(result)
+	f.row.set(s, Entry{State: Read, Result: kept})
+	return err
+}
+
+// leaveOut notes that a step depends on one that did not happen. If that one has a card, a person
+// can approve both together.
+func (r *runner) leaveOut(ctx context.Context, s, cause *step, f *frame) {
+	v := f.row
+	r.tally.LeftOut++
+	r.Log(s.label, "not run", fmt.Sprintf("The step at line %d depends on %s at line %d, which did not happen.", s.line, cause.label, cause.line))
+	if state := v.state(s); state != Approved && state != Changed && state != RowsOpen && (s.rows == nil || state != Read) {
+		entry := Entry{State: LeftOut}
+		if slices.Contains(v.steps, cause) {
+			entry.After = cause.id
+		}
+		if entry.After != "" && v.state(cause) == Waiting && s.changesAccount() {
+			entry.Card, entry.Draft = r.draft(ctx, s, f)
+		}
+		v.set(s, entry)
 	}
-	return r.keep(ctx, s, outcome, f)
+	r.markUndone(s, cause, f)
+}
+
+// draft gives nothing for a step that cannot be worked out yet. It then asks in its turn.
+func (r *runner) draft(ctx context.Context, s *step, f *frame) (card string, _ json.RawMessage) {
+	if wanted, _ := isWanted(ctx, s, f); !wanted {
+		return "", nil
+	}
+	args, err := s.arguments(ctx, f.results)
+	if err != nil {
+		return "", nil
+	}
+	draft := r.Draft(ctx, r.describe(s, f.row), s.tool, args)
+	if draft == nil {
+		return "", nil
+	}
+	data, _ := json.Marshal(draft) // it holds only text
+	return draft.Card().ID, data
 }
 
 // blocker returns the step that s depends on and that did not happen, if there is one.
@@ -190,7 +219,7 @@ func (r *runner) blocker(s *step, f *frame) *step {
 		return nil
 	case f.unapproved != nil:
 		return f.unapproved
-	case s.inBrowser() && s.label != "browser_navigate":
+	case s.inBrowser() && s.label != navigate:
 		return r.pageOff
 	case s.question != nil || s.changesAccount():
 		return f.undone
@@ -238,50 +267,4 @@ func isWanted(ctx context.Context, s *step, f *frame) (bool, error) {
 		err = fmt.Errorf(`"if" gives %s, not true or false`, kindOf(result))
 	}
 	return wanted, err
-}
-
-func (r *runner) perform(ctx context.Context, s *step, f *frame) (guard.Outcome, error) {
-	if s.question != nil {
-		question, err := evalText(ctx, s.question, f.results)
-		if err != nil {
-			return guard.Outcome{}, err
-		}
-		return r.caller.Approve(ctx, question), nil
-	}
-	args, err := s.args(ctx, f.results)
-	if err != nil {
-		return guard.Outcome{}, err
-	}
-	data, err := json.Marshal(args)
-	if err != nil {
-		return guard.Outcome{}, err
-	}
-	return r.callOnce(ctx, s, data, f.row)
-}
-
-// keep saves a step's result, and gives it its name.
-func (r *runner) keep(ctx context.Context, s *step, outcome guard.Outcome, f *frame) error {
-	if s.as == "" && s.saveTo == nil {
-		return nil
-	}
-	result, err := newResult(outcome)
-	if err != nil {
-		return err
-	}
-	if s.saveTo != nil {
-		name, err := evalText(ctx, s.saveTo, f.results)
-		if err != nil {
-			return err
-		}
-		content, err := result.encode(name)
-		if err != nil {
-			return err
-		}
-		if name, err = r.caller.Save(name, content); err != nil {
-			return err
-		}
-		result.files = append(result.files, name)
-	}
-	f.results[s.as] = result.variable()
-	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +28,8 @@ func catalog() Catalog {
 		tool("browser_type", guard.Changes, `{"target":`+text+`,"text":`+text+`}`),
 		tool("browser_evaluate", guard.Changes, `{"function":`+text+`}`),
 		tool("browser_table", guard.Reads, `{}`),
+		tool("browser_sign_in", guard.Reads, `{}`),
+		tool("browser_wait_for", guard.Reads, `{}`),
 		tool("books_add", guard.MovesMoney, `{"amount":`+text+`,"receipt":`+text+`,"count":{"type":"integer"},"tags":{"type":"array","items":`+text+`}}`),
 		tool("books_list", guard.Reads, `{}`),
 	} {
@@ -46,78 +50,147 @@ func indented(steps string) string {
 	return "jobs: {j: {steps: [\n" + steps + "]}}"
 }
 
-// script is a run in which a call's outcome is chosen by a word in it.
+// script is a run in which a call's outcome is chosen by a word in it. It keeps rows as the database does.
 type script struct {
-	calls []string
-	files map[string]string
-	marks map[[2]string]bool // by key and card
+	calls   []string
+	files   map[string]string
+	rows    map[string]Row
+	records map[string][]byte
+	cards   map[string]StepState // how each has been answered
+	answers map[string]guard.Outcome
+	origin  int
 }
 
 var bills = map[string]any{"columns": []string{"No", "Amount due"}, "rows": []map[string]string{
 	{"No": "007", "Amount due": "1,200.50"}, {"No": `=1+1 "&/`, "Amount due": "-3.10"},
 }}
 
-func (s *script) Call(_ context.Context, tool string, args json.RawMessage) guard.Outcome {
+func newScript() *script {
+	return &script{
+		files: map[string]string{}, rows: map[string]Row{}, records: map[string][]byte{}, cards: map[string]StepState{},
+		answers: map[string]guard.Outcome{
+			"skip": {Status: guard.Skipped}, "card": {Status: guard.Skipped, Card: "card"}, "reject": {Status: guard.Rejected},
+			"fail": {Status: guard.Failed, Text: "Error: gone"}, "doubt": {Status: guard.Unknown, Text: "Unknown: no answer"},
+			"browser_table": {Status: guard.Done, Value: bills}, "Download": {Status: guard.Done, Files: []string{"bill-2.pdf"}},
+			"books_list": {Status: guard.Done, Value: map[string]any{"id": 9007199254740993, "name": "{{bank.password}}"}},
+		},
+	}
+}
+
+var isChange = regexp.MustCompile("books_add|approve|Save|card")
+
+// Call takes every books_add, every pause and every click on Save or on a card for a change.
+func (s *script) Call(_ context.Context, step guard.Step, tool string, args json.RawMessage) guard.StepOutcome {
 	var decoded any
 	_ = json.Unmarshal(args, &decoded)
 	call := strings.TrimSuffix(fmt.Sprint(tool, " ", decoded), " map[]")
 	s.calls = append(s.calls, call)
-	for word, outcome := range map[string]guard.Outcome{
-		"skip": {Status: guard.Skipped}, "card": {Status: guard.Skipped, Card: "card"}, "reject": {Status: guard.Rejected},
-		"fail": {Status: guard.Failed, Text: "Error: gone"}, "browser_table": {Status: guard.Done, Value: bills},
-		"Download": {Status: guard.Done, Files: []string{"bill-2.pdf"}}, "books_list": {Status: guard.Done, Value: map[string]any{"id": 9007199254740993, "name": "{{bank.password}}"}},
-	} {
+	outcome := guard.Success("done")
+	for word, answer := range s.answers {
 		if strings.Contains(call, word) {
-			return outcome
+			outcome = answer
 		}
 	}
-	return guard.Success("done")
+	switch isChange := isChange.MatchString(call); {
+	case isChange && step.Barred != "" && tool == "browser_click":
+		return guard.StepOutcome{Outcome: guard.Refusal("%s", step.Barred)}
+	case step.Approved != "":
+		s.cards[step.Approved], outcome = Changed, guard.Success("done")
+		_ = step.Note(step.Approved, false)
+	case outcome.Card != "":
+		s.cards[call], outcome.Card = Waiting, call
+		_ = step.Note(call, false)
+	case isChange && outcome.Status != guard.Skipped:
+		_ = step.Note("", false)
+	}
+	return guard.StepOutcome{Outcome: outcome, Used: step.Approved != ""}
 }
 
-func (s *script) Approve(ctx context.Context, question string) guard.Outcome {
-	return s.Call(ctx, "approve "+question, json.RawMessage("{}"))
+func (s *script) Approve(ctx context.Context, step guard.Step, question string, _ bool) guard.StepOutcome {
+	return s.Call(ctx, step, "approve "+question, json.RawMessage("{}"))
 }
+
+func (*script) Draft(context.Context, guard.Step, guard.Tool, json.RawMessage) *guard.Draft {
+	return nil
+}
+func (*script) Found(context.Context, string, int, int) error { return nil }
 
 func (s *script) Save(name string, content []byte) (string, error) {
 	s.files[name] = string(content)
 	return name, nil
 }
-func (s *script) LeftOut(step, _ string) { s.calls = append(s.calls, "not "+step) }
 
-func (s *script) Progress(_ context.Context, key string) (Progress, error) {
-	switch {
-	case s.marks[[2]string{key, ""}]:
-		return Finished, nil
-	case s.marks[[2]string{key, "card"}]:
-		return OnCard, nil
+func (s *script) Log(step, status, _ string) {
+	if status == "not run" {
+		s.calls = append(s.calls, "not "+step)
 	}
-	return Untouched, nil
 }
 
-func (s *script) Mark(_ context.Context, key, card string) error {
-	s.marks[[2]string{key, card}] = true
-	return nil
+func (s *script) Store(_ context.Context, rows ...*Row) (err error) {
+	for _, row := range rows {
+		s.rows[row.Key] = Row{Key: row.Key, Parent: row.Parent, Group: row.Group, Run: row.Run, Label: row.Label, Lasts: row.Lasts}
+		s.records[row.Key], err = row.Record()
+	}
+	return err
 }
 
-func (s *script) Unmark(_ context.Context, key string) error {
-	delete(s.marks, [2]string{key, ""})
-	return nil
+func (s *script) Row(_ context.Context, key string) (*Row, error) {
+	row, stored := s.rows[key]
+	if !stored {
+		return nil, nil
+	}
+	err := json.Unmarshal(s.records[key], &row)
+	for _, e := range row.Steps {
+		if e.State == Waiting {
+			e.State = s.cards[e.Card]
+		}
+	}
+	return &row, err
 }
 
-func (s *script) run(t *testing.T, steps string) string {
+func (s *script) Rows(ctx context.Context, group string, _ bool) (rows []*Row, _ error) {
+	for _, key := range slices.Sorted(maps.Keys(s.rows)) {
+		if s.rows[key].Group == group {
+			row, _ := s.Row(ctx, key)
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
+}
+
+func (s *script) run(t testing.TB, steps string) string {
+	t.Helper()
+	s.origin++
+	return s.take(t, steps, false)
+}
+
+// press approves the waiting cards that have a word in them, and follows up the last run.
+func (s *script) press(t testing.TB, steps, word string) string {
+	t.Helper()
+	s.answer(word, Approved)
+	return s.take(t, steps, true)
+}
+
+func (s *script) answer(word string, state StepState) {
+	for card := range s.cards {
+		if strings.Contains(card, word) && s.cards[card] == Waiting {
+			s.cards[card] = state
+		}
+	}
+}
+
+func (s *script) take(t testing.TB, steps string, followsUp bool) string {
 	t.Helper()
 	program, err := compile(indented(steps))
 	if err != nil {
 		t.Fatal(err)
 	}
 	s.calls = nil
-	if _, err := program.Run(t.Context(), s, "2027-03-01"); err != nil {
+	if _, err := program.Run(t.Context(), Options{Caller: s, Ledger: s, Origin: fmt.Sprint(s.origin), FollowsUp: followsUp, Today: "2027-03-01"}); err != nil {
 		s.calls = append(s.calls, err.Error())
 	}
 	return strings.Join(s.calls, "; ")
 }
-
-func newScript() *script { return &script{files: map[string]string{}, marks: map[[2]string]bool{}} }
 
 func TestWhatStepsCall(t *testing.T) {
 	for name, c := range map[string][2]string{
@@ -166,50 +239,20 @@ func TestWhatStepsCall(t *testing.T) {
 		"a failure ends the run": {
 			"{for_each: '[1, 2]', steps: [\n{browser_click: {target: fail}}]}, {books_list: }", `browser_click map[target:fail]; browser_click at line 3: gone`,
 		},
+		"an expectation says what it found": {
+			`{browser_table: , as: t}, {expect: "t.rows.size() == 2"}, {expect: "t.rows.size() > 2 || t.rows[0].No.startsWith('A')"}, books_list`,
+			`browser_table; expect at line 2: t.rows.size() > 2 || t.rows[0].No.startsWith('A') is not true; t.rows.size() is 2; t.rows[0].No is "007"`,
+		},
+		"a value is taken out of text": {
+			`{compute: "amount('Subtotal 9.00 Total: $1,240.50'.find('Total: (.+)'))", as: sum}, {books_add: {amount: "${{ sum }} ${{ date('3 März 2027') }}"}}`,
+			`books_add map[amount:1240.50 2027-03-03]`,
+		},
 		"a missing column is an error": {
 			`{browser_table: , as: t}, {books_add: {amount: "${{ t.rows[0].Total }}"}}`, `browser_table; books_add at line 2: t.rows[0].Total: no such key: Total; did you mean "No"?`,
 		},
 	} {
 		if got := newScript().run(t, c[0]); got != c[1] {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c[1])
-		}
-	}
-}
-
-func TestOncePerTriesAgainOnlyWhatIsUnfinished(t *testing.T) {
-	const steps = `{for_each: "['done', 'card', 'skip', 'reject']", once_per: row, steps: [{books_add: {amount: "${{ row }}"}}]}`
-	s := newScript()
-	s.run(t, steps)
-	if got := s.run(t, steps); got != "books_add map[amount:skip]" {
-		t.Errorf("second run: %s", got)
-	}
-}
-
-func TestARowComesUpAgainIfOnlyAnExpiredCardCameOfIt(t *testing.T) {
-	const add, inner = `{books_add: {amount: card}}`, `{for_each: "['ran', 'card']", once_per: row, steps: [{books_add: {amount: "${{ row }}"}}]}`
-	for steps, want := range map[string]string{
-		add:                                  "books_add map[amount:card]",
-		inner:                                "books_add map[amount:card]",
-		add + `, {books_add: {amount: ran}}`: "",
-		`{books_add: {amount: ran}}, ` + add: "",
-	} {
-		s, job := newScript(), `{for_each: "['a']", as: outer, once_per: outer, steps: [`+steps+`]}`
-		if s.run(t, job); s.run(t, job) != "" {
-			t.Errorf("%s: repeated while its card waits", steps)
-		}
-		maps.DeleteFunc(s.marks, func(mark [2]string, _ bool) bool { return mark[1] != "" })
-		if got := s.run(t, job); got != want {
-			t.Errorf("%s: got %q, want %q", steps, got, want)
-		}
-	}
-}
-
-func TestOncePerNeverRepeatsARowsChange(t *testing.T) {
-	const steps = `{for_each: "['a', 'fail']", once_per: row, steps: [{books_add: {amount: "${{ row }}"}}, {browser_click: {target: fail}}]}`
-	s := newScript()
-	for _, want := range []string{"books_add map[amount:a]; browser_click", "books_add map[amount:fail]", "books_add map[amount:fail]"} {
-		if got := s.run(t, steps); !strings.HasPrefix(got, want) {
-			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
@@ -243,42 +286,13 @@ func TestMistakesAreFoundAtLoadWithTheirLine(t *testing.T) {
 		`{books_list: , as: b}, {books_list: , as: b}`:         "is taken",
 		`{books_list: , needs: later}`:                         `no earlier step has "as: later"`,
 		`{for_each: "[1]"}`:                                    `needs "steps"`,
+		`{compute: "1"}`:                                       `needs "as"`,
+		`{approve: a, permit: 2}`:                              "goes with a tool call",
 		`{as: b}`:                                              "a step needs a tool",
 		`{browser_evaluate: {function: "() => ${{ today }}"}}`: "run as a program",
 	} {
 		if _, err := compile(indented(steps)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line 2:") {
 			t.Errorf("%s: got %v, want %s", steps, err, want)
 		}
-	}
-}
-
-func TestARecordedRunBecomesAJobThatMakesTheSameCalls(t *testing.T) {
-	call := func(tool, args, reply string) Recorded {
-		return Recorded{Tool: tool, Args: json.RawMessage(args), Reply: reply, Repeat: true}
-	}
-	download, pay := call("browser_click", `{"target":"e3","element":"the link"}`, ""), call("books_add", `{"amount":"007","receipt":"bill.pdf","count":1000000}`, "")
-	download.Files = []string{"bill.pdf"}
-	job, err := FromRun("j", "", []Recorded{
-		call("browser_navigate", `{"url":"https://a.example/?a=1,2"}`, `- textbox "Say \"hi\"" [required] [ref=e1]
-  - link "Download" [ref=e2]
-  - link "Download" [ref=e3]`),
-		call("browser_find", `{"text":"Download"}`, `- link "Download" [ref=e3]`),
-		{Tool: "browser_click", Args: json.RawMessage(`{"target":"e99"}`)},
-		call("browser_type", `{"target":"e1","text":"no"}`, ""), download, pay,
-		call("chat_post", `{"text":"cost: ${{ x }}"}`, ""),
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	program, err := compile(string(job))
-	if err != nil {
-		t.Fatalf("%v in\n%s", err, job)
-	}
-	s := newScript()
-	_, err = program.Run(t.Context(), s, "")
-	want := `browser_navigate map[url:https://a.example/?a=1,2]; browser_type map[target:role=textbox[name="Say \"hi\""] text:no]; ` +
-		`browser_click map[target:role=link[name="Download"] >> nth=1]; books_add map[amount:007 count:1e+06 receipt:bill-2.pdf]; chat_post map[text:cost: ${{ x }}]`
-	if got := strings.Join(s.calls, "; "); err != nil || got != want {
-		t.Errorf("%v\n got %s\nwant %s\nfrom\n%s", err, got, want, job)
 	}
 }

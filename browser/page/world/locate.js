@@ -171,7 +171,7 @@ function select(css) {
  */
 function uniqueCSS(node) {
   const el = locate({ node });
-  const selectors = ['id', 'data-testid', 'name'].flatMap((attribute) => {
+  const selectors = ['id', 'data-testid', 'name', 'href'].flatMap((attribute) => {
     const value = dom(el).getAttribute(attribute);
     // Libraries number their ids anew at each load.
     if (!value || (attribute === 'id' && /\d{3}|[:«_]r_?\w+[:»_]|^(ember|ext|mui|radix|react)/.test(value))) return [];
