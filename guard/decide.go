@@ -100,8 +100,8 @@ type press struct {
 	awaited   *awaited // nil for a durable card
 	action    *Action
 	situation policy.Situation
-	inside bool // it is carried out within a call, as a deferred card is
-	alone         bool // nobody pressed: the run may go on unattended
+	inside    bool // it is carried out within a call, as a deferred card is
+	alone     bool // nobody pressed: the run may go on unattended
 }
 
 func (pr *press) onHeld(ctx context.Context) error {

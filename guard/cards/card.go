@@ -46,7 +46,7 @@ type Card struct {
 	Door          string          `json:"door"`
 	Person        string          `json:"person"`
 	Job           string          `json:"job,omitempty"`
-	Row string `json:"row,omitempty"` // of the job's loop
+	Row           string          `json:"row,omitempty"` // of the job's loop
 	Connection    string          `json:"connection"`
 	Tool          string          `json:"tool"`
 	Account       string          `json:"account"`
