@@ -75,6 +75,9 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 	if err != nil {
 		return ""
 	}
+	if words.Name(path.Base(to.Path)+" "+to.RawQuery).Verb == "add" && strings.ContainsAny(to.RawQuery, "0123456789") && (mentions(label, "to") || strings.Contains(to.RawQuery, "&")) {
+		return "" // /cart/add?id=7 has all that it needs to act
+	}
 	if act == words.Changes && (c.Role == "tab" || path.Base(to.Path) == "new" || leadsToForm(c) && !strings.Contains(to.RawQuery, "&")) {
 		return "it only leads to a form or another view"
 	}

@@ -165,6 +165,8 @@ func sameValue(f control.Field, v *Value, loosely bool) bool {
 	switch {
 	case sameText(shown, sent), oneOf(f.Type, "password", "file"): // a card shows neither
 		return true
+	case f.Type == "option": // a card shows the label that was picked, and the page sends its id
+		return true
 	case f.Type == "checkbox" && shown == "on" && oneOf(sent, "1", "true"), f.Type == "date" && strings.HasPrefix(sent, shown+"T00:00"):
 		return true
 	case oneOf(f.Type, "text", "tel", "number") && v.Kind == String && onlyPunctuated(shown, sent, namesSum(f.Name)):
