@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 
 TEST = BELAY_TEST_BINARY=$(CURDIR)/bin/belay scripts/with-postgres go test
 
-.PHONY: build run deps test race trials bench lint
+.PHONY: build run deps test race trials bench precision lint
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -37,6 +37,10 @@ trials: build deps
 BENCH = .
 bench: build deps
 	$(TEST) -p 1 -timeout 60m -run '^$$' -bench '$(BENCH)' ./...
+
+# How well belay tells reads from changes, on the corpus in browser/corpus.
+precision:
+	go test -count=1 -v -run Precision ./browser/classify ./browser/intent
 
 lint: deps
 	@scripts/lint-deps
