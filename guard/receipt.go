@@ -77,6 +77,7 @@ func traced(value any) json.RawMessage {
 }
 
 func (rec *receipt) judged(f policy.Facts, v policy.Verdict, evidence any) {
+	rec.noteBroken(v.Broken, f.Tool)
 	if f.PageLoad() && v.Ruling == policy.Allow && evidence == nil && f.FreedBy == "" {
 		return
 	}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"sync"
@@ -15,6 +16,7 @@ type usage struct {
 	mu       sync.Mutex
 	used     map[string]time.Time // by grant
 	blocked  []BlockedAsset
+	broken   []RuleFailure
 }
 
 func (t *usage) use(grantID string, at time.Time) {
@@ -31,20 +33,20 @@ func (g *Guard) flushUsage(ctx context.Context) {
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
 	t.mu.Lock()
-	used, blocked := t.used, t.blocked
-	t.used, t.blocked = nil, nil
+	used, blocked, broken := t.used, t.blocked, t.broken
+	t.used, t.blocked, t.broken = nil, nil, nil
 	t.mu.Unlock()
-	if len(used)+len(blocked) == 0 {
+	if len(used)+len(blocked)+len(broken) == 0 {
 		return
 	}
 	ctx, cancel := store.Patience(context.WithoutCancel(ctx))
 	defer cancel()
-	logFailure("store last uses and blocked assets", g.db.Write(ctx, func(tx *sql.Tx) error {
+	logFailure("store last uses, blocked assets and failed rules", g.db.Write(ctx, func(tx *sql.Tx) error {
 		for id, at := range used {
 			if _, err := tx.ExecContext(ctx, `UPDATE grants SET last_used = $1 WHERE id = $2`, at.UnixMilli(), id); err != nil {
 				return err
 			}
 		}
-		return storeBlocked(ctx, tx, blocked)
+		return cmp.Or(storeBlocked(ctx, tx, blocked), storeRuleFailures(ctx, tx, broken))
 	}))
 }

@@ -26,6 +26,10 @@ type shownCards struct {
 	Cards map[string]string `json:"cards" jsonschema:"each card's digest, by its id"`
 }
 
+type outcomeBody struct {
+	Ended guard.State `json:"ended" jsonschema:"done if it happened, failed if it did not"`
+}
+
 type cardView struct {
 	Card shownCard
 	Next *guard.Card // one that an agent waits for, once this one is answered
@@ -56,8 +60,14 @@ func (s *Server) approvalRoutes() {
 		return countReply{approved}, err
 	})
 	api(s, guard.Member, "POST /api/approvals/reject-all", "Reject those of the given cards that are still pending", s.rejectAll)
-	api(s, guard.Member, "POST /api/approvals/{id}/checked", "Say that a card's unknown outcome was looked into", func(r *request, _ none) (none, error) {
+	api(s, guard.Member, "POST /api/approvals/{id}/checked", "Take a card off Home whose outcome nobody can tell", func(r *request, _ none) (none, error) {
 		return none{}, s.Guard.Acknowledge(r.Context(), r.Person, r.PathValue("id"))
+	})
+	api(s, guard.Member, "POST /api/approvals/{id}/outcome", "Say how a card ended whose outcome is unknown", func(r *request, in outcomeBody) (none, error) {
+		if in.Ended != guard.StateDone && in.Ended != guard.StateFailed {
+			return none{}, refuse(http.StatusBadRequest, `"ended" is done if it happened, or failed if it did not`)
+		}
+		return none{}, s.Guard.Resolve(r.Context(), r.Person, r.PathValue("id"), in.Ended == guard.StateDone)
 	})
 	s.page(guard.Member, "/approvals/{id}", "approval", s.cardPage)
 	s.handle(guard.Member, "GET /api/approvals/{id}/picture", func(w http.ResponseWriter, r *request) error {

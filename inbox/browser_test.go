@@ -42,6 +42,8 @@ func TestInABrowser(t *testing.T) {
 		"a run replays step by step":                    replay,
 	}
 	maps.Copy(scenes, decidingScenes)
+	maps.Copy(scenes, ruleScenes)
+	maps.Copy(scenes, outcomeScenes)
 	maps.Copy(scenes, lookingBackScenes)
 	for name, play := range scenes {
 		t.Run(name, func(t *testing.T) {
@@ -206,14 +208,12 @@ func watchedRunAsks(t *testing.T, s scene) {
 }
 
 func settings(t *testing.T, s scene) {
-	s.Visit("/rules")
-	s.Enter("Name", "no notes")
-	s.Enter("When", `tool ==`)
-	s.Push("Add rule")
-	s.Must(s.Locator(".form-error").WaitFor())
+	s.Visit("/rules?when=tool+%3D%3D&then=owner")
+	s.Sees("not valid CEL")
 	s.Enter("When", `tool == "books_add_note"`)
-	s.Push("Add rule")
-	s.Sees("Needs an owner")
+	s.Push("Try it on recent calls")
+	s.Push("Save rule")
+	s.Sees("Written by owner")
 	if card := s.ask(s.run, s.note(args("text", "one"))); card.Needs != guard.Owner {
 		t.Errorf("the card needs %q", card.Needs)
 	}

@@ -11,15 +11,16 @@ import (
 const recentOnHome = 6
 
 type homeView struct {
-	Queue     queue
-	Questions []guard.Question
-	Unknown   []guard.Card
-	Offers    []guard.Offer
-	Assets    []guard.BlockedAsset
-	Attention []recording.Receipt
-	Running   []guard.RunInfo
-	Decided   []guard.Card
-	Ran       []recording.Run
+	BrokenRules []guard.RuleFailure
+	Queue       queue
+	Questions   []guard.Question
+	Unknown     []guard.Card
+	Offers      []guard.Offer
+	Assets      []guard.BlockedAsset
+	Attention   []recording.Receipt
+	Running     []guard.RunInfo
+	Decided     []guard.Card
+	Ran         []recording.Run
 }
 
 // Calm reports whether nothing waits for a person.
@@ -63,6 +64,8 @@ func (s *Server) homePage(r *request) (view, error) {
 	h.Running, errs[6] = s.Guard.Runs(ctx)
 	h.Decided, errs[7] = s.Guard.Cards(ctx, guard.CardFilter{Limit: recentOnHome + min(h.Queue.Count, openCards)})
 	h.Ran, _, errs[8] = s.Recorder.Runs(ctx, recording.RunFilter{Page: recording.Page{Limit: recentOnHome + len(h.Running)}})
+	var rulesErr error
+	h.BrokenRules, rulesErr = s.Guard.RuleFailures(ctx)
 
 	h.Attention = slices.DeleteFunc(h.Attention, func(receipt recording.Receipt) bool {
 		return slices.ContainsFunc(h.Unknown, func(card guard.Card) bool { return card.ID == receipt.Card })
@@ -71,7 +74,7 @@ func (s *Server) homePage(r *request) (view, error) {
 	h.Decided = slices.DeleteFunc(h.Decided, func(c guard.Card) bool { return c.State == guard.StatePending })
 	h.Ran = slices.DeleteFunc(h.Ran, func(run recording.Run) bool { return run.State == recording.Running })
 	h.Decided, h.Ran = firstOf(h.Decided, recentOnHome), firstOf(h.Ran, recentOnHome)
-	return view{Title: "Home", Live: true, Data: h}, errors.Join(errs[:]...)
+	return view{Title: "Home", Live: true, Data: h}, errors.Join(append(errs[:], rulesErr)...)
 }
 
 func firstOf[T any](items []T, n int) []T { return items[:min(n, len(items))] }

@@ -68,7 +68,12 @@ func (s *Server) measureGuard(r *request, out *exposition) error {
 	for _, outcome := range outcomes {
 		out.labelled("belay_calls_total", "outcome", outcome, calls[outcome])
 	}
-	return errors.Join(pendingErr, unknownErr, runsErr)
+	out.declare("belay_cards", "gauge", "Stored cards, by how they stand or ended.")
+	states, statesErr := s.Guard.CardCounts(r.Context())
+	for _, state := range cardStates {
+		out.labelled("belay_cards", "state", string(state), states[state])
+	}
+	return errors.Join(statesErr, pendingErr, unknownErr, runsErr)
 }
 
 // exposition is metrics in Prometheus's text format.

@@ -56,6 +56,7 @@ type shownReceipt struct {
 	recording.Receipt
 	Judged   []guard.Judged
 	Readable []string
+	Sent     []guard.Sent
 	Shown    *shownCard // its card, if that is still kept
 }
 
@@ -158,5 +159,6 @@ func (s *Server) showReceipt(r *request, receipt recording.Receipt) shownReceipt
 	if card, err := s.Guard.Card(r.Context(), receipt.Card); err == nil { // a receipt may outlive its card
 		shown.Shown = new(showCard(r, card, nil, textInList))
 	}
+	shown.Sent, _ = s.Guard.Sent(r.Context(), receipt) // like its card, they may be gone
 	return shown
 }

@@ -52,7 +52,7 @@ func (s *Server) Describe(ctx context.Context, tool string, args json.RawMessage
 	if c.lapsed {
 		alwaysAsks = "it was marked as moving money or delegating until its definition changed, so it asks until it is marked again"
 	}
-	return guard.Action{
+	action := guard.Action{
 		AlwaysAsks: alwaysAsks,
 		Effect:     effects[c.mark], Account: s.account(), Version: c.Version, Data: c, View: s.view(c), Durable: true,
 		Recheck: func(ctx context.Context) error {
@@ -60,7 +60,9 @@ func (s *Server) Describe(ctx context.Context, tool string, args json.RawMessage
 			return err
 		},
 		Run: func(ctx context.Context, _ guard.Approval) guard.Outcome { return s.run(ctx, c) },
-	}, nil
+	}
+	d.addAmount(&action, c)
+	return action, nil
 }
 
 // account leaves out the path and query of an address, and a command's arguments.

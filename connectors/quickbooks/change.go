@@ -30,6 +30,8 @@ type plan struct {
 	Requests []request         `json:"requests"`
 
 	view guard.View
+	sum  money  // what it pays, books or takes out of the books
+	same string // equal for two payments of one sum on one bill
 }
 
 // request is one POST of a plan.
@@ -114,6 +116,9 @@ func (b *books) describeChange(ctx context.Context, replan planner) (guard.Actio
 		Data:       p,
 		View:       p.view,
 		AlwaysAsks: "every change to QuickBooks asks",
+		Amount:     p.sum.amount,
+		Currency:   p.sum.currency,
+		Same:       p.same,
 		Durable:    true,
 		Recheck: func(ctx context.Context) error {
 			if _, err := replan.confirm(ctx, p); !mayPass(err) {

@@ -43,6 +43,7 @@ func (b *books) payBill(ctx context.Context, p *plan, args payArgs) error {
 	if earlier := bill.linked("BillPayment"); earlier != "" {
 		p.warn("Possible duplicate: part of this bill is already paid, by payment %s.", earlier)
 	}
+	p.same = digest(p.Company.Realm, bill.ID, paid.String())
 	p.view.Title, p.view.Approve = fmt.Sprintf("Pay %s to %s", paid, payee), "Pay "+paid.String()
 	p.view.Detail = "This records the payment in the books. QuickBooks transfers no money."
 	return p.addMemo(args.Memo)

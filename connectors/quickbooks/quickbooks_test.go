@@ -167,7 +167,12 @@ func TestEditableFieldsRoundTrip(t *testing.T) {
 func TestPayVoidAndDelete(t *testing.T) {
 	f := setUp(t)
 	f.addBill()
+	part := f.Action("pay_bill", payment+`, "amount": "8.30"}`)
 	f.Do("pay_bill", payment+`, "amount": "8.30"}`)
+	again, other := f.Action("pay_bill", payment+`, "amount": "$8.3", "memo": "again"}`), f.Action("pay_bill", payment+`, "amount": "1"}`)
+	if part.Amount.String() != "8.3" || part.Currency != "USD" || again.Same != part.Same || other.Same == part.Same {
+		t.Errorf("it pays %v %s, and the fingerprints are %q, %q and %q", part.Amount, part.Currency, part.Same, again.Same, other.Same)
+	}
 	f.expect(f.Call("pay_bill", payment+`, "amount": "10.11"}`), guard.Failed, "only 10.10 USD is owed")
 	rest := f.Action("pay_bill", `{"bill": "201", "paid_from": "company card", "date": "2026-03-05"}`)
 	if rest.View.Approve != "Pay 10.10 USD" || rest.Effect != guard.MovesMoney || len(rest.View.Warnings) != 1 {

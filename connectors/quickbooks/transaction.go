@@ -29,6 +29,7 @@ func (b *books) planTransaction(ctx context.Context, p *plan, entity string, bod
 		body["CurrencyRef"] = ref{Value: total.currency}
 	}
 	p.Requests = append(p.Requests, request{Operation: creating, Entity: entity, Body: body, total: total})
+	p.sum = total
 	p.show("Amount", total.digits(), "amount")
 	p.show("Currency", total.currency, "")
 	p.show("Date", date, "date")

@@ -98,6 +98,9 @@ func (b *books) planUndo(ctx context.Context, p *plan, operation, kind, id strin
 		undo.whole, _ = decodeExact(whole).(object)
 	}
 	p.Requests, p.view.Irreversible = []request{undo}, true
+	if target.TxnDate != "" {
+		p.sum = p.Company.totalOf(target)
+	}
 	p.showRecord(entity, target)
 	return target, nil
 }

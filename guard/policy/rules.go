@@ -40,6 +40,12 @@ type Rule struct {
 	Line    int    `json:"line,omitempty"`   // in belay.yaml, if that is where it is written
 }
 
+// Broken is a rule that could not be evaluated.
+type Broken struct {
+	Rule  Rule   `json:"rule"`
+	Error string `json:"error"`
+}
+
 func ruleFromFile(r config.Rule) Rule {
 	return Rule{Name: r.Name, When: r.When, Then: r.Then, Message: r.Message, Line: r.Line}
 }
@@ -145,19 +151,14 @@ func applyRules(rules []compiledRule, s Situation, f Facts) Verdict {
 	if len(rules) == 0 {
 		return demand
 	}
-	variables := map[string]any{
-		"tool": f.Tool, "connection": f.Connection, "kind": string(f.Kind), "effect": cmp.Or(string(f.Effect), "unclassified"),
-		"account": f.Account, "title": f.Title, "where": f.Where, "args": decodedLater(f.Args), "data": decodedLater(f.Data),
-		"payee": f.Payee, "amount": f.ruleAmount(), "currency": f.Currency,
-		"room": s.Room, "door": s.Door, "person": s.Person, "job": s.Job, "attended": s.Unattended == "",
-	}
+	variables := ruleVariables(s, f)
 	var advice []string
 	for _, rule := range rules {
 		holds, err := rule.holds(variables)
 		switch role := Role(rule.Then); {
 		case err != nil:
 			v := rule.verdict(Refuse, RowRefused, "could not be evaluated", err.Error())
-			v.Broken = err.Error()
+			v.Broken = &Broken{Rule: rule.Rule, Error: err.Error()}
 			return v
 		case !holds:
 		case rule.Then == thenAdvise:
@@ -171,6 +172,15 @@ func applyRules(rules []compiledRule, s Situation, f Facts) Verdict {
 	}
 	demand.Advice = advice
 	return demand
+}
+
+func ruleVariables(s Situation, f Facts) map[string]any {
+	return map[string]any{
+		"tool": f.Tool, "connection": f.Connection, "kind": string(f.Kind), "effect": cmp.Or(string(f.Effect), "unclassified"),
+		"account": f.Account, "title": f.Title, "where": f.Where, "args": decodedLater(f.Args), "data": decodedLater(f.Data),
+		"payee": f.Payee, "amount": f.ruleAmount(), "currency": f.Currency,
+		"room": s.Room, "door": s.Door, "person": s.Person, "job": s.Job, "attended": s.Unattended == "",
+	}
 }
 
 // decodedLater gives CEL a value as plain JSON data, if and when a rule reads it.

@@ -48,10 +48,10 @@ type Verdict struct {
 	Ruling Ruling   `json:"ruling"`
 	Row    int      `json:"row"`
 	Reason string   `json:"reason"`
-	Rule   string   `json:"rule,omitempty"`   // the name of the rule that decided
-	Broken string   `json:"broken,omitempty"` // why that rule could not be evaluated
-	Grant  string   `json:"grant,omitempty"`  // the id of the standing approval that decided
-	Needs  Role     `json:"needs,omitempty"`  // the lowest role that can approve
+	Rule   string   `json:"rule,omitempty"` // the name of the rule that decided
+	Broken *Broken  `json:"-"`
+	Grant  string   `json:"grant,omitempty"` // the id of the standing approval that decided
+	Needs  Role     `json:"needs,omitempty"` // the lowest role that can approve
 	Advice []string `json:"advice,omitempty"`
 
 	Ground string `json:"-"` // stands in for Reason in the audit log, where Reason may quote a value
