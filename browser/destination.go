@@ -1,16 +1,15 @@
 package browser
 
 import (
-	"mime"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/go-rod/rod/lib/proto"
-
 	"belay/allowlist"
+	"belay/browser/gate"
 	"belay/browser/links"
+	"belay/browser/protocol"
 )
 
 // assetTypes are what an asset host may serve, besides downloads.
@@ -23,147 +22,104 @@ var pageExtensions = []string{"", ".html", ".htm", ".xhtml", ".php", ".asp", ".a
 var downloadWords = []string{"download", "attachment", "export", "/file", "pdf", "csv", "xls", "zip"}
 
 // Admit tells the wall which hosts this run may reach at all.
-func (g *gate) Admit(a allowlist.Address) allowlist.Match {
-	match := g.run.Sites().Reachable(a)
-	if !match.Allowed && g.visited(a) {
+func (b *guarded) Admit(a allowlist.Address) allowlist.Match {
+	match := b.run.Sites().Reachable(a)
+	if !match.Allowed && b.visited(a) {
 		return allowlist.Match{Allowed: true, Rule: a.Rule()}
 	}
 	return match
 }
 
-func (g *gate) visited(a allowlist.Address) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	_, visited := g.visits[a.Rule()]
+func (b *guarded) visited(a allowlist.Address) bool {
+	_, visited := b.visits.Load(a.Rule())
 	return visited
 }
 
-// judgeDestination gives the route read if the request may go where it is going.
-func (g *gate) judgeDestination(r *request) ruling {
-	sites := g.run.Sites()
-	match := sites.Match(r.address)
+// openVisit lets the wall reach an unlisted site. A visit to a site that was just added would outlast revoking it.
+func (b *guarded) openVisit(site allowlist.Address) {
+	if site.Host != "" && !b.run.Sites().Match(site).Allowed {
+		b.visits.Store(site.Rule(), site)
+	}
+}
+
+// judgeDestination gives the class Read if the request may go where it is going.
+func (b *guarded) judgeDestination(r *gate.Request) gate.Ruling {
+	sites := b.run.Sites()
+	match := sites.Match(r.Address)
 	if match.Allowed || match.Upgrade {
-		g.run.Reached(match.Rule, "")
-		return admitted(r, match)
+		b.run.Reached(match.Rule, "")
+		ruling := admitted(r, match)
+		ruling.Listed = true
+		return ruling
 	}
-	if r.Type == typeDocument && g.isTab(r) {
-		return g.judgeUnlistedPage(r, match.Reason)
+	if r.LoadsTab {
+		return b.judgeUnlistedPage(r, match.Reason)
 	}
-	for _, page := range g.pagesBehind(r) {
-		if page.Rule() == r.address.Rule() && g.visited(page) {
-			return ruling{route: read}
+	for _, page := range b.pagesBehind(r) {
+		if page.Rule() == r.Address.Rule() && b.visited(page) {
+			return gate.Ruling{Class: gate.Read}
 		}
-		if asset := sites.Asset(page, r.address); asset.Allowed && r.Method == http.MethodGet && slices.Contains(assetTypes, r.Type) {
-			g.run.Reached(sites.Match(page).Rule, asset.Rule)
+		if asset := sites.Asset(page, r.Address); asset.Allowed && r.Method == http.MethodGet && slices.Contains(assetTypes, r.Type) {
+			b.run.Reached(sites.Match(page).Rule, asset.Rule)
 			return admitted(r, asset)
 		}
 	}
-	return ruling{route: unlistedAsset}
+	return gate.Ruling{Class: gate.UnlistedAsset}
 }
 
-func admitted(r *request, match allowlist.Match) ruling {
+func admitted(r *gate.Request, match allowlist.Match) gate.Ruling {
 	switch {
 	case !match.Upgrade:
-		return ruling{route: read}
-	case r.socket != nil:
-		return ruling{reason: "this site is listed for encrypted connections only"}
+		return gate.Ruling{Class: gate.Read}
+	case r.Socket != 0:
+		return gate.Ruling{Reason: "this site is listed for encrypted connections only"}
 	}
-	return ruling{route: upgrade}
+	return gate.Ruling{Class: gate.Upgrade}
 }
 
-func (g *gate) judgeUnlistedPage(r *request, reason string) ruling {
-	if g.isVisit(r) {
-		return ruling{route: read}
+func (b *guarded) judgeUnlistedPage(r *gate.Request, reason string) gate.Ruling {
+	if !isPlanned(r) && b.gate.CauseOf(r).MayVisit(r) {
+		return gate.Ruling{Class: gate.Read, Visit: true}
 	}
-	if r.Method == http.MethodGet && (r.previous != "" || g.seemsDownload(r)) {
-		for _, page := range g.pagesBehind(r) {
-			if asset := g.run.Sites().Asset(page, r.address); asset.Allowed {
-				g.run.Reached(g.run.Sites().Match(page).Rule, asset.Rule)
-				found := admitted(r, asset)
-				found.mustDownload = true
-				return found
+	if r.Method == http.MethodGet && (r.Previous != "" || b.seemsDownload(r)) {
+		sites := b.run.Sites()
+		for _, page := range b.pagesBehind(r) {
+			if asset := sites.Asset(page, r.Address); asset.Allowed {
+				b.run.Reached(sites.Match(page).Rule, asset.Rule)
+				passageOf(r).mustDownload = true
+				return admitted(r, asset)
 			}
 		}
 	}
-	return ruling{route: unlistedSite, reason: reason}
-}
-
-// isVisit reports whether a request is for the one page that a person let load, or is its server's redirect.
-func (g *gate) isVisit(r *request) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	a := g.act
-	if a == nil || a.visit.Host == "" || a.visit.Rule() != r.address.Rule() || a.arrived && r.previous == "" {
-		return false
-	}
-	a.arrived = true
-	return true
+	return gate.Ruling{Class: gate.NewSite, Reason: reason}
 }
 
 // seemsDownload reports whether an address or its link promises a file. Its answer is still checked.
-func (g *gate) seemsDownload(r *request) bool {
-	if !slices.Contains(pageExtensions, strings.ToLower(path.Ext(r.address.Path))) {
+func (b *guarded) seemsDownload(r *gate.Request) bool {
+	if !slices.Contains(pageExtensions, strings.ToLower(path.Ext(r.Address.Path))) {
 		return true
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.act == nil || g.act.control == nil || links.WithoutFragment(g.act.control.Href) != r.URL {
+	in := b.gate.CauseOf(r)
+	if in == nil || in.Control == nil || links.WithoutFragment(in.Control.Href) != r.URL {
 		return false
 	}
-	_, marked := g.act.control.Attrs["download"]
-	said := strings.ToLower(r.address.Path + "?" + r.address.Query + " " + g.act.control.Name)
+	_, marked := in.Control.Attrs["download"]
+	said := strings.ToLower(r.Address.Path + "?" + r.Address.Query + " " + in.Control.Name)
 	return marked || slices.ContainsFunc(downloadWords, func(word string) bool { return strings.Contains(said, word) })
-}
-
-// onAssetResponse lets an asset host's answer to a navigation through only if it is not a page.
-func (g *gate) onAssetResponse(r *request, paused *pausedRequest) {
-	header := http.Header{}
-	for _, entry := range paused.ResponseHeaders {
-		header.Add(entry.Name, entry.Value)
-	}
-	disposition, _, _ := mime.ParseMediaType(header.Get("Content-Disposition"))
-	redirects := paused.ResponseStatusCode/100 == 3 && header.Get("Location") != ""
-	kind, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
-	isPage := kind == "" || strings.Contains(kind, "html") || strings.HasSuffix(kind, "xml")
-	if redirects || disposition == "attachment" || !isPage {
-		g.conn.Send("", proto.FetchContinueRequest{RequestID: proto.FetchRequestID(r.id)})
-		return
-	}
-	g.notes.add("An asset host answered with a page, which was not opened. To ask for it, navigate to " + r.URL)
-	g.block(r)
-}
-
-// isTab reports whether a document is for a tab rather than for a frame inside a page.
-func (g *gate) isTab(r *request) bool {
-	if r.isGiven() {
-		return true
-	}
-	if frame, known := g.pages.Frame(r.frame); known {
-		return frame.Main
-	}
-	// A popup's first request can come before the driver has heard of it. A tab's id is that of its frame.
-	var found proto.TargetGetTargetInfoResult
-	err := g.conn.Call(g.ctx, "", proto.TargetGetTargetInfo{TargetID: proto.TargetTargetID(r.frame)}, &found)
-	return err == nil && found.TargetInfo.Type == proto.TargetTargetInfoTypePage
 }
 
 // pagesBehind returns the pages on whose behalf a request may have been made. The document on its
 // way counts, because its first requests can come before the news that it has arrived.
-func (g *gate) pagesBehind(r *request) []allowlist.Address {
-	var addresses []string
-	if r.socket != nil {
-		addresses = append(addresses, r.socket.origin)
-	} else {
-		frame, _ := g.pages.Frame(r.frame)
-		addresses = append(addresses, frame.URL, frame.TopURL)
-		if r.Type != typeDocument {
-			addresses = append(addresses, frame.Next)
-		}
-		g.mu.Lock()
-		if a := g.act; a != nil && a.control != nil && r.Type == typeDocument {
-			addresses = append(addresses, a.control.Page) // a link that opens a new tab
-		}
-		g.mu.Unlock()
+func (b *guarded) pagesBehind(r *gate.Request) []allowlist.Address {
+	if r.Socket != 0 {
+		return []allowlist.Address{r.From}
+	}
+	frame, _ := b.pages.Frame(r.Frame.ID)
+	addresses := []string{frame.URL, frame.TopURL}
+	if r.Type != protocol.Document {
+		addresses = append(addresses, frame.Next)
+	} else if in := b.gate.CauseOf(r); in != nil && in.Control != nil {
+		addresses = append(addresses, in.Control.Page) // a link that opens a new tab
 	}
 	var pages []allowlist.Address
 	for _, address := range slices.Compact(addresses) {

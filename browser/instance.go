@@ -21,7 +21,7 @@ type instance struct {
 	process  *chromium.Process
 	conn     *chromium.Conn
 	pages    *page.Browser
-	gate     atomic.Pointer[gate]
+	owner    atomic.Pointer[guarded]
 }
 
 // launchSettings is what a browser takes from the configuration at its start, and keeps.
@@ -70,20 +70,20 @@ func launch(ctx context.Context, outside Outside) (_ *instance, err error) {
 	return in, nil
 }
 
-// listen passes the events that the gates need to the run that has the browser.
+// listen passes the events that the gate needs to the run that has the browser.
 // A request that arrives before there is one stays paused.
 func (in *instance) listen() {
-	on := func(method string, browserOnly bool, handle func(*gate, json.RawMessage)) {
+	on := func(method string, browserOnly bool, handle func(*guarded, json.RawMessage)) {
 		in.conn.On(method, func(session string, params json.RawMessage) {
-			if g := in.gate.Load(); g != nil && (session == "" || !browserOnly) {
-				g.events.push(func() { handle(g, params) })
+			if b := in.owner.Load(); b != nil && (session == "" || !browserOnly) {
+				handle(b, params)
 			}
 		})
 	}
-	on("Fetch.requestPaused", true, (*gate).onRequest)
-	on("Fetch.authRequired", true, (*gate).offerChallenge)
-	on("Network.loadingFailed", false, (*gate).onAbandoned)
-	on("Page.javascriptDialogOpening", false, (*gate).onDialog)
+	on("Fetch.requestPaused", true, (*guarded).onPaused)
+	on("Fetch.authRequired", true, func(b *guarded, params json.RawMessage) { b.urge(func() { b.offerChallenge(params) }) })
+	on("Network.loadingFailed", false, (*guarded).onFailed)
+	on("Page.javascriptDialogOpening", false, (*guarded).onDialog)
 }
 
 func (in *instance) alive() bool {

@@ -2,10 +2,12 @@ package browser
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"belay/browser/control"
+	"belay/browser/gate"
 )
 
 const (
@@ -18,13 +20,15 @@ const (
 
 // pictures photographs the page for cards and for the run's recording.
 type pictures struct {
-	gate  *gate
-	timer *time.Timer
-	due   atomic.Bool // the page has been used since its last picture
+	browser *guarded
+	camera  sync.Mutex // held while a script's tab is the current one for its picture
+	timer   *time.Timer
+	calls   atomic.Int64 // counts the pauses that have ended
+	due     atomic.Bool  // the page has been used since its last picture
 }
 
-func newPictures(g *gate) *pictures {
-	p := &pictures{gate: g}
+func newPictures(b *guarded) *pictures {
+	p := &pictures{browser: b}
 	p.timer = time.AfterFunc(idleTime, p.record)
 	return p
 }
@@ -33,11 +37,28 @@ func newPictures(g *gate) *pictures {
 func (p *pictures) take(ctx context.Context, outline *control.Facts) []byte {
 	ctx, cancel := context.WithTimeout(ctx, pictureTime)
 	defer cancel()
-	picture, err := p.gate.pages.Picture(ctx, outline)
+	picture, err := p.browser.pages.Picture(ctx, outline)
 	if err != nil {
 		return nil
 	}
 	return picture
+}
+
+// takeIn returns a picture of an input's page.
+func (p *pictures) takeIn(ctx context.Context, in *gate.Input) []byte {
+	p.camera.Lock()
+	defer p.camera.Unlock()
+	if in.Author == gate.Script {
+		p.browser.pages.Use(in.Tab)
+	}
+	return p.take(ctx, in.Control)
+}
+
+// turnTo makes a script's tab the one that the recording shows.
+func (p *pictures) turnTo(tab string) {
+	p.camera.Lock()
+	defer p.camera.Unlock()
+	p.browser.pages.Use(tab)
 }
 
 func (p *pictures) schedule() {
@@ -45,14 +66,18 @@ func (p *pictures) schedule() {
 	p.timer.Reset(idleTime)
 }
 
-func (p *pictures) postpone() { p.timer.Stop() }
+func (p *pictures) postpone() {
+	p.calls.Add(1)
+	p.timer.Stop()
+}
 
 func (p *pictures) record() {
-	if !p.due.Swap(false) || !p.gate.alive() {
+	if !p.due.Swap(false) || !p.browser.alive() {
 		return
 	}
-	if picture := p.take(p.gate.ctx, nil); picture != nil {
-		p.gate.run.Picture(picture)
+	// One that the next call overtook may show that call's page.
+	if before, picture := p.calls.Load(), p.take(p.browser.ctx, nil); picture != nil && before == p.calls.Load() {
+		p.browser.run.Picture(picture)
 	}
 }
 

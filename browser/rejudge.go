@@ -3,22 +3,25 @@ package browser
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
+	"time"
 
 	"belay/allowlist"
 	"belay/browser/classify"
 	"belay/browser/control"
-	"belay/browser/intent"
+	"belay/browser/gate"
 	"belay/browser/protocol"
+	"belay/browser/view"
+	"belay/browser/words"
 	"belay/guard"
 	"belay/guard/policy"
 )
 
-// Sighting is what the wire gate made of a request, before any rule about its content.
+// Sighting is what the gate made of a request, before any rule about its content.
 type Sighting struct {
 	Class      classify.Class `json:"class"`
 	Final      bool           `json:"final,omitempty"`
+	Act        words.Act      `json:"act,omitempty"`
 	Reason     string         `json:"reason,omitempty"`
 	Operations []string       `json:"operations,omitempty"`
 	Unlisted   bool           `json:"unlisted,omitempty"` // it went to an asset host, or on a person's one visit
@@ -32,9 +35,9 @@ func Rejudge(book *policy.Rulebook, room string, was policy.Facts, evidence Evid
 	case was.Connection != policy.BrowserConnection || was.Forbidden != "" || was.Kind == guard.KindCredential:
 		return was
 	case len(gestures) > 0 && gestures[0].Verb == control.Navigate:
-		evidence.Requests = []protocol.Request{{Method: http.MethodGet, URL: gestures[0].Text, Type: typeDocument}}
+		evidence.Requests = []protocol.Request{{Method: http.MethodGet, URL: gestures[0].Text, Type: protocol.Document}}
 	case len(gestures) > 0:
-		return rejudgeGestures(book.Sites(room), was, gestures)
+		return rejudgeGestures(book, room, was, evidence)
 	case len(evidence.Requests) == 0:
 		return was
 	}
@@ -69,43 +72,47 @@ func rejudgeRequest(book *policy.Rulebook, room string, facts policy.Facts, evid
 	var finding classify.Finding
 	if i < len(evidence.Sightings) && evidence.Sightings[i].Reason != "" {
 		seen := evidence.Sightings[i]
-		finding = classify.Finding{Class: seen.Class, Final: seen.Final, Reason: seen.Reason, Operations: seen.Operations}
+		finding = classify.Finding{Class: seen.Class, Final: seen.Final, Act: seen.Act, Reason: seen.Reason, Operations: seen.Operations}
 	} else if finding = classify.Request(r, classify.Context{}); facts.Kind == guard.KindRequest && facts.AlwaysAsks != "" {
 		finding.Class, finding.Reason, finding.Operations = classify.Change, facts.AlwaysAsks, facts.Operations
 	}
 	marked := func(operation string) bool { return book.OnlyReads(room, operation) }
 	visited := i < len(evidence.Sightings) && evidence.Sightings[i].Unlisted && facts.Kind != guard.KindSite
 	switch match := sites.Match(address); {
-	case !match.Allowed && !match.Upgrade && !visited && r.Type != typeDocument:
+	case !match.Allowed && !match.Upgrade && !visited && r.Type != protocol.Document:
 		facts.Kind, facts.Forbidden = guard.KindRequest, match.Reason
 	case !match.Allowed && !match.Upgrade && !visited:
 		facts.Kind, facts.Effect, facts.AlwaysAsks, facts.Covered = guard.KindSite, guard.Reads, match.Reason, ""
-	case classify.Free(finding, r, classify.Context{Sites: sites, Marked: marked}).Class == classify.Change:
-		facts.Kind, facts.Effect, facts.AlwaysAsks = guard.KindRequest, guard.Changes, finding.Reason
+	case classOf(classify.Free(finding, r, classify.Context{Sites: sites, Marked: marked, Paying: finding.Act == words.Pays})) == gate.Change:
+		facts.Kind, facts.Effect, facts.AlwaysAsks = guard.KindRequest, view.EffectOf(finding.Act), finding.Reason
 	default:
 		return facts, false
 	}
 	return facts, true
 }
 
-func rejudgeGestures(sites *allowlist.List, was policy.Facts, gestures []control.Gesture) policy.Facts {
-	site, err := allowlist.ParseURL(was.Account)
-	if slices.ContainsFunc(gestures, func(g control.Gesture) bool { return g.Control == nil && g.Dialog == nil }) && err != nil {
-		return was
-	}
+// rejudgeGestures plans the gestures in a gate of their own.
+func rejudgeGestures(book *policy.Rulebook, room string, was policy.Facts, evidence Evidence) policy.Facts {
 	page := was.Account
 	if strings.HasPrefix(was.Where, "http") {
 		page = was.Where
 	}
-	findings := make([]intent.Finding, len(gestures))
-	for i, gesture := range gestures {
-		findings[i] = intent.Judge(gesture, intent.SafeOn(page, sites))
+	t := &task{
+		call:  guard.Call{Connection: was.Connection, Tool: was.Tool, Args: was.Args},
+		input: &gate.Input{Author: *cmp.Or(evidence.Author, new(gate.Agent)), Gestures: evidence.Gestures},
 	}
-	action := gestureAction(guard.Call{Connection: was.Connection, Tool: was.Tool, Args: was.Args}, cmp.Or(was.Where, page), gestures, findings)
-	if action.Account = was.Account; err == nil && !sites.Match(site).Allowed {
-		markUnlisted(&action, site)
+	t.judge(page, book.Sites(room), func(origin string) bool {
+		free, _ := book.TypesFreely(room, origin)
+		return free || evidence.Staged
+	})
+	action := t.action()
+	if submit := gate.New().Step(gate.Planned{Input: t.input}, time.Time{})[0].(gate.Submit); submit.Question == nil {
+		view.Free(&action)
 	}
 	now := action.Facts()
 	now.Data, now.Covered = was.Data, was.Covered
+	if now.Effect == was.Effect { // the sums around the control are not kept
+		now.Amount, now.Currency, now.AmountUnknown = was.Amount, was.Currency, was.AmountUnknown
+	}
 	return now
 }

@@ -1,106 +1,34 @@
 package browser
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
-	"mime"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/allowlist"
+	"belay/browser/gate"
 	"belay/browser/protocol"
-	"belay/internal/plain"
+	"belay/browser/signin"
 )
 
-const (
-	typeDocument  = "Document"
-	typeWebSocket = "WebSocket"
-)
-
-// request is one thing that a page is about to send: an HTTP request or a WebSocket message.
-type request struct {
-	protocol.Request
-	id, networkID string
-	frame         string
-	previous      string         // the id of the request that was redirected here, if any
-	socket        *socketMessage // set for a WebSocket
-
-	address allowlist.Address // set by judge
-	ruling  ruling
-	resume  func() // set while it is held
-	card    *card  // set while it is on one
-	// outlived says that its page let go of it before it was on a card. It may be gone, or be kept
-	// alive, or be the first of a new document whose arrival was reported late.
-	outlived bool
-	admitted bool // its credential card was approved
-	awaited  bool // by a script's input, whose end withdraws its card
-
-	cause   *act       // the action that it was held for, if any
-	repeats []*request // its twins, which wait behind it
-	behind  bool       // it is such a twin
-	again   bool       // the same request was approved and sent before
-	digest  requestKey // set by key
+// passage is what the loop keeps about a request, as its Handle.
+type passage struct {
+	socket       *socketMessage // set for a WebSocket
+	signIn       signin.Judgement
+	mustDownload bool   // an asset host may answer it with a file, but not with a page
+	admitted     bool   // its credential card showed it
+	unpark       func() // set while it is held
+	endOnce      func() // set while the wall keeps it from being sent again
+	left         time.Time
+	redirect     int // the status of the redirect that answered it
 }
 
-// shown is the request as it may appear on a card or in a record.
-func (r *request) shown() protocol.Request {
-	shown := r.Request
-	shown.Header = shownHeaders(r.Header)
-	if hide := r.ruling.hide; hide != nil {
-		shown.URL, shown.Body = hide(r.URL), []byte(hide(string(r.Body)))
-	}
-	return shown
-}
+func passageOf(r *gate.Request) *passage { return r.Handle.(*passage) }
 
-type requestKey [sha256.Size]byte
-
-// key is the same for requests that would do the same.
-func (r *request) key() requestKey {
-	if r.digest != (requestKey{}) {
-		return r.digest
-	}
-	sum := sha256.New()
-	sum.Write([]byte(r.Method + " " + r.URL + "\n" + r.Header.Get("Content-Range") + "\n"))
-	body := r.Body
-	if _, options, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); options["boundary"] != "" {
-		body = bytes.ReplaceAll(body, []byte(options["boundary"]), nil) // it is new each time
-	}
-	sum.Write(body)
-	r.digest = requestKey(sum.Sum(nil))
-	return r.digest
-}
-
-// operation is the same for requests of one kind, whatever their values.
-func (r *request) operation() string { return r.ruling.finding.Operation }
-
-// origin returns the origin of the page or worker that made the request, as the browser gives it.
-func (r *request) origin() allowlist.Address {
-	from := cmp.Or(r.Header.Get("Origin"), r.Header.Get("Referer"))
-	if r.socket != nil {
-		from = r.socket.origin
-	}
-	address, _ := allowlist.ParseURL(from)
-	return address
-}
-
-// isGiven reports whether it stands for an address that the agent gave, before any tab has moved.
-func (r *request) isGiven() bool { return r.id == "" && r.Type == typeDocument }
-
-// isPrefetch reports whether the browser fetches an address in case it is wanted later. That can
-// be before the page is read, and so before it is known what kind of control leads there.
-func (r *request) isPrefetch() bool {
-	return strings.HasPrefix(r.Header.Get("Sec-Purpose"), "prefetch")
-}
-
-// brief names the request in a note.
-func (r *request) brief() string { return r.Method + " " + plain.Cut(r.shown().URL, maxNoteAddress) }
-
-// pausedRequest is the part of Fetch.requestPaused that the gate reads.
+// pausedRequest is the part of Fetch.requestPaused that belay reads.
 type pausedRequest struct {
 	RequestID           string `json:"requestId"`
 	NetworkID           string `json:"networkId"`
@@ -122,26 +50,53 @@ type pausedRequest struct {
 	ResponseHeaders     []proto.FetchHeaderEntry `json:"responseHeaders"`
 }
 
-func (g *gate) onRequest(params json.RawMessage) {
-	var paused pausedRequest
-	err := json.Unmarshal(params, &paused)
-	r := paused.request()
-	switch {
-	case err != nil:
-		g.block(r)
-	case paused.ResponseStatusCode != 0 || paused.ResponseErrorReason != "":
-		g.onAssetResponse(r, &paused)
-	default:
-		g.route(r)
+// onPaused runs on the DevTools reader. A request for which the queue has no room fails.
+func (b *guarded) onPaused(params json.RawMessage) {
+	arrived := time.Now()
+	if len(b.queue) < maxQueuedRequests {
+		b.urge(func() { b.takePaused(params, arrived) })
+		return
+	}
+	var paused struct{ RequestID string }
+	if json.Unmarshal(params, &paused) == nil {
+		b.fail(paused.RequestID, proto.NetworkErrorReasonBlockedByClient)
 	}
 }
 
-func (p *pausedRequest) request() *request {
-	r := &request{id: p.RequestID, networkID: p.NetworkID, frame: p.FrameID, previous: p.RedirectedRequestID}
+func (b *guarded) takePaused(params json.RawMessage, arrived time.Time) {
+	var paused pausedRequest
+	switch err := json.Unmarshal(params, &paused); {
+	case err != nil:
+		b.fail(paused.RequestID, proto.NetworkErrorReasonBlockedByClient)
+	case paused.ResponseStatusCode != 0 || paused.ResponseErrorReason != "":
+		b.takeResponse(&paused)
+	default:
+		r := paused.request()
+		r.Arrived, r.Frame = arrived, b.frameOf(paused.FrameID)
+		r.LoadsTab = r.Type == protocol.Document && b.isTab(paused.FrameID)
+		b.admit(r)
+	}
+}
+
+// admit gives a new request its ruling, and hands it to the gate.
+func (b *guarded) admit(r *gate.Request) {
+	r.Ruling = b.judge(r)
+	b.feed(gate.Paused{Request: r})
+}
+
+func (p *pausedRequest) request() *gate.Request {
+	r := &gate.Request{ID: p.RequestID, NetworkID: p.NetworkID, Previous: p.RedirectedRequestID, Handle: &passage{}}
 	r.Method, r.URL, r.Type = p.Request.Method, p.Request.URL, p.ResourceType
 	r.Header = make(http.Header, len(p.Request.Headers))
 	for name, value := range p.Request.Headers {
 		r.Header.Set(name, value)
+	}
+	if r.Method != http.MethodGet || r.Type == protocol.Document || r.Type == "XHR" || r.Type == "Fetch" {
+		from := r.Header.Get("Origin")
+		if from == "" {
+			from = r.Header.Get("Referer")
+		}
+		r.From, _ = allowlist.ParseURL(from)
 	}
 	r.Partial = p.Request.HasPostData && len(p.Request.PostDataEntries) == 0
 	for _, entry := range p.Request.PostDataEntries {
@@ -154,103 +109,78 @@ func (p *pausedRequest) request() *request {
 	return r
 }
 
-// Response is an answer that belay gives in place of a server.
-type Response struct {
-	Status int
-	Header http.Header
-	Body   []byte
+func (b *guarded) frameOf(id string) gate.Frame {
+	info, _ := b.pages.Frame(id)
+	return gate.Frame{ID: id, Parent: info.Parent, Tab: info.Tab, URL: info.URL, Current: id != "" && info.Tab == b.pages.CurrentTab()}
 }
 
-// Divert shows answer each request and WebSocket message that the gates let through.
-// If it returns a response, the page gets that and nothing is sent.
-func (s *Session) Divert(answer func(protocol.Request) *Response) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.divert = answer
-}
-
-func (s *Session) diverted(r *request) *Response {
-	s.mu.Lock()
-	answer := s.divert
-	s.mu.Unlock()
-	if answer == nil {
-		return nil
+// isTab reports whether a frame is a tab rather than a frame inside a page.
+func (b *guarded) isTab(id string) bool {
+	if frame, known := b.pages.Frame(id); known {
+		return frame.Main
 	}
-	return answer(r.Request)
+	// A popup's first request can come before the driver has heard of it. A tab's id is that of its frame.
+	var found proto.TargetGetTargetInfoResult
+	err := b.conn.Call(b.ctx, "", proto.TargetGetTargetInfo{TargetID: proto.TargetTargetID(id)}, &found)
+	return err == nil && found.TargetInfo.Type == proto.TargetTargetInfoTypePage
 }
 
-// send lets a request leave.
-func (g *gate) send(r *request) {
-	if next, more := g.depart(r); more {
-		g.conn.Send("", next)
+// park tells the driver not to wait for a held request.
+func (b *guarded) park(r *gate.Request) {
+	if p := passageOf(r); p.unpark == nil {
+		p.unpark = b.pages.Park(r.NetworkID, r.Frame.ID, r.LoadsTab)
 	}
 }
 
-var errAbandoned = errors.New("the page stopped waiting for its request, so nothing was sent")
-
-// sendApproved lets a request leave, and reports if the page has given up on it meanwhile.
-func (g *gate) sendApproved(r *request) error {
-	if next, more := g.depart(r); more && g.conn.Call(g.ctx, "", next, nil) != nil {
-		return errAbandoned
+func (p *passage) resume() {
+	if p.unpark != nil {
+		p.unpark()
+		p.unpark = nil
 	}
-	return nil
 }
 
-// isGone reports whether the browser has dropped a paused request. No event says so when its page is left.
-func (g *gate) isGone(r *request) bool {
-	// This always fails, as there is no response yet. What tells is how.
-	err := g.conn.Call(g.ctx, "", proto.FetchGetResponseBody{RequestID: proto.FetchRequestID(r.id)}, nil)
-	return err != nil && strings.Contains(err.Error(), "Invalid InterceptionId")
+// check asks whether the browser still has a request. No event says so when its page is left.
+func (b *guarded) check(r *gate.Request) {
+	// There is no response to give. What tells is how it fails.
+	b.conn.Go("", proto.FetchGetResponseBody{RequestID: proto.FetchRequestID(r.ID)}, func(_ json.RawMessage, err error) {
+		if err != nil && strings.Contains(err.Error(), "Invalid InterceptionId") {
+			b.report(gate.Gone{Request: r})
+		}
+	})
 }
 
-// depart returns the command that sends a request on its way, if it takes one.
-func (g *gate) depart(r *request) (next proto.Request, more bool) {
-	if err := g.signer.Leaving(g.ctx, g.forSignIns(r, r.ruling), r.ruling.signIn); err != nil {
-		g.notes.add("A request of the page was not sent: " + err.Error())
-		g.block(r)
-		return nil, false
+// onFailed is called when a request fails, which for a held one means that the page gave up on it.
+func (b *guarded) onFailed(params json.RawMessage) {
+	var failed struct{ RequestID string }
+	if json.Unmarshal(params, &failed) == nil && failed.RequestID != "" {
+		b.report(gate.Aborted{NetworkID: failed.RequestID})
 	}
-	response := g.session.diverted(r)
-	switch {
-	case r.socket != nil:
-		r.socket.answer(response == nil)
-		return nil, false
-	case response != nil:
-		return fulfilment(r, response), true
-	}
-	return proto.FetchContinueRequest{RequestID: proto.FetchRequestID(r.id), InterceptResponse: r.ruling.mustDownload}, true
 }
 
-// block fails a request.
-func (g *gate) block(r *request) {
-	if r.socket != nil {
-		r.socket.answer(false)
-		return
+func (b *guarded) onDialog(params json.RawMessage) {
+	var dialog struct{ FrameID, Type string }
+	if json.Unmarshal(params, &dialog) == nil {
+		b.report(gate.DialogOpened{Frame: dialog.FrameID, Type: dialog.Type})
 	}
-	reason := proto.NetworkErrorReasonBlockedByClient
-	if r.Type == typeDocument {
-		reason = proto.NetworkErrorReasonAborted // leaves the present page in place of an error page
-	}
-	g.conn.Send("", proto.FetchFailRequest{RequestID: proto.FetchRequestID(r.id), ErrorReason: reason})
 }
 
-// answer gives the page a response, and sends nothing.
-func (g *gate) answer(r *request, response *Response) {
-	if r.socket != nil {
-		r.socket.answer(false)
-		return
-	}
-	g.conn.Send("", fulfilment(r, response))
+// onLeave is called when a frame shows another document or is gone.
+func (b *guarded) onLeave(frame string) {
+	b.urge(func() {
+		b.watch.FrameLeft(frame)
+		b.feed(gate.Left{Frame: frame, IsTab: frame == b.pages.CurrentTab()})
+	})
 }
 
-func fulfilment(r *request, response *Response) proto.FetchFulfillRequest {
-	command := proto.FetchFulfillRequest{
-		RequestID: proto.FetchRequestID(r.id), ResponseCode: response.Status, Body: append([]byte{}, response.Body...),
-	}
-	for name, values := range response.Header {
-		for _, value := range values {
-			command.ResponseHeaders = append(command.ResponseHeaders, &proto.FetchHeaderEntry{Name: name, Value: value})
+// onRules follows a change to the run's sites and marks, which holds for what already waits too.
+func (b *guarded) onRules() {
+	sites := b.run.Sites()
+	listed := func(site allowlist.Address) bool { return sites.Match(site).Allowed }
+	for rule, site := range b.visits.Range {
+		if listed(site.(allowlist.Address)) {
+			b.visits.Delete(rule) // or it would outlast revoking
 		}
 	}
-	return command
+	b.wall.Recheck()
+	b.report(gate.RulesChanged{Listed: listed})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"belay/allowlist"
 	"belay/audit"
@@ -27,8 +28,9 @@ type Options struct {
 	InboxURL string
 	// KeepCookies restores the room's cookies and storage, and saves them at the end.
 	KeepCookies bool
-	// Patient makes each call wait for a page that is still loading, until its context ends.
-	Patient bool
+	// Steps says that an owner wrote the calls, as a job's steps. Their typing is staged, and each waits for a
+	// page that is still loading, until its context ends.
+	Steps bool
 }
 
 // Session is a run's browser. It starts with the first call, and again after a crash or browser_close.
@@ -39,11 +41,11 @@ type Session struct {
 	turn    *turn
 	links   *links.Memory
 	inbox   string // its origin
+	divert  atomic.Pointer[func(protocol.Request) *Response]
 
 	mu     sync.Mutex
-	gate   *gate
+	open   *guarded
 	closed bool
-	divert func(protocol.Request) *Response
 }
 
 // Open gives a run a browser of its own.
@@ -53,8 +55,8 @@ func (p *Pool) Open(options Options) *Session {
 		s.inbox = inbox.Origin()
 	}
 	s.run.OnSites(func() {
-		if g := s.current(); g != nil {
-			g.onRules()
+		if b := s.current(); b != nil {
+			b.onRules()
 		}
 	})
 	return s
@@ -70,8 +72,8 @@ func (s *Session) Call(ctx context.Context, call guard.Call) guard.Outcome {
 
 func (s *Session) callOnce(ctx context.Context, call guard.Call) guard.Outcome {
 	for {
-		if g := s.current(); g != nil {
-			if err := g.takeOver.Wait(ctx); err != nil {
+		if b := s.current(); b != nil {
+			if err := b.takeOver.Wait(ctx); err != nil {
 				return guard.Failure(err)
 			}
 		}
@@ -86,13 +88,13 @@ func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guar
 		return guard.Failure(err), false
 	}
 	defer s.turn.release()
-	if g := s.current(); g != nil && g.takeOver.Holder() != "" {
+	if b := s.current(); b != nil && b.takeOver.Holder() != "" {
 		return guard.Outcome{}, true
 	}
 	if call.Tool == "browser_close" {
 		return s.closeByTool(ctx, call), false
 	}
-	g, err := s.open(ctx)
+	b, err := s.browser(ctx)
 	if err != nil {
 		return guard.Failure(err), false
 	}
@@ -101,23 +103,23 @@ func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guar
 		ctx, cancel = s.turn.yielding(ctx)
 		defer cancel()
 	}
-	outcome = g.call(ctx, call)
+	outcome = b.call(ctx, call)
 	return outcome, outcome.Status == guard.Failed && errors.Is(context.Cause(ctx), errYield)
 }
 
-func (g *gate) call(ctx context.Context, call guard.Call) guard.Outcome {
-	g.pictures.postpone()
-	return g.signer.Call(ctx, call)
+func (b *guarded) call(ctx context.Context, call guard.Call) guard.Outcome {
+	b.pictures.postpone()
+	return b.signer.Call(ctx, call)
 }
 
-func (s *Session) current() *gate {
+func (s *Session) current() *guarded {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.gate
+	return s.open
 }
 
-// open returns the run's browser, starting one if need be. The caller has the turn.
-func (s *Session) open(ctx context.Context) (*gate, error) {
+// browser returns the run's browser, starting one if need be. The caller has the turn.
+func (s *Session) browser(ctx context.Context) (*guarded, error) {
 	previous := s.current()
 	if previous != nil && previous.alive() {
 		return previous, nil
@@ -127,40 +129,40 @@ func (s *Session) open(ctx context.Context) (*gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := newGate(s, in)
+	b := newGuarded(s, in)
 	err = in.pages.Configure(page.Options{
-		Patient:   s.options.Patient,
+		Patient:   s.options.Steps,
 		Workspace: s.options.Workspace,
-		Redact:    g.watch.Redact,
-		OnLeave:   func(frame string) { g.events.push(func() { g.onLeave(frame) }) },
-		Mask:      g.watch.Veil,
+		Redact:    b.watch.Redact,
+		OnLeave:   b.onLeave,
+		Mask:      b.watch.Veil,
 		OnLinks:   s.links.Add,
 	})
 	if err != nil {
-		g.close("the browser could not start")
+		b.close("the browser could not start")
 		return nil, err
 	}
 	s.mu.Lock()
 	closed := s.closed
 	if !closed {
-		s.gate = g
+		s.open = b
 	}
 	s.mu.Unlock()
 	if closed {
-		g.close("the run ended")
+		b.close("the run ended")
 		return nil, errors.New("the run has ended")
 	}
 	if previous != nil {
-		g.notes.add("The browser crashed and was restarted, so its tabs are gone. Open the page again.")
+		b.notes.add("The browser crashed and was restarted, so its tabs are gone. Open the page again.")
 	}
 	if !s.options.KeepCookies {
-		return g, nil
+		return b, nil
 	}
-	if err := g.signer.Restore(ctx); err != nil {
+	if err := b.signer.Restore(ctx); err != nil {
 		s.closeBrowser("the browser could not start")
 		return nil, err
 	}
-	return g, nil
+	return b, nil
 }
 
 func (s *Session) closeByTool(ctx context.Context, call guard.Call) guard.Outcome {
@@ -176,11 +178,11 @@ func (s *Session) closeByTool(ctx context.Context, call guard.Call) guard.Outcom
 
 func (s *Session) closeBrowser(why string) {
 	s.mu.Lock()
-	g := s.gate
-	s.gate = nil
+	b := s.open
+	s.open = nil
 	s.mu.Unlock()
-	if g != nil {
-		g.close(why)
+	if b != nil {
+		b.close(why)
 		s.pool.warm()
 	}
 }

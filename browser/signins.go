@@ -4,204 +4,173 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/allowlist"
+	"belay/browser/gate"
 	"belay/browser/secrets"
 	"belay/browser/signin"
 	"belay/browser/takeover"
 	"belay/browser/tools"
+	"belay/browser/view"
 	"belay/guard"
 )
 
-// signInGate is the gate as the packages secrets, signin and takeover use it.
-type signInGate struct{ *gate }
+// signInPort is the browser as the packages secrets, signin and takeover use it.
+type signInPort struct{ *guarded }
 
-func (g *gate) startSignIns() {
-	options, port := g.session.options, signInGate{g}
-	g.watch = secrets.NewWatch(secrets.Options{Run: g.run, Vault: options.Vault, Log: options.Log, Pages: g.pages, Gate: port})
-	g.signer = signin.New(signin.Options{Watch: g.watch, Gate: port, Mail: options.Mail})
-	g.takeOver = takeover.New(takeover.Options{Watch: g.watch, Gate: port, Keep: g.signer.Keep})
+func (b *guarded) startSignIns() {
+	options, port := b.session.options, signInPort{b}
+	b.watch = secrets.NewWatch(secrets.Options{Run: b.run, Vault: options.Vault, Log: options.Log, Pages: b.pages, Gate: port})
+	b.signer = signin.New(signin.Options{Watch: b.watch, Gate: port, Mail: options.Mail})
+	b.takeOver = takeover.New(takeover.Options{Watch: b.watch, Gate: port, Keep: b.signer.Keep})
 }
 
-func (g *gate) endSignIns() {
-	g.takeOver.Close()
-	if g.alive() {
-		g.signer.Keep(g.ctx)
+func (b *guarded) endSignIns() {
+	b.takeOver.Close()
+	if b.alive() {
+		b.signer.Keep(b.ctx)
 	}
 }
 
 // TakeOver returns the run's page for a person to take over.
 func (s *Session) TakeOver() (*takeover.Page, error) {
-	if g := s.current(); g != nil && g.alive() {
-		return g.takeOver, nil
+	if b := s.current(); b != nil && b.alive() {
+		return b.takeOver, nil
 	}
 	return nil, takeover.ErrNoPage
 }
 
-func (g signInGate) Perform(ctx context.Context, call guard.Call, step *tools.Step) guard.Outcome {
-	return g.perform(ctx, call, step)
+func (b signInPort) Perform(ctx context.Context, call guard.Call, step *tools.Step) guard.Outcome {
+	return b.perform(ctx, call, step)
 }
 
-func (g signInGate) Recheck(ctx context.Context, step *tools.Step) error {
-	return g.lookAgain(ctx, &sight{step: step})
+func (b signInPort) Recheck(ctx context.Context, step *tools.Step) error {
+	return b.lookAgain(ctx, b.newTask(guard.Call{}, &gate.Input{Gestures: step.Gestures}), step.Look)
 }
 
-func (g signInGate) Failure(err error) guard.Outcome { return g.failure(err) }
-func (g signInGate) Note(text string)                { g.notes.add(text) }
-func (g signInGate) NavigationCard() string          { return g.navigationCard() }
+func (b signInPort) Failure(err error) guard.Outcome { return b.failure(err) }
+func (b signInPort) Note(text string)                { b.notes.add(text) }
+func (b signInPort) NavigationCard() string          { return b.navigationCard() }
 
-func (g signInGate) Submit(ctx context.Context, frame, origin string, action guard.Action) guard.Outcome {
-	if site, err := allowlist.ParseURL(origin); err == nil && !g.run.Sites().Match(site).Allowed {
-		markUnlisted(&action, site)
+func (b signInPort) BetweenCalls(ctx context.Context, do func() error) error {
+	return b.betweenCalls(ctx, do)
+}
+
+func (b signInPort) Submit(ctx context.Context, frame, origin string, action guard.Action) guard.Outcome {
+	t := b.newTask(action.Call, &gate.Input{Author: gate.SignIn, Frame: frame, Weight: gate.Asks})
+	if site, err := allowlist.ParseURL(origin); err == nil && !b.run.Sites().Match(site).Allowed {
+		view.MarkUnlisted(&action, site)
+	}
+	if !b.step(gate.Planned{Input: t.input}) {
+		return guard.Failure(errClosed)
 	}
 	recheck, run := action.Recheck, action.Run
-	action.Recheck = func(ctx context.Context) error { return g.BetweenCalls(ctx, func() error { return recheck(ctx) }) }
+	action.Recheck = func(ctx context.Context) error { return b.betweenCalls(ctx, func() error { return recheck(ctx) }) }
 	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
-		return g.inTurn(ctx, approval, func() guard.Outcome { return run(ctx, approval) })
+		b.step(gate.Declined{Question: t.submit.Question}) // what it goes on to do are inputs of their own
+		return b.inTurn(ctx, approval, func() guard.Outcome { return run(ctx, approval) })
 	}
-	return g.submit(ctx, &card{frames: []string{frame}}, action)
+	return b.submit(ctx, t.submit.Question, action)
 }
 
-func (g signInGate) BetweenCalls(ctx context.Context, do func() error) error {
-	if err := g.session.turn.takeForPress(ctx); err != nil {
-		return err
+func (b signInPort) GiveAs(ctx context.Context, person string, input func(context.Context) error) error {
+	if b.watch.CheckUnscripted() == nil { // or the agent's script could send in the person's name
+		t := b.newTask(view.PageCall, &gate.Input{Author: gate.Person, Tab: b.pages.CurrentTab(), Acts: true})
+		b.begin(b.ctx, t, nil, gate.Consent{Person: person})
 	}
-	defer g.session.turn.release()
-	return do()
-}
-
-func (g signInGate) GiveAs(ctx context.Context, _ string, input func(context.Context) error) error {
 	return input(ctx)
 }
 
-func (g signInGate) Give(ctx context.Context, input signin.Input) guard.Outcome {
-	return g.carryOut(ctx, &act{call: input.Call, control: input.Control, input: input.Control != nil}, input.Do, noReply)
+func (b signInPort) Give(ctx context.Context, input signin.Input) guard.Outcome {
+	in := &gate.Input{Author: gate.SignIn, Tab: b.pages.CurrentTab(), Control: input.Control, Acts: input.Control != nil}
+	if input.Control != nil {
+		in.Frame = input.Control.Frame
+	}
+	return b.giveForSignIn(ctx, b.newTask(input.Call, in), nil, gate.Consent{}, input.Do)
 }
 
-func noReply(context.Context) (tools.Reply, error) { return tools.Reply{}, nil }
+type signInTask struct{}
 
-func (g signInGate) Holding(_ context.Context, progress signin.Progress) bool {
-	g.events.push(func() {
-		var aside []*request
-		g.mu.Lock()
-		if a := g.act; a != nil && progress != signin.Unsent {
-			a.input = a.input && progress != signin.Answered
-			a.held = slices.DeleteFunc(a.held, func(r *request) bool {
-				beside := r.ruling.route == change && r.Type != typeDocument
-				if beside {
-					aside = append(aside, r)
-				}
-				return beside
-			})
+// giveForSignIn leaves it to the sign-in to judge what the site answers.
+func (b *guarded) giveForSignIn(ctx context.Context, t *task, q *gate.Question, consent gate.Consent, do func(context.Context) error) guard.Outcome {
+	err := b.give(context.WithValue(ctx, signInTask{}, t), t, q, consent, func(ctx context.Context, _ bool) error { return do(ctx) })
+	t.result.Outcome, t.result.Requests = gate.NothingSent, nil
+	return b.finish(ctx, t, err, func(context.Context) (tools.Reply, error) { return tools.Reply{}, nil })
+}
+
+func (b signInPort) Holding(ctx context.Context, progress signin.Progress) (stalled bool) {
+	in := ctx.Value(signInTask{}).(*task).input
+	b.do(func() {
+		if progress != signin.Unsent {
+			b.feed(gate.Delivered{Input: in, Answered: progress == signin.Answered})
 		}
-		g.mu.Unlock()
-		for _, r := range g.stillHeld(aside) {
-			g.addToBacklog(r)
-		}
+		stalled = b.gate.Stalled(in) || taskOf(in).forbidden != nil
 	})
-	g.events.drain(g.ctx)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.act != nil && (len(g.act.held) > 0 || g.act.overruled != nil)
+	return stalled
 }
 
-func (g *gate) onChallenge(params json.RawMessage) {
+// resumeSignIn lets a sign-in that stopped at approved requests send them, and follow them to its end.
+func (b *guarded) resumeSignIn(ctx context.Context, t *task, q *gate.Question, consent gate.Consent) (guard.Outcome, bool) {
+	var described []secrets.Request
+	if t.call.Tool != signin.Tool.Name || !b.do(func() {
+		for _, r := range q.Requests {
+			described = append(described, b.forSignIns(r))
+		}
+	}) {
+		return guard.Outcome{}, false
+	}
+	return b.signer.Resume(ctx, described, func(ctx context.Context, await func(context.Context) error) guard.Outcome {
+		return b.giveForSignIn(ctx, t, q, consent, func(ctx context.Context) error {
+			b.pages.Settle(ctx)
+			return await(ctx)
+		})
+	})
+}
+
+func (b *guarded) onChallenge(params json.RawMessage) {
 	var event proto.FetchAuthRequired
 	if json.Unmarshal(params, &event) == nil {
-		g.conn.Send("", g.signer.Challenged(&event))
+		b.conn.Send("", b.signer.Challenged(&event))
 	}
 }
 
-func (g *gate) forSignIns(r *request, found ruling) secrets.Request {
+func (b *guarded) forSignIns(r *gate.Request) secrets.Request {
 	described := secrets.Request{
-		Request: r.Request, Origin: r.address.Origin(), NetworkID: r.networkID, Frame: r.frame, Redirected: r.previous != "",
-		Planned: r.isGiven(), Finding: found.finding, Changes: found.route == change, ByPerson: g.takeOver.Holder() != "",
+		Request: r.Request, Origin: r.Address.Origin(), NetworkID: r.NetworkID, Frame: r.Frame.ID, Redirected: r.Previous != "",
+		Planned: isPlanned(r), Finding: r.Finding, Changes: r.Class == gate.Change || r.Class == gate.SignInStep, ByPerson: b.takeOver.Holder() != "",
 	}
-	if r.socket != nil {
-		described.Handshake = r.socket.head
+	if socket := passageOf(r).socket; socket != nil {
+		described.Handshake = socket.head
 	}
 	return described
 }
 
 // judgeSecrets has the last word on a request to a place that the run may reach: a secret goes only to its destinations.
-func (g *gate) judgeSecrets(r *request, found ruling) ruling {
-	if masking := g.watch.Masking(r.Request); masking.Hide != nil {
-		found.hide, found.warning, found.finding.Summary = masking.Hide, masking.Warning, masking.Hide(found.finding.Summary)
-		for i, field := range found.finding.Fields {
-			found.finding.Fields[i].Value = masking.Hide(field.Value)
+func (b *guarded) judgeSecrets(r *gate.Request, ruling gate.Ruling) gate.Ruling {
+	if masking := b.watch.Masking(r.Request); masking.Hide != nil {
+		ruling.Hide, ruling.Warning, ruling.Finding.Summary = masking.Hide, masking.Warning, masking.Hide(ruling.Finding.Summary)
+		for i, field := range ruling.Finding.Fields {
+			ruling.Finding.Fields[i].Value = masking.Hide(field.Value)
 		}
 	}
-	if found.route != read && found.route != change {
-		return found
+	if ruling.Class == gate.NewSite || ruling.Class == gate.Report {
+		return ruling
 	}
-	switch found.signIn = g.signer.Judge(g.ctx, g.forSignIns(r, found)); {
-	case found.signIn.Forbidden != "":
-		return ruling{reason: found.signIn.Forbidden, hide: found.hide}
-	case found.signIn.NewDestination != nil:
-		found.route = credential
+	p := passageOf(r)
+	r.Ruling = ruling
+	switch p.signIn = b.signer.Judge(b.ctx, b.forSignIns(r)); {
+	case p.signIn.Forbidden != "":
+		return gate.Ruling{Reason: p.signIn.Forbidden, Hide: ruling.Hide}
+	case p.signIn.NewDestination != nil:
+		ruling.Class = gate.NewDestination
+	case ruling.Class == gate.Change && p.signIn.PartOf != "":
+		ruling.Class = gate.SignInStep
+	default:
+		ruling.OnCard = p.admitted
 	}
-	return found
-}
-
-// sendForSignIn puts a change to the guard as part of a sign-in or as a person's doing, if it is one.
-func (g *gate) sendForSignIn(r *request) bool {
-	if r.admitted { // its credential card showed it
-		g.send(r)
-		return true
-	}
-	requests, described := []*request{r}, g.forSignIns(r, r.ruling)
-	action := requestAction(&act{call: pageCall}, requests)
-	if person := g.takeOver.Author(described); r.ruling.signIn.PartOf != "" {
-		r.ruling.signIn.Describe(&action)
-	} else if person != "" {
-		takeover.Describe(&action, described, person)
-	} else {
-		return false
-	}
-	defer g.pages.Busy()()
-	if !g.keep(r, maxHeldCovered) {
-		return true
-	}
-	action.Background, action.Run = true, func(context.Context, guard.Approval) guard.Outcome { return g.release(requests) }
-	outcome := g.submit(g.ctx, &card{requests: requests}, action)
-	if outcome.Status == guard.Held {
-		g.park(r)
-	}
-	g.mu.Lock()
-	a := g.act
-	g.mu.Unlock()
-	if outcome.Status != guard.Done && outcome.Status != guard.Failed && a != nil && a.call.Tool == signin.Tool.Name {
-		g.interrupt(a, outcome)
-	}
-	return true
-}
-
-// resumeSignIn lets a sign-in that stopped at approved requests send them, and follow them to its end.
-func (g *gate) resumeSignIn(ctx context.Context, a *act, requests []*request, send func(context.Context) error) (guard.Outcome, bool) {
-	if a.call.Tool != signin.Tool.Name {
-		return guard.Outcome{}, false
-	}
-	var described []secrets.Request
-	for _, r := range requests {
-		described = append(described, g.forSignIns(r, r.ruling))
-	}
-	sent := false
-	outcome, resumed := g.signer.Resume(ctx, described, func(ctx context.Context, await func(context.Context) error) guard.Outcome {
-		sent = true
-		return g.carryOut(ctx, a, func(ctx context.Context) error {
-			if err := send(ctx); err != nil {
-				return err
-			}
-			return await(ctx)
-		}, noReply)
-	})
-	if resumed && !sent {
-		g.drop(requests)
-	}
-	return outcome, resumed
+	return ruling
 }
 
 var errTakenOver = errors.New("a person has taken over the page. Connect again when they have handed it back")

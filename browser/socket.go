@@ -3,14 +3,16 @@ package browser
 import (
 	"context"
 	"net/http"
+	"time"
 
+	"belay/allowlist"
+	"belay/browser/gate"
 	"belay/browser/protocol"
 	"belay/browser/wall"
 )
 
 // socketMessage is the WebSocket side of a request.
 type socketMessage struct {
-	origin  string
 	head    []string
 	verdict chan bool
 }
@@ -23,26 +25,31 @@ func (m *socketMessage) answer(send bool) {
 }
 
 // Message judges a WebSocket's handshake or outgoing message like any other request, for the wall.
-func (g *gate) Message(ctx context.Context, m wall.Message) bool {
-	r := &request{
-		Request: protocol.Request{Method: "SEND", URL: m.URL, Type: typeWebSocket, Header: http.Header{}, Body: m.Data, Binary: m.Binary},
-		socket:  &socketMessage{origin: m.Origin, head: m.Head, verdict: make(chan bool, 1)},
+func (b *guarded) Message(ctx context.Context, m wall.Message) bool {
+	socket := &socketMessage{head: m.Head, verdict: make(chan bool, 1)}
+	r := &gate.Request{
+		Request: protocol.Request{Method: "SEND", URL: m.URL, Type: protocol.WebSocket, Header: http.Header{}, Body: m.Data, Binary: m.Binary},
+		Socket:  m.Socket, Arrived: time.Now(), Handle: &passage{socket: socket},
 	}
-	if m.Data == nil {
+	if r.From, _ = allowlist.ParseURL(m.Origin); m.Data == nil {
 		r.Method = "CONNECT"
 	}
-	g.events.push(func() { g.route(r) })
+	if !b.do(func() { b.admit(r) }) {
+		return false
+	}
 	select {
-	case send := <-r.socket.verdict:
+	case send := <-socket.verdict:
 		return send
 	case <-ctx.Done():
-		g.events.push(func() {
-			g.abandon("the page closed its connection", func(held *request) bool { return held == r })
-		})
-	case <-g.ctx.Done():
+		b.report(gate.Heard{Socket: m.Socket, Closed: true})
+	case <-b.ctx.Done():
 	}
 	return false
 }
 
-// Heard is told of each message from a socket's server. This gate does not follow them.
-func (*gate) Heard(int, bool) {}
+// Heard is the wall's word that a socket's server has spoken, or that the socket has closed.
+func (b *guarded) Heard(socket int, closed bool) {
+	if b.unanswered.Load() {
+		b.report(gate.Heard{Socket: socket, Closed: closed})
+	}
+}

@@ -34,6 +34,14 @@ func (r *Run) Close(state string) {
 	})
 }
 
+// Hurried is for what outlives the run's context. It is closed if a person has stopped the run, or once belay shuts down.
+func (r *Run) Hurried() <-chan struct{} {
+	if errors.Is(context.Cause(r.work), ErrStopped) {
+		return r.work.Done()
+	}
+	return r.g.closing.Done()
+}
+
 // stop also cuts off what the run is doing at outside services.
 func (r *Run) stop(cause error) {
 	r.stopWork(cause)

@@ -59,17 +59,13 @@ func (p *Page) picture(ctx context.Context, session string) ([]byte, error) {
 
 // Give gives a person's inputs to the page that they took over, in order.
 func (p *Page) Give(ctx context.Context, person string, inputs []Input) error {
-	h, err := p.holdOf(person)
-	if err != nil {
+	if _, err := p.holdOf(person); err != nil {
 		return err
 	}
 	if len(inputs) > maxInputs {
 		return Refusal("send at most 100 inputs at a time")
 	}
 	for _, input := range inputs {
-		p.mu.Lock()
-		h.lastInput = time.Now()
-		p.mu.Unlock()
 		if err := p.options.Gate.GiveAs(ctx, person, func(ctx context.Context) error { return p.give(ctx, input) }); err != nil {
 			return Refusal(p.watch.Redact(err.Error()))
 		}

@@ -20,8 +20,6 @@ import (
 const (
 	// absence is how long a take-over lasts once its person has stopped looking.
 	absence = 2 * time.Minute
-	// inputReach is how long after a person's input the page's requests count as theirs.
-	inputReach = 15 * time.Second
 )
 
 // Refusal says why a person cannot do that with a run's page now.
@@ -63,11 +61,10 @@ type Page struct {
 
 // hold is one person's time with the page.
 type hold struct {
-	person    string
-	over      chan struct{}
-	lapse     *time.Timer
-	unmute    func()
-	lastInput time.Time // guarded by Page.mu
+	person string
+	over   chan struct{}
+	lapse  *time.Timer
+	unmute func()
 }
 
 // New returns the Page of a browser, which the agent has.
@@ -184,19 +181,7 @@ func (p *Page) end(h *hold, why string) {
 	close(h.over)
 }
 
-// Author names the person whose doing a change is, if it needs no card for that. What looks final always does.
-func (p *Page) Author(r secrets.Request) string {
-	p.mu.Lock()
-	h := p.hold
-	recent := h != nil && time.Since(h.lastInput) < inputReach
-	p.mu.Unlock()
-	if !recent || r.Finding.Final || p.watch.CheckUnscripted() != nil {
-		return ""
-	}
-	return h.person
-}
-
-// Describe turns the action of a request into that of its Author. Their part of a sign-in is open to a run that only reads.
+// Describe turns the action of a request into that of the person whose input caused it. Their part of a sign-in is open to a run that only reads.
 func Describe(action *guard.Action, r secrets.Request, person string) {
 	action.ByPerson, action.Operations, action.Background = person, nil, true
 	if forms.AnswersChallenge(r.Request, r.Finding) {

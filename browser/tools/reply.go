@@ -25,6 +25,8 @@ const (
 	dialogLimit = 2000
 )
 
+const onlyFocus = "Only the focus changed:\n"
+
 // Report says what has changed since the last reply, or gives the start of a new page.
 func Report(ctx context.Context, b *page.Browser) (Reply, error) { return report(ctx, b, "") }
 
@@ -54,7 +56,9 @@ func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 		}
 		return reply, nil
 	}
-	reply := withNotices(ctx, b, lead+changes(b, update))
+	changed := changes(b, update)
+	reply := withNotices(ctx, b, lead+changed)
+	reply.Unchanged = reply.Text == "" || strings.HasPrefix(changed, onlyFocus) && reply.Text == strings.TrimSpace(changed)
 	if reply.Text == "" {
 		reply.Text = "Done. Nothing on the page changed."
 	}
@@ -103,7 +107,7 @@ func changes(b *page.Browser, update *page.Update) string {
 	if at := indexOf(update.Lines, update.Focus); text == "" && at >= 0 && update.Focus != update.Before.Focus {
 		line := update.Lines[at]
 		line.Depth = 0
-		text = "Only the focus changed:\n" + outline.Write([]outline.Line{line}, b.Ref)
+		text = onlyFocus + outline.Write([]outline.Line{line}, b.Ref)
 	}
 	return text
 }

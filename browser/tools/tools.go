@@ -50,6 +50,7 @@ type Reply struct {
 	// BrokenPage says why the page that the call led to is an error page, or what is missing from a table.
 	BrokenPage string
 	PageAsks   bool // a confirm() or prompt() is open
+	Unchanged  bool // nothing happened in the page, but for the focus
 }
 
 type planner func(ctx context.Context, b *page.Browser, args json.RawMessage) (*Step, error)

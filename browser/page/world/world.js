@@ -2,7 +2,7 @@
 
 const operations = {
   read, aim, pointInParent, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose,
-  table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings,
+  table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings, complaint,
   paste, readBack, checkFiles, planPick, shownOption, keepsText, saveEmbedded, printableText,
 
   isAsPrinted: () => printedCopy === printableCopy(),

@@ -1,4 +1,6 @@
-package browser
+// Package view describes a page's inputs and requests to the guard, and so to a person, and words how they ended.
+// It does no I/O and decides nothing.
+package view
 
 import (
 	"cmp"
@@ -7,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shopspring/decimal"
+
 	"belay/allowlist"
 	"belay/browser/control"
 	"belay/browser/intent"
+	"belay/browser/secrets"
 	"belay/guard"
 	"belay/internal/plain"
 )
@@ -40,21 +45,45 @@ type rawForm struct {
 	Editors []string    `json:"editors,omitempty"`
 }
 
-// gestureAction describes the inputs of one step as one action, named after the weightiest.
-func gestureAction(call guard.Call, page string, gestures []control.Gesture, findings []intent.Finding) guard.Action {
-	gestures = withoutPasswords(gestures)
+// Step is the inputs of one call, with what has been read about them.
+type Step struct {
+	Call     guard.Call
+	Page     string
+	Gestures []control.Gesture
+	Findings []intent.Finding
+	Around   *control.Surroundings // of the last control, if they were read
+	Entered  []control.Gesture     // what was typed, ticked or chosen in the page before
+}
+
+// Input describes the inputs of one step as one action, named after the weightiest.
+func Input(step Step) guard.Action {
+	page, gestures, findings := step.Page, WithoutPasswords(step.Gestures), step.Findings
 	main := weightiest(findings)
 	finding := findings[main]
 	form := formShown(gestures, findings)
+	raw := rawInputOf(page, gestures, form)
 	action := guard.Action{
-		Call: call, Kind: kindOf(gestures[main]), Effect: guard.Reads, Data: rawInputOf(page, gestures, form),
+		Call: step.Call, Kind: kindOf(gestures[main]), Effect: guard.Reads,
 		View: guard.View{
 			Title: cmp.Or(finding.Title, plainTitle(gestures[main])), Where: page, Approve: cmp.Or(finding.Button, "Allow"),
 			Irreversible: finding.Irreversible, Fields: gestureFields(gestures, form),
 		},
 	}
+	if site, err := allowlist.ParseURL(page); err == nil {
+		action.Account = site.Origin()
+	}
+	beside := step.beside(form)
+	for _, field := range beside {
+		raw.Beside = append(raw.Beside, [2]string{field.Label, field.Value})
+	}
+	action.Data, action.View.Fields = raw, append(action.View.Fields, formFields(beside)...)
+	if step.Around != nil && step.Around.More > 0 {
+		action.View.Warnings = append(action.View.Warnings, fmt.Sprintf("%d more fields or selected rows are not listed.", step.Around.More))
+	}
 	if finding.Asks {
-		action.Effect, action.AlwaysAsks = guard.Changes, cmp.Or(finding.Reason, "it may change something")
+		action.Effect, action.AlwaysAsks = EffectOf(finding.Act), cmp.Or(finding.Reason, "it may change something")
+		action.Essence = essenceOfInput(raw, form)
+		setMoney(&action, step.sumsPaid())
 	}
 	last := gestures[len(gestures)-1]
 	switch {
@@ -124,7 +153,7 @@ func kindOf(gesture control.Gesture) guard.Kind {
 // formShown returns the form whose values the step may send.
 func formShown(gestures []control.Gesture, findings []intent.Finding) *control.Form {
 	last := len(gestures) - 1
-	if gestures[last].Control != nil && (submits(gestures[last]) || findings[last].Final) {
+	if gestures[last].Control != nil && (gestures[last].Submits() || findings[last].Final) {
 		return gestures[last].Control.Form
 	}
 	return nil
@@ -217,26 +246,81 @@ func describeSurroundings(view *guard.View, page string, gesture control.Gesture
 	}
 }
 
-// addSurroundings lists a control's row, and the fields around it that the step does not itself fill in.
-func addSurroundings(action *guard.Action, around control.Surroundings, gestures []control.Gesture) {
-	fields := slices.DeleteFunc(slices.Clone(around.Fields), func(field control.Field) bool {
-		return slices.ContainsFunc(gestures[:len(gestures)-1], func(earlier control.Gesture) bool { return earlier.Control.Node == field.Node })
-	})
-	if around.Record != "" {
-		fields = slices.Insert(fields, 0, control.Field{Label: "In the row", Value: around.Record})
+// beside lists a control's row, the fields around it, and what was entered in its page, less what the step or its form shows.
+func (s Step) beside(form *control.Form) (fields []control.Field) {
+	shown := map[string]bool{}
+	for _, gesture := range s.Gestures {
+		if gesture.Control != nil && gesture.Enters() {
+			shown[gesture.Control.Node] = true
+		}
 	}
-	raw := action.Data.(rawInput)
-	for _, field := range fields {
-		raw.Beside = append(raw.Beside, [2]string{field.Label, field.Value})
+	if form != nil {
+		for _, field := range slices.Concat(form.Fields, form.Editors) {
+			shown[field.Node] = true
+		}
 	}
-	action.Data, action.View.Fields = raw, append(action.View.Fields, formFields(fields)...)
-	if around.More > 0 {
-		action.View.Warnings = append(action.View.Warnings, fmt.Sprintf("%d more fields or selected rows are not listed.", around.More))
+	add := func(field control.Field) {
+		if !shown[field.Node] || field.Node == "" {
+			fields, shown[field.Node] = append(fields, field), true
+		}
+	}
+	if s.Around == nil {
+		return nil
+	}
+	if s.Around.Record != "" {
+		add(control.Field{Label: "In the row", Value: s.Around.Record})
+	}
+	for _, field := range s.Around.Fields {
+		add(field)
+	}
+	for _, gesture := range WithoutPasswords(s.Entered) {
+		add(control.Field{Label: cmp.Or(gesture.Control.Name, gesture.Control.Attrs["name"], "Text"), Value: enteredValue(gesture), Node: gesture.Control.Node})
+	}
+	return fields
+}
+
+func enteredValue(gesture control.Gesture) string {
+	var names []string
+	for _, file := range gesture.Files {
+		names = append(names, filepath.Base(file.Path))
+	}
+	if gesture.Verb == control.Click {
+		return "clicked"
+	}
+	return cmp.Or(strings.Join(names, ", "), gesture.Text)
+}
+
+// Free turns an input's action into that of one that needs no card. What it sends is still judged.
+func Free(action *guard.Action) {
+	action.Effect, action.AlwaysAsks, action.OffersTyping = guard.Reads, "", false
+	action.Essence, action.Same = nil, ""
+	action.Amount, action.Currency, action.AmountUnknown = decimal.Zero, "", false
+}
+
+// AddDestination puts on a card where its input leads.
+func AddDestination(action *guard.Action, step Step) {
+	last := step.Gestures[len(step.Gestures)-1]
+	switch c := last.Control; {
+	case last.Submits():
+		action.View.Fields = append(action.View.Fields, guard.Field{Label: "Sent as", Value: c.Form.Method + " " + c.Form.Action})
+	case c != nil && c.Href != "":
+		action.View.Fields = append(action.View.Fields, guard.Field{Label: "Opens", Value: c.Href})
 	}
 }
 
-// markUnlisted makes an action on a page that was loaded just once ask, as each one there does.
-func markUnlisted(action *guard.Action, site allowlist.Address) {
+// WithoutPasswords copies gestures for a card or a record. The page reader hides those in forms.
+func WithoutPasswords(gestures []control.Gesture) []control.Gesture {
+	copied := slices.Clone(gestures)
+	for i, gesture := range copied {
+		if gesture.Verb == control.Type && gesture.Control.Type == "password" && !secrets.IsPlaceholder(gesture.Text) {
+			copied[i].Text = control.Hidden
+		}
+	}
+	return copied
+}
+
+// MarkUnlisted makes an action on a page that was loaded just once ask, as each one there does.
+func MarkUnlisted(action *guard.Action, site allowlist.Address) {
 	action.View.Warnings = append(action.View.Warnings, site.Rule()+" is not on your list.")
 	if action.AlwaysAsks == "" {
 		action.Kind, action.Site, action.AlwaysAsks = guard.KindSite, site.Rule(), "the site is not listed"
