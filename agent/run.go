@@ -58,7 +58,7 @@ func (d *Door) Start(ctx context.Context, options guard.RunOptions) (*Run, error
 	r.address = sync.OnceValues(r.listen)
 	r.browser = d.Browsers.Open(browser.Options{
 		Run: guarded, Workspace: workspace, Vault: d.Vault, Log: d.Log, Mail: email.Arrivals{Registry: d.Registry}, InboxURL: cfg.InboxURL(),
-		KeepCookies: room.KeepCookies && !options.DryRun,
+		KeepCookies: room.KeepCookies && !options.DryRun, Steps: options.NeverRetries,
 	})
 	d.mu.Lock()
 	d.runs[guarded.ID()] = r
