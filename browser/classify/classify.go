@@ -178,8 +178,8 @@ func (e *exchange) conclude(calls []call) Finding {
 	slices.Sort(f.Names)
 	f.Names, f.Fields, f.Sums = slices.Compact(f.Names), e.Fields(), slices.Concat(e.Query.Sums(), e.Content.Sums())
 	for _, c := range changes {
-		if c.Shape == protocol.Mutation { // its arguments may be written in the query's text
-			f.Sums = append(f.Sums, c.Args.Sums()...)
+		if c.Shape == protocol.Mutation { // after its variables come the arguments that are written in the query's text
+			f.Sums = append(f.Sums, (&protocol.Value{Items: c.Args.Items[1:]}).Sums()...)
 		}
 	}
 	slices.SortFunc(f.Sums, decimal.Decimal.Cmp)

@@ -23,6 +23,7 @@ func judge(line string) classify.Finding { return classify.Request(corpus.Reques
 
 func TestLimits(t *testing.T) {
 	for _, line := range []string{
+		"POST /api [" + strings.Repeat(`{"query":"{a}"},`, 1000) + "{}]",
 		"POST /x " + strings.Repeat("task=a&", 100_000), "POST /search " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "POST /search q=" + strings.Repeat("a", 8<<20),
 	} {
 		if f := judge(line); corpus.Verdict(f) != "asks" {

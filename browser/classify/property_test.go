@@ -2,6 +2,7 @@ package classify_test
 
 import (
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"net/url"
 	"slices"
@@ -57,52 +58,55 @@ func isBare(r protocol.Request) bool {
 	})
 }
 
-const rounds = 2
+// A grower adds fields to requests at random.
+type grower struct {
+	*rand.Rand
+	keys []string
+}
+
+func newGrower() grower {
+	g := grower{Rand: rand.New(rand.NewPCG(12, 13))}
+	for _, set := range []words.Set{shapes.PositionKeys, shapes.ExtentKeys, shapes.OrderKeys, shapes.SearchKeys, shapes.ViewKeys, shapes.ContentKeys, shapes.AntiForgeryKeys, shapes.UpkeepKeys} {
+		g.keys = append(g.keys, slices.Sorted(maps.Keys(set))...)
+	}
+	g.keys = slices.DeleteFunc(g.keys, func(key string) bool { return shapes.MessageKeys[key] })
+	return g
+}
+
+func (g grower) grow(r protocol.Request, pool [][][2]string) protocol.Request {
+	added, toQuery := pool[g.IntN(len(pool))], g.IntN(4) == 0
+	if g.IntN(3) == 0 {
+		added = [][2]string{{g.keys[g.IntN(len(g.keys))], []string{"", "1", "list"}[g.IntN(3)]}}
+	}
+	for _, field := range added {
+		r = withField(r, field, toQuery)
+	}
+	return r
+}
 
 // Whatever a script adds, a change stays one. So it does whatever the site adds, short of a name for its own server to choose by.
 func TestAddingFieldsNeverTurnsAChangeIntoARead(t *testing.T) {
-	random := rand.New(rand.NewPCG(12, 13))
-	var anyKeys []string
-	for _, set := range []words.Set{shapes.PositionKeys, shapes.ExtentKeys, shapes.OrderKeys, shapes.SearchKeys, shapes.ViewKeys, shapes.ContentKeys, shapes.AntiForgeryKeys, shapes.UpkeepKeys} {
-		for key := range set {
-			anyKeys = append(anyKeys, key)
+	const tries = 20
+	g := newGrower()
+	try := func(r protocol.Request, c classify.Context, pool [][][2]string) {
+		if f := classify.Request(r, c); f.Class != classify.Change || !f.Final && isBare(r) {
+			return
+		}
+		grown := r
+		for range tries {
+			if g.IntN(2) == 0 {
+				grown = r
+			}
+			if grown = g.grow(grown, pool); classify.Request(grown, c).Class == classify.Read {
+				t.Errorf("%s %s reads as %s %s (scripted: %v)", r.URL, r.Body, grown.URL, grown.Body, c.Scripted)
+				return
+			}
 		}
 	}
-	slices.Sort(anyKeys)
 	for row := range corpus.Requests() {
-		for _, scripted := range []bool{false, true} {
-			r, c := corpus.Request(row.Line)
-			if c.Scripted = scripted; scripted {
-				c.Control, c.Probed = nil, "" // a script needs no control to fetch an address
-			}
-			if f := classify.Request(r, c); f.Class != classify.Change || !f.Final && isBare(r) {
-				continue
-			}
-			pool := disguises
-			if scripted {
-				pool = slices.Concat(disguises, names)
-			}
-			for range rounds {
-				grown := r
-				for range 8 {
-					added := pool[random.IntN(len(pool))]
-					if random.IntN(3) == 0 {
-						added = [][2]string{{anyKeys[random.IntN(len(anyKeys))], []string{"", "1", "list"}[random.IntN(3)]}}
-					}
-					if random.IntN(2) == 0 {
-						grown = r
-					}
-					toQuery := random.IntN(4) == 0
-					for _, field := range added {
-						grown = withField(grown, field, toQuery)
-					}
-					if f := classify.Request(grown, c); f.Class == classify.Read {
-						t.Errorf("%s (scripted: %v) reads as %s %s: %s", row.Line, scripted, grown.URL, grown.Body, f.Reason)
-						break
-					}
-				}
-			}
-		}
+		r, c := corpus.Request(row.Line)
+		try(r, c, disguises)
+		try(r, classify.Context{Scripted: true, ByInput: c.ByInput}, slices.Concat(disguises, names))
 	}
 }
 

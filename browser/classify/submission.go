@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -117,7 +118,7 @@ func (e *exchange) beside(o protocol.Operation, outer []dispatcher) string {
 	switch {
 	case o.Extra:
 		return "it holds more than a request to read"
-	case e.Method != "POST":
+	case e.Method != http.MethodPost:
 		return ""
 	case e.atRecord() && o.Shape != protocol.Upkeep:
 		return "it is sent to the address of one record"

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -150,8 +151,8 @@ func FormEssence(form *control.Form) []control.Field {
 	for _, field := range form.Fields {
 		pairs = append(pairs, url.QueryEscape(field.Name)+"="+url.QueryEscape(field.Value))
 	}
-	r := Request{Method: form.Method, URL: form.Action, Header: map[string][]string{"Content-Type": {"application/x-www-form-urlencoded"}}}
-	if form.Method == "GET" {
+	r := Request{Method: form.Method, URL: form.Action, Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}}
+	if form.Method == http.MethodGet {
 		address, _, _ := strings.Cut(form.Action, "?")
 		r.URL = address + "?" + strings.Join(pairs, "&")
 	} else {

@@ -72,8 +72,9 @@ func running(document *ast.QueryDocument, chosen []*Value) ast.OperationList {
 // mutation gives an operation for each top field. The server dispatches on those; the operation's name is the page's own.
 func mutation(operation *ast.OperationDefinition, request *Value) []Operation {
 	var all []Operation
+	variables := &Value{Kind: Object, Key: "variables", Items: request.One("variables").opened().Items}
 	for _, selection := range operation.SelectionSet {
-		o := Operation{Shape: Mutation, Args: &Value{Kind: Object, Items: slices.Clone(variablesOf(request).Items)}}
+		o := Operation{Shape: Mutation, Args: &Value{Kind: Object, Items: []*Value{variables}}}
 		field, ok := selection.(*ast.Field)
 		if !ok || len(field.Arguments) == 0 && len(field.SelectionSet) > 0 {
 			o.Problem = "the real mutations may be further in"
@@ -103,8 +104,6 @@ func literal(key string, written *ast.Value) *Value {
 	}
 	return v
 }
-
-func variablesOf(request *Value) *Value { return request.One("variables").opened() }
 
 // opened gives the JSON that a text holds, or else the value itself.
 func (v *Value) opened() *Value {

@@ -16,6 +16,7 @@ const (
 	maxBody   = 8 << 20
 	maxDepth  = 64
 	maxValues = 200_000
+	maxBatch  = 200 // operations
 	maxFields = 500 // shown on a card
 )
 
@@ -101,6 +102,9 @@ func Parse(r Request) (*Parsed, error) {
 	case !oneOf(p.Method, "GET", "HEAD", "OPTIONS") || len(r.Body) > 0:
 		b := parseBody(r)
 		p.Content, p.Files, p.Operations = b.Value, b.files, p.carried(b)
+	}
+	if len(p.Operations) > maxBatch {
+		p.Operations = unreadable("it holds too many calls to be judged")
 	}
 	return p, nil
 }

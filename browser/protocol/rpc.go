@@ -72,10 +72,16 @@ func xmlCalls(document *Value) []Operation {
 	switch {
 	case len(document.Items) != 1:
 	case request.One("methodName").Text == "system.multicall":
-		request.Walk("", func(_ string, v *Value) bool {
-			if v.Key == "member" && v.One("name").Text == "methodName" {
-				add("methodName", v.One("value").Text+v.One("value").One("string").Text, request, extra)
+		addNamed := func(call *Value) {
+			for _, member := range call.All("member") {
+				if member.One("name").Text == "methodName" {
+					add("methodName", member.One("value").Text+member.One("value").One("string").Text, call, extra)
+				}
 			}
+		}
+		addNamed(request)
+		request.Walk("", func(_ string, v *Value) bool {
+			addNamed(v)
 			return true
 		})
 	case request.Has("methodName"):
@@ -85,7 +91,7 @@ func xmlCalls(document *Value) []Operation {
 			add("", strings.TrimSuffix(operation.Key, "Request"), operation, !envelope.Only(keys("header", "body")))
 		}
 	}
-	if len(calls) == 0 || len(calls) > maxFields {
+	if len(calls) == 0 {
 		return unreadable("belay cannot understand what it sends")
 	}
 	return calls

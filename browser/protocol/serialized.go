@@ -119,7 +119,8 @@ func parseMessagePack(d *msgpack.Decoder, rest *bytes.Reader, spent *budget, dep
 	if err = errors.Join(err, spent.spend(depth)); err != nil {
 		return nil, err
 	}
-	v, count := &Value{Kind: List}, 0
+	v := &Value{Kind: List}
+	var count int
 	switch {
 	case msgpcode.IsFixedMap(code), code == msgpcode.Map16, code == msgpcode.Map32:
 		v.Kind = Object
