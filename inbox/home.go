@@ -24,7 +24,9 @@ type homeView struct {
 }
 
 // Calm reports whether nothing waits for a person.
-func (h homeView) Calm() bool { return h.Queue.Count+len(h.Questions)+len(h.Unknown) == 0 }
+func (h homeView) Calm() bool {
+	return h.Queue.Count+len(h.Questions)+len(h.Unknown)+len(h.BrokenRules) == 0
+}
 
 // Asking is the question that goes above the cards, since it waits only minutes. More than one could bury them.
 func (h homeView) Asking() []guard.Question { return firstOf(h.Questions, 1) }

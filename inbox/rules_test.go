@@ -34,7 +34,7 @@ func commonRule(t *testing.T, s scene) {
 	try("1.000")
 	s.Sees("can be read in two ways")
 	try("$1,000")
-	s.Sees("It applies to 1 of the last 2 calls")
+	s.Sees("tried on 2 recent calls, and applies to 1")
 	s.Sees("Pay $2450.00")
 	s.Inspect("rule-tried", strings.TrimPrefix(s.URL(), s.url))
 	if len(s.Guard.Rules()) != 0 {
@@ -50,7 +50,7 @@ func commonRule(t *testing.T, s scene) {
 	s.Must(s.Locator(`a:text-is("Edit")`).Click())
 	s.Enter("When", "amount > 100")
 	s.Push("Try it on recent calls")
-	s.Sees("It applies to 2 of the last 2 calls")
+	s.Sees("applies to 2")
 	s.Push("Save rule")
 	rig.Eventually(t, "the small payment needs an owner", func() bool { return needs(small) == guard.Owner })
 	if rules := s.Guard.Rules(); len(rules) != 1 || rules[0].Name != "Payments over $1,000" {
@@ -67,7 +67,7 @@ func brokenRule(t *testing.T, s scene) {
 	s.Sees("The rule “Large sums” cannot be evaluated")
 	s.Inspect("home-broken-rule", "/")
 	s.Inspect("rule-failing", "/rules?then=block&when="+url.QueryEscape(when))
-	s.Sees("would have refused them")
+	s.Sees("would have refused")
 	s.Visit("/")
 	s.Push("Dismiss")
 	s.Lacks("cannot be evaluated")

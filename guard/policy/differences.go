@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -16,14 +17,23 @@ import (
 
 // Difference is one thing that differs between two configurations.
 type Difference struct {
-	Label string `json:"label"` // where, as a path of keys
-	Value string `json:"value"`
+	Label string `json:"label"` // where it holds, such as a room
+	Value string `json:"value"` // a sentence
 }
 
-// Differences lists in plain words all that differs between two configurations.
+// Differences says in sentences all that differs between two configurations.
 // It finds the keys by reflection, so that a new one cannot be overlooked.
-func Differences(old, next *config.Config) []Difference {
-	return compare("", plainOf(reflect.ValueOf(old)), plainOf(reflect.ValueOf(next)))
+func Differences(old, next *config.Config) (all []Difference) {
+	said := map[string]int{}
+	for _, c := range compare(place{}, plainOf(reflect.ValueOf(old)), plainOf(reflect.ValueOf(next))) {
+		label, sentence := c.label(len(next.Rooms) > 0), c.sentence()
+		if i, again := said[sentence]; !again {
+			said[sentence], all = len(all), append(all, Difference{label, sentence})
+		} else if !slices.Contains(strings.Split(all[i].Label, ", "), label) {
+			all[i].Label += ", " + label
+		}
+	}
+	return all
 }
 
 // plainOf turns a part of the configuration into maps, lists and strings, without its line numbers. What is empty is nil.
@@ -37,6 +47,10 @@ func plainOf(v reflect.Value) any {
 			return plainNode(&value)
 		case json.RawMessage:
 			return string(value)
+		case config.Located:
+			return value.Text
+		case time.Duration:
+			return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(value.String())
 		case []config.Site:
 			return plainSites(value)
 		case fmt.Stringer:
@@ -122,7 +136,38 @@ func isEmpty(plain any) bool {
 	return plain == nil || v.Len() == 0
 }
 
-func compare(path string, old, next any) (changes []Difference) {
+// place is where in a configuration a value is.
+type place struct {
+	room string
+	keys []string // within the room, if it is in one
+	// pattern is keys with * for the name of a site, job or the like, and name is that name.
+	pattern, name string
+}
+
+// named are the patterns whose entries are things that a user adds and removes.
+var named = []string{"sites", "rooms", "connections", "jobs", "policies", "models", "notify"}
+
+func (p place) holdsThings() bool { return slices.Contains(named, p.pattern) }
+
+func (p place) down(key string) place {
+	if p.pattern == "rooms/*" {
+		p = place{room: p.name}
+	}
+	p.keys = append(slices.Clip(p.keys), key)
+	if p.holdsThings() {
+		p.name, key = key, "*"
+	}
+	p.pattern = strings.TrimPrefix(p.pattern+"/"+key, "/")
+	return p
+}
+
+// change is one value, or one item of a list, that was added, removed or replaced.
+type change struct {
+	place
+	old, next any // nil where there is none
+}
+
+func compare(at place, old, next any) []change {
 	oldMap, wasMap := old.(map[string]any)
 	nextMap, isMap := next.(map[string]any)
 	oldList, wasList := old.([]any)
@@ -131,76 +176,54 @@ func compare(path string, old, next any) (changes []Difference) {
 	case reflect.DeepEqual(old, next):
 		return nil
 	case (wasMap || old == nil) && (isMap || next == nil):
-		return compareMaps(path, oldMap, nextMap)
+		return compareMaps(at, oldMap, nextMap)
 	case (wasList || old == nil) && (isList || next == nil):
-		return compareLists(path, oldList, nextList)
-	case old == nil:
-		return []Difference{{Label: path, Value: "Set to " + inWords(next)}}
-	case next == nil:
-		return []Difference{{Label: path, Value: "No longer " + inWords(old)}}
+		return compareLists(at, oldList, nextList)
 	}
-	return []Difference{{Label: path, Value: fmt.Sprintf("Change from %s to %s", inWords(old), inWords(next))}}
+	return []change{{at, old, next}}
 }
 
-// named are the keys whose entries are things that a user adds and removes.
-var named = []string{"sites", "rooms", "connections", "jobs", "policies"}
-
-func compareMaps(path string, old, next map[string]any) (changes []Difference) {
+func compareMaps(at place, old, next map[string]any) (changes []change) {
 	keys := slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(next)))
 	slices.Sort(keys)
-	things := slices.Contains(named, path[strings.LastIndex(path, " ")+1:])
 	for _, key := range slices.Compact(keys) {
 		before, was := old[key]
 		after, is := next[key]
-		switch {
-		case was == is || !things && (!isEmpty(before) || !isEmpty(after)):
-			changes = append(changes, compare(strings.TrimPrefix(path+" › "+key, " › "), before, after)...)
+		switch below := at.down(key); {
+		case was == is || !at.holdsThings() && (!isEmpty(before) || !isEmpty(after)):
+			changes = append(changes, compare(below, before, after)...)
 		case was:
-			changes = append(changes, Difference{Label: path, Value: "Remove " + key})
-		case isEmpty(after):
-			changes = append(changes, Difference{Label: path, Value: "Add " + key})
-		default:
-			changes = append(changes, Difference{Label: path, Value: "Add " + key + ", with " + inWords(after)})
+			changes = append(changes, change{below, key, nil})
+		default: // of what a new thing holds, only that which has a sentence of its own is told
+			changes = append(changes, change{below, nil, key})
+			changes = append(changes, slices.DeleteFunc(compare(below, nil, after), func(c change) bool { return c.wording() == "" })...)
 		}
 	}
 	return changes
 }
 
-func compareLists(path string, old, next []any) (changes []Difference) {
-	before, after := eachInWords(old), eachInWords(next)
-	for _, item := range without(before, after) {
-		changes = append(changes, Difference{Label: path, Value: "Remove " + item})
+func compareLists(at place, old, next []any) (changes []change) {
+	before, after := identities(old), identities(next)
+	for i, item := range old {
+		if !slices.Contains(after, before[i]) {
+			changes = append(changes, change{at, item, nil})
+		}
 	}
-	for _, item := range without(after, before) {
-		changes = append(changes, Difference{Label: path, Value: "Add " + item})
+	for i, item := range next {
+		if !slices.Contains(before, after[i]) {
+			changes = append(changes, change{at, nil, item})
+		}
 	}
 	if !slices.Equal(common(before, after), common(after, before)) || len(changes) == 0 && len(after) > 0 {
-		changes = append(changes, Difference{Label: path, Value: "Put in this order: " + inWords(next)})
+		changes = append(changes, change{at, old, next})
 	}
 	return changes
 }
 
-func eachInWords(items []any) (words []string) {
+func identities(items []any) (texts []string) {
 	for _, item := range items {
-		words = append(words, inWords(item))
+		text, _ := json.Marshal(item) // maps, lists and strings
+		texts = append(texts, string(text))
 	}
-	return words
-}
-
-func inWords(plain any) string {
-	switch value := plain.(type) {
-	case []any:
-		return "[" + strings.Join(eachInWords(value), ", ") + "]"
-	case map[string]any:
-		var entries []string
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if entries = append(entries, key); !isEmpty(value[key]) {
-				entries[len(entries)-1] += ": " + inWords(value[key])
-			}
-		}
-		return "{" + strings.Join(entries, "; ") + "}"
-	default:
-		text, _ := plain.(string)
-		return text
-	}
+	return texts
 }
