@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import puppeteer from 'puppeteer-core';
 
 const site = process.argv[2];
 const browser = await puppeteer.connect({ browserWSEndpoint: process.env.BELAY_CDP_URL });
-for (const [context, saved] of [[browser.defaultBrowserContext(), 'bill.txt'], [await browser.createBrowserContext(), 'bill-2.txt']]) {
+const saved = 'bill.txt';
+for (const context of [browser.defaultBrowserContext(), await browser.createBrowserContext()]) {
   const page = await context.newPage();
   await page.setRequestInterception(true);
   page.on('request', (request) => (request.url().endsWith('/mocked') ? request.respond({ body: 'made up' }) : request.continue()));
@@ -20,6 +21,7 @@ for (const [context, saved] of [[browser.defaultBrowserContext(), 'bill.txt'], [
 
   await page.click('#bill');
   while (!existsSync(saved) || readFileSync(saved, 'utf8') !== 'forty') await sleep(10);
+  rmSync(saved);
   await (await page.$('#file')).uploadFile('scan.txt');
   assert.equal(await page.$eval('#file', (input) => input.files[0].text()), 'a scan');
   assert.ok(Math.abs(await page.$eval('#file', (input) => input.files[0].lastModified) - statSync('scan.txt').mtimeMs) < 2);
