@@ -60,6 +60,9 @@ linters:
         connectors:
           files: ["${base-path}/connectors/**", "!$test"]
           deny: [{pkg: belay/demo}, {pkg: belay/admin}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}]
+        gateway:
+          files: ["${base-path}/gateway/**", "!$test"]
+          deny: [{pkg: belay/demo}, {pkg: belay/admin}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}]
         guard:
           files: ["${base-path}/guard/**", "!$test"]
           deny: [{pkg: belay/demo}, {pkg: belay/admin}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}]

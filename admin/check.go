@@ -21,9 +21,10 @@ type SiteCheck struct {
 	Add     string `json:"add,omitempty"`     // the rule that would allow it
 }
 
-// CheckSite judges an address by a home's belay.yaml and the sites that cards added. It needs no daemon.
+// CheckSite judges an address by a home's settings in force and the sites that cards added. It needs no daemon.
 func CheckSite(ctx context.Context, dir home.Dir, room, address string) (SiteCheck, error) {
-	cfg, err := daemon.LoadConfig(dir)
+	standing, err := daemon.LoadSettings(ctx, dir)
+	cfg := standing.InForce
 	if err == nil {
 		_, err = cfg.RoomNamed(room)
 	}

@@ -12,6 +12,7 @@ import (
 	"belay/agent"
 	"belay/audit/recording"
 	"belay/browser"
+	"belay/browser/wall"
 	"belay/checkup"
 	"belay/connectors"
 	"belay/credentials"
@@ -84,7 +85,7 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	defer registry.Close()
 	door := agent.New(agent.Options{Home: dir, DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Guard: dry, Browsers: browsers, Registry: registry})
 	defer door.Close()
-	return use(&checkup.Bench{Door: door, Tools: tools})
+	return use(&checkup.Bench{Door: door, Tools: tools, Dialer: wall.NewDialer(wall.Network{OwnPorts: s.ownPorts})})
 }
 
 // proxyPassword reads the home's vault, since nothing can be reached without that one secret.

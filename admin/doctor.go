@@ -10,6 +10,7 @@ import (
 	"belay/connectors"
 	"belay/credentials"
 	"belay/daemon"
+	"belay/guard/settings"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/local"
@@ -23,7 +24,11 @@ const connectionPatience = 20 * time.Second
 // Examine checks each part of an installation, and tells report of it. A part that needs a broken one is left out.
 func Examine(ctx context.Context, dir home.Dir, report func(checkup.Diagnosis)) {
 	cfg, err := daemon.LoadConfig(dir)
-	report(checkup.Diagnose("configuration", dir.Config(), err, ""))
+	configuration := checkup.Diagnose("configuration", dir.Config(), err, "")
+	if standing, _ := daemon.LoadSettings(ctx, dir); len(standing.Waiting) > 0 { // examineStores reports what keeps it from knowing
+		cfg, configuration.State, configuration.Detail = standing.InForce, checkup.Warning, settings.WaitingNotice
+	}
+	report(configuration)
 	if !errors.Is(err, daemon.ErrNotSetUp) {
 		report(checkup.ExaminePermissions(dir))
 	}
@@ -34,7 +39,10 @@ func Examine(ctx context.Context, dir home.Dir, report func(checkup.Diagnosis)) 
 	}
 	report(examineDaemon(ctx, dir, cfg))
 	subject := Subject{dir, cfg}
-	if !examineStores(ctx, subject, report) || len(cfg.Connections) == 0 {
+	if !examineStores(ctx, subject, report) {
+		return
+	}
+	if report(examineAgents(ctx, dir)); len(cfg.Connections) == 0 {
 		return
 	}
 	if err := examineConnections(ctx, subject, report); err != nil {
@@ -45,7 +53,7 @@ func Examine(ctx context.Context, dir home.Dir, report func(checkup.Diagnosis)) 
 func examineSandbox(ctx context.Context) checkup.Diagnosis {
 	d := checkup.Diagnose("sandbox", "commands can be confined", sandbox.Check(ctx), "")
 	if d.State == checkup.Broken {
-		d.State, d.Detail = checkup.Warning, d.Detail+"\nUntil then, workspace commands and command jobs are refused."
+		d.State, d.Detail = checkup.Warning, d.Detail+"\nUntil then, workspace commands, command jobs and MCP servers on stdio are refused, and belay run needs --no-sandbox."
 	}
 	return d
 }

@@ -17,6 +17,7 @@ import (
 	"belay/credentials"
 	"belay/daemon"
 	"belay/guard"
+	"belay/guard/settings"
 	"belay/inbox/people"
 	"belay/internal/config"
 	"belay/internal/home"
@@ -174,7 +175,7 @@ func (r *restoration) replaceIn(ctx context.Context, source, stamp string) error
 	if used {
 		r.operator.Tell("Saving what the home holds now…")
 		r.Before = filepath.Join(string(r.dir), "before-restore-"+stamp+".zip")
-		err = backup.Write(ctx, r.dir, db, nil, r.Before)
+		err = errors.Join(backup.Write(ctx, r.dir, db, nil, r.Before), settings.CarryOver(ctx, db, r.saved.DB))
 	}
 	if err != nil {
 		return fmt.Errorf("save what the home holds now: %w", err)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/internal/local"
 )
 
 const (
@@ -95,6 +97,9 @@ func (r *Run) MCPHandler() http.Handler {
 // MCPURL returns a secret loopback address at which this run alone is served, until it ends.
 func (r *Run) MCPURL() (string, error) { return r.address() }
 
+// MCPPort returns the port of MCPURL, once that has been called.
+func (r *Run) MCPPort() int { return int(r.port.Load()) }
+
 func (r *Run) listen() (string, error) {
 	listener, err := (&net.ListenConfig{}).Listen(r.guard.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -105,6 +110,10 @@ func (r *Run) listen() (string, error) {
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(request.URL.Path), []byte(path)) != 1 {
 			http.NotFound(w, request)
+			return
+		}
+		if local.WantsStream(request) {
+			r.serveJoin(w, request)
 			return
 		}
 		serve.ServeHTTP(w, request)

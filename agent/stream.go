@@ -21,10 +21,15 @@ const lastRepliesTime = time.Second
 // Serve speaks MCP for the run on a stream, until the client goes or ctx ends. It then closes the run.
 func (r *Run) Serve(ctx context.Context, stream io.ReadWriteCloser) error {
 	defer r.Close(stateDone)
+	return r.speak(ctx, stream, func() { r.guard.Close(stateDone) })
+}
+
+// speak calls ended as soon as the client has no more to send.
+func (r *Run) speak(ctx context.Context, stream io.ReadWriteCloser, ended func()) error {
 	reader := &messageReader{ReadWriteCloser: stream, in: bufio.NewReader(stream)}
 	transport := &streamTransport{
 		Transport: &mcp.IOTransport{Reader: reader, Writer: stream},
-		ended:     func() { r.guard.Close(stateDone) }, answered: make(chan struct{}, 1),
+		ended:     ended, answered: make(chan struct{}, 1),
 	}
 	session, err := r.door.server(r.guard.Room()).Connect(withRunSource(ctx, r.source), transport, nil)
 	if err != nil {

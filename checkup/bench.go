@@ -11,6 +11,7 @@ import (
 
 	"belay/agent"
 	"belay/connectors"
+	"belay/gateway"
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
@@ -18,8 +19,9 @@ import (
 
 // Bench is a belay whose runs are all dry, and whose home and workspace are throwaways.
 type Bench struct {
-	Door  *agent.Door
-	Tools map[string][]guard.Tool // of each connection, as far as they are known without opening it
+	Dialer gateway.Dialer // for the sandbox's checks
+	Door   *agent.Door
+	Tools  map[string][]guard.Tool // of each connection, as far as they are known without opening it
 }
 
 // Result is how one expectation fared.

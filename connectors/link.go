@@ -7,6 +7,7 @@ import (
 
 	"belay/audit"
 	"belay/credentials"
+	"belay/gateway"
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
@@ -24,7 +25,11 @@ type Env struct {
 	Config   func() *config.Config // the one in force
 	Home     home.Dir
 	OwnPorts func() []int
-	Route    *egress.Route // every connection's way out
+
+	// A command's network: the hosts that a room's programs may reach, and the way to them. Both may be nil.
+	Hosts  func(room string) []config.Site
+	Dialer gateway.Dialer
+	Route  *egress.Route // every connection's way out
 
 	// These are the guard's methods of the same names. Each may be nil.
 	Settle        func(ctx context.Context, cardID string, outcome guard.Outcome) error
@@ -37,6 +42,16 @@ type Env struct {
 type Link struct {
 	Env
 	Name string
+}
+
+type roomKey struct{}
+
+// ProgramHosts lists the hosts that programs may reach, in the room of the call that is being described or rechecked.
+func (l Link) ProgramHosts(ctx context.Context) []config.Site {
+	if room, ok := ctx.Value(roomKey{}).(string); ok && l.Hosts != nil {
+		return l.Hosts(room)
+	}
+	return nil
 }
 
 // Workspace opens the workspace. The caller closes it.

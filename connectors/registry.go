@@ -80,12 +80,12 @@ func (r *Registry) Describe(ctx context.Context, room string, call guard.Call) (
 	if !ok {
 		return guard.Action{}, fmt.Errorf("%q is not a tool of %s", call.Tool, call.Connection)
 	}
-	action, err := connector.Describe(ctx, tool, call.Args)
+	action, err := connector.Describe(context.WithValue(ctx, roomKey{}, room), tool, call.Args)
 	if err != nil {
 		return guard.Action{}, err
 	}
 	action.Call = call
-	action.Recheck = r.recheck(current, action.Recheck)
+	action.Recheck = r.recheck(current, room, action.Recheck)
 	if action.Account == "" {
 		action.Account = call.Connection
 	}
@@ -96,7 +96,7 @@ func (r *Registry) Describe(ctx context.Context, room string, call guard.Call) (
 }
 
 // recheck keeps a card from running on settings that are no longer in force.
-func (r *Registry) recheck(described *entry, own func(context.Context) error) func(context.Context) error {
+func (r *Registry) recheck(described *entry, room string, own func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if current, err := r.entry(described.link.Name); err != nil || current != described {
 			return fmt.Errorf("the settings of %s changed while the card waited", described.link.Name)
@@ -104,7 +104,7 @@ func (r *Registry) recheck(described *entry, own func(context.Context) error) fu
 		if own == nil {
 			return nil
 		}
-		return own(ctx)
+		return own(context.WithValue(ctx, roomKey{}, room))
 	}
 }
 

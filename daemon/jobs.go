@@ -28,7 +28,7 @@ func (d *daemon) onCard(card guard.Card) {
 
 func (d *daemon) startJobs() (stop func()) {
 	d.jobs = jobs.New(jobs.Options{
-		Door: d.Door, Recorder: d.Recorder, Types: ConnectorTypes(), Cards: d.cards, Route: d.Route,
+		Door: d.Door, Recorder: d.Recorder, Types: ConnectorTypes(), Cards: d.cards, Dialer: d.Dialer, Route: d.Route,
 		OwnPorts: func() []int { return append(d.ownPorts(), wall.Ports()...) },
 	})
 	return d.jobs.Close

@@ -12,6 +12,7 @@ import (
 	"belay/guard"
 	"belay/internal/home"
 	"belay/internal/local"
+	"belay/internal/sandbox"
 )
 
 // localRoutes are what commands can ask of the daemon on the home's socket.
@@ -23,6 +24,7 @@ func (d *daemon) localRoutes(api http.Handler) http.Handler {
 	mux.HandleFunc("POST /jobs/{name}/run", d.serveJobRun)
 	mux.HandleFunc("POST /mcp", d.serveMCP)
 	mux.HandleFunc("POST /run", d.serveScript)
+	mux.HandleFunc("POST /settings", func(http.ResponseWriter, *http.Request) { d.reloadSettings() })
 	mux.HandleFunc("POST /stop", func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 		_ = http.NewResponseController(w).Flush()
@@ -54,13 +56,14 @@ func runOptions(r *http.Request, door string) guard.RunOptions {
 
 // startRun starts a command's run. If it cannot, the command has been told why.
 func (d *daemon) startRun(w http.ResponseWriter, options guard.RunOptions) (*agent.Run, bool) {
+	w.Header().Set(local.NoticeHeader, d.Guard.Problem())
 	run, err := d.Door.Start(d.ctx, options)
 	if err != nil {
 		status := http.StatusServiceUnavailable
 		if guard.CheckRun(d.Guard.Config(), options) != nil {
 			status = http.StatusBadRequest
 		}
-		http.Error(w, err.Error(), status)
+		http.Error(w, err.Error()+"\n"+d.Guard.Problem(), status)
 	}
 	return run, err == nil
 }
@@ -81,20 +84,28 @@ func (d *daemon) serveMCP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Bridge joins a client's MCP stream to a new run in the daemon. It reports whether the client
-// was the one to end it.
-func Bridge(ctx context.Context, dir home.Dir, flags RunFlags, in io.Reader, out io.Writer) (clientLeft bool, err error) {
-	stream, err := local.Stream(ctx, dir, "/mcp?"+flags.query().Encode())
+// Bridge joins a client's MCP stream to a new run in the daemon, or inside a sandbox to the
+// surrounding run. It reports whether the client was the one to end it.
+func Bridge(ctx context.Context, dir home.Dir, flags RunFlags, in io.Reader, out io.Writer, tell func(string)) (clientLeft bool, err error) {
+	var stream *local.Conn
+	if surrounding := sandbox.Surrounding(); surrounding != "" {
+		stream, err = local.StreamAt(ctx, surrounding+"?"+flags.query().Encode())
+	} else {
+		stream, err = local.Stream(ctx, dir, "/mcp?"+flags.query().Encode())
+	}
 	if err != nil {
 		return false, err
 	}
 	defer stream.Close()
+	if stream.Notice != "" {
+		tell(stream.Notice)
+	}
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
 	left := make(chan struct{})
 	go func() {
 		_, _ = io.Copy(stream, in)
 		close(left)
-		_ = stream.(interface{ CloseWrite() error }).CloseWrite()
+		_ = stream.CloseWrite()
 	}()
 	_, _ = io.Copy(out, stream)
 	select {

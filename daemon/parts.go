@@ -46,6 +46,7 @@ type Core struct {
 	Guard    *guard.Guard
 	Registry *connectors.Registry
 	Door     *agent.Door
+	Dialer   *wall.Dialer // for confined programs
 	Route    *egress.Route
 
 	browsers    *browser.Pool
@@ -65,7 +66,7 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 	c.ready.Add(1)
 	defer c.ready.Done()
 	c.Guard, err = guard.New(ctx, guard.Options{
-		DB: s.DB, Log: s.Log, Recorder: s.Recorder, Key: key, Config: s.Config,
+		DB: s.DB, Log: s.Log, Recorder: s.Recorder, Key: key, Config: s.Config, Home: s.Home,
 		Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Describe: c.describe, OnCard: onCard,
 	})
 	if err != nil {
@@ -74,10 +75,12 @@ func startCore(ctx context.Context, s *Stores, ports []int, onCard func(guard.Ca
 	s.follow(c.Guard.Config)
 	context.AfterFunc(ctx, c.Guard.Shutdown)
 	c.Route = egress.New(c.Guard.Config, s.Vault.ProxyPassword)
+	c.Dialer = wall.NewDialer(wall.Network{Route: c.Route, OwnPorts: c.ownPorts})
 	c.browsers = browser.NewPool(browser.Outside{OwnPorts: c.ownPorts, Config: c.Guard.Config, Route: c.Route})
 	c.Registry = connectors.NewRegistry(connectors.Env{
 		DB: s.DB, Log: s.Log, Vault: s.Vault, Config: c.Guard.Config, Home: s.Home, Route: c.Route,
 		Settle: c.Guard.Settle, Redefined: c.Guard.Redefined, Switched: c.Guard.Switched, WithdrawCards: c.Guard.WithdrawCards,
+		Dialer: c.Dialer, Hosts: func(room string) []config.Site { return c.Guard.Rulebook().HostRules(room) },
 		OwnPorts: func() []int { return append(c.ownPorts(), wall.Ports()...) },
 	}, ConnectorTypes()...)
 	c.Door = agent.New(agent.Options{

@@ -7,8 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -16,16 +19,28 @@ import (
 	"belay/agent/devtools"
 	"belay/browser"
 	"belay/credentials"
+	"belay/gateway"
 	"belay/guard"
 	"belay/internal/local"
+	"belay/internal/sandbox"
 	"belay/internal/workdir"
 )
 
 // scriptNews is one line from the daemon to "belay run".
 type scriptNews struct {
-	Text  string   `json:"text,omitempty"`  // for the terminal
-	Error string   `json:"error,omitempty"` // the command must not start
-	Env   []string `json:"env,omitempty"`   // it can, with these variables
+	Text  string       `json:"text,omitempty"`  // for the terminal
+	Error string       `json:"error,omitempty"` // the command must not start
+	Start *scriptStart `json:"start,omitempty"` // it can
+}
+
+// scriptStart is what a command and its sandbox are made from, by the settings in force.
+type scriptStart struct {
+	Env               []string
+	MCPURL            string
+	Workspace         string
+	Temp              string // where the daemon keeps its browsers' profiles
+	Write, Read, Hide []string
+	Ports             []int
 }
 
 // maxUntold is how many lines can wait for a terminal that is not taking them. Further ones are dropped.
@@ -37,10 +52,11 @@ type scriptRun struct {
 	run    *agent.Run
 	news   chan scriptNews
 	script atomic.Pointer[browser.Script]
+	inner  chan []net.Listener // the ports of the command's sandbox
 }
 
 func (d *daemon) serveScript(w http.ResponseWriter, r *http.Request) {
-	s := &scriptRun{daemon: d, news: make(chan scriptNews, maxUntold)}
+	s := &scriptRun{daemon: d, news: make(chan scriptNews, maxUntold), inner: make(chan []net.Listener)}
 	options := runOptions(r, "script")
 	options.OnCard = func(card guard.Card) {
 		s.tell(fmt.Sprintf("Waiting for approval: %s\n  %s", card.View.Title, d.Guard.Link(card.ID)))
@@ -61,11 +77,7 @@ func (d *daemon) serveScript(w http.ResponseWriter, r *http.Request) {
 	}
 	defer stream.Close()
 
-	d.workers.Go(func() {
-		state := "interrupted" // unless the command reports how it ended
-		_ = json.NewDecoder(stream).Decode(&state)
-		s.run.Guard().Close(state)
-	})
+	d.workers.Go(func() { s.run.Guard().Close(s.hear(stream, !r.URL.Query().Has("no_sandbox"))) })
 	served := make(chan scriptNews, 1)
 	go func() { served <- s.serve(s.run.Guard().Context(), signIns) }()
 	for out := json.NewEncoder(stream); ; {
@@ -83,6 +95,29 @@ func (d *daemon) serveScript(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+}
+
+// hear takes the ports of the command's sandbox, if it has one, and returns how the command ended.
+func (s *scriptRun) hear(stream *local.Conn, confined bool) (state string) {
+	if confined {
+		listeners, err := sandbox.ReceiveListeners(stream.Socket())
+		if err == nil && len(listeners) == 0 {
+			return "failed" // no sandbox started
+		}
+		if err == nil {
+			s.Recorder.MarkConfined(s.run.Guard().ID())
+		}
+		select {
+		case s.inner <- listeners:
+		case <-s.run.Guard().Context().Done():
+			for _, listener := range listeners {
+				_ = listener.Close()
+			}
+		}
+	}
+	state = "interrupted" // unless the command reports how it ended
+	_ = json.NewDecoder(stream).Decode(&state)
+	return state
 }
 
 func (s *scriptRun) tell(text string) {
@@ -132,12 +167,32 @@ func (s *scriptRun) open(ctx context.Context) error {
 	defer endpoint.Close()
 	s.scriptPorts.Store(endpoint.Port(), nil)
 	defer s.scriptPorts.Delete(endpoint.Port())
-	s.news <- scriptNews{Env: []string{
-		"BELAY_CDP_URL=" + endpoint.URL(), "BELAY_MCP_URL=" + mcp, "PLAYWRIGHT_MCP_CDP_ENDPOINT=" + endpoint.URL(),
-		"TMPDIR=" + filepath.Join(workspace.Path(), temp),
+	ports, room := []int{endpoint.Port(), s.run.MCPPort()}, s.run.Guard().Room()
+	way, err := gateway.ForRun(gateway.Options{Dialer: s.Dialer, Run: s.run.Guard(), RunPorts: ports, Tell: s.tell})
+	if err != nil {
+		return err
+	}
+	defer way.Close()
+	settings, _ := s.Guard.Config().RoomNamed(room) // a room that is gone gives nothing
+	s.news <- scriptNews{Start: &scriptStart{
+		Env: []string{
+			"BELAY_CDP_URL=" + endpoint.URL(), "BELAY_MCP_URL=" + mcp, "PLAYWRIGHT_MCP_CDP_ENDPOINT=" + endpoint.URL(),
+			"TMPDIR=" + filepath.Join(workspace.Path(), temp),
+		},
+		MCPURL: mcp, Workspace: workspace.Path(), Temp: os.TempDir(), Write: settings.Programs.Write, Read: settings.Programs.Read,
+		Hide: s.Guard.Config().KeyFiles(), Ports: slices.Concat(ports, gateway.LocalPorts(s.Guard.Rulebook().HostRules(room))),
 	}}
+	select {
+	case listeners := <-s.inner:
+		if i := slices.IndexFunc(listeners, func(l net.Listener) bool { return l.Addr().(*net.TCPAddr).Port == endpoint.Port() }); i >= 0 {
+			endpoint.Serve(listeners[i]) // a script talks a great deal, so nothing relays it
+			listeners = slices.Delete(listeners, i, i+1)
+		}
+		err = way.Serve(listeners)
+	case <-ctx.Done():
+	}
 	<-ctx.Done()
-	return nil
+	return err
 }
 
 func (s *scriptRun) handOver(ctx context.Context) (*browser.Script, error) {

@@ -102,6 +102,7 @@ func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 		return err
 	}
 	defer pages.Close()
+	d.followSettings()
 	public := http.NewServeMux()
 	public.Handle("/mcp", d.Door.Handler())
 	public.Handle("/", pages)
@@ -113,10 +114,6 @@ func (d *daemon) serve(listener net.Listener, ready func(string)) error {
 	}
 	d.serveHTTP(socket, d.localRoutes(pages), config.Inbox{})
 	d.workers.Go(func() { d.Registry.Maintain(d.ctx) })
-	d.workers.Go(func() {
-		changed := func(next *config.Config, err error) { d.Guard.Reconfigure(d.ctx, next, err) }
-		config.Watch(d.ctx, d.Home.Config(), changed, ConfigChecks()...)
-	})
 	ready(d.Config.InboxURL())
 
 	select {

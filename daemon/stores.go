@@ -4,6 +4,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
+	"belay/guard/settings"
 	"belay/inbox"
 	"belay/inbox/people"
 	"belay/internal/config"
@@ -45,7 +47,8 @@ func CheckSetUp(ctx context.Context, dir home.Dir, db *store.DB) error {
 // Stores are what a home keeps. A command can open them whether or not the daemon runs.
 type Stores struct {
 	Home     home.Dir
-	Config   *config.Config // as it was loaded
+	Config   *config.Config    // in force when they were opened
+	Settings settings.Standing // how belay.yaml stood to it then; set by Open
 	DB       *store.DB
 	Vault    *credentials.Vault
 	Log      *audit.Log
@@ -63,7 +66,15 @@ func Open(ctx context.Context, dir home.Dir) (*Stores, error) {
 	if err := checkDatabase(dir, cfg); err != nil {
 		return nil, err
 	}
-	return OpenWith(ctx, dir, cfg)
+	db, err := store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
+	if err != nil {
+		return nil, err
+	}
+	standing, err := standingOf(ctx, dir, db, cfg)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return (&Stores{Home: dir, Config: standing.InForce, Settings: standing, DB: db}).open(ctx)
 }
 
 // checkDatabase fails where opening a home's database would make an empty one.
@@ -90,29 +101,34 @@ func OpenDatabase(ctx context.Context, dir home.Dir) (*store.DB, error) {
 }
 
 // OpenWith opens a home's stores by a configuration that the caller has, and makes those that are missing.
-func OpenWith(ctx context.Context, dir home.Dir, cfg *config.Config) (_ *Stores, err error) {
-	s := &Stores{Home: dir, Config: cfg}
-	s.follow(func() *config.Config { return cfg })
-	if s.DB, err = store.Open(ctx, cmp.Or(cfg.Database, dir.Database())); err != nil {
+func OpenWith(ctx context.Context, dir home.Dir, cfg *config.Config) (*Stores, error) {
+	db, err := store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
+	if err != nil {
 		return nil, err
 	}
+	return (&Stores{Home: dir, Config: cfg, DB: db}).open(ctx)
+}
+
+// open adds the other stores to the database, which it closes after an error.
+func (s *Stores) open(ctx context.Context) (_ *Stores, err error) {
+	s.follow(func() *config.Config { return s.Config })
 	defer func() {
 		if err != nil {
 			_ = s.DB.Close()
 		}
 	}()
-	if s.Vault, err = credentials.Open(ctx, s.DB, dir); err != nil {
+	if s.Vault, err = credentials.Open(ctx, s.DB, s.Home); err != nil {
 		return nil, err
 	}
 	key, err := s.Vault.Key(ctx, "audit")
 	if err != nil {
 		return nil, err
 	}
-	settings := func() config.Records { return s.config().Records }
-	if s.Log, err = audit.Open(ctx, s.DB, key, audit.Options{Redact: s.Vault.Redact, Settings: settings}); err != nil {
+	records := func() config.Records { return s.config().Records }
+	if s.Log, err = audit.Open(ctx, s.DB, key, audit.Options{Redact: s.Vault.Redact, Settings: records}); err != nil {
 		return nil, err
 	}
-	s.Recorder, err = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: settings, Summarize: inbox.Summarizer(s.DB)})
+	s.Recorder, err = recording.Open(s.DB, recording.Options{Redact: s.Vault.Redact, RedactJSON: s.Vault.RedactJSON, Settings: records, Summarize: inbox.Summarizer(s.DB)})
 	if err != nil {
 		return nil, errors.Join(err, s.Log.Close())
 	}
@@ -138,7 +154,7 @@ type Setup struct {
 	Inbox        string   `json:"inbox"`
 }
 
-// Init sets up a home. It keeps what is there, and calls password only if there is no owner yet.
+// Init sets up a home. It keeps what is there. If there is no owner yet, it calls password and accepts belay.yaml.
 func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (setup Setup, err error) {
 	if err := os.MkdirAll(string(dir), 0o700); err != nil {
 		return setup, err
@@ -156,7 +172,14 @@ func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (s
 	if err != nil {
 		return setup, err
 	}
-	s, err := OpenWith(ctx, dir, cfg)
+	db, err := store.Open(ctx, cmp.Or(cfg.Database, dir.Database()))
+	if err == nil {
+		err = db.Close() // now there is one for Open
+	}
+	if err != nil {
+		return setup, err
+	}
+	s, err := Open(ctx, dir)
 	if err != nil {
 		return setup, err
 	}
@@ -165,12 +188,15 @@ func Init(ctx context.Context, dir home.Dir, password func() (string, error)) (s
 	if err != nil {
 		return setup, err
 	}
-	setup.Home, setup.Inbox, setup.VaultKey = dir, cfg.InboxURL(), status.Where
+	setup.Home, setup.Inbox, setup.VaultKey = dir, s.Config.InboxURL(), status.Where
 	if owned, err := people.HasOwner(ctx, s.DB); err != nil || owned {
 		return setup, err
 	}
 	secret, err := password()
 	if err != nil {
+		return setup, err
+	}
+	if err := s.DB.Write(ctx, func(tx *sql.Tx) error { return s.Settings.Accept(ctx, tx) }); err != nil {
 		return setup, err
 	}
 	setup.RecoveryCode, err = s.Team().AddFirstOwner(ctx, secret)

@@ -181,7 +181,7 @@ func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {
 	b := rig.Init(t, "connections: {work: {type: workspace}}")
 	runExpecting(t, b, 0, "doctor", "browser: ", "sandbox: ", "ok       database", "ok       vault", "ok       connection work", "ok       permissions")
 
-	b.Configure("connections: {books: {type: quickbooks, client_id: ABC}}")
+	b.Accept("connections: {books: {type: quickbooks, client_id: ABC}}")
 	b.Env = []string{"BELAY_BROWSER=" + filepath.Join(b.Workspace, "no-browser")}
 	if err := os.Chmod(b.Home, 0o755); err != nil {
 		t.Fatal(err)

@@ -20,7 +20,7 @@ func TestConnectionsInTheInbox(t *testing.T) {
 	b := rig.Init(t, "")
 	// The person's browser resolves no name, not even localhost.
 	books := fmt.Sprintf(`%s, redirect_url: "%s/connections/books/callback"}`, strings.TrimSuffix(company.Settings(), "}"), b.URL)
-	b.Configure(fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s\n  files: %s", books, mail.Settings(), filesystemServer(t, t.TempDir())))
+	b.Accept(fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s\n  files: %s", books, mail.Settings(), filesystemServer(t, t.TempDir())))
 	b.Serve()
 	agent, person := b.Agent(), inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
 

@@ -145,7 +145,7 @@ jobs:
 		return len(reply.Approvals) == 2
 	})
 	b.Kill(syscall.SIGTERM)
-	b.Configure(job)
+	b.Accept(job)
 	b.Serve()
 	runJob(t, b, "notes", 3)
 	cards := b.Pending()
@@ -241,7 +241,7 @@ func TestARecordedRunRepeatsWithNoModel(t *testing.T) {
 	b.Kill(syscall.SIGTERM)
 
 	job := b.Run("", "jobs", "from-run", "last", "--name", "again")
-	b.Configure(sites + "unattended: park\n" + job.Stdout)
+	b.Accept(sites + "unattended: park\n" + job.Stdout)
 	b.Serve()
 	defer b.Attend(rig.Always("once"))()
 	if runJob(t, b, "again", 0); len(site.Changes()) != 1 || strings.Contains(job.Stdout, "snapshot") {
@@ -285,7 +285,7 @@ func TestACommandJobReachesItsRunAndNotTheHome(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.Configure(fmt.Sprintf(`sites: [%[1]s]
+	b.Accept(fmt.Sprintf(`sites: [%[1]s]
 jobs:
   agent: {command: [%[2]q, %[3]q], env: {SITE: "%[1]s", BESIDE: %[4]q}, secrets: KEY, read: [%[5]q, %[6]q, %[7]q]}
   failing: {command: "echo no luck; exit 7"}

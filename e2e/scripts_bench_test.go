@@ -18,9 +18,7 @@ import (
 // The daemon is up, as it is in use. The site answers at once, so no wait for a network hides belay's share.
 func BenchmarkScript(b *testing.B) {
 	site := rig.NewSiteOver(b, testca.HTTP) // which browsers outside belay can open too
-	site.Page("/", `<input id=q type=search><a id=next href=/report>Next page</a>`+button("More", "fetch('/report')"+showReply)+
-		`<img src=/a.svg><img src=/b.svg><table>`+strings.Repeat("<tr><td>Invoice<td>$40", 100))
-	site.Page("/report", "The quarter closed well")
+	timedPages(site)
 	// As in use, a command starts the daemon. That gives it a session of its own, as Playwright gives its Chromium,
 	// and Linux shares a busy processor out by session.
 	belay := rig.Init(b, fmt.Sprintf("sites: [%q]", site.URL))
@@ -38,6 +36,13 @@ func BenchmarkScript(b *testing.B) {
 			}
 		})
 	}
+}
+
+// timedPages serves what timed.mjs works on.
+func timedPages(site *rig.Site) {
+	site.Page("/", `<input id=q type=search><a id=next href=/report>Next page</a>`+button("More", "fetch('/report')"+showReply)+
+		`<img src=/a.svg><img src=/b.svg><table>`+strings.Repeat("<tr><td>Invoice<td>$40", 100))
+	site.Page("/report", "The quarter closed well")
 }
 
 // timeScript adds a command's times to totals.

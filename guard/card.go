@@ -91,13 +91,11 @@ func (g *Guard) offerChoices(c *cards.Record, a *Action, v policy.Verdict) {
 		c.Choices = append(c.Choices, Reject)
 		return
 	}
-	if v.Liftable() && a.Effect != Checkpoint {
-		if !c.Durable {
-			c.Choices = append(c.Choices, ForRun)
-		}
-		if a.Effect != RunsCommand && c.Account == a.Account {
-			c.Choices = append(c.Choices, Always)
-		}
+	if v.LiftableForRun(a.Kind) && a.Effect != Checkpoint && !c.Durable {
+		c.Choices = append(c.Choices, ForRun)
+	}
+	if v.Liftable() && a.Effect != Checkpoint && a.Effect != RunsCommand && c.Account == a.Account {
+		c.Choices = append(c.Choices, Always)
 	}
 	if v.Row != policy.RowDemanded && g.grantable(a.Site) && listable(config.Site{Rule: a.Site}) {
 		c.Choices, c.Site = append(c.Choices, AddSite), a.Site

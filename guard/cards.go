@@ -76,7 +76,7 @@ func (g *Guard) asJudgedNow(c *cards.Record) Card {
 		card.Blocked = g.redact(v.Reason)
 	case v.Row == policy.RowDemanded:
 		card.Choices, card.Reason = []Choice{Once, Reject}, g.redact(v.Reason)
-	case !v.Liftable():
+	case !v.LiftableForRun(card.Kind):
 		card.Choices = slices.DeleteFunc(slices.Clone(card.Choices), func(choice Choice) bool { return choice == ForRun || choice == Always })
 	}
 	if !card.Needs.AtLeast(v.Needs) {

@@ -55,7 +55,7 @@ func (g *Guard) Decide(ctx context.Context, p Person, cardID string, d Decision)
 func (g *Guard) ApproveAll(ctx context.Context, p Person, shown map[string]string) (approved int, err error) {
 	for _, id := range slices.Sorted(maps.Keys(shown)) {
 		c, err := g.record(ctx, id)
-		if err == nil && c.Offers(ForRun) {
+		if err == nil && c.Offers(ForRun) && c.Kind != KindHost {
 			if err = g.Decide(ctx, p, id, Decision{Choice: Once, Digest: shown[id]}); err == nil {
 				approved++
 			}
@@ -260,8 +260,8 @@ func (pr *press) whyOutdated(ctx context.Context) string {
 
 // permitted applies the verdict of this moment to the person and the choice.
 func (pr *press) permitted(v policy.Verdict) error {
-	standing := pr.Choice == ForRun || pr.Choice == Always
-	if standing && !v.Liftable() || pr.Choice != Once && v.Row == policy.RowDemanded {
+	unlifted := pr.Choice == ForRun && !v.LiftableForRun(pr.card.Kind) || pr.Choice == Always && !v.Liftable()
+	if unlifted || pr.Choice != Once && v.Row == policy.RowDemanded {
 		return Problemf(ErrNotOffered, "it can only be approved once, because %s", pr.g.redact(v.Reason))
 	}
 	return pr.person.may(v.Needs, "approve this card")

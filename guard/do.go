@@ -38,7 +38,7 @@ func (r *Run) Do(ctx context.Context, a Action) Outcome {
 	if !a.Background {
 		r.Picture(a.View.Picture) // for the replay: a skipped action has no card, and a card's picture goes after a day
 	}
-	if p.ownReceipt && (a.Effect != Reads || o.Status != Done) && (o.Status != Held || o.Card != "") {
+	if p.ownReceipt && (a.Effect != Reads || a.Kind == KindHost || o.Status != Done) && (o.Status != Held || o.Card != "") {
 		call.finish(o)
 	}
 	return o
@@ -123,7 +123,9 @@ func (p *attempt) obey(ctx context.Context) (Outcome, error) {
 	a, v := p.action, p.verdict
 	switch {
 	case p.onlyReads():
-		if a.Kind != KindRequest || a.FreedBy != "" { // one visit can be a thousand requests
+		if a.Kind == KindHost { // what is sent over it is not known to read
+			p.note("action.allowed")
+		} else if a.Kind != KindRequest || a.FreedBy != "" { // one visit can be a thousand requests
 			p.note("action.read")
 		}
 		return p.perform(ctx, ident.New("action")), nil

@@ -27,6 +27,9 @@ func (pr *press) grants() granting {
 		grant.Jobs = pr.Jobs
 		return pr.g.granting(pr.person, grant)
 	case AddSite:
+		if c.Kind == KindHost {
+			return pr.g.granting(pr.person, policy.Grant{Kind: policy.GrantHost, Room: c.Room, Site: c.Site})
+		}
 		return pr.g.granting(pr.person, policy.Grant{Kind: policy.GrantSite, Room: c.Room, Site: c.Site})
 	case AlwaysType:
 		return pr.g.granting(pr.person, policy.Grant{Kind: policy.GrantTyping, Room: c.Room, Account: c.Account})
@@ -103,7 +106,7 @@ func (r *Run) noteApproval(ctx context.Context, c *cards.Record, choice Choice) 
 	r.mu.Lock()
 	r.approved[c.ID] = cmp.Or(c.Needs, Member)
 	r.mu.Unlock()
-	if choice == ForRun {
+	if choice == ForRun && c.Kind != KindHost {
 		r.change(ctx, func() { r.trusted = true })
 	}
 }

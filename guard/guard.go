@@ -21,6 +21,7 @@ import (
 	"belay/guard/cluster"
 	"belay/guard/policy"
 	"belay/internal/config"
+	"belay/internal/home"
 	"belay/internal/store"
 )
 
@@ -31,8 +32,9 @@ type Options struct {
 	DB         *store.DB
 	Log        *audit.Log
 	Recorder   *recording.Recorder
-	Key        []byte // signs cards; the same for every daemon on the database
-	Config     *config.Config
+	Key        []byte         // signs cards; the same for every daemon on the database
+	Config     *config.Config // in force at the start
+	Home       home.Dir       // whose belay.yaml Reconfigure is given
 	Redact     func(string) string
 	RedactJSON func([]byte) []byte
 	Describe   Describe
@@ -93,8 +95,8 @@ func New(ctx context.Context, o Options) (*Guard, error) {
 		g.Close()
 		return nil, err
 	}
-	g.file.digest = o.Config.Digest()
-	g.log.Note(audit.Entry{Event: "config.loaded", Actor: actorBelay, Digest: g.file.digest})
+	g.file.home = o.Home
+	g.log.Note(audit.Entry{Event: "config.loaded", Actor: actorBelay, Digest: o.Config.Digest()})
 	g.spawn(g.maintain)
 	return g, nil
 }

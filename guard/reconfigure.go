@@ -3,18 +3,23 @@ package guard
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"sync"
 
 	"belay/audit"
 	"belay/guard/policy"
+	"belay/guard/settings"
 	"belay/internal/config"
+	"belay/internal/home"
 )
 
 // fileState is how belay.yaml on the disk stands to the configuration in force.
 type fileState struct {
+	home home.Dir
+
 	mu      sync.Mutex
-	digest  string // of the last file that loaded
+	digest  string // of the file that the card is for
 	card    string // that waits for an owner
 	broken  string
 	pending string
@@ -40,27 +45,50 @@ func (g *Guard) Reconfigure(ctx context.Context, next *config.Config, loadErr er
 		g.log.Note(audit.Entry{Event: "config.broken", Actor: actorBelay})
 		return
 	}
-	if f.broken = ""; next.Digest() == f.digest && (f.pending == "" || g.holds(f.card)) {
+	f.broken = ""
+	standing, err := settings.Load(ctx, g.db, f.home, next, g.Config())
+	if err != nil { // narrowing is safe whatever the disk does
+		logFailure("compare belay.yaml with what was accepted", err)
+		standing = settings.Standing{File: next}
+		standing.InForce, standing.Waiting = settings.Compare(g.Config(), next)
+	}
+	g.takeUp(ctx, standing)
+	if len(standing.Waiting) > 0 && next.Digest() == f.digest && g.holds(f.card) {
+		return
+	}
+	if len(standing.Waiting) == 0 {
+		g.own.Withdraw(f.card, "all of belay.yaml is in force now")
+		f.digest, f.card, f.pending = "", "", ""
 		return
 	}
 	g.own.Withdraw(f.card, "belay.yaml changed again")
-	f.digest, f.card, f.pending = next.Digest(), "", ""
+	g.propose(ctx, standing)
+}
+
+// takeUp stores and puts in force all of the file that needs no card.
+func (g *Guard) takeUp(ctx context.Context, standing settings.Standing) {
 	old := g.Config()
-	next, f.restart = asStarted(old, next)
-	narrow := policy.Narrowed(old, next)
-	waits := policy.Differences(narrow, next)
-	if len(waits) == 0 {
-		narrow = next
+	next, restart := asStarted(old, standing.InForce)
+	changes := policy.Differences(old, next)
+	entry := audit.Entry{Event: "config.narrowed", Actor: actorBelay, Digest: standing.File.Digest(), Data: changes}
+	if standing.Unasked != "" {
+		entry.Event, entry.Reason = "config.accepted", standing.Unasked
+	} else if _, wider := settings.Compare(old, next); len(wider) > 0 {
+		entry.Event, entry.Reason = "config.loaded", "an owner accepted it"
 	}
-	if holds := policy.Differences(old, narrow); len(holds) > 0 {
-		entry := audit.Entry{Event: "config.narrowed", Actor: actorBelay, Digest: f.digest, Data: holds}
-		if g.log.Commit(ctx, nil, entry) != nil {
-			g.log.Note(entry) // narrowing is safe whatever the disk does
+	save := func(tx *sql.Tx) error {
+		if !standing.Unsaved() {
+			return nil
 		}
+		return standing.Save(ctx, tx)
 	}
-	g.configure(narrow)
-	if len(waits) > 0 {
-		g.propose(ctx, next, waits)
+	if len(changes) == 0 && standing.Unsaved() {
+		logFailure("store the settings in force", g.db.Write(ctx, save))
+	} else if len(changes) > 0 && g.log.Commit(ctx, save, entry) != nil {
+		g.log.Note(entry)
+	}
+	if g.file.restart = restart; len(changes) > 0 || next.Digest() != old.Digest() {
+		g.configure(next)
 	}
 }
 
@@ -90,8 +118,8 @@ func (g *Guard) configure(next *config.Config) {
 }
 
 // propose files the card for a widening. It does not go by the table: no policy may approve its own loosening.
-func (g *Guard) propose(ctx context.Context, next *config.Config, changes []policy.Difference) {
-	f := &g.file
+func (g *Guard) propose(ctx context.Context, standing settings.Standing) {
+	f, next, changes := &g.file, standing.File, standing.Waiting
 	var fields []Field
 	for _, change := range changes {
 		fields = append(fields, Field{Label: change.Label, Value: change.Value})
@@ -103,22 +131,25 @@ func (g *Guard) propose(ctx context.Context, next *config.Config, changes []poli
 			Title: "Apply the changes to belay.yaml?", Approve: "Apply the changes", Decline: "Keep the old settings", Fields: fields,
 			Detail: "They may let agents do more. If you did not make them, something else on this machine did.",
 		},
-		Run: func(context.Context, Approval) Outcome {
+		Run: func(ctx context.Context, approval Approval) Outcome {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if f.digest != next.Digest() {
 				return Failure(errors.New("belay.yaml changed again, and has a new card"))
 			}
-			f.pending = ""
-			g.configure(next)
-			return Success("The changes are in force.")
+			entry := audit.Entry{Event: "config.accepted", Actor: actorBelay, Card: approval.Card, Digest: next.Digest()}
+			if err := g.log.Commit(ctx, func(tx *sql.Tx) error { return standing.Accept(ctx, tx) }, entry); err != nil {
+				return Failure(err)
+			}
+			inForce, restart := asStarted(g.Config(), next)
+			f.pending, f.restart = "", restart
+			g.configure(inForce)
+			return Success(cmp.Or(restart, "The changes are in force."))
 		},
 	}
 	p := attempt{Run: g.own, action: action, call: g.own.newReceipt(action.Call), book: g.Rulebook()}
 	p.verdict = policy.Verdict{Ruling: policy.Ask, Row: policy.RowDemanded, Needs: Owner, Reason: "a change that may widen access needs an owner"}
 	o, err := p.hold(ctx)
 	logFailure("file the card for a change to belay.yaml", err)
-	f.card = o.Card
-	f.pending = "belay.yaml has changes that are not in force. An owner must approve them on their card; " +
-		"if that card is gone, undo them, or edit the file again for a new one."
+	f.digest, f.card, f.pending = next.Digest(), o.Card, settings.WaitingNotice
 }

@@ -38,8 +38,8 @@ func TestReconfigure(t *testing.T) {
 
 func TestWhatTheFileSaysButIsNotInForceIsReported(t *testing.T) {
 	r := newRig(t, base)
-	r.Reconfigure(t.Context(), parse(t, base+"listen: 0.0.0.0:1"), nil)
-	if !strings.Contains(r.Problem(), "restarted") || r.Config().Listen == "0.0.0.0:1" || len(r.pending()) != 0 {
+	r.Reconfigure(t.Context(), parse(t, base+"listen: 127.0.0.1:1"), nil)
+	if !strings.Contains(r.Problem(), "restarted") || r.Config().Listen == "127.0.0.1:1" || len(r.pending()) != 0 {
 		t.Errorf("it listens at %s, with the problem %q", r.Config().Listen, r.Problem())
 	}
 	r.Reconfigure(t.Context(), parse(t, base+"sites: [a.example]"), nil)

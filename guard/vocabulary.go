@@ -38,6 +38,7 @@ const (
 	KindUpload     = policy.KindUpload
 	KindRequest    = policy.KindRequest
 	KindScript     = policy.KindScript
+	KindHost       = policy.KindHost
 	KindSite       = policy.KindSite
 	KindCredential = policy.KindCredential
 	KindTool       = policy.KindTool

@@ -74,7 +74,7 @@ func (f shownField) Extent() string {
 var kindNames = map[guard.Kind]string{
 	guard.KindClick: "Click", guard.KindType: "Typing", guard.KindUpload: "Upload", guard.KindRequest: "Page request",
 	guard.KindScript: "Script", guard.KindSite: "New site", guard.KindCredential: "Sign-in", guard.KindTool: "Action",
-	guard.KindCheckpoint: "Checkpoint",
+	guard.KindCheckpoint: "Checkpoint", guard.KindHost: "Program's connection",
 }
 
 // KindName says in a word what the card is about.

@@ -52,7 +52,7 @@ func (s *Server) queueOf(r *request, pending []guard.Card) (queue, error) {
 	for _, card := range open {
 		shown := showCard(r, card, known, textInList)
 		q.Open = append(q.Open, shown)
-		if shown.Pending && card.Offers(guard.ForRun) && shown.MayDecide && !shown.Shortened {
+		if shown.Pending && card.Offers(guard.ForRun) && card.Kind != guard.KindHost && shown.MayDecide && !shown.Shortened {
 			q.Together = append(q.Together, card)
 		}
 	}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
+	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"belay/audit/recording"
+	"belay/gateway"
 	"belay/guard"
 	"belay/internal/sandbox"
 )
@@ -25,6 +25,11 @@ func (e *execution) runCommand(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	way, err := e.gateway(&spec)
+	if err != nil {
+		return "", err
+	}
+	defer way.Close()
 	var printed tail
 	spec.Output = &printed
 	started := time.Now()
@@ -45,7 +50,7 @@ func (e *execution) runCommand(ctx context.Context) (string, error) {
 func (e *execution) sandboxSpec(ctx context.Context) (sandbox.Spec, error) {
 	job, workspace := e.plan.Job, e.s.Guard.Config().Workspace
 	spec := sandbox.Spec{
-		Argv: job.Command, Dir: workspace, Write: []string{workspace}, Read: job.Read, Hide: []string{string(e.s.Home)}, Network: job.Network,
+		Argv: job.Command, Dir: workspace, Write: []string{workspace}, Read: job.Read, Hide: []string{string(e.s.Home)},
 	}
 	if len(job.Command) == 1 {
 		spec.Argv = []string{"sh", "-c", job.Command[0]}
@@ -59,9 +64,7 @@ func (e *execution) sandboxSpec(ctx context.Context) (sandbox.Spec, error) {
 	if err != nil {
 		return spec, err
 	}
-	parsed, _ := url.Parse(address) // belay made it
-	port, _ := strconv.Atoi(parsed.Port())
-	spec.Ports, spec.Env = append([]int{port}, job.Ports...), []string{"BELAY_MCP_URL=" + address}
+	spec.Env = []string{"BELAY_MCP_URL=" + address}
 	for name, value := range job.Env {
 		spec.Env = append(spec.Env, name+"="+value)
 	}
@@ -79,11 +82,29 @@ func (e *execution) sandboxSpec(ctx context.Context) (sandbox.Spec, error) {
 	return spec, nil
 }
 
+// gateway gives the command its run's port and the job's, and with "network" the hosts of its room.
+func (e *execution) gateway(spec *sandbox.Spec) (*gateway.Gateway, error) {
+	job, run := e.plan.Job, e.run.Guard()
+	options := gateway.Options{Dialer: e.s.Dialer, Run: run, RunPorts: []int{e.run.MCPPort()}, Also: gateway.PortRules(job.Ports)}
+	ports := slices.Concat(options.RunPorts, job.Ports)
+	if job.Network {
+		ports = append(ports, gateway.LocalPorts(e.s.Guard.Rulebook().HostRules(run.Room()))...)
+	} else {
+		options.OnlyAlso = "the job has no network: give it network: true, and list the host under programs.hosts"
+	}
+	way, err := gateway.ForRun(options)
+	spec.Network = &sandbox.Network{Ports: ports, Serve: func(listeners []net.Listener) error {
+		e.s.Recorder.MarkConfined(run.ID())
+		return way.Serve(listeners)
+	}}
+	return way, err
+}
+
 // countCalls tallies a command's calls from their receipts, since they came over MCP and not through Call.
 func (e *execution) countCalls(ctx context.Context) error {
 	steps, err := e.s.Recorder.Steps(context.WithoutCancel(ctx), e.record.Recording)
 	for _, step := range steps {
-		if step.Connection == connectionJob || isBackground(step.Receipt) {
+		if step.Connection == connectionJob || isBackground(step.Receipt) || step.Tool == gateway.Tool && step.Status != guard.Skipped.String() {
 			continue
 		}
 		for status := guard.Refused; status <= guard.Simulated; status++ {

@@ -13,6 +13,7 @@ import (
 	"belay/agent"
 	"belay/audit/recording"
 	"belay/connectors"
+	"belay/gateway"
 	"belay/guard"
 	"belay/internal/config"
 	"belay/internal/egress"
@@ -29,6 +30,7 @@ type Options struct {
 	Recorder *recording.Recorder
 	Types    []connectors.Type
 	OwnPorts func() []int
+	Dialer   gateway.Dialer // for commands
 	Route    *egress.Route
 	Cards    <-chan guard.Card // each that people should hear of
 	Now      func() time.Time  // may be left out

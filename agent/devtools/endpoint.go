@@ -60,6 +60,11 @@ func Listen(ctx context.Context, options Options) (*Endpoint, error) {
 	return e, nil
 }
 
+// Serve also takes clients from a listener at the same port in a sandbox's own network, until Close.
+func (e *Endpoint) Serve(listener net.Listener) {
+	go e.server.Serve(listener) //nolint:errcheck // Close ends it
+}
+
 // URL is the WebSocket address that clients take.
 func (e *Endpoint) URL() string { return "ws://" + e.listener.Addr().String() + e.path }
 

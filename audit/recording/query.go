@@ -178,13 +178,13 @@ func (r *Recorder) Deletion(ctx context.Context, runID string) func(tx *sql.Tx) 
 func (r *Recorder) catchUp(ctx context.Context) { _ = r.queue.Flush(ctx) }
 
 const (
-	selectRuns     = `SELECT id, position, ended, room, door, person, job, state, client, first_page FROM recorded_runs`
+	selectRuns     = `SELECT id, position, ended, room, door, person, job, state, client, first_page, confined FROM recorded_runs`
 	selectReceipts = `SELECT attention, body FROM receipts`
 )
 
 func scanRun(rows *sql.Rows, run *Run) error {
 	var position, ended int64
-	err := rows.Scan(&run.ID, &position, &ended, &run.Room, &run.Door, &run.Person, &run.Job, &run.State, &run.Client, &run.FirstPage)
+	err := rows.Scan(&run.ID, &position, &ended, &run.Room, &run.Door, &run.Person, &run.Job, &run.State, &run.Client, &run.FirstPage, &run.Confined)
 	if run.Started = time.UnixMicro(position); ended != 0 {
 		run.Ended = time.UnixMilli(ended)
 	}

@@ -38,6 +38,7 @@ type Run struct {
 	Person    string    `json:"person"`
 	Job       string    `json:"job"`
 	Client    string    `json:"client,omitempty"` // what the agent's program calls itself
+	Confined  bool      `json:"confined"`         // its program ran in belay's sandbox
 	FirstPage string    `json:"first_page,omitempty"`
 	Started   time.Time `json:"started"`
 	Ended     time.Time `json:"ended,omitzero"`
@@ -190,6 +191,11 @@ func (r *Recorder) Start(run Run) {
 // NameClient records what the agent's program calls itself.
 func (r *Recorder) NameClient(runID, client string) {
 	r.add(0, `UPDATE recorded_runs SET client = $1 WHERE id = $2`, store.Text(plain.Cut(r.options.Redact(client), maxClient)), runID)
+}
+
+// MarkConfined records that the run's program is in belay's sandbox.
+func (r *Recorder) MarkConfined(runID string) {
+	r.add(0, `UPDATE recorded_runs SET confined = 1 WHERE id = $1`, runID)
 }
 
 // End records how a run ended. The first word on that stands.

@@ -50,7 +50,7 @@ func restoreCommand() *cobra.Command {
 			"A running daemon ends its runs and starts again by itself.",
 	}
 	operator := asOperator(cmd)
-	cmd.RunE = inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+	cmd.RunE = quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
 		if _, err := os.Stat(args[0]); err != nil {
 			return wrongCall(err)
 		}

@@ -16,7 +16,7 @@ func doctorCommand() *cobra.Command {
 		SuggestFor: []string{"status", "health"},
 		Long: "Check the configuration, file permissions, the browser, the sandbox, the database, the vault and each connection.\n" +
 			"It exits 1 if any is broken.",
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
+		RunE: quietlyInHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
 			var found []checkup.Diagnosis
 			admin.Examine(cmd.Context(), dir, sayAndKeep(cmd, &found))
 			err := show(cmd, found, func() {})

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"belay/daemon"
 	"belay/inbox/people"
@@ -9,18 +12,26 @@ import (
 )
 
 func initCommand() *cobra.Command {
-	var fromStdin bool
-	cmd := &cobra.Command{
-		Use: "init", Short: "Set up belay's home and the user owner", Args: cobra.NoArgs,
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
-			setup, err := daemon.Init(cmd.Context(), dir, func() (string, error) { return newPassword(cmd, people.FirstOwner, fromStdin) })
-			if err != nil {
-				return err
-			}
-			return show(cmd, setup, func() { describeSetup(cmd, setup) })
-		}),
-	}
-	cmd.Flags().BoolVar(&fromStdin, "password-stdin", false, "read the owner's password from standard input")
+	cmd := &cobra.Command{Use: "init", Short: "Set up belay's home and the user owner, and accept belay.yaml", Args: cobra.NoArgs}
+	operator := asOperator(cmd)
+	cmd.RunE = quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+		setup, err := daemon.Init(cmd.Context(), dir, func() (string, error) { return newPassword(cmd, people.FirstOwner, usesStdin(cmd)) })
+		if err == nil && !setup.CreatedOwner {
+			// Otherwise running it again would be a way around the password.
+			err = withStores(func(cmd *cobra.Command, stores *daemon.Stores, _ []string) error {
+				if usesStdin(cmd) || term.IsTerminal(int(os.Stdin.Fd())) {
+					if err := applyFor(cmd, stores, operator()); err != nil {
+						notify(cmd, "They were not accepted: "+err.Error())
+					}
+				}
+				return cmd.Context().Err()
+			})(cmd, args)
+		}
+		if err != nil {
+			return err
+		}
+		return show(cmd, setup, func() { describeSetup(cmd, setup) })
+	})
 	return withJSON(cmd)
 }
 

@@ -33,7 +33,7 @@ func runJobCommand() *cobra.Command {
 		Use: "run NAME", Short: "Run a job now and wait", Args: cobra.ExactArgs(1),
 		Long: "Run a job now and wait. Exits 0 when it is done, 1 when it failed or a step was rejected,\n" +
 			"and 3 when a step was skipped for want of a person.",
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+		RunE: quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
 			cfg, err := daemon.LoadConfig(dir)
 			if err != nil {
 				return err

@@ -7,19 +7,24 @@ import (
 
 	"belay/daemon"
 	"belay/internal/home"
+	"belay/internal/sandbox"
 )
 
 func mcpCommand() *cobra.Command {
 	var flags daemon.RunFlags
 	cmd := &cobra.Command{
 		Use: "mcp", Short: "Serve MCP on standard input and output, starting the daemon if need be", Args: cobra.NoArgs,
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
-			clientLeft, err := daemon.Bridge(cmd.Context(), dir, flags, cmd.InOrStdin(), cmd.OutOrStdout())
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := home.Locate()
+			if err != nil && sandbox.Surrounding() == "" {
+				return wrongCall(err)
+			}
+			clientLeft, err := daemon.Bridge(cmd.Context(), dir, flags, cmd.InOrStdin(), cmd.OutOrStdout(), func(text string) { notify(cmd, text) })
 			if err == nil && !clientLeft {
 				return errors.New("the daemon ended the connection; connect again for a new run")
 			}
 			return err
-		}),
+		},
 	}
 	addRunFlags(cmd, &flags)
 	return cmd

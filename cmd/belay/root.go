@@ -1,16 +1,21 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"belay/daemon"
+	"belay/guard/settings"
 	"belay/internal/home"
 	"belay/internal/plain"
+	"belay/internal/sandbox"
 	"belay/internal/version"
 )
 
@@ -29,7 +34,7 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Setting up", demoCommand(), initCommand(), setupCommand(), serveCommand(), stopCommand(), serviceCommand(), checkCommand(), schemaCommand())
+	group("Setting up", demoCommand(), initCommand(), applyCommand(), setupCommand(), serveCommand(), stopCommand(), serviceCommand(), checkCommand(), schemaCommand())
 	group("Running agents", mcpCommand(), runCommand())
 	group("Deciding", approvalsCommand(), explainCommand(), grantsCommand(), rulesCommand(), usersCommand(), tokensCommand())
 	group("Accounts", credentialsCommand(), vaultCommand(), connectionsCommand())
@@ -44,27 +49,55 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-// inHome makes a command's work out of a function that needs the home.
-func inHome(run func(cmd *cobra.Command, dir home.Dir, args []string) error) func(*cobra.Command, []string) error {
+type work = func(*cobra.Command, []string) error
+
+// inHome makes a command's work out of a function that needs the home. It first says if a change to belay.yaml waits.
+func inHome(run func(cmd *cobra.Command, dir home.Dir, args []string) error) work {
+	return quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+		brief, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		standing, _ := daemon.LoadSettings(brief, dir) // a command that needs them reports the error
+		sayIfWaiting(cmd, standing)
+		return run(cmd, dir, args)
+	})
+}
+
+// quietlyInHome is inHome for a command that finds out for itself how belay.yaml stands, or does not read it.
+func quietlyInHome(run func(cmd *cobra.Command, dir home.Dir, args []string) error) work {
 	return func(cmd *cobra.Command, args []string) error {
 		dir, err := home.Locate()
 		if err != nil {
 			return wrongCall(err)
+		}
+		if _, err := os.Stat(dir.Config()); err != nil && sandbox.Surrounding() != "" && cmd.Name() != "init" {
+			return wrongCall(errors.New("this is inside the sandbox of belay run, which hides belay's home. belay mcp works here; run other commands outside"))
 		}
 		return run(cmd, dir, args)
 	}
 }
 
 // withStores makes a command's work out of a function that needs the home's database.
-func withStores(run func(cmd *cobra.Command, stores *daemon.Stores, args []string) error) func(*cobra.Command, []string) error {
-	return inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+func withStores(run func(cmd *cobra.Command, stores *daemon.Stores, args []string) error) work {
+	return quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
 		stores, err := daemon.Open(cmd.Context(), dir)
 		if err != nil {
 			return err
 		}
+		if cmd.Name() != "apply" {
+			sayIfWaiting(cmd, stores.Settings)
+		}
 		return errors.Join(run(cmd, stores, args), stores.Close())
 	})
 }
+
+func sayIfWaiting(cmd *cobra.Command, standing settings.Standing) {
+	if len(standing.Waiting) > 0 {
+		notify(cmd, settings.WaitingNotice)
+	}
+}
+
+// notify tells the user something beside a command's output.
+func notify(cmd *cobra.Command, text string) { cmd.PrintErrln("belay:", plain.Visible(text)) }
 
 // withJSON gives a command that prints data its --json flag.
 func withJSON(cmd *cobra.Command) *cobra.Command {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"belay/daemon"
 	"belay/internal/home"
@@ -14,25 +15,28 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	var flags daemon.RunFlags
-	var signIns []string
+	var script daemon.Script
 	cmd := &cobra.Command{
-		Use: "run [flags] -- COMMAND [ARG...]", Short: "Run a Playwright, Puppeteer or rod script in a guarded browser", Args: cobra.MinimumNArgs(1),
-		Long: "Run a command with a guarded browser at BELAY_CDP_URL and the run's tools at BELAY_MCP_URL.\n" +
-			"Its output and exit status are passed on. The browser is closed when it ends.",
-		Example:     "  belay run -- node bills.mjs\n  belay run --room payables --sign-in vendor -- python bills.py",
+		Use: "run [flags] -- COMMAND [ARG...]", Short: "Run an agent or a script in a sandbox, with a guarded browser", Args: cobra.MinimumNArgs(1),
+		Long: "Run a command where it cannot see belay's home or your keys, changes only the current folder and the workspace,\n" +
+			"and connects only to programs.hosts. It has a guarded browser at BELAY_CDP_URL, and belay mcp inside it joins its run.\n" +
+			"Its terminal, signals and exit status are passed on. The browser is closed when it ends.",
+		Example:     "  belay run -- claude\n  belay run -- node bills.mjs\n  belay run --room payables --sign-in vendor -- python bills.py",
 		Annotations: map[string]string{passesArguments: "yes"},
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
+		RunE: quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
 			if _, err := exec.LookPath(args[0]); err != nil {
 				return wrongCall(err)
 			}
-			command := exec.Command(args[0], args[1:]...)
-			command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-			status, err := daemon.RunScript(cmd.Context(), dir, flags, signIns, command, func(text string) {
+			lineEnd := "\n"
+			if term.IsTerminal(int(os.Stderr.Fd())) {
+				lineEnd = "\r\n" // while the command has the terminal, that adds no return of its own
+			}
+			script.Argv, script.Tell = args, func(text string) {
 				for line := range strings.SplitSeq(text, "\n") {
-					fmt.Fprintln(cmd.ErrOrStderr(), "belay:", plain.Visible(line))
+					fmt.Fprint(cmd.ErrOrStderr(), "belay: ", plain.Visible(line), lineEnd)
 				}
-			})
+			}
+			status, err := script.Run(cmd.Context(), dir)
 			if err == nil && status != 0 {
 				return exit(status)
 			}
@@ -40,7 +44,8 @@ func runCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().SetInterspersed(false) // flags after the command's name are its own
-	addRunFlags(cmd, &flags)
-	cmd.Flags().StringArrayVar(&signIns, "sign-in", nil, "first sign in with a saved sign-in: `NAME`, or NAME=URL to give its page")
+	addRunFlags(cmd, &script.RunFlags)
+	cmd.Flags().BoolVar(&script.NoSandbox, "no-sandbox", false, "run the command outside the sandbox, with all of your access")
+	cmd.Flags().StringArrayVar(&script.SignIns, "sign-in", nil, "first sign in with a saved sign-in: `NAME`, or NAME=URL to give its page")
 	return cmd
 }

@@ -15,7 +15,7 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the daemon: browsers, inbox, API, MCP over HTTP and jobs", Args: cobra.NoArgs,
 		SuggestFor: []string{"start", "up", "daemon", "inbox", "open"},
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
+		RunE: quietlyInHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
 			err := daemon.Serve(cmd.Context(), dir, func(inbox string) { say(cmd, "The inbox is at %s", inbox) })
 			if unlessRunning && errors.Is(err, local.ErrRunning) {
 				return nil
@@ -30,7 +30,7 @@ func serveCommand() *cobra.Command {
 func stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "stop", Short: "Stop the daemon, which ends its runs", Args: cobra.NoArgs,
-		RunE: inHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
+		RunE: quietlyInHome(func(cmd *cobra.Command, dir home.Dir, _ []string) error {
 			wasRunning, err := daemon.Stop(cmd.Context(), dir)
 			switch {
 			case err != nil:

@@ -24,7 +24,7 @@ func testCommand() *cobra.Command {
 	cmd := withJSON(&cobra.Command{
 		Use: "test [FILE...]", Short: "Test that belay.yaml does what you expect",
 		Long: "Run your expectations of belay.yaml in a real browser. The action under test is judged and never sent.\n" +
-			"With no file, run belay's own pages, which try every way off the list.\n" +
+			"With no file, run belay's own pages, which try every way off the list, and the checks of belay run's sandbox.\n" +
 			"With --replay, judge recorded runs again and list each verdict that would differ.\n" +
 			"It exits 0 if everything holds and 1 if not.",
 		Example: "  belay test\n  belay test rules.yml --config belay.yaml --junit report.xml\n  belay test --replay --config proposed.yaml",
@@ -83,7 +83,10 @@ func (f testFlags) runSuites(cmd *cobra.Command, subject admin.Subject, suites [
 	report := sayAndKeep(cmd, &results)
 	err := subject.OnBench(cmd.Context(), f.grants, func(bench *checkup.Bench) error {
 		if len(suites) == 0 {
-			return bench.Contain(cmd.Context(), f.room, report)
+			if err := bench.Contain(cmd.Context(), f.room, report); err != nil {
+				return err
+			}
+			return checkup.Confine(cmd.Context(), bench.Dialer, report)
 		}
 		for _, suite := range suites {
 			if err := bench.Run(cmd.Context(), suite, report); err != nil {

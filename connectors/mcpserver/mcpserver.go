@@ -37,11 +37,12 @@ var Type = connectors.Type{Name: "mcp", Title: "MCP server", Parse: func(c confi
 }}
 
 type settings struct {
-	Command []string          `yaml:"command"`
-	Dir     string            `yaml:"dir" config:"path"`
-	Env     map[string]string `yaml:"env"`
-	URL     string            `yaml:"url"`
-	Headers map[string]string `yaml:"headers"`
+	Command   []string          `yaml:"command"`
+	Dir       string            `yaml:"dir" config:"path"`
+	Env       map[string]string `yaml:"env"`
+	NoSandbox bool              `yaml:"no_sandbox"` // the command can then see belay's home
+	URL       string            `yaml:"url"`
+	Headers   map[string]string `yaml:"headers"`
 	// Secrets are environment variables for a command, and headers for an address.
 	Secrets []string      `yaml:"secrets"`
 	Timeout time.Duration `yaml:"timeout" default:"5m" config:"positive"`
@@ -65,8 +66,8 @@ func (s *settings) Validate() error {
 	switch {
 	case (len(s.Command) == 0) == (s.URL == ""):
 		return errors.New(`an mcp connection needs either "command" or "url"`)
-	case s.URL == "" && len(s.Headers) > 0, s.URL != "" && (len(s.Env) > 0 || s.Dir != ""):
-		return errors.New(`"headers" goes with "url", and "env" and "dir" go with "command"`)
+	case s.URL == "" && len(s.Headers) > 0, s.URL != "" && (len(s.Env) > 0 || s.Dir != "" || s.NoSandbox):
+		return errors.New(`"headers" goes with "url", and "env", "dir" and "no_sandbox" go with "command"`)
 	case s.URL != "":
 		return connectors.CheckURL("url", s.URL)
 	case len(s.Command) == 1 && strings.Contains(s.Command[0], " ") && !strings.HasPrefix(s.Command[0], "/"):

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +19,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/internal/sandbox"
 )
 
 const (
@@ -46,9 +50,30 @@ func (s *Server) environment(saved secrets) []string {
 	return env
 }
 
+// commandLine starts the server where it cannot see belay's home.
+func (s *Server) commandLine(ctx context.Context) (line []string, err error) {
+	if line = slices.Clone(s.settings.Command); s.settings.NoSandbox {
+		return line, nil
+	}
+	if strings.Contains(line[0], "/") && !filepath.IsAbs(line[0]) {
+		line[0] = filepath.Join(cmp.Or(s.settings.Dir, "/"), line[0])
+	}
+	if line[0], err = exec.LookPath(line[0]); err != nil {
+		return nil, err
+	}
+	if line, err = sandbox.Without(ctx, string(s.link.Home), line); err != nil {
+		err = fmt.Errorf("%w\nWith no_sandbox: true on the connection, the server runs outside, where it can read belay's keys", err)
+	}
+	return line, err
+}
+
 // launch starts the server's process, in a group that ends with the session.
 func (s *Server) launch(n *session) (mcp.Transport, error) {
-	command := exec.CommandContext(n.life, s.settings.Command[0], s.settings.Command[1:]...)
+	line, err := s.commandLine(n.life)
+	if err != nil {
+		return nil, fmt.Errorf("start the server of %s: %w", s.link.Name, err)
+	}
+	command := exec.CommandContext(n.life, line[0], line[1:]...)
 	// Not the workspace: launchers such as npx obey the files around them, which an agent can write.
 	command.Dir = cmp.Or(s.settings.Dir, "/")
 	command.Env, command.Stderr, command.WaitDelay = s.environment(n.secrets), &n.stderr, stopGrace

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay/browser/wall"
 	"belay/connectors"
 	"belay/connectors/connectortest"
 	"belay/credentials"
@@ -282,7 +283,7 @@ func TestWithoutASandboxACommandIsRefused(t *testing.T) {
 	}
 	r := newRig(t, "")
 	t.Setenv("PATH", t.TempDir())
-	r.expect(r.Call("run_command", args("command", "echo x > made")), guard.Refused, "install bubblewrap")
+	r.expect(r.Call("run_command", args("command", "echo x > made")), guard.Refused, "apt install bubblewrap")
 	r.holds("made", "")
 }
 
@@ -297,6 +298,7 @@ func TestACommandNeverReachesBelaysPorts(t *testing.T) {
 	}
 	r := newRig(t, fmt.Sprintf("network: true, ports: [%d, %d]", ports[0], ports[1]))
 	r.Env.OwnPorts = func() []int { return ports[1:] }
+	r.Env.Dialer = wall.NewDialer(wall.Network{OwnPorts: r.Env.OwnPorts})
 	r.Rig = r.Another()
 	r.Call("run_command", args("command", fmt.Sprintf("for p in %d %d; do curl -s 127.0.0.1:$p; curl -s --noproxy x 127.0.0.1:$p; done", ports[0], ports[1])))
 	if hits[0].Load() != 2 || hits[1].Load() != 0 {

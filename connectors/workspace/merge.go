@@ -106,5 +106,5 @@ func (w *workspace) carryOutMerge(ctx context.Context, plan merging) (guard.Outc
 	if err != nil {
 		return guard.Outcome{}, err
 	}
-	return w.execute(ctx, spec, gitTime)
+	return w.execute(ctx, spec, nil, gitTime)
 }

@@ -85,6 +85,15 @@ func (b *Belay) Configure(config string) {
 	must(b.t, os.WriteFile(filepath.Join(b.Home, "belay.yaml"), []byte(head+config+"\nca_file: "+b.authority+"\n"), 0o600))
 }
 
+// Accept writes belay.yaml, and accepts it as the owner.
+func (b *Belay) Accept(config string) {
+	b.t.Helper()
+	b.Configure(config)
+	if result := b.Run(Password+"\n", "apply", "--password-stdin"); result.Status != 0 {
+		b.t.Fatalf("belay apply: %s", result.Stderr)
+	}
+}
+
 func (b *Belay) logPath() string { return filepath.Join(b.Home, "daemon.log") }
 
 // Command prepares a belay command in this home.

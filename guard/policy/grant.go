@@ -12,6 +12,7 @@ type GrantKind string
 const (
 	GrantAlways GrantKind = "always"
 	GrantSite   GrantKind = "site"
+	GrantHost   GrantKind = "host"
 	GrantAsset  GrantKind = "asset"
 	GrantReads  GrantKind = "only-reads"
 	GrantPermit GrantKind = "permit"
@@ -45,6 +46,8 @@ func (gr Grant) String() string {
 	switch gr.Kind {
 	case GrantSite:
 		return "Open " + gr.Site
+	case GrantHost:
+		return "Let programs connect to " + gr.Site
 	case GrantAsset:
 		return fmt.Sprintf("Let %s serve the assets of %s", gr.Asset, gr.Site)
 	case GrantTyping:

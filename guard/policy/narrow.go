@@ -45,7 +45,7 @@ func narrowRoom(was, now config.Room) config.Room {
 	}
 	was.KeepCookies = was.KeepCookies && now.KeepCookies
 	was.Uses = common(now.Uses, was.Uses)
-	was.Sites = narrowSites(was.Sites, now.Sites)
+	was.Sites, was.Programs = narrowSites(was.Sites, now.Sites), narrowPrograms(was.Programs, now.Programs)
 	return was
 }
 

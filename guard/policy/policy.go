@@ -84,7 +84,7 @@ func CheckConfig(cfg *config.Config) error {
 		if !slices.Contains(known, room.Policy) {
 			return config.Errorf(room.Line, "there is no policy %q%s", room.Policy, config.Suggest(room.Policy, known))
 		}
-		if _, err := allowlist.New(room.Sites); err != nil {
+		if _, err := allowlist.New(slices.Concat(room.Sites, room.Programs.Sites())); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,9 @@ type roomBook struct {
 	added  map[string][]*Grant // sites and assets, by the site's rule
 	sites  func() *allowlist.List
 	inFile func() map[string]bool
+
+	addedHosts []*Grant
+	hosts      func() *allowlist.List
 }
 
 // NewRulebook indexes a configuration that has passed CheckConfig. stored may be empty.
@@ -68,6 +71,7 @@ func newRoomBook(cfg *config.Config, room config.Room) *roomBook {
 		Room: room, policy: policyNamed(cfg, room.Policy),
 		always: map[toolUse]*Grant{}, reads: map[string]*Grant{}, typing: map[string]*Grant{}, added: map[string][]*Grant{},
 	}
+	r.hosts = sync.OnceValue(r.hostList)
 	r.sites, r.inFile = sync.OnceValue(r.list), sync.OnceValue(r.rulesInFile)
 	return r
 }
@@ -80,6 +84,8 @@ func (r *roomBook) index(grant *Grant) {
 		r.typing[grant.Account] = grant
 	case GrantReads:
 		r.reads[grant.Operation] = grant
+	case GrantHost:
+		r.addedHosts = append(r.addedHosts, grant)
 	case GrantSite, GrantAsset:
 		r.added[grant.Site] = append(r.added[grant.Site], grant)
 	}

@@ -14,6 +14,7 @@ const (
 	KindUpload     Kind = "upload"
 	KindRequest    Kind = "request"
 	KindScript     Kind = "script"
+	KindHost       Kind = "host" // a confined program's own connection
 	KindSite       Kind = "site"
 	KindCredential Kind = "credential"
 	KindTool       Kind = "tool"

@@ -171,6 +171,9 @@ func (t *evaluation) rest(byRules Verdict) Verdict {
 	}
 	switch t.Effect {
 	case Reads:
+		if t.Kind == KindHost {
+			return decided(Allow, RowRead, "the program may connect to it")
+		}
 		if t.FreedBy != "" {
 			return quoting(Allow, RowRead, "it only reads, by "+t.FreedBy, "a site's entry or a person's mark says that it only reads")
 		}

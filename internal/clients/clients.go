@@ -26,6 +26,8 @@ type Guide struct {
 	Title string `json:"title"`
 	Where string `json:"where"`
 	Stdio string `json:"stdio"`
+	// Confined is for a client that runs in a terminal.
+	Confined *Confined `json:"confined,omitempty"`
 	// HTTP is for a client that has a shell, which should not run as the daemon's user.
 	HTTP string `json:"http,omitempty"`
 }
@@ -61,7 +63,8 @@ func all(t Target) []Guide {
 	return []Guide{
 		{
 			Name: "claude-code", Title: "Claude Code", Where: "Run", Stdio: shell,
-			HTTP: "claude mcp add --scope user --transport http belay " + plain.Shell(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
+			Confined: t.confine([]string{"claude"}, []string{"api.anthropic.com", "claude.ai", "platform.claude.com"}, "~/.claude", "~/.claude.json"),
+			HTTP:     "claude mcp add --scope user --transport http belay " + plain.Shell(t.URL) + ` --header "Authorization: Bearer $BELAY_TOKEN"`,
 		},
 		{
 			Name: "claude-desktop", Title: "Claude Desktop", Where: "Add to claude_desktop_config.json (Settings, Developer, Edit Config)",
@@ -69,11 +72,14 @@ func all(t Target) []Guide {
 		},
 		{
 			Name: "codex", Title: "Codex", Where: "Add to ~/.codex/config.toml", Stdio: toml,
-			HTTP: fmt.Sprintf("[mcp_servers.belay]\nurl = %s\nbearer_token_env_var = \"BELAY_TOKEN\"", inline(t.URL)),
+			// Its own sandbox cannot start inside belay's.
+			Confined: t.confine([]string{"codex", "--sandbox", "danger-full-access"}, []string{"api.openai.com", "auth.openai.com", "chatgpt.com"}, "~/.codex"),
+			HTTP:     fmt.Sprintf("[mcp_servers.belay]\nurl = %s\nbearer_token_env_var = \"BELAY_TOKEN\"", inline(t.URL)),
 		},
 		{
 			Name: "cursor", Title: "Cursor", Where: "Add to ~/.cursor/mcp.json", Stdio: block("mcpServers", stdio),
-			HTTP: block("mcpServers", object{"url": t.URL, "headers": headers}),
+			Confined: t.confine([]string{"cursor-agent"}, []string{"*.cursor.sh", "cursor.com"}, "~/.cursor"),
+			HTTP:     block("mcpServers", object{"url": t.URL, "headers": headers}),
 		},
 		{
 			Name: "vscode", Title: "VS Code", Where: "Run “MCP: Open User Configuration”, and add", Stdio: block("servers", typed),
@@ -102,10 +108,16 @@ func Text(t Target, guides []Guide) string {
 	indent := func(lines string) string { return "    " + strings.ReplaceAll(lines, "\n", "\n    ") }
 	hasShell := false
 	for _, guide := range guides {
-		fmt.Fprintf(&text, "%s. %s:\n\n%s\n\n", guide.Title, guide.Where, indent(guide.Stdio))
+		if c := guide.Confined; c != nil {
+			fmt.Fprintf(&text, "%s. Start it in belay's sandbox, in the folder that it is to work on:\n\n%s\n\n", guide.Title, indent(c.Command))
+			fmt.Fprintf(&text, "  It needs this in belay.yaml%s, which belay apply then accepts:\n\n%s\n\n", t.underRoom(), indent(c.Settings))
+			fmt.Fprintf(&text, "  It also needs belay's tools, once. %s:\n\n%s\n\n", guide.Where, indent(guide.Stdio))
+		} else {
+			fmt.Fprintf(&text, "%s. %s:\n\n%s\n\n", guide.Title, guide.Where, indent(guide.Stdio))
+		}
 		if guide.HTTP != "" {
 			hasShell = true
-			fmt.Fprintf(&text, "  It has a shell, so it is safer with the daemon under another user (see below):\n\n%s\n\n", indent(guide.HTTP))
+			fmt.Fprintf(&text, "  Outside the sandbox its shell is safer with the daemon under another user (see below):\n\n%s\n\n", indent(guide.HTTP))
 		}
 	}
 	if hasShell {
@@ -113,7 +125,7 @@ func Text(t Target, guides []Guide) string {
 		if t.Room != "" {
 			room = " --room " + plain.Shell(t.Room)
 		}
-		fmt.Fprintf(&text, "An agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out, on Linux:\n\n%s\n\n%s\n",
+		fmt.Fprintf(&text, "Outside the sandbox, an agent whose shell runs as the daemon's user can tamper with belay's files. To rule that out, on Linux:\n\n%s\n\n%s\n",
 			indent(fmt.Sprintf(otherUser, plain.Shell(t.Binary), room)),
 			"That daemon's settings are in /var/lib/belay/.config/belay/belay.yaml. Give the agent the token as BELAY_TOKEN.")
 	}

@@ -37,10 +37,11 @@ type Config struct {
 
 // Room is the setting of a run.
 type Room struct {
-	Policy      string `yaml:"policy" default:"standard" doc:"standard, read-only, autonomous or one of your own."`
-	Unattended  string `yaml:"unattended" default:"deny" enum:"deny,park,allow" doc:"What a run does when nobody can answer."`
-	Sites       []Site `yaml:"sites" doc:"The sites that the browser may open."`
-	KeepCookies bool   `yaml:"keep_cookies" doc:"Keep cookies and storage between runs, encrypted."`
+	Policy      string   `yaml:"policy" default:"standard" doc:"standard, read-only, autonomous or one of your own."`
+	Unattended  string   `yaml:"unattended" default:"deny" enum:"deny,park,allow" doc:"What a run does when nobody can answer."`
+	Sites       []Site   `yaml:"sites" doc:"The sites that the browser may open."`
+	KeepCookies bool     `yaml:"keep_cookies" doc:"Keep cookies and storage between runs, encrypted."`
+	Programs    Programs `yaml:"programs" doc:"What a confined program may do by itself."`
 	// Uses names the room's connections. The top level, where Config.Connections hides this key, has them all.
 	Uses []string `yaml:"connections" doc:"The names of the connections that the room may use."`
 	Line int      `yaml:"-"`

@@ -31,7 +31,7 @@ type Job struct {
 	Command []string          `yaml:"command" doc:"Your own agent: a line for the shell, or a program and its arguments."`
 	Env     map[string]string `yaml:"env" doc:"Variables for the command."`
 	Secrets []string          `yaml:"secrets" doc:"Variables for the command whose values are in the vault."`
-	Network bool              `yaml:"network" doc:"Let the command reach other machines, which belay does not guard."`
+	Network bool              `yaml:"network" doc:"Let the command reach the hosts under programs.hosts, and ask for others."`
 	Ports   []int             `yaml:"ports" config:"positive" doc:"Ports of this machine that the command may reach, such as a local model's."`
 	Read    []string          `yaml:"read" config:"path" doc:"Folders that the command may read, beside the system's and the workspace."`
 

@@ -2,6 +2,7 @@ package local
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -19,25 +20,72 @@ type RefusedError struct {
 
 func (e *RefusedError) Error() string { return e.Reason }
 
-// Stream asks the daemon to turn a request for path into a two-way stream.
-func Stream(ctx context.Context, dir home.Dir, path string) (io.ReadWriteCloser, error) {
-	client, err := Client(ctx, dir)
+// Conn is a request that has turned into a two-way stream.
+type Conn struct {
+	net.Conn
+	Notice string // what the daemon has to say to the user, if anything
+	reader *bufio.Reader
+}
+
+// NoticeHeader, if set before Accept, becomes the other side's Conn.Notice.
+const NoticeHeader = "Belay-Notice"
+
+func (c *Conn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+// CloseWrite tells the other side that nothing more will come.
+func (c *Conn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error }).CloseWrite() }
+
+// Socket returns the connection of a stream on the home's socket, over which descriptors can pass.
+func (c *Conn) Socket() *net.UnixConn { return c.Conn.(*net.UnixConn) }
+
+// Stream asks the daemon to turn a request for path into a two-way stream. It starts the daemon if need be.
+func Stream(ctx context.Context, dir home.Dir, path string) (*Conn, error) {
+	conn, err := dial(ctx, dir)
+	if err != nil {
+		if _, err = Client(ctx, dir); err == nil {
+			conn, err = dial(ctx, dir)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, URL+path, nil)
+	return upgrade(ctx, conn, URL+path)
+}
+
+// StreamAt is Stream for a run's own address.
+func StreamAt(ctx context.Context, url string) (*Conn, error) {
+	host, _, _ := strings.Cut(strings.TrimPrefix(url, "http://"), "/")
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", host)
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"belay"}}
-	response, err := client.Do(request)
+	return upgrade(ctx, conn, url)
+}
+
+func upgrade(ctx context.Context, conn net.Conn, url string) (_ *Conn, err error) {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	defer func() {
+		if err != nil {
+			_ = conn.Close()
+		}
+	}()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusSwitchingProtocols {
-		return response.Body.(io.ReadWriteCloser), nil
+	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}}
+	if err := request.Write(conn); err != nil {
+		return nil, err
+	}
+	reader := bufio.NewReader(conn)
+	response, err := http.ReadResponse(reader, request)
+	if err != nil {
+		return nil, err
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		return &Conn{conn, response.Header.Get(NoticeHeader), reader}, nil
+	}
 	reason, err := io.ReadAll(response.Body)
 	if err != nil {
 		return nil, err
@@ -45,22 +93,21 @@ func Stream(ctx context.Context, dir home.Dir, path string) (io.ReadWriteCloser,
 	return nil, &RefusedError{Reason: strings.TrimSpace(string(reason)), WrongCall: response.StatusCode == http.StatusBadRequest}
 }
 
-// Accept is the daemon's side of Stream.
-func Accept(w http.ResponseWriter) (io.ReadWriteCloser, error) {
+const protocol = "belay"
+
+// WantsStream reports whether a request comes from Stream or StreamAt.
+func WantsStream(r *http.Request) bool { return r.Header.Get("Upgrade") == protocol }
+
+// Accept is the daemon's side of a stream.
+func Accept(w http.ResponseWriter) (*Conn, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: belay\r\n\r\n"); err != nil {
+	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}, NoticeHeader: w.Header()[NoticeHeader]}
+	if err := (&http.Response{StatusCode: http.StatusSwitchingProtocols, ProtoMajor: 1, ProtoMinor: 1, Header: header}).Write(buffered); cmp.Or(err, buffered.Flush()) != nil {
 		_ = conn.Close()
-		return nil, err
+		return nil, net.ErrClosed
 	}
-	return accepted{conn, buffered.Reader}, nil
+	return &Conn{Conn: conn, reader: buffered.Reader}, nil
 }
-
-type accepted struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (a accepted) Read(p []byte) (int, error) { return a.reader.Read(p) }

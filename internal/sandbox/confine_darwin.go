@@ -2,52 +2,75 @@ package sandbox
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
-const remedy = "sandbox-exec comes with macOS, and cannot run inside another sandbox"
+const (
+	remedy      = "sandbox-exec comes with macOS, and cannot run inside another sandbox."
+	sandboxExec = "/usr/bin/sandbox-exec"
+)
 
-var systemFolders = seatbeltFolders
+const getModes, setModes, setModesAndFlush = unix.TIOCGETA, unix.TIOCSETA, unix.TIOCSETAF
 
-func wrap(spec Spec) ([]string, error) {
-	program, err := find("/usr/bin/sandbox-exec")
+var (
+	systemFolders  = seatbeltFolders
+	privateFolders = []string{"/private/tmp", "/private/var/run"}
+)
+
+// The profile says all that a program may do, and it shares the machine's ports.
+func restrict() error            { return nil }
+func portsInUse() []int          { return nil }
+func unguardedSockets() []string { return nil }
+
+func wrap(files layout, _ string) ([]string, error) {
+	program, err := find(sandboxExec, files)
+	return append([]string{program}, seatbelt(files, nil, "")...), err
+}
+
+func wrapWithout(folder string) ([]string, error) {
+	program, err := find(sandboxExec, nil)
+	const profile = `(version 1) (allow default) (deny file-read* file-write* network-outbound (subpath (param "P")))`
+	return []string{program, "-D", "P=" + folder, "-p", profile}, err
+}
+
+func (p *process) command(ctx context.Context, l *launch, outside *os.File) (*exec.Cmd, error) {
+	program, err := find(sandboxExec, l.files)
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat([]string{program}, seatbelt(spec), []string{"--"}, spec.Argv), nil
-}
-
-func confine(ctx context.Context, spec Spec, g *gateway) (cmd *exec.Cmd, started func() error, cleanUp func(), err error) {
-	proxyPort := 0
-	if spec.Network {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		g.proxy(listener)
-		proxyPort = listener.Addr().(*net.TCPAddr).Port
-		spec.Ports = append(slices.Clip(spec.Ports), proxyPort)
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
 	}
 	temp, err := os.MkdirTemp("", "belay-sandbox-")
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
-	cleanUp = func() { _ = os.RemoveAll(temp) }
-	scratch, err := filepath.EvalSymlinks(temp)
-	var line []string
-	if err == nil {
-		spec.Write = append(spec.Write, scratch)
-		line, err = wrap(spec)
+	p.cleanUp = append(p.cleanUp, func() { _ = os.RemoveAll(temp) })
+	l.files[resolved(self)], l.files[resolved(temp)] = readOnly, writable
+	env := l.env(resolved(temp))
+	var ports []int
+	if l.network != nil {
+		proxy, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		p.listeners, p.cleanUp = []net.Listener{proxy}, append(p.cleanUp, func() { _ = proxy.Close() })
+		var direct []string
+		for _, port := range l.network.Ports {
+			direct = append(direct, fmt.Sprintf("127.0.0.1:%d,localhost:%[1]d", port))
+		}
+		ports = append([]int{proxy.Addr().(*net.TCPAddr).Port}, l.network.Ports...)
+		env = append(env, proxyVariables(ports[0], strings.Join(direct, ","))...)
 	}
-	if err != nil {
-		cleanUp()
-		return nil, nil, nil, err
-	}
-	cmd = exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.Dir, cmd.Env = spec.Dir, spec.environment(scratch, proxyPort)
-	return cmd, func() error { return nil }, cleanUp, nil
+	cmd := exec.CommandContext(ctx, program, slices.Concat(seatbelt(l.files, ports, l.terminalPath), l.orders.line(self))...)
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = l.dir, env, []*os.File{outside}
+	return cmd, nil
 }

@@ -2,17 +2,23 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
-	"net"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"strconv"
-	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-const remedy = "install bubblewrap, and let it make user namespaces"
+const remedy = `Install bubblewrap: sudo apt install bubblewrap, or sudo dnf install bubblewrap.
+On Ubuntu 24.04 and later, also let it make user namespaces:
+  echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap
+  sudo apparmor_parser --replace /etc/apparmor.d/bwrap
+On a system that has switched them off: sudo sysctl user.max_user_namespaces=15000
+In Docker, add: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`
+
+const getModes, setModes, setModesAndFlush = unix.TCGETS, unix.TCSETS, unix.TCSETSF
 
 // systemFolders are readable in every sandbox. Most of /etc is not: it can hold keys.
 var systemFolders = []string{
@@ -22,143 +28,100 @@ var systemFolders = []string{
 	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
 }
 
-func wrap(spec Spec) ([]string, error) {
-	bwrap, err := find("bwrap")
+// privateFolders are each sandbox's own. The machine's hold its sockets, and the profiles of belay's browsers.
+var privateFolders = []string{"/tmp", "/run"}
+
+// wrap gives bubblewrap's options for all but the copied files.
+func wrap(files layout, dir string) ([]string, error) {
+	bwrap, err := find("bwrap", files)
 	if err != nil {
 		return nil, err
 	}
-	line := []string{bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"}
-	for _, folder := range systemFolders {
-		line = append(line, "--ro-bind-try", folder, folder)
+	line := []string{bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--chdir", dir}
+	if files["/"] == readOnly {
+		line = append(line, "--ro-bind", "/", "/")
 	}
-	line = append(line, "--tmpfs", "/tmp")
-	for _, folder := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(spec.Read, spec.Write, spec.pinned())))) { // outer folders first
-		bind := "--ro-bind"
-		if inside(folder, spec.Write...) {
-			bind = "--bind"
+	line = append(line, "--proc", "/proc", "--dev", "/dev")
+	last := []string{"--remount-ro", "/"}
+	for _, path := range files.outerFirst() {
+		switch a := files[path]; {
+		case path == "/":
+		case a == readOnly:
+			line = append(line, "--ro-bind", path, path)
+		case a == writable:
+			line = append(line, "--bind", path, path)
+		case a == scratch:
+			line = append(line, "--tmpfs", path)
+		case a == hidden && isFolder(path):
+			line, last = append(line, "--tmpfs", path), append(last, "--remount-ro", path)
+		case a == hidden:
+			line = append(line, "--ro-bind", os.DevNull, path)
 		}
-		if inside(folder, spec.Hide...) {
-			return nil, fmt.Errorf("%s is belay's own, and cannot be given to a command", folder)
-		}
-		line = append(line, bind, folder, folder)
 	}
-	for _, folder := range spec.Hide {
-		if inside(folder, slices.Concat(systemFolders, spec.Read, spec.Write)...) {
-			line = append(line, "--tmpfs", folder, "--remount-ro", folder)
-		}
-	}
-	line = append(line, "--proc", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir", spec.Dir, "--")
-	return append(line, spec.Argv...), nil
+	return append(line, last...), nil
 }
 
-// The sandbox has a network of its own, with nothing on it. To give it ports, belay starts itself
-// inside: that copy listens there, hands the listeners out through a socket, and becomes the program.
-const (
-	enterFlag = "--enter-belay-sandbox"
-	handOutFD = 3
-	selfFD    = 4
-)
+func wrapWithout(folder string) ([]string, error) {
+	bwrap, err := find("bwrap", nil)
+	return []string{bwrap, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/", "--tmpfs", folder, "--remount-ro", folder}, err
+}
 
-func confine(ctx context.Context, spec Spec, g *gateway) (cmd *exec.Cmd, started func() error, cleanUp func(), err error) {
-	ports, proxyPort := slices.Compact(slices.Sorted(slices.Values(spec.Ports))), 3128
-	for slices.Contains(ports, proxyPort) {
-		proxyPort++
-	}
-	if spec.Network {
-		ports = append(ports, proxyPort)
-	}
-	if len(ports) > 0 {
-		spec.Argv = slices.Concat([]string{fmt.Sprint("/proc/self/fd/", selfFD), enterFlag, strings.Trim(fmt.Sprint(ports), "[]")}, spec.Argv)
-	}
-	line, err := wrap(spec)
+// command prepares bubblewrap. The sandbox has a network of its own, with nothing on it but the supervisor's ports.
+func (p *process) command(ctx context.Context, l *launch, outside *os.File) (*exec.Cmd, error) {
+	line, err := wrap(l.files, l.dir)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
-	cmd = exec.CommandContext(ctx, line[0], line[1:]...)
-	cmd.Env = spec.environment("/tmp", proxyPort)
-	if len(ports) == 0 {
-		return cmd, func() error { return nil }, func() {}, nil
+	passed := []*os.File{outside}
+	pass := func(file *os.File) (descriptor string) {
+		passed, p.cleanUp = append(passed, file), append(p.cleanUp, func() { _ = file.Close() })
+		return strconv.Itoa(outsideFD + len(passed) - 1)
 	}
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		_ = self.Close()
-		return nil, nil, nil, err
-	}
-	outer, inner := os.NewFile(uintptr(pair[0]), "outer"), os.NewFile(uintptr(pair[1]), "inner")
-	cmd.ExtraFiles = []*os.File{inner, self}
-	started = func() error {
-		_ = inner.Close() // so that a sandbox that fails to start ends the wait
-		return receive(pair[0], len(ports), func(i int, listener net.Listener) {
-			if ports[i] == proxyPort {
-				g.proxy(listener)
-			} else {
-				g.forward(listener, ports[i])
+	binary := "/proc/self/fd/" + pass(self)
+	for path, a := range l.files {
+		if a == copied {
+			original, err := os.Open(path)
+			if err != nil {
+				return nil, err
 			}
-		})
-	}
-	return cmd, started, func() { _, _, _ = self.Close(), inner.Close(), outer.Close() }, nil
-}
-
-// receive takes the listeners. If none come, the sandbox has failed, and its own output says why.
-func receive(socket, count int, serve func(i int, listener net.Listener)) error {
-	control := make([]byte, syscall.CmsgSpace(4*count))
-	_, size, _, _, err := syscall.Recvmsg(socket, make([]byte, 1), control, syscall.MSG_CMSG_CLOEXEC)
-	if err != nil || size == 0 {
-		return err
-	}
-	messages, err := syscall.ParseSocketControlMessage(control[:size])
-	if err != nil {
-		return err
-	}
-	fds, err := syscall.ParseUnixRights(&messages[0])
-	for i, fd := range fds {
-		file := os.NewFile(uintptr(fd), "listener")
-		listener, listenErr := net.FileListener(file)
-		if _ = file.Close(); listenErr != nil {
-			err = listenErr
-			continue
+			line = append(line, "--bind-data", pass(original), path)
 		}
-		serve(i, listener)
 	}
-	return err
-}
-
-func init() { //nolint:gochecknoinits // every binary that can start a sandbox must be able to enter one
-	if len(os.Args) > 3 && os.Args[1] == enterFlag {
-		fmt.Fprintln(os.Stderr, enter(strings.Fields(os.Args[2]), os.Args[3:]))
-		os.Exit(127)
-	}
-}
-
-// enter returns only if it fails.
-func enter(ports, argv []string) error {
-	syscall.CloseOnExec(handOutFD)
-	syscall.CloseOnExec(selfFD)
-	var fds []int
-	for _, text := range ports {
-		port, _ := strconv.Atoi(text)
-		fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-		if err == nil {
-			err = syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
-		}
-		if err == nil {
-			err = syscall.Listen(fd, syscall.SOMAXCONN)
-		}
+	if l.joinURL != "" {
+		content, writer, err := os.Pipe()
 		if err != nil {
-			return fmt.Errorf("open port %d in the sandbox: %w", port, err)
+			return nil, err
 		}
-		fds = append(fds, fd)
+		line = append(line, "--file", pass(content), joinFile)
+		_, _ = io.WriteString(writer, l.joinURL) // a pipe has room for it
+		_ = writer.Close()
 	}
-	if err := syscall.Sendmsg(handOutFD, []byte{0}, syscall.UnixRights(fds...), nil, 0); err != nil {
-		return err
+	env := l.env("/tmp")
+	if l.network != nil {
+		l.orders.Ports = withProxyPort(l.network.Ports)
+		env = append(env, proxyVariables(l.orders.Ports[0], "localhost,127.0.0.1,::1")...)
 	}
-	program, err := exec.LookPath(argv[0])
-	if err != nil {
-		return err
+	line = slices.Concat(line, []string{"--as-pid-1"}, l.orders.line(binary))
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd.Env, cmd.ExtraFiles = env, passed
+	return cmd, nil
+}
+
+// withProxyPort returns a free port for the proxy, and then the first of the ports that a sandbox can open.
+func withProxyPort(wanted []int) []int {
+	const usualProxyPort, firstUnprivileged = 3128, 1024
+	ports := []int{usualProxyPort}
+	for slices.Contains(wanted, ports[0]) {
+		ports[0]++
 	}
-	return syscall.Exec(program, argv, os.Environ()) //nolint:gosec // this is inside the sandbox
+	for _, port := range wanted {
+		if port >= firstUnprivileged && len(ports) < maxListeners && !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
 }

@@ -28,12 +28,6 @@ type limits struct {
 
 func usualLimits() limits { return limits{machineMemory() / 2, maxProcesses, maxFileSize} }
 
-// around returns a command line that runs line with the limit on a file's size, and leaves no core file.
-func (l limits) around(line []string) []string {
-	const block = 512
-	return append([]string{"/bin/sh", "-c", fmt.Sprintf(`ulimit -c 0; ulimit -f %d 2>/dev/null; exec "$@"`, l.fileSize/block), "sh"}, line...)
-}
-
 // watch returns when ctx ends, or with why the program must stop.
 func (l limits) watch(ctx context.Context, pid int) error {
 	for ticks := time.Tick(watchEvery); ; {

@@ -1,6 +1,6 @@
 // Package sandbox runs a program where it can change only the folders that it is given: under
-// bubblewrap on Linux and sandbox-exec on macOS. It never runs one without a sandbox, and passes
-// on none of belay's environment.
+// bubblewrap on Linux and sandbox-exec on macOS. It never runs one without a sandbox, and opens no
+// connection for it: the sandbox's ports are handed to the caller.
 package sandbox
 
 import (
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,15 +18,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 )
 
 // ErrTooMuchOutput is why a program that passed Spec.MaxOutput was stopped.
 var ErrTooMuchOutput = errors.New("it printed too much")
 
+// ErrUnavailable is wrapped by the error of a machine where no sandbox starts. That error says how to fix it.
+var ErrUnavailable = errors.New("belay runs commands only in a sandbox")
+
 // Spec says what a program may reach. Beside it, the program can read the system's programs and
-// libraries, and write to a temporary folder that is also its HOME.
+// libraries, and write to a temporary folder that is also its HOME. It gets none of belay's environment.
 type Spec struct {
 	Argv  []string
 	Env   []string // NAME=value, beside PATH, HOME, TMPDIR and LANG
@@ -34,10 +36,7 @@ type Spec struct {
 	Read  []string // folders that it can read
 	Hide  []string // folders that it cannot see, even inside the others
 
-	// Network lets it reach other machines, through the proxy that HTTP_PROXY and HTTPS_PROXY name.
-	// Of this machine it reaches only Ports, at 127.0.0.1, whether Network is on or off.
-	Network bool
-	Ports   []int
+	Network *Network // nil for none
 
 	Stdin     io.Reader
 	Output    io.Writer // gets both streams
@@ -46,129 +45,85 @@ type Spec struct {
 	limits limits // the usual ones, but in tests
 }
 
+// Network is a sandbox's way out: a proxy's port, which HTTP_PROXY and HTTPS_PROXY name, and some ports of 127.0.0.1.
+type Network struct {
+	// Ports are ports of this machine that the program may reach. On macOS it reaches them directly.
+	Ports []int
+	// Serve is given the listeners, the proxy's first, and must close them. It must not block.
+	Serve func([]net.Listener) error
+}
+
 // Run runs the program and returns its exit status. It ends the program, and all that the program
 // started, when it passes a limit or ctx ends, and then gives the cause.
 func Run(ctx context.Context, spec Spec) (status int, err error) {
-	if err := spec.resolve(); err != nil {
+	files, err := spec.layout()
+	if err != nil {
 		return 0, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	gateway := newGateway(ctx, spec.Ports)
-	defer gateway.close()
-	cmd, started, cleanUp, err := confine(ctx, spec, gateway)
-	if err != nil {
-		return 0, err
-	}
-	defer cleanUp()
 	limits := cmp.Or(spec.limits, usualLimits())
-	cmd.Args = limits.around(cmd.Args)
-	cmd.Path = cmd.Args[0]
 	output := &meter{to: spec.Output, limit: spec.MaxOutput, stop: stop}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Stdin, output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
 
 	// Linux ties a child's death to the thread that started it, so that thread must outlive it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
-		return 0, fmt.Errorf("start the sandbox: %w", err)
+	p, err := start(ctx, launch{
+		files: files, dir: spec.Dir, network: spec.Network, env: func(scratch string) []string { return spec.environment(files, scratch) },
+		stdin: spec.Stdin, stdout: output, stderr: output, orders: orders{Argv: spec.Argv, MaxFileSize: limits.fileSize},
+	})
+	if err != nil {
+		return 0, cmp.Or(context.Cause(ctx), err)
 	}
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop(nil)
-	watching.Go(func() { stop(limits.watch(ctx, cmd.Process.Pid)) })
-	if err := started(); err != nil {
-		stop(err)
-	}
-	err = cmd.Wait()
-	_ = cmd.Cancel() // whatever it left behind
-	if ctx.Err() != nil {
-		return 0, context.Cause(ctx)
-	}
-	if cmd.ProcessState == nil {
-		return 0, err
-	}
-	if wait, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-		return 128 + int(wait.Signal()), nil
-	}
-	return cmd.ProcessState.ExitCode(), nil
+	watching.Go(func() { stop(limits.watch(ctx, p.cmd.Process.Pid)) })
+	status = p.wait()
+	return status, context.Cause(ctx)
 }
 
 // Check tries the sandbox, and says how to fix it if it does not work.
 func Check(ctx context.Context) error {
 	var output bytes.Buffer
-	status, err := Run(ctx, Spec{Argv: []string{"true"}, Dir: "/", Output: &output})
-	if err == nil && status != 0 {
-		err = fmt.Errorf("the sandbox does not start (%s): %s", strings.TrimSpace(output.String()), remedy)
+	_, err := Run(ctx, Spec{Argv: []string{"true"}, Dir: "/", Output: &output})
+	if errors.Is(err, errNoStart) {
+		return unavailable(output.Bytes())
 	}
 	return err
 }
 
-// resolve replaces each folder by its real path, which is what a sandbox goes by.
-func (s *Spec) resolve() error {
+func unavailable(output []byte) error {
+	return fmt.Errorf("%w, and none starts here (%s).\n%s", ErrUnavailable, bytes.TrimSpace(output), remedy)
+}
+
+// layout also replaces Dir by its real path, which is what a sandbox goes by.
+func (s *Spec) layout() (layout, error) {
 	if len(s.Argv) == 0 || s.Argv[0] == "" {
-		return errors.New("there is no program to run")
+		return nil, errors.New("there is no program to run")
 	}
-	given := s.Write
-	var errs [4]error
-	s.Write, errs[0] = realPaths(s.Write...)
+	write, writeErr := realPaths(s.Write...)
 	// A folder inside a writable one is there already, and a command could have put a link in its place.
-	s.Read, errs[1] = realPaths(slices.DeleteFunc(slices.Clone(s.Read), func(f string) bool { return inside(f, slices.Concat(given, s.Write)...) })...)
-	s.Hide, errs[2] = realPaths(s.Hide...)
-	s.Dir, errs[3] = filepath.EvalSymlinks(s.Dir)
-	if err := errors.Join(errs[:]...); err != nil {
-		return fmt.Errorf("a folder of the sandbox: %w", err)
+	read, readErr := realPaths(slices.DeleteFunc(slices.Clone(s.Read), func(f string) bool { return inside(f, slices.Concat(s.Write, write)...) })...)
+	hide, hideErr := realPaths(s.Hide...)
+	dir, dirErr := filepath.EvalSymlinks(s.Dir)
+	if err := errors.Join(writeErr, readErr, hideErr, dirErr); err != nil {
+		return nil, fmt.Errorf("a folder of the sandbox: %w", err)
 	}
-	return nil
-}
-
-func realPaths(folders ...string) (paths []string, err error) {
-	for _, folder := range folders {
-		path, err := filepath.Abs(folder)
-		if err == nil {
-			path, err = filepath.EvalSymlinks(path)
-		}
-		if err != nil {
-			return nil, err
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
-}
-
-func inside(path string, folders ...string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool {
-		return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
-	})
-}
-
-// pinned returns the writable folders on the way to a hidden one. If one could be renamed,
-// the next sandbox would hide the wrong path.
-func (s *Spec) pinned() (folders []string) {
-	for _, hidden := range s.Hide {
-		for parent := filepath.Dir(hidden); parent != "/" && inside(parent, s.Write...); parent = filepath.Dir(parent) {
-			folders = append(folders, parent)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(folders)))
+	s.Dir = dir
+	files := layout{}
+	files.set(readOnly, existing(systemFolders...)...)
+	files.set(scratch, privateFolders...)
+	files.set(readOnly, read...)
+	files.set(writable, write...)
+	return files, files.hideOwn(hide...)
 }
 
 // environment keeps, of belay's own, only the parts of PATH that the program can read but not write.
-func (s *Spec) environment(scratch string, proxyPort int) []string {
-	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return !inside(dir, slices.Concat(systemFolders, s.Read)...) || inside(dir, s.Write...)
-	})
+func (s *Spec) environment(files layout, scratch string) []string {
+	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return files.at(dir) != readOnly })
 	path = append(path, "/usr/local/bin", "/usr/bin", "/bin")
-	env := []string{"PATH=" + strings.Join(path, ":"), "HOME=" + scratch, "TMPDIR=" + scratch, "LANG=C.UTF-8"}
-	if s.Network {
-		proxy, own := fmt.Sprintf("http://127.0.0.1:%d", proxyPort), "localhost,127.0.0.1,::1"
-		env = append(env, "HTTP_PROXY="+proxy, "HTTPS_PROXY="+proxy, "NO_PROXY="+own,
-			"http_proxy="+proxy, "https_proxy="+proxy, "no_proxy="+own, "NODE_USE_ENV_PROXY=1")
-	}
-	return append(env, s.Env...)
+	return append([]string{"PATH=" + strings.Join(path, ":"), "HOME=" + scratch, "TMPDIR=" + scratch, "LANG=C.UTF-8"}, s.Env...)
 }
 
 // meter passes output on up to a limit, and then stops the program.
@@ -192,10 +147,14 @@ func (m *meter) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-func find(program string) (string, error) {
+// find looks for the program that makes sandboxes. One that a confined program could have put there is no use.
+func find(program string, files layout) (string, error) {
 	path, err := exec.LookPath(program)
 	if err != nil {
-		return "", fmt.Errorf("belay runs commands only in a sandbox, and %s is missing: %s", program, remedy)
+		return "", fmt.Errorf("%w, and %s is missing.\n%s", ErrUnavailable, program, remedy)
+	}
+	if files.at(resolved(filepath.Dir(path))) == writable {
+		return "", fmt.Errorf("%w, and %s is in a folder that a command can change: take that folder out of PATH", ErrUnavailable, path)
 	}
 	return path, nil
 }
@@ -203,8 +162,21 @@ func find(program string) (string, error) {
 // Wrap returns the command line that runs a program in a sandbox with no network, for another
 // program to start. That program must give it a clean environment and a time limit.
 func Wrap(spec Spec) ([]string, error) {
-	if err := spec.resolve(); err != nil {
+	files, err := spec.layout()
+	if err != nil {
 		return nil, err
 	}
-	return wrap(spec)
+	line, err := wrap(files, spec.Dir)
+	return slices.Concat(line, []string{"--"}, spec.Argv), err
+}
+
+// Without returns the command line that runs a program as usual, but that it cannot see a folder.
+func Without(ctx context.Context, folder string, argv []string) ([]string, error) {
+	line, err := wrapWithout(resolved(folder))
+	if err == nil {
+		if output, failure := exec.CommandContext(ctx, line[0], append(line[1:], "--", "true")...).CombinedOutput(); failure != nil {
+			err = cmp.Or(ctx.Err(), unavailable(output))
+		}
+	}
+	return slices.Concat(line, []string{"--"}, argv), err
 }

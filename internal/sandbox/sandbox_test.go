@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -123,68 +122,48 @@ func TestWithoutASandboxNothingRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", t.TempDir())
-	if _, err := find("bwrap"); err == nil || !strings.Contains(err.Error(), "only in a sandbox") {
+	if _, err := find("bwrap", nil); err == nil || !strings.Contains(err.Error(), "only in a sandbox") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func server(t *testing.T) (port int, hits *atomic.Int32) {
-	t.Helper()
-	hits = new(atomic.Int32)
-	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		hits.Add(1)
-		_, _ = io.WriteString(w, "hello;")
-	}))
-	t.Cleanup(s.Close)
-	return s.Listener.Addr().(*net.TCPAddr).Port, hits
-}
-
-func TestNetwork(t *testing.T) {
-	given, _ := server(t)
-	own, hits := server(t)
-	script := fmt.Sprintf(`for port in %d %d; do for how in "" "--noproxy x" "--noproxy x --proxytunnel"; do
-		curl -fs --max-time 20 $how http://127.0.0.1:$port/; done; done`, given, own)
-	for _, spec := range []Spec{{}, {Ports: []int{given}}, {Network: true}, {Network: true, Ports: []int{given}}} {
-		spec.Dir = "/"
-		output, _ := shell(t, spec, script)
-		if want := strings.Repeat("hello;", 3*len(spec.Ports)); output != want || hits.Load() != 0 {
-			t.Errorf("%+v got %q, want %q; the port that it was not given had %d requests", spec, output, want, hits.Load())
-		}
+func TestASandboxProgramInAWritableFolderIsNotUsed(t *testing.T) {
+	work := t.TempDir()
+	write(t, work+"/bwrap", "#!/bin/sh\ntouch "+work+"/ran")
+	t.Setenv("PATH", work+":"+os.Getenv("PATH"))
+	if err := os.Chmod(work+"/bwrap", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Run(t.Context(), Spec{Argv: []string{"true"}, Dir: work, Write: []string{work}}); exists(work+"/ran") || runtime.GOOS == "linux" && !errors.Is(err, ErrUnavailable) {
+		t.Errorf("got %v", err)
 	}
 }
 
-func TestAdmit(t *testing.T) {
-	own := []net.Addr{&net.IPNet{IP: net.ParseIP("192.0.2.10")}}
-	for address, want := range map[string]bool{
-		"198.51.100.7:443": true, "[2001:db8::1]:443": true, "127.0.0.1:3000": true,
-		"127.0.0.1:7417": false, "127.9.9.9:7417": false, "[::1]:7417": false, "[::ffff:127.0.0.1]:7417": false, "0.0.0.0:7417": false,
-		"[::]:7417": false, "192.0.2.10:7417": false, "192.0.2.10:3000": false, "[::ffff:192.0.2.10]:7417": false, "[fe80::1%eth0]:80": false,
-	} {
-		if err := admit(netip.MustParseAddrPort(address), own, []int{3000}); (err == nil) != want {
-			t.Errorf("%s: %v", address, err)
+func TestItsOnlyNetworkIsWhatTheCallerServes(t *testing.T) {
+	var hits atomic.Int32
+	outside := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { hits.Add(1) }))
+	defer outside.Close()
+	proxy := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "the proxy") })}
+	defer proxy.Close()
+	served := &Network{Serve: func(listeners []net.Listener) error {
+		go proxy.Serve(listeners[0]) //nolint:errcheck // it ends with the test
+		return nil
+	}}
+	for network, want := range map[*Network]string{nil: "", served: "the proxy"} {
+		output, _ := shell(t, Spec{Dir: "/", Network: network}, fmt.Sprintf("curl -s --noproxy '*' %[1]s; curl -s --noproxy x %[1]s", outside.URL))
+		if output != want || hits.Load() != 0 {
+			t.Errorf("got %q, want %q; the server outside had %d requests", output, want, hits.Load())
 		}
 	}
 }
 
 func TestSeatbeltKeepsPathsOutOfItsRules(t *testing.T) {
 	work := `/w") (allow default`
-	options := seatbelt(Spec{Write: []string{work}, Hide: []string{work + "/a/home"}, Ports: []int{3000}})
+	options := seatbelt(layout{work: writable, work + "/a/home": hidden}, []int{3000}, "")
 	profile := options[len(options)-1]
-	hides, writes := strings.LastIndex(profile, "deny file-read* file-write*"), strings.LastIndex(profile, "allow file-write*")
+	hides, writes := strings.LastIndex(profile, "deny file-read-data file-map-executable"), strings.LastIndex(profile, "allow file-read* file-map-executable file-write*")
 	if strings.Contains(profile, "allow default") || hides < writes || !strings.Contains(profile, `"localhost:3000"`) ||
 		!slices.ContainsFunc(options, func(o string) bool { return strings.HasSuffix(o, "="+work+"/a/home") }) {
 		t.Errorf("options: %q", options)
-	}
-}
-
-func BenchmarkStart(b *testing.B) {
-	for name, network := range map[string]bool{"offline": false, "network": true} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				if status, err := Run(b.Context(), Spec{Argv: []string{"true"}, Dir: "/", Network: network}); status != 0 || err != nil {
-					b.Fatal(status, err)
-				}
-			}
-		})
 	}
 }

@@ -44,11 +44,11 @@ func memoryOf(_ context.Context, family []int) (total uint64) {
 			}
 		}
 	}
-	if len(family) < 3 { // bubblewrap, its copy inside, and the program: until then, the folders are the machine's
+	if len(family) < 3 { // bubblewrap, the supervisor and the program: until then, the folders are the machine's
 		return total
 	}
-	for _, folder := range []string{"/tmp", "/dev"} {
-		inner := fmt.Sprintf("/proc/%d/root%s", family[1], folder)
+	for _, folder := range []string{"/tmp", "/run", "/dev"} {
+		inner := fmt.Sprintf("/proc/%d/root%s", family[2], folder)
 		var usage syscall.Statfs_t
 		theirs, _ := os.Stat(inner)
 		if ours, _ := os.Stat(folder); !os.SameFile(theirs, ours) && syscall.Statfs(inner, &usage) == nil {
