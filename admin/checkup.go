@@ -64,7 +64,7 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	}
 	defer os.RemoveAll(scratch)
 	cfg, dir := *s.Config, home.Dir(filepath.Join(scratch, "home"))
-	cfg.Database, cfg.Workspace = "", filepath.Join(scratch, "workspace")
+	cfg.Database, cfg.Workspace, cfg.Browser.Window = "", filepath.Join(scratch, "workspace"), false
 	if err := errors.Join(os.Mkdir(string(dir), 0o700), os.Mkdir(cfg.Workspace, 0o700)); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"belay/browser"
 	"belay/checkup"
 	"belay/connectors"
 	"belay/credentials"
@@ -31,8 +32,13 @@ func Examine(ctx context.Context, dir home.Dir, report func(checkup.Diagnosis)) 
 	report(configuration)
 	if !errors.Is(err, daemon.ErrNotSetUp) {
 		report(checkup.ExaminePermissions(dir))
+		report(checkup.ExamineSpace("disk", string(dir)))
 	}
-	report(checkup.ExamineBrowser(ctx))
+	var settings config.Browser
+	if err == nil {
+		settings = cfg.Browser
+	}
+	report(checkup.ExamineBrowser(ctx, browser.MannerOf(settings)))
 	report(examineSandbox(ctx))
 	if err != nil {
 		return

@@ -11,6 +11,7 @@ import (
 	"belay/browser/chromium"
 	"belay/browser/page"
 	"belay/browser/wall"
+	"belay/internal/config"
 	"belay/internal/egress"
 )
 
@@ -26,19 +27,21 @@ type instance struct {
 
 // launchSettings is what a browser takes from the configuration at its start, and keeps.
 type launchSettings struct {
-	trust *egress.Trust
+	trust  *egress.Trust
+	manner chromium.Manner
+}
+
+// MannerOf returns how the configuration wants a browser to appear.
+func MannerOf(b config.Browser) chromium.Manner {
+	return chromium.Manner{Language: b.Language, Timezone: b.Timezone, UserAgent: b.UserAgent, Window: b.Window}
 }
 
 func (o Outside) settings() (launchSettings, error) {
 	trust, err := o.Route.Trust()
-	return launchSettings{trust: trust}, err
+	return launchSettings{trust: trust, manner: MannerOf(o.Config().Browser)}, err
 }
 
 func launch(ctx context.Context, outside Outside) (_ *instance, err error) {
-	path, err := chromium.Find()
-	if err != nil {
-		return nil, err
-	}
 	in := &instance{}
 	if in.settings, err = outside.settings(); err != nil {
 		return nil, err
@@ -52,8 +55,8 @@ func launch(ctx context.Context, outside Outside) (_ *instance, err error) {
 		}
 	}()
 	in.process, err = chromium.Launch(ctx, chromium.Options{
-		Path: path, Proxy: in.wall.Proxy(), SocketProxy: in.wall.SocketProxy(), SPKI: in.wall.SPKI(),
-		Authorities: in.settings.trust.Authorities,
+		Proxy: in.wall.Proxy(), SocketProxy: in.wall.SocketProxy(), SPKI: in.wall.SPKI(),
+		Authorities: in.settings.trust.Authorities, Manner: in.settings.manner,
 	})
 	if err != nil {
 		return nil, err

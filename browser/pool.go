@@ -40,7 +40,7 @@ func NewPool(outside Outside) *Pool {
 func (p *Pool) warm() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.spare != nil || p.ctx.Err() != nil {
+	if p.spare != nil || p.ctx.Err() != nil || p.outside.Config().Browser.Window { // no window opens before its run
 		return
 	}
 	spare := make(chan *instance, 1)

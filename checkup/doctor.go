@@ -55,20 +55,26 @@ func (d Diagnosis) String() string {
 	return fmt.Sprintf("%-8s %s: %s", d.State, plain.Visible(d.Part), strings.Join(lines, "\n         "))
 }
 
-// ExamineBrowser starts the browser that runs would get.
-func ExamineBrowser(ctx context.Context) Diagnosis {
-	path, err := chromium.Find()
+// ExamineBrowser starts the browser that runs would get, and tries an upload and a download.
+func ExamineBrowser(ctx context.Context, manner chromium.Manner) Diagnosis {
+	path, err := chromium.FindFor(manner)
 	if err != nil {
 		return Diagnose("browser", "", err, "")
 	}
 	const fix = "install Chromium again, or set BELAY_BROWSER to one that starts"
-	process, err := chromium.Launch(ctx, chromium.Options{Path: path})
+	process, err := chromium.Launch(ctx, chromium.Options{Path: path, Manner: manner})
 	if err != nil {
 		return Diagnose("browser", "", err, fix)
 	}
 	defer process.Close()
 	var version proto.BrowserGetVersionResult
 	err = process.Conn().Call(ctx, "", proto.BrowserGetVersion{}, &version)
+	if err == nil {
+		if err := tryFiles(ctx, process); err != nil {
+			return Diagnose("browser", "", fmt.Errorf("%s starts, but %w", path, err),
+				"free some space in "+os.TempDir()+", or install a Chromium that is no snap or Flatpak")
+		}
+	}
 	d := Diagnose("browser", version.Product+" at "+path, err, fix)
 	if err == nil && os.Geteuid() == 0 {
 		d.State, d.Detail, d.Fix = Warning, d.Detail+" runs without its own sandbox, as it must for root", "run belay as an ordinary user"

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"io"
@@ -12,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/coder/websocket"
+	"github.com/gobwas/ws"
 
 	"belay/e2e/rig"
 )
@@ -214,12 +215,14 @@ func TestScriptGetsNoBrowserThatStoresThePassword(t *testing.T) {
 	defer func() { _, _ = input.Close(), run.Wait() }()
 	var endpoint string
 	_, _ = fmt.Fscan(output, &endpoint)
-	_, refusal, err := websocket.Dial(t.Context(), endpoint, nil)
-	if err == nil || refusal == nil {
-		t.Fatalf("attaching to %s gave %v", endpoint, err)
-	}
-	defer refusal.Body.Close()
-	if why, _ := io.ReadAll(refusal.Body); !bytes.Contains(why, []byte("keeps the password itself")) {
-		t.Errorf("refused with %s", why)
+	var why []byte
+	dialer := ws.Dialer{OnStatusError: func(_ int, _ []byte, reply io.Reader) {
+		if refusal, err := http.ReadResponse(bufio.NewReader(reply), nil); err == nil {
+			defer refusal.Body.Close()
+			why, _ = io.ReadAll(refusal.Body)
+		}
+	}}
+	if _, _, _, err := dialer.Dial(t.Context(), endpoint); err == nil || !bytes.Contains(why, []byte("keeps the password itself")) {
+		t.Errorf("attaching to %s gave %v, with %s", endpoint, err, why)
 	}
 }

@@ -2,12 +2,12 @@ package inbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
 
-	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
+	"github.com/gobwas/ws"
 
 	"belay/audit/recording"
 	"belay/guard"
@@ -17,7 +17,7 @@ import (
 const (
 	heartbeat      = 5 * time.Second        // also moves "5 minutes ago" and a live run's steps along
 	betweenUpdates = 200 * time.Millisecond // a flood of changes costs a page five redraws a second
-	signedOut      = websocket.StatusCode(4401)
+	signedOut      = ws.StatusCode(4401)
 )
 
 // pulse tells an open page that it should redraw.
@@ -45,19 +45,16 @@ func (s *Server) liveRoutes() {
 func (s *Server) serveLive(w http.ResponseWriter, r *request) error {
 	s.sockets.RLock()
 	defer s.sockets.RUnlock()
-	socket, err := websocket.Accept(w, r.Request, &websocket.AcceptOptions{
-		OriginPatterns: []string{s.publicHost()}, Subprotocols: r.Header.Values(socketKeyHeader),
-	})
-	if err != nil {
-		return nil //nolint:nilerr // Accept has replied
+	socket, ctx, ok := s.acceptSocket(w, r.Request)
+	if !ok {
+		return nil
 	}
-	defer socket.CloseNow() //nolint:errcheck // the page reconnects either way
-	ctx := socket.CloseRead(s.closing)
+	defer socket.Close()
 	changed, unsubscribe := s.Guard.Subscribe()
 	defer unsubscribe()
 	for {
 		if err := s.sendPulse(ctx, socket, r); errors.Is(err, people.ErrNoSession) {
-			_ = socket.Close(signedOut, "signed out")
+			_ = socket.send(ws.NewCloseFrame(ws.NewCloseFrameBody(signedOut, "signed out")))
 			return nil
 		} else if err != nil {
 			return nil
@@ -72,7 +69,7 @@ func (s *Server) serveLive(w http.ResponseWriter, r *request) error {
 	}
 }
 
-func (s *Server) sendPulse(ctx context.Context, socket *websocket.Conn, r *request) error {
+func (s *Server) sendPulse(ctx context.Context, socket liveSocket, r *request) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*heartbeat)
 	defer cancel()
 	if _, err := s.authenticate(r.WithContext(ctx)); err != nil {
@@ -82,7 +79,8 @@ func (s *Server) sendPulse(ctx context.Context, socket *websocket.Conn, r *reque
 	if err != nil {
 		return err
 	}
-	return wsjson.Write(ctx, socket, p)
+	text, _ := json.Marshal(p) // text and numbers
+	return socket.send(ws.NewTextFrame(text))
 }
 
 func (s *Server) takePulse(ctx context.Context) (pulse, error) {

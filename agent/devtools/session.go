@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-rod/rod/lib/proto"
+
+	"belay/browser/chromium"
 )
 
 const (
@@ -150,6 +152,7 @@ func (c *client) createContext(cmd *command) error {
 	c.conn.Go(cmd.session.id, cmd.request(), func(result json.RawMessage, err error) {
 		if made, _ := decodeObject(result); err == nil {
 			c.downloadByDefault(made.text("browserContextId"))
+			c.conn.Send("", chromium.AllowCopying(made.text("browserContextId")))
 		}
 		c.reply(cmd, result, err)
 	})

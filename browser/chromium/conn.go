@@ -186,11 +186,11 @@ func (c *Conn) write(out io.Writer) {
 func (c *Conn) read(in io.Reader) {
 	reader := bufio.NewReaderSize(in, 64<<10)
 	for {
-		data, err := reader.ReadBytes(0)
+		data, err := readMessage(reader)
 		if err != nil {
 			break
 		}
-		if m, ok := parse(data[:len(data)-1]); ok {
+		if m, ok := parse(data); ok {
 			c.deliver(m)
 		}
 	}

@@ -38,7 +38,6 @@ var amnesia = []string{
 
 // automation makes a browser with no screen and no person behave like one with both.
 var automation = []string{
-	"--headless",
 	"--remote-debugging-pipe",
 	"--no-first-run",
 	"--no-default-browser-check",
@@ -56,6 +55,7 @@ var automation = []string{
 	"--disable-renderer-backgrounding",
 	"--disable-ipc-flooding-protection", // it drops a tab's navigations past 200 in ten seconds, and so an agent's clicks
 	"--allow-pre-commit-input",
+	"--disable-blink-features=WebAuth", // a site that finds no passkeys offers its password form
 	"--blink-settings=navigateOnDragDrop=false,primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 }
 
@@ -93,7 +93,7 @@ const preferences = `{
 	"ssl": {"error_override_allowed": false},
 	"policy": {"url_blocklist": ["chrome://*", "chrome-untrusted://*", "devtools://*", "file://*"]},
 	"credentials_enable_service": false,
-	"profile": {"password_manager_leak_detection": false},
+	"profile": {"password_manager_leak_detection": false, "cookie_controls_mode": 0},
 	"autofill": {"profile_enabled": false, "credit_card_enabled": false},
 	"safebrowsing": {"enabled": false},
 	"search": {"suggest_enabled": false},
@@ -102,7 +102,7 @@ const preferences = `{
 }`
 
 func flags(o Options, dir string) []string {
-	args := slices.Concat(containment, amnesia, automation, route(o), []string{
+	args := slices.Concat(containment, amnesia, automation, route(o), o.flags(), []string{
 		"--user-data-dir=" + filepath.Join(dir, "profile"),
 		"--enable-features=" + strings.Join(enabledFeatures(), ","),
 		"--disable-features=" + strings.Join(disabledFeatures, ","),
@@ -130,12 +130,14 @@ func route(o Options) []string {
 	return []string{"--proxy-server=" + rules, "--proxy-bypass-list=<-loopback>", noLookups}
 }
 
-// environment passes on only what decides language, time zone and where libraries and fonts are.
+// environment passes on only what decides the time zone and where libraries and fonts are.
 func environment(dir string) []string {
-	env := []string{"HOME=" + dir, "TMPDIR=" + dir}
-	for _, name := range []string{
-		"PATH", "LANG", "LANGUAGE", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "FONTCONFIG_FILE", "FONTCONFIG_PATH", "CHROME_DEVEL_SANDBOX",
-	} {
+	passed := inherited("PATH", "TZ", "LD_LIBRARY_PATH", "FONTCONFIG_FILE", "FONTCONFIG_PATH", "CHROME_DEVEL_SANDBOX")
+	return append(passed, "HOME="+dir, "TMPDIR="+dir)
+}
+
+func inherited(names ...string) (env []string) {
+	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
 		}

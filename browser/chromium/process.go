@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
+	"golang.org/x/text/language"
 )
 
 const launchTimeout = 60 * time.Second
@@ -35,6 +36,8 @@ type Options struct {
 	SPKI string
 	// Authorities are trusted for sites beside the browser's own.
 	Authorities []*x509.Certificate
+
+	Manner
 }
 
 // Process is a running browser.
@@ -44,15 +47,20 @@ type Process struct {
 	pid  int
 	stop func()
 	done chan struct{}
+
+	language language.Tag
 }
 
 // Launch starts a browser with no tab. ctx bounds only the start.
 func Launch(ctx context.Context, o Options) (*Process, error) {
 	var err error
 	if o.Path == "" {
-		if o.Path, err = Find(); err != nil {
+		if o.Path, err = FindFor(o.Manner); err != nil {
 			return nil, err
 		}
+	}
+	if err := o.checkDisplay(); err != nil {
+		return nil, err
 	}
 	sweep()
 	dir, err := newFolder(o)
@@ -61,19 +69,29 @@ func Launch(ctx context.Context, o Options) (*Process, error) {
 	}
 	output := &head{}
 	cmd := exec.Command(o.Path, flags(o, dir)...)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = environment(dir), output, time.Second
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = append(environment(dir), o.environment()...), output, time.Second
 	p, err := start(cmd, dir)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", o.Path, err), os.RemoveAll(dir))
 	}
+	p.language = o.language()
 
 	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
 	defer cancel()
-	if err := p.conn.Call(ctx, "", proto.BrowserGetVersion{}, nil); err != nil {
+	if err := p.conn.Call(ctx, "", AllowCopying(""), nil); err != nil {
 		p.Close()
 		return nil, launchError(o.Path, err, string(output.data))
 	}
 	return p, nil
+}
+
+// AllowCopying lets the pages of a browser context write to the clipboard, as the full build does by itself
+// and the headless shell does not. The empty context is the first.
+func AllowCopying(context string) proto.Request {
+	return proto.BrowserSetPermission{
+		Permission: &proto.BrowserPermissionDescriptor{Name: "clipboard-write"}, Setting: proto.BrowserPermissionSettingGranted,
+		BrowserContextID: proto.BrowserBrowserContextID(context),
+	}
 }
 
 func start(cmd *exec.Cmd, dir string) (*Process, error) {

@@ -122,6 +122,7 @@ func (b *Browser) prepare(t *tab, session string) {
 	if session == t.session {
 		requests = append(requests, t.metrics(), proto.EmulationSetFocusEmulationEnabled{Enabled: true}, proto.InputSetInterceptDrags{Enabled: true})
 	}
+	requests = append(requests, b.process.TabSetup()...)
 	for _, request := range append(requests, proto.RuntimeRunIfWaitingForDebugger{}) {
 		b.conn.Send(session, request)
 	}

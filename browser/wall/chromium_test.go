@@ -13,8 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/coder/websocket"
 	"github.com/go-rod/rod/lib/proto"
+	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 
 	"belay/browser/chromium"
 	"belay/internal/testca"
@@ -78,26 +79,36 @@ func (b *tab) connect(site string) bool {
 // socketServer records each message, and the answer to each ping that it is told to send.
 func (r *rig) socketServer(pings <-chan struct{}) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		socket, err := websocket.Accept(w, request, &websocket.AcceptOptions{InsecureSkipVerify: true, CompressionMode: websocket.CompressionContextTakeover})
+		if offer := request.Header.Get("Sec-WebSocket-Extensions"); offer != "" {
+			r.t.Errorf("the server was offered %s", offer)
+		}
+		socket, _, _, err := ws.UpgradeHTTP(request, w)
 		if err != nil {
 			return
 		}
-		socket.SetReadLimit(-1)
+		defer socket.Close()
 		go func() {
 			for range pings {
-				if socket.Ping(r.t.Context()) == nil {
-					r.record(&r.received, "pong")
-				}
+				_, _ = socket.Write(ws.CompiledPing)
 			}
 		}()
 		for {
-			kind, data, err := socket.Read(r.t.Context())
+			messages, err := wsutil.ReadClientMessage(socket, nil)
 			if err != nil {
-				r.record(&r.received, fmt.Sprint("closed ", int(websocket.CloseStatus(err))))
+				r.record(&r.received, "closed -1")
 				return
 			}
-			r.record(&r.received, fmt.Sprintf("%d:%d:%.4s", kind, len(data), data))
-			_ = socket.Write(r.t.Context(), websocket.MessageText, []byte("got it"))
+			switch m := messages[0]; m.OpCode {
+			case ws.OpPong:
+				r.record(&r.received, "pong")
+			case ws.OpClose:
+				code, _ := ws.ParseCloseFrameData(m.Payload)
+				r.record(&r.received, fmt.Sprint("closed ", code))
+				return
+			default:
+				r.record(&r.received, fmt.Sprintf("%d:%d:%.4s", m.OpCode, len(m.Payload), m.Payload))
+				_ = wsutil.WriteServerText(socket, []byte("got it"))
+			}
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/coder/websocket"
+	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 
 	"belay/internal/testca"
 )
@@ -124,17 +125,17 @@ func (s *Site) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Site) echo(w http.ResponseWriter, r *http.Request) {
-	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	socket, _, _, err := ws.UpgradeHTTP(r, w)
 	if err != nil {
 		return
 	}
-	defer socket.CloseNow() //nolint:errcheck // the test is over with it
+	defer socket.Close()
 	for {
-		kind, message, err := socket.Read(r.Context())
+		message, kind, err := wsutil.ReadClientData(socket)
 		if err != nil {
 			return
 		}
 		s.record(Hit{Method: "MESSAGE", URL: r.URL.RequestURI(), Body: string(message)})
-		_ = socket.Write(r.Context(), kind, append([]byte("Echo "), message...))
+		_ = wsutil.WriteServerMessage(socket, kind, append([]byte("Echo "), message...))
 	}
 }

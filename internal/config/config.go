@@ -25,7 +25,7 @@ type Config struct {
 	Approvals   Approvals             `yaml:"approvals" doc:"How long cards wait."`
 	Policies    map[string]Policy     `yaml:"policies" doc:"Your own policies."`
 	Rules       []Rule                `yaml:"rules" doc:"Team rules, in CEL."`
-	Browser     Browser               `yaml:"browser" doc:"Switches for the browser's tools."`
+	Browser     Browser               `yaml:"browser" doc:"How the browser appears to sites, and switches for its tools."`
 	Connections map[string]Connection `yaml:"connections" doc:"Accounts at outside services."`
 	Inbox       Inbox                 `yaml:"inbox" doc:"How people reach the inbox from other devices."`
 	Records     Records               `yaml:"records" doc:"What the audit log and the recordings keep."`
@@ -64,10 +64,15 @@ type Site struct {
 	Line int `yaml:"-"`
 }
 
-// Browser is what can be switched for the browser's tools.
+// Browser is how the browser appears, and what can be switched for its tools.
 type Browser struct {
 	Off      []string `yaml:"off" doc:"Tools that are refused."`
 	Simulate bool     `yaml:"simulate" doc:"Skip each change and report what it would have done."`
+
+	Language  string `yaml:"language" doc:"The language that sites are asked for, such as de-DE. Left out, it is the system's."`
+	Timezone  string `yaml:"timezone" doc:"The time zone that pages see, such as Europe/Berlin. Left out, it is the system's."`
+	UserAgent string `yaml:"user_agent" doc:"What the browser calls itself to sites."`
+	Window    bool   `yaml:"window" doc:"Show the browser in a window. It needs the full Chromium or Chrome."`
 }
 
 // Approvals says how long cards wait.

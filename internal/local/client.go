@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -105,7 +106,8 @@ func start(ctx context.Context, dir home.Dir, deadline time.Time) error {
 		case err := <-exited: // without an error, another command's daemon won the race
 			if err != nil {
 				output, _ := io.ReadAll(io.NewSectionReader(log, from, 4096))
-				return &StartError{Output: strings.TrimSpace(string(output)), Status: daemon.ProcessState.ExitCode()}
+				silent := fmt.Sprintf("the daemon stopped (%v) and could write nothing to %s: check that the disk is not full, with belay doctor", err, logPath)
+				return &StartError{Output: cmp.Or(strings.TrimSpace(string(output)), silent), Status: daemon.ProcessState.ExitCode()}
 			}
 			retry = time.After(rivalTime)
 		case <-retry:

@@ -37,8 +37,10 @@ type File struct {
 // Inherited returns the variables of this process that a daemon needs too. None is a secret.
 // PATH, by which it finds MCP servers and commands, suits only a service of the same user.
 func Inherited(withPath bool) (env []string) {
-	for _, name := range []string{"BELAY_BROWSER", "BELAY_KEYCHAIN", "PATH"} {
-		if value := os.Getenv(name); value != "" && (withPath || name != "PATH") {
+	for _, name := range []string{"BELAY_BROWSER", "BELAY_KEYCHAIN", "PATH", "LANG", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"} {
+		value := os.Getenv(name)
+		hasPassword := strings.EqualFold(name, "HTTPS_PROXY") && strings.Contains(value, "@")
+		if value != "" && !hasPassword && (withPath || name != "PATH") {
 			env = append(env, name+"="+value)
 		}
 	}
@@ -148,6 +150,7 @@ func launchd(s Spec) (File, error) {
 		path = "/Library/LaunchAgents/" + label + ".plist"
 		f = File{Path: folder + path, Start: []string{"launchctl bootstrap gui/$(id -u) ~" + path}}
 	}
+	// With any other ProcessType, macOS throttles the daemon and its browsers.
 	f.Content = fmt.Sprintf(`<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">
 <dict>
@@ -157,6 +160,7 @@ func launchd(s Spec) (File, error) {
   <dict>%s
   </dict>
   <key>RunAtLoad</key><true/>
+  <key>ProcessType</key><string>Interactive</string>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>StandardErrorPath</key>%s
 </dict>
