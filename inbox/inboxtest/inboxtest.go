@@ -140,6 +140,17 @@ func (p *Person) Inspect(name, path string) {
 	}
 }
 
+// Glance checks that the page fits its screen as it is now, and saves its picture as Inspect does.
+func (p *Person) Glance(name string) {
+	p.t.Helper()
+	if wide, _ := p.Evaluate(`document.documentElement.scrollWidth > innerWidth`); wide == true {
+		p.t.Errorf("%s scrolls sideways", name)
+	}
+	if folder := os.Getenv("BELAY_SCREENSHOTS"); folder != "" {
+		p.photograph(filepath.Join(folder, name))
+	}
+}
+
 func (p *Person) photograph(stem string) {
 	p.t.Helper()
 	p.Must(p.Locator("form[data-steady] [aria-disabled]").First().WaitFor(playwright.LocatorWaitForOptions{State: playwright.WaitForSelectorStateDetached}))
