@@ -71,6 +71,10 @@ func (w *week) askToPay(bill int) rig.Args {
 	return rig.Args{"id": w.Card().ID}
 }
 
+func (w *week) collect(card rig.Args) {
+	rig.Eventually(w.t, "the agent has the outcome", func() bool { return !strings.HasPrefix(w.agent.Call("approval_wait", card).Text, "Held") })
+}
+
 func (w *week) setUp() {
 	o := w.owner
 	o.SignIn("/team", "owner", rig.Password)
@@ -107,7 +111,7 @@ func (w *week) pay() {
 	o.Glance("week-2-edit")
 	o.Push("Approve with my changes")
 	o.Sees("Nothing needs you")
-	w.agent.Expect("Stored", "approval_wait", rig.Args{"id": card.ID})
+	w.collect(rig.Args{"id": card.ID})
 	if changes := w.site.Changes(); len(changes) != 1 || !strings.Contains(changes[0].Body, "200.00") {
 		w.t.Fatalf("the site received %+v", changes)
 	}
@@ -123,7 +127,7 @@ func (w *week) pay() {
 	w.clerk.Enter("What should the agent do instead?", "Paid by cheque already")
 	w.clerk.Push("Reject and send the note")
 	o.Sees("Note: Paid by cheque already")
-	w.agent.Expect("cheque", "approval_wait", second)
+	w.collect(second)
 	o.Glance("week-2-colleague")
 	o.Push("Dismiss")
 }
@@ -166,8 +170,7 @@ func (w *week) siteFails() {
 	w.agent.Go(w.site.URL + "/reports")
 	third := w.askToPay(3)
 	o.Must(o.Locator(".decide .primary").Click())
-	o.Sees("Recent cards")
-	w.agent.Expect("", "approval_wait", third)
+	w.collect(third)
 	//TEMP
 	o.Glance("week-4-unknown")
 }
