@@ -37,6 +37,15 @@ func withRunSource(ctx context.Context, source runSource) context.Context {
 
 func (r *Run) source(context.Context, *mcp.ServerSession) (*Run, error) { return r, nil }
 
+// streamRunKey holds the run of a session on a stream, which has one before its first call.
+type streamRunKey struct{}
+
+func (r *Run) nameAfter(client *mcp.Implementation) {
+	if client != nil {
+		r.named.Do(func() { r.guard.NameClient(cmp.Or(client.Title, client.Name)) })
+	}
+}
+
 // roomServer is the MCP server that a room's runs share. It holds tools, and nothing of any run.
 type roomServer struct {
 	*mcp.Server
@@ -68,9 +77,13 @@ func (d *Door) server(room string) *mcp.Server {
 // Asking a connection can be slow, so a client that only browses never waits for it.
 func (s *roomServer) followConnections(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		list, isList := request.(*mcp.ListToolsRequest)
+		if run, started := ctx.Value(streamRunKey{}).(*Run); started && isList {
+			run.nameAfter(list.ClientInfo())
+		}
 		call, isCall := request.(*mcp.CallToolRequest)
 		unoffered := func() bool { return isCall && call.Params != nil && !s.offers(call.Params.Name) }
-		if method != "tools/list" && !unoffered() {
+		if !isList && !unoffered() {
 			return next(ctx, method, request)
 		}
 		connected := s.door.connectionTools(ctx, s.room)
@@ -129,9 +142,7 @@ func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolR
 	if err != nil {
 		return result(guard.Failure(err)), nil
 	}
-	if client := request.ClientInfo(); client != nil {
-		run.named.Do(func() { run.guard.NameClient(cmp.Or(client.Title, client.Name)) })
-	}
+	run.nameAfter(request.ClientInfo())
 	if token := request.Params.GetProgressToken(); token != nil {
 		defer reportProgress(ctx, request.Session, token)()
 	}

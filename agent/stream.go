@@ -31,6 +31,7 @@ func (r *Run) speak(ctx context.Context, stream io.ReadWriteCloser, ended func()
 		Transport: &mcp.IOTransport{Reader: reader, Writer: stream},
 		ended:     ended, answered: make(chan struct{}, 1),
 	}
+	ctx = context.WithValue(ctx, streamRunKey{}, r)
 	session, err := r.door.server(r.guard.Room()).Connect(withRunSource(ctx, r.source), transport, nil)
 	if err != nil {
 		return err

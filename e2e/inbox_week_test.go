@@ -84,6 +84,10 @@ func (w *week) setUp() {
 	o.Sees("Added")
 	w.clerk.SignIn("/", "clerk", rig.Password)
 
+	_, err := w.agent.ListTools(w.t.Context(), nil)
+	o.Must(err)
+	w.clerk.Must(w.clerk.Locator("#running").GetByText("test").WaitFor())
+
 	w.open("Jobs")
 	w.Configure(w.config + "jobs: {notes: {room: payables, steps: [note_list: {}]}}")
 	o.Sees("No job is in force")
@@ -95,7 +99,6 @@ func (w *week) setUp() {
 	o.Sees("Nothing needs you")
 	o.Lacks("not the one in the file")
 	w.clerk.Sees("Approved by owner")
-	w.clerk.Push("Dismiss")
 }
 
 func (w *week) pay() {
@@ -119,7 +122,6 @@ func (w *week) pay() {
 	o.Sees("Edited. The agent had: $1,241.50")
 	o.Glance("week-2-card")
 
-	w.clerk.Push("Dismiss")
 	second := w.askToPay(2)
 	w.clerk.Sees("Birch Ink")
 	w.open("Home")

@@ -49,12 +49,7 @@ func (s *Server) approvalRoutes() {
 	api(s, guard.Member, "GET /api/approvals/{id}", "Get one card", func(r *request, _ none) (guard.Card, error) {
 		return s.Guard.Card(r.Context(), r.PathValue("id"))
 	})
-	api(s, guard.Member, "POST /api/approvals/{id}/decision", "Answer a card", func(r *request, in guard.Decision) (none, error) {
-		if in.Choice == guard.Reject {
-			in.Edits, in.Parts = nil, nil // a half-made edit must not stand in the way of saying no
-		}
-		return none{}, s.Guard.Decide(r.Context(), r.Person, r.PathValue("id"), in)
-	})
+	api(s, guard.Member, "POST /api/approvals/{id}/decision", "Answer a card", s.decide)
 	api(s, guard.Member, "POST /api/approvals/approve-all", "Approve those of the given cards that offer run", func(r *request, in shownCards) (countReply, error) {
 		approved, err := s.Guard.ApproveAll(r.Context(), r.Person, in.Cards)
 		return countReply{approved}, err
@@ -74,6 +69,19 @@ func (s *Server) approvalRoutes() {
 		picture, err := s.Guard.Picture(r.Context(), r.PathValue("id"))
 		return sendPicture(w, picture, err)
 	})
+}
+
+func (s *Server) decide(r *request, in guard.Decision) (none, error) {
+	if in.Choice == guard.Reject {
+		in.Edits, in.Parts = nil, nil // a half-made edit must not stand in the way of saying no
+	}
+	err := s.Guard.Decide(r.Context(), r.Person, r.PathValue("id"), in)
+	if errors.Is(err, guard.ErrConflict) {
+		if card, _ := s.Guard.Card(r.Context(), r.PathValue("id")); approver(card) != "" || card.State == guard.StateRejected {
+			return none{}, refuse(http.StatusConflict, "your press did nothing, because %s had already answered this card: it is %s", card.DecidedBy, card.State)
+		}
+	}
+	return none{}, err
 }
 
 func (s *Server) listCards(r *request, in cardQuery) (cardsReply, error) {

@@ -72,6 +72,9 @@ func endedCardsSayWhy(t *testing.T, s scene) {
 	s.Sees("Pay $3")
 	s.run.Withdraw(withdrawn.ID, "the page changed")
 	s.expect(http.StatusOK, s.join(guard.Lead), "POST /api/approvals/"+answered.ID+"/decision", guard.Decision{Choice: guard.Reject, Digest: answered.Digest, Note: "Paid by cheque"})
+	if late := s.expect(http.StatusConflict, s.owner, "POST /api/approvals/"+answered.ID+"/decision", guard.Decision{Choice: guard.Once}); !strings.Contains(late.body, "lead had already answered") {
+		t.Errorf("a late press is told %s", late.body)
+	}
 	s.Push("Pay $3")
 	for _, reason := range []string{"It failed. The site answered 422", "The page changed.", "Note: Paid by cheque"} {
 		s.Sees(reason)
@@ -93,6 +96,8 @@ func latePress(t *testing.T, s scene) {
 	s.Must(s.Locator("#refusal").GetByText("Your press did nothing").WaitFor())
 	s.Push("Close")
 	s.Lacks("Your press did nothing")
+	s.Push("Dismiss")
+	s.Sees("Nothing needs you")
 }
 
 func whatRanIsShown(t *testing.T, s scene) {

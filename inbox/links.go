@@ -29,6 +29,7 @@ func has[T any](all map[string]T, name string) bool {
 // namedRun is a run as other pages mention it.
 type namedRun struct {
 	ID, Name string
+	Short    string // without its first page, which beside a card could pass for the card's own
 	Recorded bool
 }
 
@@ -37,7 +38,7 @@ func (s *Server) runOf(subject any) namedRun {
 	var run recording.Run
 	switch subject := subject.(type) {
 	case recording.Run:
-		return namedRun{subject.ID, runName(subject), true}
+		return named(subject, true)
 	case guard.RunInfo:
 		run = recording.Run{ID: subject.ID, Door: subject.Door, Job: subject.Job, Person: subject.Person}
 	case shownCard:
@@ -50,7 +51,13 @@ func (s *Server) runOf(subject any) namedRun {
 	if recorded, err := s.Recorder.Run(s.closing, run.ID); err == nil {
 		return s.runOf(recorded)
 	}
-	return namedRun{run.ID, runName(run), false}
+	return named(run, false)
+}
+
+func named(run recording.Run, recorded bool) namedRun {
+	name := runName(run)
+	run.FirstPage = ""
+	return namedRun{run.ID, name, runName(run), recorded}
 }
 
 func runName(run recording.Run) string {

@@ -13,7 +13,10 @@ import (
 const (
 	openCardsPerRun = 3
 	openCards       = 30
+	endedCards      = 10
 )
+
+const briefly = 20 * time.Second
 
 // shownHeader lists the cards that a page has on screen as it redraws.
 const shownHeader = "Belay-Shown"
@@ -70,12 +73,24 @@ func (s *Server) endedOnScreen(r *request, pending []guard.Card) (ended []guard.
 		if card.State == guard.StatePending && !card.Expires.After(time.Now()) {
 			card.State = guard.StateExpired // the list leaves it out a moment before the guard ends it
 		}
-		asChosen := card.DecidedBy == r.Person.Name && (card.State == guard.StateDone || card.State == guard.StateRejected)
-		if err == nil && !asChosen && !card.Erased && (card.State != guard.StateUnknown || !card.Seen) {
+		if err == nil && lingers(card, r.Person.Name) {
 			ended = append(ended, card)
 		}
 	}
-	return ended
+	slices.SortFunc(ended, func(a, b guard.Card) int { return b.Decided.Compare(a.Decided) })
+	return firstOf(ended, endedCards)
+}
+
+func lingers(card guard.Card, reader string) bool {
+	switch {
+	case card.Erased, card.ResolvedBy == reader, card.State == guard.StateUnknown && card.Seen:
+		return false
+	case card.DecidedBy == reader && (card.State == guard.StateDone || card.State == guard.StateRejected):
+		return false
+	case card.State == guard.StateDone, card.Background && card.State == guard.StateWithdrawn:
+		return time.Since(card.Decided) < briefly // no news, and they would pile up on a screen that nobody uses
+	}
+	return true
 }
 
 // shareOut chooses the cards to show in full, in the guard's order, which takes turns among runs.

@@ -28,7 +28,7 @@ func headline(receipt recording.Receipt) string {
 // valuesInBrief is one short line: a card's values, which a person may have edited, or else the call's arguments.
 func valuesInBrief(receipt recording.Receipt) string {
 	if receipt.Card != "" && receipt.Values != "" {
-		return plain.Cut(strings.ReplaceAll(receipt.Values, "\n", " · "), 110)
+		return plain.Cut(strings.ReplaceAll(strings.TrimSpace(receipt.Values), "\n", " · "), 110)
 	}
 	return gist(receipt.Args)
 }

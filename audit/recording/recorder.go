@@ -45,6 +45,14 @@ type Run struct {
 	State     string    `json:"state"`
 }
 
+// Took is zero while the run goes on, and for one that a crash cut off at a time that nobody knows.
+func (r Run) Took() time.Duration {
+	if r.Ended.IsZero() || r.State == "interrupted" {
+		return 0
+	}
+	return max(0, r.Ended.Sub(r.Started))
+}
+
 // Receipt is one call: what went in and what came out.
 type Receipt struct {
 	ID         string          `json:"id"`

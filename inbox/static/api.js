@@ -30,7 +30,7 @@ export const sentence = (text) => text.startsWith('belay') ? text : text.charAt(
 export async function call(method, path, body, newKey) {
   const headers = { 'Content-Type': 'application/json', 'Belay-Key': pageKey(), ...newKey && { 'Belay-New-Key': newKey } };
   const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error('belay did not answer. Check that it is running, and whether this was done, before you try again');
+    throw new Error('belay did not answer that press. Once it is back, see whether this was done before you press again');
   });
   if (response.status === 401 && !newKey) signInAgain();
   const reply = await response.json().catch(() => ({}));
@@ -43,11 +43,13 @@ let toastTimer = 0;
 /**
  * Shows a line briefly, and reads it to a screen reader.
  * @param {string} text
+ * @param {boolean} [unseen] only read it out
  */
-export function announce(text) {
+export function announce(text, unseen = false) {
   const toast = /** @type {HTMLElement} */ (document.getElementById('toast'));
   toast.textContent = text;
   toast.hidden = !text;
+  toast.classList.toggle('unseen', unseen);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => { toast.hidden = true; }, 2500 + 50 * text.length);
 }

@@ -20,7 +20,9 @@ async function notify(notices) {
   seen = new Set(notices.map((notice) => notice.id));
   if (!news[0]) return;
   const { text, link } = news.length === 1 ? news[0] : { text: `${news.length} things need you`, link: '/' };
-  if (document.hasFocus()) return announce(text);
+  // A card that has come into view needs no line, which on a phone would lie on its buttons.
+  const { top = Infinity } = document.getElementById(news[0].id)?.getBoundingClientRect() ?? {};
+  if (document.hasFocus()) return announce(text, top > 0 && top < innerHeight - 100);
   if (!canNotify || Notification.permission !== 'granted') return;
   // Phones show notifications only through a service worker.
   const worker = await navigator.serviceWorker.getRegistration('/static/');
@@ -33,8 +35,8 @@ function showCount(waiting) {
   for (const badge of document.querySelectorAll('[data-waiting]')) badge.textContent = waiting ? String(waiting) : '';
 }
 
-function redrawIfLive() {
-  if (!document.hidden && document.querySelector('main[data-live]')) redraw();
+async function redrawIfLive() {
+  if (!document.hidden && document.querySelector('main[data-live]')) await redraw();
 }
 
 function connect() {
@@ -58,8 +60,7 @@ function connect() {
     offline.hidden = true;
     const { waiting, notices } = JSON.parse(event.data);
     showCount(waiting);
-    redrawIfLive();
-    notify(notices);
+    redrawIfLive().then(() => notify(notices));
   };
 }
 
