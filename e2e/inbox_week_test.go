@@ -173,8 +173,12 @@ func (w *week) siteFails() {
 	third := w.askToPay(3)
 	o.Must(o.Locator(".decide .primary").Click())
 	w.collect(third)
-	//TEMP
+	o.Sees("Outcome unknown")
+	o.Lacks("Nothing needs you")
 	o.Glance("week-4-unknown")
+	o.Push("It did not happen")
+	o.Confirm()
+	o.Sees("Nothing needs you")
 }
 
 func (w *week) restart() {
@@ -223,4 +227,43 @@ func (w *week) lookBack() {
 	o.Glance("week-6-remove")
 	o.Confirm()
 	w.clerk.Must(w.clerk.Button("Sign in").WaitFor())
+}
+
+func TestANightsRunIsReadInTheMorning(t *testing.T) {
+	site := rig.NewSite(t)
+	for path, colour := range map[string]string{"/red": "red", "/blue": "blue"} {
+		site.Page(path, `<body style="background: `+colour+`">`+jobPayPage)
+	}
+	b := rig.Start(t, fmt.Sprintf(`sites: [%[1]s]
+jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {target: button}, browser_navigate: {url: "%[1]s/blue"}]}}`, site.URL))
+	night := runJob(t, b, "pay", 3)
+	phone := inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
+	phone.Must(phone.SetViewportSize(375, 700))
+	phone.SignIn("/runs/"+night.Recording+"?step=2", "owner", rig.Password)
+	red, err := phone.Locator("#replay img").Evaluate(`async (picture) => {
+		await picture.decode();
+		const canvas = new OffscreenCanvas(1, 1).getContext('2d');
+		canvas.drawImage(picture, 0, 0, 1, 1);
+		return canvas.getImageData(0, 0, 1, 1).data[0] > 200;
+	}`, nil)
+	if red != true {
+		t.Errorf("the skipped step does not show its own page: %v", err)
+	}
+	phone.Sees("1 skipped")
+	phone.Glance("night-before")
+	phone.Must(phone.Locator(".decide .primary").Click())
+	phone.Sees("Settled since it ended")
+	phone.Lacks("skipped")
+	phone.Lacks("in the inbox")
+	phone.Glance("night-after")
+
+	phone.Push("Delete recording")
+	phone.Confirm()
+	phone.Sees("Recording deleted")
+	phone.Visit(night.Link())
+	phone.Lacks("4017")
+	phone.Glance("night-deleted")
+	if changes := site.Changes(); len(changes) != 1 {
+		t.Errorf("the site received %+v", changes)
+	}
 }
