@@ -46,6 +46,12 @@ func TestAWeekOfAnOwnersWork(t *testing.T) {
 	for _, phone := range []*inboxtest.Person{w.owner, w.clerk} {
 		phone.Must(phone.SetViewportSize(375, 700))
 	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			text, _ := w.owner.Locator("body").InnerText()
+			t.Logf("the owner's screen says:\n%s", text)
+		}
+	})
 	for _, day := range []func(){w.setUp, w.pay, w.tidyUp, w.siteFails, w.restart, w.lookBack} {
 		day()
 	}
