@@ -260,7 +260,7 @@ jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {targe
 	phone.Must(phone.Locator(".decide .primary").Click())
 	phone.Sees("Settled since it ended")
 	phone.Lacks("skipped")
-	phone.Lacks("in the inbox")
+	phone.Sees("Since then: 1 done")
 	phone.Glance("night-after")
 
 	phone.Push("Delete recording")
