@@ -256,14 +256,30 @@ func (b *binding) mark(c call) string {
 	if outline != "" {
 		id += " (" + outline + ")"
 	}
-	return b.Method + " " + strings.TrimSpace(b.endpoint()+" "+strings.TrimSpace(id))
+	return b.Method + " " + strings.TrimSpace(b.Address.Scheme+"://"+b.place()+" "+strings.TrimSpace(id))
+}
+
+// place gives the host and path that a mark holds for. Where a plural names what is asked of a record or
+// a file, as in /bills/7/totals, a * stands for which one. Anywhere else the record may choose what is done.
+func (b *binding) place() string {
+	parts := strings.Split(strings.TrimPrefix(b.Address.EscapedPath(), "/"), "/")
+	if record := len(parts) - 2; record > 0 && plural(parts[record+1]) && !b.Fetches() {
+		folder := slices.IndexFunc(parts[:record], plural)
+		switch {
+		case isRecord(parts[record]):
+			parts[record] = "*"
+		case ending(parts[record]) != "" && !isScript(parts[record]) && folder >= 0:
+			parts = slices.Replace(parts, folder+1, record+1, "*")
+		}
+	}
+	return b.Address.Host + "/" + strings.Join(parts, "/")
 }
 
 // sentence says what a mark would free.
 func (b *binding) sentence(c call) string {
-	what := b.Method + " requests to " + plain.Clip(b.Address.Host+b.Address.Path, 100)
+	what := b.Method + " requests to " + plain.Clip(b.place(), 100)
 	if b.Method == protocol.SocketMethod {
-		what = "messages to " + plain.Clip(b.Address.Host+b.Address.Path, 100)
+		what = "messages to " + plain.Clip(b.place(), 100)
 	}
 	if id, _ := url.QueryUnescape(c.id); id != "" { // it was escaped here
 		what += " named " + quote(id)

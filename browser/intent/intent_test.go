@@ -184,6 +184,44 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestAReportsCriteriaAreASearch(t *testing.T) {
+	dates := []control.Field{{Name: "datefrom", Type: "text"}, {Name: "dateto", Type: "text"}}
+	for _, c := range []struct {
+		page, button string
+		fields       []control.Field
+		search       bool
+	}{
+		{"/gl?action=search", "Continue", dates, true}, {"/sales/report.php", "OK", dates, true},
+		{"/leave/new", "Continue", dates, false}, {"/report?action=edit", "Continue", dates, false}, {"/report", "Save", dates, false},
+		{"/report", "Continue", dates[:1], false}, {"/report", "Continue", []control.Field{{Name: "from", Type: "text"}, {Name: "to", Type: "text"}}, false},
+		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "claim_id", Type: "hidden", Value: "7"}), false},
+		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "amount", Type: "text", Value: "40"}), false},
+		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "why", Type: "textarea"}), false},
+	} {
+		facts := submit(c.button, form("POST", c.button, c.fields...))
+		if facts.Page = site + c.page; (Judge(click(facts), nil).Search != nil) != c.search {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestWhatMayBeClickedBeforeItAsks(t *testing.T) {
+	list := &facts{Tag: "select", Role: "combobox", Name: "Action"}
+	for name, c := range map[string]struct {
+		gesture control.Gesture
+		probe   bool
+	}{
+		"Add New": {click(button("Add New")), true}, "Delete": {click(button("Delete")), true}, "an option": {input(control.Select, "Delete", list), true},
+		"Pay": {click(button("Pay")), false}, "Send": {click(button("Send")), false}, "a link": {click(link("Delete", "/x")), false},
+		"a form":          {click(submit("Save", form("POST", "Save"))), false},
+		"OK to a payment": {click(with(button("OK"), func(c *facts) { c.Prompt = "Pay this bill?" })), false},
+	} {
+		if f := Judge(c.gesture, nil); f.Probe != c.probe || !f.Asks {
+			t.Errorf("%s: %+v", name, f)
+		}
+	}
+}
+
 func TestSafeControlsNeedNoCard(t *testing.T) {
 	safe := func(name string) bool { return name == "From date" || name == "Submit" }
 	for _, g := range []control.Gesture{

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"belay/browser/control"
+	"belay/browser/protocol"
+	"belay/browser/shapes"
 	"belay/browser/words"
 )
 
@@ -92,6 +94,8 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 		return true
 	case from != nil && form.Method != http.MethodGet && from.Attrs["formaction"]+from.Attrs["formmethod"] != "":
 		return false // the button takes the form from its own purpose
+	case picksCriteria(form, button, from):
+		return true
 	case hasLetters(button) && !words.Proceeds(button):
 		return false
 	case form.Role == "search" || within(from, "search") || target.Searches:
@@ -105,6 +109,40 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 	}
 	// A list's one form often holds both its search box and its rows' tick boxes.
 	return boxes && typedFields(form) == 1 && !has(form, "checkbox", "radio")
+}
+
+// picksCriteria reports whether a form only says what a report shows. That takes three signs at once:
+// the site calls its page a search or a report, it asks for a range, and it holds no record or sum to store.
+func picksCriteria(form *control.Form, button string, from *control.Facts) bool {
+	page, err := url.Parse(from.Page)
+	if err != nil || from.Prompt != "" || words.Label(button, from.Lang, words.Button) != words.None && !words.Proceeds(button) {
+		return false
+	}
+	name := path.Base(strings.TrimSuffix(page.Path, path.Ext(page.Path)))
+	for key, values := range page.Query() {
+		if shapes.ActionKeys[words.Squeeze(key)] {
+			name = values[0]
+		}
+	}
+	holdsRecord := slices.ContainsFunc(form.Fields, func(f control.Field) bool {
+		return f.Type == "hidden" && !oneOf(f.Value, "", "0") && mentions(f.Name, "id", "ids", "uuid")
+	})
+	return oneOf(strings.ToLower(name), "search", "report") && asksForRange(form) && !holdsRecord && len(protocol.SumsIn(form.Fields)) == 0
+}
+
+// asksForRange reports whether two fields differ only in being the start and the end, as datefrom and dateto do.
+func asksForRange(form *control.Form) bool {
+	names := map[string]bool{}
+	for _, f := range form.Fields {
+		names[strings.ToLower(f.Name)] = typed(f)
+	}
+	ends := strings.NewReplacer("from", "to", "start", "end")
+	for name, isTyped := range names {
+		if other := ends.Replace(name); isTyped && other != name && names[other] && strings.Contains(name, "date") {
+			return true
+		}
+	}
+	return false
 }
 
 func has(form *control.Form, types ...string) bool {

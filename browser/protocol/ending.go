@@ -23,6 +23,7 @@ var (
 	failedStatuses    = answerWords("failed statuses")
 	errorKeys         = answerWords("error keys")
 	wordKeys          = answerWords("message keys")
+	secondFactors     = answerWords("second factors")
 	refusalCompanions = answerWords("refusal companions")
 )
 
@@ -74,6 +75,8 @@ func Ending(change Request, final Answer, finalURL string) End {
 			return said(TurnedDown)
 		}
 		return said(Unknown)
+	case asksForNextProof(change, content):
+		return End{State: Taken}
 	case page.asksToSignIn(finalURL) && !leadsToSigningIn(change):
 		return End{TurnedDown, "The site asks to sign in again."}
 	case onward && page == nil && len(final.Body) == 0 && namesSignIn(finalURL) && !leadsToSigningIn(change):
@@ -98,6 +101,27 @@ func parseAnswer(body []byte) *Value {
 		return nil
 	}
 	return b.Value
+}
+
+// asksForNextProof reports whether a step of a sign-in is answered by asking for a password or a code that it did not send.
+// Sites write that as an error, though the step did all that it could.
+func asksForNextProof(change Request, answer *Value) bool {
+	sent := parseBody(change)
+	if answer == nil || sent.Value == nil || !namesSignIn(change.URL) && !mentionsAny(sent.One("method").Text, signingIn) {
+		return false
+	}
+	var password, code bool
+	answer.Leaves(func(path string, leaf *Value) bool {
+		password, code = password || IsPassword(leaf.Text), code || leaf.holdsAnything() && mentionsAny(path+" "+leaf.Text, secondFactors)
+		return true
+	})
+	sent.Leaves(func(_ string, leaf *Value) bool {
+		if !leaf.Blank() {
+			password, code = password && !IsPassword(leaf.Key), code && !mentionsAny(leaf.Key, secondFactors) && leaf.Name() != "code"
+		}
+		return true
+	})
+	return password || code
 }
 
 // isFault reports whether an answer is an XML-RPC or SOAP fault.

@@ -41,6 +41,11 @@ func TestEnding(t *testing.T) {
 		"signing out":               {"post /logout a=1", 302, 200, "/login", signIn, End{State: Taken}},
 		"a new password":            {"post /me new_password=a", 302, 200, "/login", signIn, End{State: Taken}},
 
+		"a name, then the password":   {`POST /db/ {"method":"db.login","params":["kim",{}]}`, 0, 200, "", `{"error":["LoginException",["password"]]}`, End{State: Taken}},
+		"a password, then a code":     {`POST /login {"password":"a"}`, 0, 401, "", `{"error":"mfa_required"}`, End{State: Taken}},
+		"a wrong password":            {`POST /login {"password":"a"}`, 0, 401, "", `{"error":"Wrong password"}`, End{TurnedDown, "Wrong password"}},
+		"a payment that wants a code": {`POST /pay {"sum":4}`, 0, 401, "", `{"error":"mfa_required"}`, End{TurnedDown, "mfa_required"}},
+
 		"invalid fields":        {bill, 0, 200, "/bills", invalid, End{TurnedDown, "Enter a number."}},
 		"back to the same form": {bill, 302, 200, "/bills/new", invalid, End{TurnedDown, "Enter a number."}},
 		"a fresh form":          {bill, 302, 200, "/bills/new", `<html><form><input name=payee aria-invalid=true><input name=sum></form>`, End{State: Taken}},
