@@ -3,7 +3,6 @@ package page
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -28,6 +27,19 @@ type Table struct {
 	Loading                 bool // the page is still at work on it
 }
 
+// isEmpty reports whether the table has no text below its heads but for one message, such as "Loading…".
+func (t *Table) isEmpty() bool {
+	texts := map[string]bool{"": true}
+	for _, row := range t.Rows {
+		for _, cell := range row.Cells {
+			if !row.Head {
+				texts[cell.Text] = true
+			}
+		}
+	}
+	return len(texts) <= 2
+}
+
 // Table reads the table at, in or around an element, or the largest in the main frame if e is nil.
 // A patient browser waits for one that is still loading.
 func (b *Browser) Table(ctx context.Context, e *Element) (*Table, error) {
@@ -35,7 +47,7 @@ func (b *Browser) Table(ctx context.Context, e *Element) (*Table, error) {
 		e = &Element{b: b, name: "The page"}
 	}
 	var table *Table
-	for {
+	for signsEnd := time.Now().Add(longestPoll); ; {
 		err := e.retry(ctx, func() (err error) {
 			table, err = e.readTable(ctx)
 			return err
@@ -43,7 +55,7 @@ func (b *Browser) Table(ctx context.Context, e *Element) (*Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !table.Loading || !b.Options().Patient {
+		if !table.Loading || !b.Options().Patient || !b.Loading() && time.Now().After(signsEnd) { // a spinner may turn for good
 			break
 		}
 		if b.AwaitChange(ctx); ctx.Err() != nil {
@@ -70,7 +82,7 @@ func (e *Element) readTable(ctx context.Context) (*Table, error) {
 	}
 	var reply struct {
 		Table
-		Busy, Windowed bool
+		Busy, PageBusy, Windowed bool
 	}
 	if err := b.run(ctx, e.doc, &reply, "table", e.node); err != nil {
 		return nil, err
@@ -88,8 +100,7 @@ func (e *Element) readTable(ctx context.Context) (*Table, error) {
 		}
 		reply.HasGaps = reply.HasGaps || more
 	}
-	isEmpty := !slices.ContainsFunc(reply.Rows, func(row Row) bool { return !row.Head && len(row.Cells) > 1 && row.Cells[0] != row.Cells[1] })
-	reply.Loading = reply.Busy || b.Loading() && (isEmpty || !b.Options().Patient)
+	reply.Loading = reply.Busy || reply.isEmpty() && (reply.PageBusy || b.Loading()) || b.Loading() && !b.Options().Patient
 	return &reply.Table, nil
 }
 

@@ -67,7 +67,13 @@ func TestNoNameOnAPageHidesWhatBelayUses(t *testing.T) {
 	r.call("select_option", args{"target": "#s", "values": []string{"B"}})
 	r.call("take_screenshot", args{"target": "form"})
 	r.call("pdf_save", nil)
-	r.gestures("navigate", args{"url": r.url + "/b"})
+	options, links := r.b.Options(), make(chan []control.Link, 9)
+	options.OnLinks = func(_, _ string, found []control.Link) { links <- found }
+	r.must(r.b.Configure(options))
+	<-r.b.NoteLinksIn(r.b.CurrentTab(), r.url+"/b") // as for a script, in the page's own world
+	if len(links) != 1 || !strings.Contains(fmt.Sprint(<-links), "/b Bills") {
+		t.Error("its link was not listed")
+	}
 	_, err := r.b.Surroundings(t.Context(), r.gestures("click", args{"target": r.ref("Save")})[0].Control)
 	r.must(err)
 	r.call("fill_form", args{"fields": []args{{"target": "getByLabel('Note')", "name": "Note", "type": "textbox", "value": "x"}}, "submit": "text=Save"})

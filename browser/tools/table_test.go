@@ -84,6 +84,12 @@ func TestAWindowedGridIsReadWholeOrSaysWhatIsMissing(t *testing.T) {
 	r.has(reply.Text+reply.BrokenPage, "not the whole table", "500 rows, and only 1")
 }
 
+func TestOnlyAnEmptyTableIsTakenToBeLoading(t *testing.T) {
+	r := open(t, `<table id=empty><tr><th>Bill<th>State<tr><td colspan=2>Loading…</table><table id=full><tr><th>Bill<th>State<tr><td>B1<td>Processing…</table>`)
+	r.has(r.call("table", args{"target": "#empty"}), "still loading")
+	r.has(r.patient().call("table", args{"target": "#full"}), "B1", "!still loading")
+}
+
 func TestAPatientBrowserWaitsForASlowTable(t *testing.T) {
 	r := newRig(t)
 	release := make(chan struct{})

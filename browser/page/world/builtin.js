@@ -4,7 +4,7 @@
 /** @type {ProxyHandler<Node>} */
 const FROM_PROTOTYPE = {
   get(node, key) {
-    const value = Reflect.get(Object.getPrototypeOf(node), key, node);
+    const value = Reflect.get(getPrototypeOf(node), key, node);
     return typeof value === 'function' ? value.bind(node) : value;
   },
 };
@@ -19,10 +19,13 @@ function builtIn(node) {
   return /** @type {T} */ (new Proxy(node, FROM_PROTOTYPE));
 }
 
+// A reading calls dom() a dozen times for each element, and instanceof is several times slower.
+const FORM_PROTOTYPE = HTMLFormElement.prototype, { getPrototypeOf } = Object;
+
 /**
  * @template {Node} T
  * @param {T} node
  */
 function dom(node) {
-  return node instanceof HTMLFormElement ? builtIn(node) : node;
+  return getPrototypeOf(node) === FORM_PROTOTYPE ? builtIn(node) : node;
 }

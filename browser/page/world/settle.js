@@ -122,13 +122,11 @@ function nextFrame() {
 
 /** Reports whether the page shows nothing yet for an input or a load, or says that it is at work. */
 function looksUnfinished() {
-  return unanswered || showsBusySign(document.documentElement) || !document.body?.innerText?.trim();
+  return unanswered || showsBusySign() || !document.body?.innerText?.trim();
 }
 
-/** @param {Element | undefined} root */
-function showsBusySign(root) {
-  if (!root) return false;
-  if ([...root.querySelectorAll(BUSY_SIGNS)].some(isVisible)) return true;
+function showsBusySign() {
+  if ([...document.querySelectorAll(BUSY_SIGNS)].some(isVisible)) return true;
   const found = document.evaluate(TRAILING_OFF, document, null, XPathResult.UNORDERED_NODE_ITERATOR_TYPE);
   for (let text; (text = found.iterateNext());) {
     if (AT_WORK.test(text.textContent ?? '') && text.parentElement && isVisible(text.parentElement)) return true;

@@ -248,17 +248,17 @@ async function table(node) {
   const filled = rows.filter((row) => dom(row).textContent?.trim());
   const isPlain = grid instanceof HTMLTableElement && !totals.totalRows && !totals.totalColumns && rows.length > 200;
   const body = isPlain ? [] : filled.filter((row) => !isHead(row, cellsOf(row)));
-  const busy = showsBusySign(isPlain || body.length > 1 ? undefined : document.documentElement) || dom(grid).ariaBusy === 'true';
+  const signs = { busy: dom(grid).ariaBusy === 'true', pageBusy: !isPlain && body.length <= 1 && showsBusySign() };
   gridReader = body.length ? new GridReader(grid, filled, body) : undefined;
   if (gridReader?.windowed || gridReader?.narrowed) {
     gridReader.rewind();
     await gridReader.redrawn();
-    return { ...totals, busy, windowed: true };
+    return { ...totals, ...signs, windowed: true };
   }
   const ordered = gridReader && (gridReader.split || (gridReader.numbered && !(grid instanceof HTMLTableElement)));
   const read = gridReader && ordered ? gridReader.result().rows : plainTable(rows);
   const heads = read.some(({ head, cells }) => head && cells.some(({ text }) => text)) ? [] : separateHeads(grid);
-  return { ...totals, busy, rows: [...heads, ...read] };
+  return { ...totals, ...signs, rows: [...heads, ...read] };
 }
 
 /** Takes the cells in view and scrolls on. It reports whether there is more. */
