@@ -46,9 +46,11 @@ func TestAFormTakesItsFiles(t *testing.T) {
 
 func TestADoubleClickFollowsARedrawnRowAndNoOther(t *testing.T) {
 	r := open(t, `<ul id=l onclick="if(event.detail==1)this.innerHTML=this.innerHTML" ondblclick="fetch('/x/'+event.target.textContent)"><li><span>one</span><li><span>two</span></ul>
+		<p><b onmousedown="this.role='button'" ondblclick="fetch('/x/three')"><span>three</span></b>
 		<table onclick="event.target.closest('tr').remove();fetch('/x/'+event.target.id)"><tr><td>A<td><button id=a>Drop</button><tr><td>B<td><button id=b>Drop</button></table>`)
 	r.call("click", args{"target": "text=two", "doubleClick": true})
-	r.stored("/x/two")
+	r.call("click", args{"target": "text=three", "doubleClick": true})
+	r.stored("/x/two", "/x/three")
 	r.fails("click", args{"target": "#a", "doubleClick": true}, "given up")
 	r.has(r.snapshot(), ": B")
 }

@@ -5,7 +5,7 @@ const KEY_EVENTS = words('keydown keypress beforeinput');
 
 /**
  * What tells an element's redrawn self from another that has taken its place.
- * @typedef {{ tag: string, name: string, href: string, around: [Element, string][] }} Likeness
+ * @typedef {{ submits: boolean, name: string, href: string, around: [Element, string][] }} Likeness
  */
 
 /** @type {{ use: string, actor: Element | undefined, carrying: string, reached: boolean, missed: boolean, dropped: boolean, likeness?: Likeness } | undefined} */
@@ -29,17 +29,19 @@ function arm(use, actor, carrying = '') {
  */
 function likenessOf(el) {
   const around = lineage(el).slice(1, 8).filter((other) => !dom(other).getElementsByTagName('*')[1500]);
-  return { tag: dom(el).localName, name: nameOf(el), href: hrefOf(nativeOf(el)), around: around.map((other) => [other, dom(other).textContent ?? '']) };
+  return { submits: submits(nativeOf(el)), name: nameOf(el), href: hrefOf(nativeOf(el)), around: around.map((other) => [other, dom(other).textContent ?? '']) };
 }
 
 /**
- * Reports whether an element is the judged one, drawn anew by the press: it is alike, and the text around it is the same.
+ * Reports whether an element is the judged one, as the press has redrawn it: it has the same name and address, and
+ * the text around it is the same. Selecting a row can also make a control of what is around the element or in it.
  * @param {Element} acting
  * @param {Element} actor
  */
 function isRedrawn(acting, actor) {
-  const then = armed?.reached && !dom(actor).isConnected && armed.likeness;
-  if (!then || dom(acting).localName !== then.tag || nameOf(acting) !== then.name || hrefOf(nativeOf(acting)) !== then.href) return false;
+  const then = armed?.reached && armed.likeness;
+  if (!then || nameOf(acting) !== then.name || hrefOf(nativeOf(acting)) !== then.href || submits(nativeOf(acting)) !== then.submits) return false;
+  if (dom(actor).isConnected) return lineage(actor).includes(acting) || lineage(acting).includes(actor);
   const [holder, text] = then.around.find(([el]) => dom(el).isConnected) ?? [];
   if (holder) return lineage(acting).includes(holder) && dom(holder).textContent === text;
   // The whole of a long list was redrawn, so only the row can be compared.
