@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -225,6 +226,24 @@ func TestALaterStepEndsItsCard(t *testing.T) {
 	p.expect(p.result(p.run, card), Failed)
 	p.reaches(card, StateFailed)
 	p.receiptSays("failed")
+}
+
+func TestSettlingReachesEachCallOfACardAfterItsRun(t *testing.T) {
+	p := newPage(newRig(t, base), RunOptions{})
+	card := p.file(payment("", func(context.Context, Approval) Outcome { return Success("the page asks") }))
+	p.answer(p.run, card, Once)
+	p.receiptSays("done")
+	accept := payment("", func(context.Context, Approval) Outcome {
+		p.post(card.ID, "")
+		return Outcome{Status: Unknown}
+	})
+	accept.CoveredBy, accept.Continues = card.ID, true
+	p.expect(p.run.Do(t.Context(), accept), Unknown)
+	p.run.Close("done")
+	p.must(p.Resolve(t.Context(), member, card.ID, true))
+	if receipts := p.receipts(p.run); len(receipts) != 2 || slices.ContainsFunc(receipts, func(r recording.Receipt) bool { return r.Status != "done" || r.Attention }) {
+		t.Errorf("%+v", receipts)
+	}
 }
 
 func TestACardThatRaisesAnotherSaysHowItEnded(t *testing.T) {

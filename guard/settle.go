@@ -88,16 +88,37 @@ func (g *Guard) amendOutcome(ctx context.Context, c *cards.Record, m cards.Move)
 	}
 	o := m.Outcome
 	isNews := o.ResolvedBy == "" // whoever was told "unknown" should hear of it
-	g.amendReceipt(ctx, c, o, isNews)
-	if t := g.awaited(c); t != nil {
-		if call := t.receipt(); call != nil {
-			call.settle(o, isNews)
-		}
-	}
+	g.settleReceipts(ctx, c, o, isNews)
 	if m.To != StateUnknown {
 		g.announceOutcome(c, m)
 	}
 	return nil
+}
+
+// settleReceipts gives a card's new outcome to each call that has its old one: that which raised it,
+// and any that went on with it, as the answer to a dialog or a job's next run does.
+func (g *Guard) settleReceipts(ctx context.Context, c *cards.Record, o Outcome, attention bool) {
+	sent, err := g.cards.SentUnder(ctx, c.ID)
+	logFailure("read what left under a card", err)
+	ids := map[string]bool{c.Receipt: true}
+	for _, request := range sent {
+		ids[request.Receipt] = true
+	}
+	for id := range ids {
+		found, err := g.recorder.Receipt(ctx, id)
+		if err != nil && id == c.Receipt || err == nil && found.Card == c.ID && found.Status != StatusJoined {
+			ofCall := *c
+			ofCall.Receipt = id
+			g.amendReceipt(ctx, &ofCall, o, attention)
+		}
+	}
+	for _, r := range g.liveRuns() { // or a call that is still in memory would store the old one again
+		if t := r.awaited(c.ID); t != nil {
+			if call := t.receipt(); call != nil {
+				call.settle(o, attention)
+			}
+		}
+	}
 }
 
 // announceOutcome tells people of an unknown outcome, or of how one has turned out.
