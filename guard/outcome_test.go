@@ -289,3 +289,16 @@ func TestRulesSeeWhatAMarkFrees(t *testing.T) {
 		r.expect(r.start(RunOptions{}).Do(t.Context(), freed), want)
 	}
 }
+
+func TestNoReplySaysThatAnApprovedCardWaits(t *testing.T) {
+	r := newRig(t, base+"rules: [{name: r, when: \"args.?text.orValue('') == 'ruled'\", then: lead}]")
+	r.gate = make(chan struct{})
+	defer close(r.gate)
+	for _, args := range []string{`{"text":"held by its run"}`, `{"text":"ruled"}`} {
+		run := r.start(RunOptions{})
+		card := r.held(run, args)
+		r.must(r.press(owner, card, Once))
+		r.expect(run.Wait(t.Context(), card.ID), Held, "is approved")
+		r.call(run, args, Held, "is approved")
+	}
+}

@@ -128,7 +128,7 @@ func (g *Guard) propose(ctx context.Context, standing settings.Standing) {
 		Call: Call{Connection: OwnConnection, Tool: "belay.yaml"}, Kind: KindCheckpoint, Effect: Checkpoint,
 		Data: map[string]any{"digest": next.Digest(), "changes": changes},
 		View: View{
-			Title: "Apply the changes to belay.yaml?", Approve: "Apply the changes", Decline: "Keep the old settings", Fields: fields,
+			Title: "Apply the changes to belay.yaml?", Approve: "Apply the changes", Decline: "Keep the old settings", Fields: fields, Diff: standing.Diff(),
 			Detail: "They may let agents do more. If you did not make them, something else on this machine did.",
 		},
 		Run: func(ctx context.Context, approval Approval) Outcome {

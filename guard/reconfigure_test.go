@@ -12,8 +12,12 @@ func TestReconfigure(t *testing.T) {
 	allowed := func(rule string) bool { return run.Sites().Match(addressUnder(rule)).Allowed }
 	change := func(text string) { r.Reconfigure(t.Context(), parse(t, base+text), nil) }
 
-	change("sites: [b.example]")
+	r.Reconfigure(t.Context(), parse(t, "\ufeff"+strings.ReplaceAll(base+"sites: [b.example]", "\n", "\r\n")), nil) // as Notepad saves it
 	first := r.pending()[0]
+	if view := first.View; !strings.HasSuffix(view.Diff, "\n approvals: {wait: 20ms}\n-sites: [a.example]\n-policy: autonomous\n+sites: [b.example]\n") ||
+		len(view.Fields) != 1 || view.Fields[0].Value != "Agents may open b.example." {
+		t.Errorf("the card shows %+v", view)
+	}
 	if allowed("a.example") || allowed("b.example") || r.Problem() == "" || first.Kind != KindCheckpoint {
 		t.Fatal("the removal must hold at once, and the addition wait")
 	}

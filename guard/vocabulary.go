@@ -7,28 +7,39 @@ import (
 
 // The words of policy and cards that every describer of an action needs, so that it imports only guard.
 
-// What an action is, and who may approve it.
 type (
-	Kind   = policy.Kind
+	// Kind is [policy.Kind].
+	Kind = policy.Kind
+	// Effect is [policy.Effect].
 	Effect = policy.Effect
-	Tool   = policy.Tool
-	Role   = policy.Role
-)
-
-// What a person sees and answers, and what the agent is told.
-type (
-	Card       = cards.Card
-	State      = cards.State
-	View       = cards.View
-	Field      = cards.Field
-	Part       = cards.Part
-	Choice     = cards.Choice
-	Outcome    = cards.Outcome
-	Status     = cards.Status
-	Image      = cards.Image
+	// Tool is [policy.Tool].
+	Tool = policy.Tool
+	// Role is [policy.Role].
+	Role = policy.Role
+	// Card is [cards.Card].
+	Card = cards.Card
+	// State is [cards.State].
+	State = cards.State
+	// View is [cards.View].
+	View = cards.View
+	// Field is [cards.Field].
+	Field = cards.Field
+	// Part is [cards.Part].
+	Part = cards.Part
+	// Choice is [cards.Choice].
+	Choice = cards.Choice
+	// Outcome is [cards.Outcome].
+	Outcome = cards.Outcome
+	// Status is [cards.Status].
+	Status = cards.Status
+	// Image is [cards.Image].
+	Image = cards.Image
+	// CardFilter is [cards.Filter].
 	CardFilter = cards.Filter
-	Sent       = cards.Sent
-	Waiter     = cards.Waiter
+	// Sent is [cards.Sent].
+	Sent = cards.Sent
+	// Waiter is [cards.Waiter].
+	Waiter = cards.Waiter
 )
 
 // The kinds of card.

@@ -11,11 +11,13 @@ import (
 
 	"belay/e2e/rig"
 	"belay/guard"
+	"belay/internal/config"
 )
 
 var ruleScenes = map[string]func(*testing.T, scene){
-	"a common rule is tried, saved and edited":   commonRule,
-	"a rule that cannot be evaluated is on Home": brokenRule,
+	"a common rule is tried, saved and edited":         commonRule,
+	"a rule that cannot be evaluated is on Home":       brokenRule,
+	"the card for belay.yaml has sentences and a diff": settingsCard,
 }
 
 func paymentOf(dollars int64) guard.Action {
@@ -76,4 +78,12 @@ func brokenRule(t *testing.T, s scene) {
 	s.expect(http.StatusOK, s.owner, "PUT /api/rules/"+s.Guard.Rules()[0].ID, ruleBody{Name: "Large sums", When: "amount > 5", Then: "block"})
 	s.Lacks("cannot be evaluated")
 	s.expect(http.StatusForbidden, s.join(guard.Member), "POST /api/rules/try", conditionBody{when})
+}
+
+func settingsCard(t *testing.T, s scene) {
+	wider := strings.Replace(testConfig, "{sites: [vendor.example],", "{policy: autonomous, sites: [{site: vendor.example, safe: [Pay]}],", 1)
+	s.Guard.Reconfigure(t.Context(), must(config.Parse([]byte(wider))), nil)
+	s.Inspect("settings-card", "/")
+	s.Sees("On vendor.example, the control “Pay” needs no card.")
+	s.Must(s.Locator(`.diff .added:has-text("policy: autonomous")`).WaitFor())
 }

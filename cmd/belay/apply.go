@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"belay/admin"
@@ -46,6 +48,9 @@ func applyFor(cmd *cobra.Command, stores *daemon.Stores, operator admin.Operator
 		tell("These changes to belay.yaml may let agents do more. If you did not make them, something else on this machine did.")
 		for _, change := range waiting {
 			tell("  " + plain.Visible(change.Label+": "+change.Value))
+		}
+		for line := range strings.Lines(stores.Settings.Diff()) {
+			tell(plain.Visible(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return admin.Apply(cmd.Context(), stores, operator)

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAmountInARule(t *testing.T) {
-	sum := func(text string) decimal.Decimal { return decimal.RequireFromString(text) }
+	sum := decimal.RequireFromString
 	for _, test := range []struct {
 		when  string
 		facts Facts

@@ -12,6 +12,11 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"belay/guard/policy"
 	"belay/internal/config"
@@ -160,12 +165,19 @@ func isLoopback(listen string) bool {
 	return host == "localhost" || ip.IsLoopback()
 }
 
-// AcceptedText returns the last file that was wholly in force.
-func (s Standing) AcceptedText() []byte {
-	if len(s.own.Files) == 0 {
-		return s.InForce.Source()
+// Diff shows, in unified format, how the file differs from the last one that was wholly in force.
+func (s Standing) Diff() string {
+	accepted := s.InForce.Source()
+	if len(s.own.Files) > 0 {
+		accepted = s.own.Files[0]
 	}
-	return s.own.Files[0]
+	return udiff.Unified("belay.yaml", "belay.yaml", asLines(accepted), asLines(s.File.Source()))
+}
+
+// asLines hides what an editor changes by itself, which would mark every line, or the last, as new.
+func asLines(file []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	return strings.TrimSuffix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n") + "\n"
 }
 
 // Unsaved reports whether Save has anything to store.
