@@ -31,6 +31,7 @@ type Options struct {
 type asker struct {
 	Options
 	also *allowlist.List
+	told sync.Map // the texts that Tell has had
 
 	mu    sync.Mutex
 	hosts map[string]*host         // that are not listed, by rule
@@ -60,7 +61,10 @@ func ForRun(o Options) (*Gateway, error) {
 func (k *asker) open(ctx context.Context, to destination) (conn net.Conn, err error) {
 	defer func() {
 		if err != nil && ctx.Err() == nil && k.Tell != nil {
-			k.Tell(fmt.Sprintf("No connection to %s. %v", to.HostPort(), err))
+			text := fmt.Sprintf("No connection to %s. %v", to.HostPort(), err)
+			if _, told := k.told.LoadOrStore(text, nil); !told {
+				k.Tell(text)
+			}
 		}
 	}()
 	if k.Dialer.Own(to.Address) {
@@ -208,6 +212,9 @@ func (k *asker) ask(ctx context.Context, to destination) (approved bool, err err
 			if outcome = k.Run.Await(ctx, h.card); outcome.Status == guard.Held {
 				return false, ctx.Err()
 			}
+		}
+		if outcome.Status == guard.Skipped {
+			outcome.Text = fmt.Sprintf("Skipped: the run is unattended, and %s is not under programs.hosts.", to.rule())
 		}
 		if h.card, h.rejected = "", outcome.Status == guard.Rejected; outcome.Status != guard.Done {
 			return false, notAllowed(outcome.Text)

@@ -50,6 +50,6 @@ func describeSetup(cmd *cobra.Command, setup daemon.Setup) {
 	if setup.CreatedOwner {
 		sayRecoveryCode(cmd, setup.RecoveryCode)
 	}
-	say(cmd, "\nNext, list your sites in belay.yaml and run belay setup to connect an agent.")
+	say(cmd, "\nNext, list your sites in belay.yaml, accept them with belay apply, and run belay setup to connect an agent.")
 	say(cmd, "Once an agent connects, or after belay serve, the inbox is at %s", setup.Inbox)
 }

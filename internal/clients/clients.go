@@ -73,7 +73,7 @@ func all(t Target) []Guide {
 		{
 			Name: "codex", Title: "Codex", Where: "Add to ~/.codex/config.toml", Stdio: toml,
 			// Its own sandbox cannot start inside belay's.
-			Confined: t.confine([]string{"codex", "--sandbox", "danger-full-access"}, []string{"api.openai.com", "auth.openai.com", "chatgpt.com"}, "~/.codex"),
+			Confined: t.confine([]string{"codex", "--sandbox", "danger-full-access"}, []string{"api.openai.com", "auth.openai.com", "*.chatgpt.com"}, "~/.codex"),
 			HTTP:     fmt.Sprintf("[mcp_servers.belay]\nurl = %s\nbearer_token_env_var = \"BELAY_TOKEN\"", inline(t.URL)),
 		},
 		{

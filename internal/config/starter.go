@@ -1,7 +1,7 @@
 package config
 
 // Starter is the belay.yaml that "belay init" writes. It allows no site.
-const Starter = `# belay's settings. A running daemon picks up changes; one that widens access waits for an owner's press.
+const Starter = `# belay's settings. A change that widens access waits until an owner accepts it: run "belay apply".
 # This file holds no secret, and belay never rewrites it. "belay schema" describes every key.
 
 listen: 127.0.0.1:7417    # the inbox
@@ -19,6 +19,11 @@ sites:
   #   assets: [cdn.bank.example]    # may serve this site's images, scripts, styles, fonts and downloads
   #   reads: [POST /reports/run]    # requests that only read
   #   safe: [From date, To date]    # controls that need no card
+
+# What a program under "belay run" may do by itself. "belay setup" prints what each agent needs.
+# programs:
+#   hosts: [api.models.example]
+#   write: [~/.agent]
 
 # Accounts at outside services.
 # connections:

@@ -26,9 +26,12 @@ func (a Attached) layout() (files layout, settings *settingsGuard, err error) {
 
 	dir, roots := resolved(a.Dir), []string{resolved(a.Workspace)}
 	if dir == "/" || slices.Contains(private, dir) {
-		a.Tell(fmt.Sprintf("The command cannot change %s, which other programs share. Start it in a folder of its own.", dir))
+		a.Tell(fmt.Sprintf("Other programs share %s, so the command cannot leave files there. Start it in a folder of its own.", dir))
 	} else {
 		roots = append(roots, dir)
+	}
+	if slices.Contains(private, roots[0]) {
+		return nil, settings, fmt.Errorf(`%s is shared with belay's browsers: set "workspace" to a folder of its own`, roots[0])
 	}
 	files.set(writable, roots...)
 	for _, secret := range slices.Concat(existing(secrets...), unguardedSockets()) {
@@ -59,7 +62,7 @@ func (a Attached) layout() (files layout, settings *settingsGuard, err error) {
 
 func (a Attached) privateFolders() (folders []string) {
 	for _, folder := range slices.Concat(privateFolders, a.Private, []string{os.Getenv("XDG_RUNTIME_DIR")}) {
-		if filepath.IsAbs(folder) && isFolder(folder) && !inside(resolved(folder), folders...) {
+		if filepath.IsAbs(folder) && isFolder(folder) {
 			folders = append(folders, resolved(folder))
 		}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -168,13 +170,20 @@ func TestAWritableHomeKeepsItsSettings(t *testing.T) {
 func TestAPlaceholderStaysWhileAnyRunHoldsIt(t *testing.T) {
 	d := newDesk(t)
 	path := d.Dir + "/.mcp.json"
-	held, err := holdPlace(path, nil)
+	var other placeholders
+	err := other.hold(path, deadSocket)
 	if d.sh("true"); err != nil || !exists(path) {
 		t.Fatal("another run removed it", err)
 	}
-	_ = held.Close() // as when that run is killed
+	_ = other.folders[d.Dir].Close() // as when that run is killed
 	if d.sh("true"); exists(path) {
 		t.Error("the next run left it")
+	}
+}
+
+func TestAMissingListOfServersReadsAsEmpty(t *testing.T) {
+	if got := newDesk(t).sh("cat .mcp.json"); runtime.GOOS == "linux" && !json.Valid([]byte(got)) {
+		t.Errorf("got %q", got)
 	}
 }
 

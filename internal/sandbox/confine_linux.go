@@ -31,8 +31,8 @@ var systemFolders = []string{
 // privateFolders are each sandbox's own. The machine's hold its sockets, and the profiles of belay's browsers.
 var privateFolders = []string{"/tmp", "/run"}
 
-// wrap gives bubblewrap's options for all but the copied files.
-func wrap(files layout, dir string) ([]string, error) {
+// wrap gives bubblewrap's options. more has those of the files whose content belay passes.
+func wrap(files layout, dir string, more ...string) ([]string, error) {
 	bwrap, err := find("bwrap", files)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func wrap(files layout, dir string) ([]string, error) {
 			line = append(line, "--ro-bind", os.DevNull, path)
 		}
 	}
-	return append(line, last...), nil
+	return slices.Concat(line, more, last), nil
 }
 
 func wrapWithout(folder string) ([]string, error) {
@@ -68,10 +68,7 @@ func wrapWithout(folder string) ([]string, error) {
 
 // command prepares bubblewrap. The sandbox has a network of its own, with nothing on it but the supervisor's ports.
 func (p *process) command(ctx context.Context, l *launch, outside *os.File) (*exec.Cmd, error) {
-	line, err := wrap(l.files, l.dir)
-	if err != nil {
-		return nil, err
-	}
+	var line []string
 	passed := []*os.File{outside}
 	pass := func(file *os.File) (descriptor string) {
 		passed, p.cleanUp = append(passed, file), append(p.cleanUp, func() { _ = file.Close() })
@@ -82,8 +79,15 @@ func (p *process) command(ctx context.Context, l *launch, outside *os.File) (*ex
 		return nil, err
 	}
 	binary := "/proc/self/fd/" + pass(self)
+	texts := map[string]string{}
+	if l.joinURL != "" {
+		texts[joinFile] = l.joinURL
+	}
 	for path, a := range l.files {
-		if a == copied {
+		switch a {
+		case noServers:
+			texts[path] = `{"mcpServers": {}}`
+		case copied:
 			original, err := os.Open(path)
 			if err != nil {
 				return nil, err
@@ -91,14 +95,17 @@ func (p *process) command(ctx context.Context, l *launch, outside *os.File) (*ex
 			line = append(line, "--bind-data", pass(original), path)
 		}
 	}
-	if l.joinURL != "" {
+	for path, text := range texts {
 		content, writer, err := os.Pipe()
 		if err != nil {
 			return nil, err
 		}
-		line = append(line, "--file", pass(content), joinFile)
-		_, _ = io.WriteString(writer, l.joinURL) // a pipe has room for it
+		line = append(line, "--ro-bind-data", pass(content), path)
+		_, _ = io.WriteString(writer, text) // a pipe has room for it
 		_ = writer.Close()
+	}
+	if line, err = wrap(l.files, l.dir, line...); err != nil {
+		return nil, err
 	}
 	env := l.env("/tmp")
 	if l.network != nil {

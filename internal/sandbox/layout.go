@@ -16,9 +16,10 @@ const (
 	absent access = iota
 	readOnly
 	writable
-	hidden  // it looks empty, and cannot be changed
-	scratch // an empty folder of the sandbox's own
-	copied  // a file whose changes end with the sandbox
+	hidden    // it looks empty, and cannot be changed
+	scratch   // an empty folder of the sandbox's own
+	copied    // a file whose changes end with the sandbox
+	noServers // a read-only list of MCP servers, with none on it
 )
 
 // layout is a sandbox's view of the files, by real paths. Of two entries that hold a path, the inner one counts.
@@ -107,6 +108,11 @@ func exists(path string) bool {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+func isSocket(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == os.ModeSocket
 }
 
 func existing(paths ...string) []string {

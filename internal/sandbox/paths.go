@@ -51,13 +51,15 @@ const cacheFolder = ".belay-cache"
 // projectSettings are the names of what editors, agents, shells and git run or obey in any folder.
 // The current folder gets a placeholder for each of the first that it lacks.
 var (
-	commonProjectSettings = []string{".mcp.json", ".vscode", ".idea", ".cursor", ".claude", ".codex", ".envrc"}
+	commonProjectSettings = []string{".vscode", ".idea", ".cursor", ".claude", ".codex", ".envrc"}
 	projectSettings       = slices.Concat(commonProjectSettings, []string{
-		".gemini", ".windsurf", ".zed", ".devcontainer", "opencode.json", ".nvim.lua", ".exrc", ".dir-locals.el",
+		mcpServersFile, ".gemini", ".windsurf", ".zed", ".devcontainer", "opencode.json", ".nvim.lua", ".exrc", ".dir-locals.el",
 		".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", ".gitconfig",
 		".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout",
 	})
 )
+
+const mcpServersFile = ".mcp.json"
 
 // readProfile is for the files that bash reads in place of .profile, so that their placeholders change nothing.
 const readProfile = "[ ! -r ~/.profile ] || . ~/.profile\n"
@@ -73,7 +75,7 @@ var userSettingFiles = map[string]string{
 var userSettingFolders = []string{
 	".ssh", "bin", ".local/bin", ".vim", ".emacs.d", ".vscode", ".config/fish", ".config/git", ".config/nvim", ".config/zed", ".config/Code", ".config/Cursor",
 	".config/Claude", ".config/opencode", ".config/autostart", ".config/environment.d", ".config/systemd", ".local/share/systemd", ".local/share/applications",
-	".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills", ".claude/plugins", ".claude/local", ".codex/rules", ".cursor/extensions", "Library",
+	".claude/hooks", ".claude/commands", ".claude/agents", ".claude/skills", ".claude/plugins", ".claude/local", ".codex/rules", ".cursor/extensions",
 }
 
 // userHomes gives the named home or else HOME, and the account's own if that is another.

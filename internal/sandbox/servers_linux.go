@@ -43,10 +43,8 @@ func unguardedSockets() []string {
 func socketFiles() (paths []string) {
 	table, _ := os.ReadFile("/proc/net/unix") // without /proc, no sandbox starts
 	for row := range strings.Lines(string(table)) {
-		if _, path, named := strings.Cut(strings.TrimSuffix(row, "\n"), " /"); named {
-			if info, err := os.Stat("/" + path); err == nil && info.Mode().Type() == os.ModeSocket {
-				paths = append(paths, "/"+path)
-			}
+		if _, path, named := strings.Cut(strings.TrimSuffix(row, "\n"), " /"); named && isSocket("/"+path) {
+			paths = append(paths, "/"+path)
 		}
 	}
 	return paths

@@ -19,7 +19,7 @@ const projectDepth = 3
 // any other that appears is set aside at the end.
 type settingsGuard struct {
 	files        layout
-	placeholders []*os.File
+	placeholders placeholders
 	links        map[string]string // no mount holds a link, so each is put back if it has changed
 	depths       map[string]int    // the folders to look through
 	known        map[identity]bool // what was found there at the start
@@ -52,19 +52,15 @@ func (g *settingsGuard) keep(path string) {
 	}
 }
 
-// reserve is keep for a path that may be missing. Its placeholder is a folder, unless it has content.
-func (g *settingsGuard) reserve(path string, content *string) error {
+// reserve is keep for a path that may be missing.
+func (g *settingsGuard) reserve(path string, fill filler) error {
 	target := resolved(path)
 	for !exists(filepath.Dir(target)) {
-		target, content = filepath.Dir(target), nil
+		target, fill = filepath.Dir(target), emptyFolder
 	}
 	if g.files.at(filepath.Dir(target)) == writable {
-		placeholder, err := holdPlace(target, content)
-		if err != nil {
+		if err := g.placeholders.hold(target, fill); err != nil {
 			return fmt.Errorf("keep the command from making %s: %w", path, err)
-		}
-		if placeholder != nil {
-			g.placeholders = append(g.placeholders, placeholder)
 		}
 	}
 	g.keep(path)
@@ -74,14 +70,16 @@ func (g *settingsGuard) reserve(path string, content *string) error {
 
 func (g *settingsGuard) keepUserSettings(homes []string, binary string) (err error) {
 	for _, path := range inHomes(homes, userSettingFolders...) {
-		err = errors.Join(err, g.reserve(path, nil))
+		err = errors.Join(err, g.reserve(path, emptyFolder))
 	}
 	for name, content := range userSettingFiles {
 		for _, path := range inHomes(homes, name) {
-			err = errors.Join(err, g.reserve(path, &content))
+			err = errors.Join(err, g.reserve(path, fileOf(content)))
 		}
 	}
-	g.keep(binary)
+	for _, path := range append(inHomes(homes, "Library"), binary) { // macOS keeps its settings and services in Library
+		g.keep(path)
+	}
 	return err
 }
 
@@ -98,9 +96,14 @@ func (g *settingsGuard) keepProjects(dir string, roots, given, homes []string) (
 			g.depths[resolved(home)] = 0 // below it, what is new is mostly the user's own
 		}
 	}
+	// Agents report an error if this one is no file.
+	servers := filepath.Join(dir, mcpServersFile)
+	if err = g.reserve(servers, deadSocket); g.files[servers] == readOnly && isSocket(servers) {
+		g.files[servers] = noServers
+	}
 	for _, name := range commonProjectSettings {
 		if path := filepath.Join(dir, name); !slices.Contains(given, path) {
-			err = errors.Join(err, g.reserve(path, nil))
+			err = errors.Join(err, g.reserve(path, emptyFolder))
 		}
 	}
 	for _, folder := range roots {
@@ -108,7 +111,7 @@ func (g *settingsGuard) keepProjects(dir string, roots, given, homes []string) (
 			g.files[resolved(repository)] = writable // which keeps it from being renamed
 			g.keep(filepath.Join(repository, "config"))
 			// Git takes its settings from the folder that commondir names.
-			err = errors.Join(err, g.reserve(filepath.Join(repository, "hooks"), nil), g.reserve(filepath.Join(repository, "commondir"), new(".\n")))
+			err = errors.Join(err, g.reserve(filepath.Join(repository, "hooks"), emptyFolder), g.reserve(filepath.Join(repository, "commondir"), fileOf(".\n")))
 		}
 	}
 	for _, path := range g.find() {
@@ -162,15 +165,13 @@ func (g *settingsGuard) close() (news []string) {
 			news = append(news, setAside(path)...)
 		}
 	}
-	for _, placeholder := range g.placeholders {
-		releasePlace(placeholder)
-	}
+	g.placeholders.release()
 	return news
 }
 
 // isPlanted reports whether a setting is new, and could run something.
 func (g *settingsGuard) isPlanted(path string) bool {
-	if g.known[identify(path, "")] || g.known[placeOf(path)] {
+	if isSocket(path) || g.known[identify(path, "")] || g.known[placeOf(path)] {
 		return false
 	}
 	if led, ok := gitSettingsBehind(path); ok {
