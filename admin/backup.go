@@ -1,4 +1,4 @@
-// Package admin does what a person asks of a home at the terminal: backup, restore, doctor, explain
+// Package admin does what a person asks of a home at the terminal: init, backup, restore, doctor, explain
 // and tests of a configuration. It needs no running daemon, and never decides a card.
 package admin
 

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"belay/admin"
 	"belay/daemon"
 	"belay/inbox/people"
 	"belay/internal/home"
@@ -15,7 +16,7 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "init", Short: "Set up belay's home and the user owner, and accept belay.yaml", Args: cobra.NoArgs}
 	operator := asOperator(cmd)
 	cmd.RunE = quietlyInHome(func(cmd *cobra.Command, dir home.Dir, args []string) error {
-		setup, err := daemon.Init(cmd.Context(), dir, func() (string, error) { return newPassword(cmd, people.FirstOwner, usesStdin(cmd)) })
+		setup, err := admin.Init(cmd.Context(), dir, func() (string, error) { return newPassword(cmd, people.FirstOwner, usesStdin(cmd)) })
 		if err == nil && !setup.CreatedOwner {
 			// Otherwise running it again would be a way around the password.
 			err = withStores(func(cmd *cobra.Command, stores *daemon.Stores, _ []string) error {
@@ -35,7 +36,7 @@ func initCommand() *cobra.Command {
 	return withJSON(cmd)
 }
 
-func describeSetup(cmd *cobra.Command, setup daemon.Setup) {
+func describeSetup(cmd *cobra.Command, setup admin.Setup) {
 	if setup.CreatedOwner {
 		say(cmd, "Created the user owner.")
 	} else {
