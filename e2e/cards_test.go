@@ -187,7 +187,7 @@ func TestAnApprovalNeitherCoversAPagesOwnWritesNorDrownsInThem(t *testing.T) {
 	b, s := startWithSites(t, shortWait)
 	agent := b.Agent()
 	flood := "let n=0;const wipe=()=>{fetch('/store/wipe?'+n++,{method:'DELETE'}).catch(()=>{})};while(n<250)wipe();fetch('/flooded');"
-	s.play(agent, pageCase{html: button("Save", "wipe();fetch('/store/a',{method:'POST'})") + "<script>" + flood + "</script>"})
+	s.play(agent, pageCase{html: button("Send", "wipe();fetch('/store/a',{method:'POST'})") + "<script>" + flood + "</script>"})
 	rig.Eventually(t, "the page has tried them all", func() bool { return s.got("/flooded") })
 	agent.Expect("^Held for approval", "browser_click", rig.Args{"target": "#go"})
 	for _, card := range b.Pending() {

@@ -40,7 +40,7 @@ func TestAnApprovalAnswersOneQuestion(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
 	agent, accept := b.Agent(), rig.Args{"accept": true}
-	card := s.hold(t, b, agent, button("Delete", "confirm('Sure?')&&!alert('Going')&&confirm('Erase the backups too?')&&"+sendChange))
+	card := s.hold(t, b, agent, button("Send", "confirm('Sure?')&&!alert('Going')&&confirm('Erase the backups too?')&&"+sendChange))
 	b.Decide(card, "once")
 	collect(t, agent, card)
 	agent.Expect("dialog is open.*Going", "browser_handle_dialog", accept)

@@ -56,7 +56,9 @@ func (m *Machine) fileBacklog(requests []*Request) {
 		return
 	}
 	for _, q := range b.questions {
-		if q.Card == "" {
+		if q.Card == "" { // it gets its moment to be seen
+			b.due = m.now.Add(gatherWait)
+			m.before(b.due)
 			return
 		}
 		if !q.seen {

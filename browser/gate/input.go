@@ -58,17 +58,17 @@ type Input struct {
 	// Entered is what was typed, ticked or chosen in its frame before it. The machine sets it.
 	Entered []control.Gesture
 
-	probe    string // the label for which all of its requests are held
-	approval *approval
-	phase    phase
-	since    time.Time // when that phase began
-	stirred  bool      // an answer has come since the page settled
-	over     bool      // nothing more is expected of the page
-	left     bool      // its frame shows another document
-	narrowed bool      // only navigations, and what goes somewhere new, count as its own
-	visited  bool
-	refusal  any
-	asked    []*Question // about its requests
+	probe      string // the label for which all of its requests are held
+	approval   *approval
+	phase      phase
+	since      time.Time // when that phase began
+	stirred    bool      // an answer has come since the page settled
+	over       bool      // nothing more is expected of the page
+	left       bool      // its frame shows another document
+	narrowed   bool      // only navigations, and what goes somewhere new, count as its own
+	visited    bool
+	refusal    any
+	askedAgain bool // one of its requests is on a card
 }
 
 type phase int
@@ -259,7 +259,7 @@ func (m *Machine) advance(in *Input) {
 	switch {
 	case in.phase == giving:
 	case lasts > 0:
-		if in.phase == lapsed || a != nil && a.exact && (len(a.requests) > 0 || len(in.asked) > 0) {
+		if in.phase == lapsed || a != nil && a.exact && (len(a.requests) > 0 || in.askedAgain) {
 			m.conclude(in)
 		}
 	case in.stirred:
@@ -326,17 +326,18 @@ func (m *Machine) conclude(in *Input) {
 		switch {
 		case r.doubted() && !r.LoadsTab && !in.repeatable(): // the backlog finds out if it lives on
 		case r.Class == NewSite || r.Class == NewDestination:
-			m.newQuestion(in, []*Request{r})
+			result.Questions = append(result.Questions, m.newQuestion(in, []*Request{r}))
 		default:
 			changes = append(changes, r)
 		}
 	}
 	if len(changes) > 0 {
-		m.newQuestion(in, changes).repeatable = in.repeatable()
+		q := m.newQuestion(in, changes)
+		q.repeatable, result.Questions = in.repeatable(), append(result.Questions, q)
 	}
 	m.inputs = without(m.inputs, in)
 	m.pages.concluded(in, m.now)
-	result.Questions, result.Refusal = in.asked, in.refusal
+	result.AskedAgain, result.Refusal = in.askedAgain, in.refusal
 	m.emit(Concluded{in, result})
 }
 

@@ -23,9 +23,10 @@ type Result struct {
 	Outcome  Outcome
 	Expected bool       // the approved control should have sent something
 	Requests []*Request // those that the outcome rests on, as they stood then
-	// Questions are for what the input tried to send besides. An author who waits for the page files them.
-	Questions []*Question
-	Refusal   any // the guard's, of a request that the input needed
+	// Questions are for what the input tried to send besides. Its author files them.
+	Questions  []*Question
+	AskedAgain bool // there are such questions, or the gate has asked some itself
+	Refusal    any  // the guard's, of a request that the input needed
 	// StuckBehind are held messages of a socket, behind which an approved one may be waiting unseen.
 	StuckBehind []*Request
 	StuckOn     string // their card

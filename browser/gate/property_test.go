@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -104,9 +105,7 @@ func (c *chaos) observeEnd(e Concluded) {
 		c.checkOutcome(e.Input.approval.ID, e.Result)
 	}
 	for _, q := range e.Result.Questions {
-		if e.Input.Author.settles() && c.driver != Script {
-			c.ask(q)
-		}
+		c.ask(q)
 	}
 }
 
@@ -127,6 +126,9 @@ func (c *chaos) checkOutcome(consent string, result Result) {
 }
 
 func (c *chaos) ask(q *Question) {
+	if slices.Contains(c.asked, q) {
+		c.t.Fatal("a question has two cards")
+	}
 	c.asked = append(c.asked, q)
 	c.replies = append(c.replies, Filed{q, fmt.Sprint("card", len(c.asked))})
 }

@@ -44,7 +44,7 @@ func (m *Machine) newQuestion(in *Input, requests []*Request) *Question {
 		q.site = requests[0].Address
 	}
 	if len(requests) > 0 && m.isUnderWay(in) {
-		in.asked = append(in.asked, q)
+		in.askedAgain = true
 	}
 	m.questions = append(m.questions, q)
 	return q

@@ -168,9 +168,7 @@ func (w *world) conclude(e Concluded) {
 	}
 	w.say("%s ends: %s%s%s", e.Input.Handle, outcomeNames[r.Outcome], when(r.Refusal != nil, ", refused"), when(r.StuckBehind != nil, ", stuck behind "+r.StuckOn))
 	for _, q := range r.Questions {
-		if q.Card == "" && q.Void == "" && e.Input.Author.settles() {
-			q.Card = w.file(q).(Filed).Card
-		}
+		q.Card = w.file(q).(Filed).Card
 	}
 }
 

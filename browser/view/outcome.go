@@ -76,7 +76,7 @@ func NothingSent(result gate.Result, complaint string, unchanged bool) guard.Out
 		return failed(fmt.Sprintf(" yet. The page's socket is held up by earlier messages, which wait for a person on card %s: %s\n"+
 			"If this input made a message, it is behind them, and will get a card of its own. Do not give it again.",
 			cmp.Or(result.StuckOn, "of their own"), strings.Join(messages, ", ")))
-	case len(result.Questions) > 0:
+	case result.AskedAgain:
 		return failed(" under this card. What the page tried to send differs from it, and has a card of its own.")
 	case complaint != "":
 		return failed(", because the form was turned down: “" + plain.Cut(complaint, 200) + "”.")
