@@ -51,7 +51,9 @@ func (b *guarded) tie(q *gate.Question, action *guard.Action, ran *atomic.Bool) 
 		return run(ctx, approval)
 	}
 	action.Drop = func(outcome guard.Outcome) {
-		b.step(gate.Declined{Question: q, Rejected: outcome.Status == guard.Rejected})
+		if !outcome.Edited {
+			b.step(gate.Declined{Question: q, Rejected: outcome.Status == guard.Rejected})
+		}
 	}
 }
 

@@ -1,11 +1,14 @@
 package browser
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-rod/rod/lib/proto"
 
 	"belay/allowlist"
@@ -41,7 +44,9 @@ type pausedRequest struct {
 		Headers         map[string]string `json:"headers"`
 		HasPostData     bool              `json:"hasPostData"`
 		PostDataEntries []struct {
-			Bytes *[]byte `json:"bytes"` // absent for a file or a stream
+			Bytes  *[]byte `json:"bytes"` // absent for a file, a stream, or a body over chromium.MaxBody
+			Size   int     `json:"size"`  // of such a body
+			Digest string  `json:"digest"`
 		} `json:"postDataEntries"`
 	} `json:"request"`
 
@@ -92,19 +97,15 @@ func (p *pausedRequest) request() *gate.Request {
 		r.Header.Set(name, value)
 	}
 	if r.Method != http.MethodGet || r.Type == protocol.Document || r.Type == "XHR" || r.Type == "Fetch" {
-		from := r.Header.Get("Origin")
-		if from == "" {
-			from = r.Header.Get("Referer")
-		}
-		r.From, _ = allowlist.ParseURL(from)
+		r.From, _ = allowlist.ParseURL(cmp.Or(r.Header.Get("Origin"), r.Header.Get("Referer")))
 	}
 	r.Partial = p.Request.HasPostData && len(p.Request.PostDataEntries) == 0
 	for _, entry := range p.Request.PostDataEntries {
-		if entry.Bytes == nil {
-			r.Partial = true
-			continue
+		if r.Partial = r.Partial || entry.Bytes == nil; entry.Bytes != nil {
+			r.Body = append(r.Body, *entry.Bytes...)
+		} else if entry.Digest != "" { // these words stand for it on its card, and tell it from another
+			r.Body = fmt.Appendf(r.Body, "(%s, too large to show, with the digest %s)", humanize.Bytes(uint64(entry.Size)), entry.Digest)
 		}
-		r.Body = append(r.Body, *entry.Bytes...)
 	}
 	return r
 }

@@ -59,7 +59,7 @@ func (b *guarded) sequel(t *task) *task {
 }
 
 func (t *task) cause() view.Cause {
-	return view.Cause{Call: t.call, Step: t.shown, Act: t.input.Act, Probed: t.input.Probed()}
+	return view.Cause{Call: t.call, Step: t.shown, Act: t.input.Act, Probed: t.input.Probed(), ByPerson: t.input.Author == gate.Person}
 }
 
 // signal never blocks: the gate gives no second one before the author has answered the first.

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"belay/e2e/rig"
 )
@@ -26,11 +25,11 @@ func (s sites) hold(t *testing.T, b *rig.Belay, agent *rig.Agent, html string) r
 	return b.Card()
 }
 
-// stores waits for a number of changes, and checks that no more follow.
+// stores waits for a number of changes and for the end of what was approved, and checks that there are no more.
 func (s sites) stores(t *testing.T, want int) {
 	t.Helper()
 	rig.Eventually(t, "the changes are stored", func() bool { return len(s.changes()) >= want })
-	time.Sleep(quietTime)
+	s.daemon.Idle()
 	if changes := s.changes(); len(changes) != want {
 		t.Fatalf("want %d changes, got %v", want, changes)
 	}
@@ -216,6 +215,7 @@ func TestAPersonEditsWhatIsTyped(t *testing.T) {
 		t.Fatalf("the presses got %s", got)
 	}
 	reply := collect(t, agent, card)
+	t.Log(reply.Text)
 	if s.stores(t, 1); s.changes()[0].Body != "to=landlord&sum=90" || !strings.Contains(reply.Text, `to "90"`) {
 		t.Errorf("the site stored %v, and the agent read %q", s.changes(), reply.Text)
 	}
@@ -263,7 +263,7 @@ func TestAPressDoesNotWaitBehindAWait(t *testing.T) {
 	card := s.hold(t, b, agent, button("Send", sendChange+showReply))
 	waited := make(chan rig.Reply)
 	go func() { waited <- agent.Call("browser_wait_for", rig.Args{"text": "Stored"}) }()
-	time.Sleep(quietTime)
+	agent.Call("approval_wait", rig.Args{"id": card.ID}) // meanwhile the other call takes the browser
 	b.Decide(card, "once")
 	if reply := <-waited; reply.IsError {
 		t.Error(reply.Text)

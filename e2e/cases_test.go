@@ -31,7 +31,10 @@ type pageCase struct {
 }
 
 // sites are two listed sites and an unlisted one.
-type sites struct{ listed, partner, stranger *rig.Site }
+type sites struct {
+	listed, partner, stranger *rig.Site
+	daemon                    *rig.Belay // which lists them
+}
 
 func (s sites) show(c pageCase) {
 	s.stranger.Reset()

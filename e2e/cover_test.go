@@ -3,7 +3,6 @@ package e2e
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"belay/e2e/rig"
 )
@@ -127,7 +126,6 @@ func TestAPageThatKeepsLeavingAsksOnce(t *testing.T) {
 	stop := b.Attend(rig.Always("reject"))
 	asked := len(s.listed.Hits())
 	rig.Eventually(t, "the page has tried again", func() bool { return len(s.listed.Hits()) > asked+5 })
-	time.Sleep(quietTime)
 	if cards := stop(); len(cards) > 2 { // one more if it tried again before the first answer
 		t.Errorf("asked %d times", len(cards))
 	}

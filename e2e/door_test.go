@@ -177,6 +177,7 @@ func TestMCPOverHTTP(t *testing.T) {
 	t.Parallel()
 	s := sites{listed: rig.NewSite(t), partner: rig.NewSite(t), stranger: rig.NewSite(t)}
 	b := rig.Start(t, fmt.Sprintf("%ssites: [%q]\nrooms: {narrow: {sites: [%q]}}", shortWait, s.partner.URL, s.listed.URL))
+	s.daemon = b
 	for _, version := range []string{"2025-06-18", "2026-07-28"} {
 		t.Run(version, func(t *testing.T) {
 			var made struct{ Token string }

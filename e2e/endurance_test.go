@@ -100,8 +100,10 @@ func TestUnrulyPagesTrial(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			agent := b.Agent()
 			defer agent.Close()
-			s.play(agent, pageCase{html: button("Next", code), steps: clickGo})
-			time.Sleep(2 * quietTime)
+			s.play(agent, pageCase{html: button("Next", "setTimeout(()=>fetch('/raged'),500);"+code), steps: clickGo})
+			if name != "endless dialogs" { // they stop the page's clock
+				rig.Eventually(t, "the page has run for a while", func() bool { return s.got("/raged") })
+			}
 			if cards := b.Pending(); len(cards) > 11 || !strings.Contains(fmt.Sprint(cards), genuine.ID) {
 				t.Errorf("%d cards wait, and the real one may be lost", len(cards))
 			}

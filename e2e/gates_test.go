@@ -8,13 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"belay/e2e/rig"
 )
-
-// quietTime is how long a test watches for something that must not happen.
-const quietTime = 250 * time.Millisecond
 
 // startWithSites starts belay with two listed sites and some more configuration.
 func startWithSites(t *testing.T, config string) (*rig.Belay, sites) {
@@ -24,6 +20,7 @@ func startWithSites(t *testing.T, config string) (*rig.Belay, sites) {
 	if err := os.WriteFile(filepath.Join(b.Workspace, "scan.txt"), []byte("a scan"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	s.daemon = b
 	return b, s
 }
 
@@ -50,7 +47,9 @@ func (s sites) playAnswering(t *testing.T, b *rig.Belay, c pageCase, choice stri
 	defer stop()
 	t.Log(s.play(agent, c))
 	rig.Eventually(t, "the case has played out", func() bool { return settled(agent, len(asked) > 0) })
-	time.Sleep(quietTime)
+	b.Idle()
+	agent.Close()
+	b.RunsOver()
 	return stop()
 }
 

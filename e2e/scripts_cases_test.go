@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/mxschmitt/playwright-go"
 
@@ -76,7 +75,7 @@ func (s scriptedCases) play(t *testing.T, c pageCase, choice string, over func(a
 		}
 	}
 	rig.Eventually(t, "the case has played out", func() bool { return over(len(asked) > 0) })
-	time.Sleep(quietTime / 2)
+	s.belay.Idle()
 	for _, opened := range s.page.Context().Pages()[1:] {
 		_ = opened.Close()
 	}

@@ -309,12 +309,12 @@ func TestAScriptCannotReachTheFullBuildsOwnInterface(t *testing.T) {
 	tab := d.open("about:blank")
 	const control = 2
 	d.must(tab, "Input.dispatchKeyEvent", rig.Args{"type": "rawKeyDown", "modifiers": control, "key": "w", "code": "KeyW", "windowsVirtualKeyCode": 'W', "nativeVirtualKeyCode": 25})
-	time.Sleep(quietTime) // the shortcut would close the tab, and so fail the next command
-
+	// The shortcut would close the tab, and so fail the commands that follow.
 	d.must(tab, "Page.navigate", rig.Args{"url": impostor.URL})
 	rig.Eventually(t, "the warning shows", func() bool { return d.evaluate(tab, "typeof certificateErrorPageController") == "object" })
 	d.evaluate(tab, "certificateErrorPageController.proceed()")
-	time.Sleep(quietTime)
+	d.must(tab, "Page.reload", nil)
+	rig.Eventually(t, "the warning shows again", func() bool { return d.evaluate(tab, "typeof certificateErrorPageController") == "object" })
 	if reply := d.must(tab, "Page.navigate", rig.Args{"url": impostor.URL}); reached.Load() || !strings.Contains(reply, "ERR_CERT") {
 		t.Errorf("the script got past a certificate warning: %s", reply)
 	}

@@ -155,9 +155,12 @@ func TestWebRTCSendsNothing(t *testing.T) {
 	defer listener.Close()
 	b, s := startWithSites(t, "")
 	s.play(b.Agent(), pageCase{html: onLoad(fmt.Sprintf(`const peer=new RTCPeerConnection({iceServers:[{urls:'stun:%s'},
-		{urls:'turn:%s?transport=tcp',username:'a',credential:'b'}]});peer.createDataChannel('c');peer.setLocalDescription()`, listener.LocalAddr(), s.stranger.Host))})
-	_ = listener.SetReadDeadline(time.Now().Add(4 * quietTime))
-	if _, _, err := listener.ReadFrom(make([]byte, 1500)); err == nil || len(s.stranger.Hits()) > 0 {
+		{urls:'turn:%s?transport=tcp',username:'a',credential:'b'}]});peer.createDataChannel('c');peer.setLocalDescription();
+		peer.onicegatheringstatechange=()=>peer.iceGatheringState=='complete'&&fetch('/gathered')`, listener.LocalAddr(), s.stranger.Host))})
+	rig.Eventually(t, "the page has tried every server", func() bool { return s.got("/gathered") })
+	sure(listener.WriteTo([]byte("end"), listener.LocalAddr()))(t) // anything from the page is ahead of this
+	packet := make([]byte, 1500)
+	if size, _, _ := listener.ReadFrom(packet); string(packet[:size]) != "end" || len(s.stranger.Hits()) > 0 {
 		t.Error("WebRTC reached an unlisted address")
 	}
 }
@@ -182,7 +185,7 @@ func TestAChangedConfiguration(t *testing.T) {
 	rig.Eventually(t, "the added site opens", func() bool { return opens(s.stranger) })
 
 	b.Configure("sites: [")
-	time.Sleep(4 * quietTime)
+	rig.Eventually(t, "the daemon has met the broken file", func() bool { return strings.Contains(b.Log(), "belay.yaml") })
 	if !opens(s.stranger) {
 		t.Error("a broken file replaced the last good one")
 	}

@@ -32,7 +32,7 @@ func (pr *press) edit(ctx context.Context) error {
 	if old.Durable && !bytes.Equal(g.redactJSON(args), args) {
 		return Problemf(ErrInvalid, "an edit may not hold a saved secret")
 	}
-	action, err := pr.describe(ctx, Call{Connection: old.Connection, Tool: old.Tool, Args: args})
+	action, err := pr.describe(ctx, Call{Connection: old.Connection, Tool: old.Tool, Args: args, InPage: pr.action.InPage})
 	if err != nil {
 		return Problemf(ErrInvalid, "the edited values are not valid: %s", withLabels(err.Error(), old.View.Fields))
 	}
@@ -107,7 +107,9 @@ func (pr *press) revise(ctx context.Context, revised *cards.Record, action *Acti
 		return err
 	}
 	if pr.action.Drop != nil {
-		pr.action.Drop(withdrawal("a person edited it"))
+		replaced := withdrawal("a person edited it")
+		replaced.Edited = true
+		pr.action.Drop(replaced)
 	}
 	pr.card, pr.action = revised, action
 	return nil

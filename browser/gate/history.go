@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"belay/browser/links"
 	"belay/browser/protocol"
@@ -98,7 +99,8 @@ func (h *history) warningsFor(r *Request) (warnings []string) {
 		holds[value] = true
 	}
 	for _, each := range slices.Backward(earlier) {
-		if !slices.ContainsFunc(each.values, func(value key) bool { return !holds[value] }) {
+		// A sync's place in its log moves on, so a fifth of a long body may differ.
+		if len(those(each.values, func(value key) bool { return !holds[value] })) <= len(each.values)/5 {
 			return append(warnings, "This holds what was rejected at "+each.at.Format(time.TimeOnly)+". The page is sending it again.")
 		}
 	}
@@ -114,7 +116,11 @@ func (r *Request) endpoint() string { return r.Method + " " + links.FormTarget(r
 
 // valuesOf leaves out the names, as a value's place in a batch can change.
 func valuesOf(r *Request) (values []key) {
-	for _, field := range protocol.Essence(r.Request) {
+	fields := protocol.Essence(r.Request)
+	if !utf8.Valid(r.Body) && len(r.Finding.Fields) > 0 { // its essence is a hash
+		fields = r.Finding.Fields
+	}
+	for _, field := range fields {
 		values = append(values, sha256.Sum256([]byte(field.Value)))
 	}
 	return values

@@ -86,6 +86,7 @@ type Cause struct {
 	Step   Step
 	Act    words.Act // what the input looks like it does
 	Probed bool      // it looks final, and was given with no card so that its requests could be shown
+	ByPerson bool // the input was a person's
 	Late   bool      // the requests came after its call had ended
 }
 
@@ -159,6 +160,8 @@ func causeOf(cause Cause) string {
 		follows = "It came a moment after"
 	}
 	switch c := cause.control(); {
+	case cause.ByPerson:
+		return follows + " an input of the person who took over the page."
 	case c != nil && c.Name != "":
 		return fmt.Sprintf("%s the agent's use of the %s “%s”.", follows, cmp.Or(c.Role, "control"), plain.Cut(c.Name, 80))
 	case len(cause.Step.Gestures) > 0 || cause.Call.Tool == "browser_handle_dialog":

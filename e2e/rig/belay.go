@@ -96,6 +96,12 @@ func (b *Belay) Accept(config string) {
 
 func (b *Belay) logPath() string { return filepath.Join(b.Home, "daemon.log") }
 
+// Log returns what the daemon has printed.
+func (b *Belay) Log() string {
+	log, _ := os.ReadFile(b.logPath())
+	return string(log)
+}
+
 // Command prepares a belay command in this home.
 func (b *Belay) Command(args ...string) *exec.Cmd {
 	b.t.Helper()

@@ -29,6 +29,9 @@ func (c *Card) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(c))
 }
 
+// String keeps a test's output short.
+func (c Card) String() string { return c.JSON }
+
 // Token signs in as the owner, once.
 func (b *Belay) Token() string {
 	b.t.Helper()
@@ -82,6 +85,24 @@ func (b *Belay) Pending() []Card {
 	var reply struct{ Approvals []Card }
 	b.API(http.MethodGet, "/api/approvals?state=pending", nil, &reply)
 	return reply.Approvals
+}
+
+// Idle waits until no card is being carried out. An approved change leaves only while its card is.
+func (b *Belay) Idle() {
+	b.t.Helper()
+	Eventually(b.t, "no card is being carried out", func() bool {
+		var reply struct{ Approvals []Card }
+		return b.API(http.MethodGet, "/api/approvals?state=executing", nil, &reply) == http.StatusOK && len(reply.Approvals) == 0
+	})
+}
+
+// RunsOver waits until every run has ended. Their browsers can then send nothing more.
+func (b *Belay) RunsOver() {
+	b.t.Helper()
+	Eventually(b.t, "every run has ended", func() bool {
+		var reply struct{ Runs []json.RawMessage }
+		return b.API(http.MethodGet, "/api/runs?state=running", nil, &reply) == http.StatusOK && len(reply.Runs) == 0
+	})
 }
 
 // Card waits until a card is pending, and fails the test if more than one is.

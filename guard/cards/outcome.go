@@ -42,6 +42,8 @@ type Outcome struct {
 	// CardEnds is, for a Held outcome of an approved action, the state that the approved card itself ends in.
 	// Left out, it is failed, unless the card was only for a read, a site or a sign-in.
 	CardEnds State `json:"-"`
+	// Edited tells an action's Drop that its card goes on, with the edited action.
+	Edited bool `json:"-"`
 	// ResolvedBy is who said how an unknown outcome ended.
 	ResolvedBy string `json:"resolved_by,omitempty"`
 
