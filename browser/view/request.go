@@ -82,12 +82,12 @@ var PageCall = guard.Call{Connection: policy.BrowserConnection, InPage: true, To
 
 // Cause is what led to a request. Its Step has no gestures if no input did.
 type Cause struct {
-	Call   guard.Call
-	Step   Step
-	Act    words.Act // what the input looks like it does
-	Probed bool      // it looks final, and was given with no card so that its requests could be shown
-	ByPerson bool // the input was a person's
-	Late   bool      // the requests came after its call had ended
+	Call     guard.Call
+	Step     Step
+	Act      words.Act // what the input looks like it does
+	Probed   bool      // it looks final, and was given with no card so that its requests could be shown
+	ByPerson bool      // the input was a person's
+	Late     bool      // the requests came after its call had ended
 }
 
 func (c Cause) control() *control.Facts {
