@@ -2,7 +2,6 @@ package page
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -18,8 +17,8 @@ import (
 
 // incomingFile is a download or a printout on its way to the workspace.
 type incomingFile struct {
-	name    string
-	awaited bool // by the action under way, which fails if the file does
+	name, url string
+	awaited   bool // by the action under way, which fails if the file does
 }
 
 func (b *Browser) downloadFolder() string { return filepath.Join(b.process.Dir(), "downloads") }
@@ -43,17 +42,22 @@ func (b *Browser) followDownloads() {
 				b.closeTab(t) // it was opened only to fetch the file
 			}
 		}
-		e.SuggestedFilename = b.options.Redact(cmp.Or(b.latin1Names[e.URL], e.SuggestedFilename))
-		delete(b.latin1Names, e.URL)
-		b.incoming[e.GUID] = &incomingFile{name: follow(e).Name, awaited: true}
+		e.SuggestedFilename = b.options.Redact(e.SuggestedFilename)
+		b.incoming[e.GUID] = &incomingFile{name: follow(e).Name, url: e.URL, awaited: true}
 	})
 	on(b, "Browser.downloadProgress", func(_ *tab, _ string, e *download.Event) {
-		if b.incoming[e.GUID] == nil {
+		incoming := b.incoming[e.GUID]
+		if incoming == nil {
 			return
 		}
 		if file, workspace := follow(e), b.options.Workspace; e.Ended() {
+			if name := b.latin1Names[incoming.url]; name != "" { // the headers can be reported after the download's start
+				incoming.name = download.Name(b.options.Redact(name))
+				delete(b.latin1Names, incoming.url)
+			}
+			wanted := incoming.name
 			go func() { // ends with the copy, or with the browser's folder
-				name, err := file.Keep(workspace, b.downloadFolder(), file.Name)
+				name, err := file.Keep(workspace, b.downloadFolder(), wanted)
 				b.fileArrived(e.GUID, name, err)
 			}()
 		}
@@ -62,7 +66,7 @@ func (b *Browser) followDownloads() {
 
 // followFileNames keeps the names that Chromium cannot read. It reports no headers for a link with a download attribute.
 func (b *Browser) followFileNames() {
-	b.conn.On("Network.responseReceivedExtraInfo", func(_ string, params json.RawMessage) {
+	b.conn.On("Network.responseReceivedExtraInfo", func(session string, params json.RawMessage) {
 		var e struct {
 			RequestID string
 			Headers   map[string]string
@@ -73,8 +77,8 @@ func (b *Browser) followFileNames() {
 		for header, value := range e.Headers {
 			if name := download.Latin1Name(value); name != "" && strings.EqualFold(header, "Content-Disposition") {
 				b.update(func() {
-					if r := b.requests[e.RequestID]; r != nil && len(b.latin1Names) < download.MaxFiles {
-						b.latin1Names[r.URL] = name
+					if t := b.sessions[session]; t != nil && len(b.latin1Names) < download.MaxFiles {
+						b.latin1Names[t.addressOf(e.RequestID)] = name
 					}
 				})
 			}

@@ -226,6 +226,16 @@ func (t *tab) startLists(loaderID string) {
 	}
 }
 
+// addressOf gives the last address of one of the tab's requests, which may have ended, or "".
+func (t *tab) addressOf(requestID string) string {
+	for _, r := range slices.Backward(t.network.items) {
+		if r.id == requestID {
+			return r.URL
+		}
+	}
+	return ""
+}
+
 // Requests lists the current tab's requests since its document was requested.
 func (b *Browser) Requests() ([]Request, error) {
 	t, err := b.tab()

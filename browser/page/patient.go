@@ -45,7 +45,7 @@ func (b *Browser) awaitLoading(ctx context.Context) error {
 	for locked(b, func() bool { return hold().After(time.Now()) }) {
 		if err := b.until(ctx, hold); err != nil {
 			if file := locked(b, b.awaitedFile); file != nil {
-				return &download.Error{Name: file.name, Cause: fmt.Errorf("it did not finish in time: %w", err)}
+				return &download.Error{Name: locked(b, func() string { return file.name }), Cause: fmt.Errorf("it did not finish in time: %w", err)}
 			}
 			return fmt.Errorf("the page was still loading: %w", err)
 		}
