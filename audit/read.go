@@ -31,10 +31,12 @@ func (l Line) EventInWords() string { return eventSpaces.Replace(l.Event) }
 var eventSpaces = strings.NewReplacer(".", " ", "-", " ", "_", " ")
 
 // Lines returns up to limit entries, newest first, from below the number before (0 for the newest).
-// It keeps those that say each word of search, in any order and either case.
-func (l *Log) Lines(ctx context.Context, before int64, search string, limit int) (lines []Line, err error) {
+// It keeps those that say each word of search, in any order and either case, and are of the day or month
+// in zone that it names, as "2 Mar 2027" or "Mar 2027".
+func (l *Log) Lines(ctx context.Context, before int64, search string, zone *time.Location, limit int) (lines []Line, err error) {
 	_ = l.notes.Flush(ctx) // the queue reports a failure, and what is stored can still be read
-	words := strings.Fields(strings.ToLower(search))
+	search = strings.ToLower(search)
+	date, words := datePhrase().FindString(search), strings.Fields(datePhrase().ReplaceAllString(search, " "))
 	query, args := `SELECT seq, line FROM audit_entries WHERE seq < $1`, []any{cmp.Or(before, math.MaxInt64), limit}
 	// The database narrows the lines down by what JSON and both its kinds of lower case leave as it is.
 	for _, part := range plainParts().FindAllString(strings.Join(words, " "), maxPlainParts) {
@@ -47,7 +49,7 @@ func (l *Log) Lines(ctx context.Context, before int64, search string, limit int)
 			return nil, err
 		}
 		for _, line := range batch {
-			if args[0] = line.Seq; line.says(words) {
+			if args[0] = line.Seq; line.says(words) && strings.Contains(strings.ToLower(line.Time.In(zone).Format(" 2 Jan 2006, 15:04")), " "+date) {
 				lines = append(lines, line)
 			}
 		}
@@ -60,6 +62,10 @@ func (l *Log) Lines(ctx context.Context, before int64, search string, limit int)
 const maxPlainParts = 10
 
 var plainParts = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[a-z0-9]{3,}`) })
+
+var datePhrase = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) \d{4}(, \d\d:\d\d)?`)
+})
 
 func scanLine(rows *sql.Rows, line *Line) error {
 	var seq int64

@@ -95,6 +95,10 @@ func checkStoredHome(t *testing.T, folder string) {
 	if b.API("GET", "/api/runs/"+job.Runs[0].Recording, nil, &log); len(log.Steps) != 2 {
 		t.Errorf("the recording is %+v", log)
 	}
+	rig.Eventually(t, "a search finds a stored receipt", func() bool {
+		var found struct{ Receipts []struct{ Title string } }
+		return b.API("GET", "/api/receipts?search=create+a.txt", nil, &found) == http.StatusOK && len(found.Receipts) == 1 && found.Receipts[0].Title == "Create a.txt"
+	})
 	runJob(t, b, "read", 0)
 	if notes, _ := os.ReadFile(filepath.Join(b.Workspace, "notes.json")); !strings.Contains(string(notes), "A stored note.") {
 		t.Errorf("the notes are %s", notes)

@@ -238,7 +238,7 @@ func (w *week) lookBack() {
 func TestANightsRunIsReadInTheMorning(t *testing.T) {
 	site := rig.NewSite(t)
 	for path, colour := range map[string]string{"/red": "red", "/blue": "blue"} {
-		site.Page(path, `<body style="background: `+colour+`">`+jobPayPage)
+		site.Page(path, `<body style="background: `+colour+`">`+strings.Replace(jobPayPage, ">Pay<", ">Pay $4017.00<", 1))
 	}
 	b := rig.Start(t, fmt.Sprintf(`sites: [%[1]s]
 jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {target: button}, browser_navigate: {url: "%[1]s/blue"}]}}`, site.URL))
@@ -262,6 +262,11 @@ jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {targe
 	phone.Lacks("skipped")
 	phone.Sees("Since then: 1 done")
 	phone.Glance("night-after")
+
+	var done struct{ Receipts []struct{ Title, Amount, Approver string } }
+	if b.API("GET", "/api/receipts?outcome=done", nil, &done); strings.Count(fmt.Sprint(done), " 4017.00") != 1 || strings.Count(fmt.Sprint(done), "owner") != 1 {
+		t.Errorf("one payment is not counted once: %+v", done)
+	}
 
 	phone.Push("Delete recording")
 	phone.Confirm()

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"belay/audit"
@@ -39,7 +38,7 @@ func (s *Server) auditRoutes() {
 	s.page(guard.Lead, "/audit", "audit", s.auditPage)
 	s.handle(guard.Lead, "GET "+exportPath, s.exportAudit)
 	api(s, guard.Lead, "GET /api/audit", "List audit entries, newest first, 100 at a time", func(r *request, in auditQuery) (auditReply, error) {
-		lines, err := s.Log.Lines(r.Context(), in.After, in.Search, entriesPerPage)
+		lines, err := s.Log.Lines(r.Context(), in.After, in.Search, r.zone(), entriesPerPage)
 		reply := auditReply{Fingerprint: s.Log.Fingerprint(), Entries: make([]json.RawMessage, len(lines))}
 		for i, line := range lines {
 			reply.Entries[i] = json.RawMessage(line.Raw)
@@ -54,7 +53,7 @@ func (s *Server) auditPage(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	v.Lines, err = s.Log.Lines(r.Context(), v.After, strings.TrimSpace(v.Search), entriesPerPage+1)
+	v.Lines, err = s.Log.Lines(r.Context(), v.After, v.Search, r.zone(), entriesPerPage+1)
 	if len(v.Lines) > entriesPerPage {
 		v.Lines = v.Lines[:entriesPerPage]
 		v.Older = r.linkAfter(strconv.FormatInt(v.Lines[entriesPerPage-1].Seq, 10))

@@ -51,7 +51,8 @@ func oneSearch(t *testing.T, s scene) {
 		card := s.ask(s.run, click)
 		s.expect(http.StatusOK, lead, "POST /api/approvals/"+card.ID+"/decision", guard.Decision{Choice: guard.Once, Digest: card.Digest})
 		if receipt := s.receiptOf(t, card); i != 1 {
-			receipt.ID, receipt.Started = "", march
+			must(s.DB.Change(t.Context(), `DELETE FROM receipts WHERE id = $1`, receipt.ID))
+			receipt.Started = march
 			s.Recorder.Record(receipt)
 		}
 	}
@@ -82,13 +83,15 @@ func auditSearch(t *testing.T, s scene) {
 	s.answer(s.run, s.ask(s.run, payment("$1")), guard.Once)
 	s.Must(s.Log.Commit(t.Context(), nil, audit.Entry{Event: "person.role-changed", Actor: "owner", Subject: "Özil & Co", Room: "payables"}))
 	s.Visit("/audit")
-	for _, search := range []string{"Card approved", "Person role changed özil & co in payables"} {
+	for _, search := range []string{"Card approved", "Person role changed özil & co in payables", "Card approved " + time.Now().Format("2 Jan 2006")} {
 		s.Enter("Search the log", search)
 		must(s.ExpectNavigation(func() error { return s.Button("Search").Click() }))
 		if entry := must(s.Locator(".entry summary").InnerText()); !strings.Contains(entry, search[:13]) || !strings.Contains(entry, time.Now().Format("Jan 2006")) {
 			t.Errorf("%s finds %s", search, entry)
 		}
 	}
+	s.Visit("/audit?search=Card+approved+1+Mar+2020")
+	s.Sees("No entry matches")
 }
 
 func opening(address string, outcome guard.Outcome) guard.Action {

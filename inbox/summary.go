@@ -37,6 +37,9 @@ func Summarizer(db *store.DB) func(context.Context, recording.Receipt) (recordin
 		onCard := summaryOf(card.Facts())
 		onCard.Site, onCard.Page = cmp.Or(onCard.Site, summary.Site), summary.Page
 		onCard.Title, onCard.Values, onCard.Approver = plain.Cut(titleAsAnswered(card.Card), 120), valuesAsAnswered(card.Card), approver(card.Card)
+		if card.Receipt != receipt.ID { // a later call under the same card: an export must count one payment once
+			onCard.Amount, onCard.Currency, onCard.Approver = "", "", ""
+		}
 		return onCard, nil
 	}
 }
