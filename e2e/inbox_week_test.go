@@ -259,6 +259,7 @@ jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {targe
 	phone.Glance("night-before")
 	phone.Must(phone.Locator(".decide .primary").Click())
 	phone.Sees("Settled since it ended")
+	phone.Sees("1 handed to a later run")
 	phone.Lacks("skipped")
 	phone.Sees("Since then: 1 done")
 	phone.Glance("night-after")

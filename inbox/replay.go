@@ -11,6 +11,9 @@ import (
 
 const stepsPerPage = 500
 
+// handedOn is shown for a step that a person approved afterwards, and that a later run has the outcome of.
+const handedOn = "handed to a later run"
+
 // runView is a run's log, with the replay at one of its steps.
 type runView struct {
 	Run     recording.Run
@@ -105,7 +108,7 @@ func (s *Server) addCards(r *request, v *runView) error {
 }
 
 func tallyOf(steps []recording.Step) (tallies []tally) {
-	for _, status := range outcomes {
+	for _, status := range append(slices.Clip(outcomes), handedOn) {
 		t := tally{Status: status}
 		for _, step := range steps {
 			if step.Status == status {
@@ -124,6 +127,9 @@ func tallyOf(steps []recording.Step) (tallies []tally) {
 func forReplay(steps []recording.Step) (kept []recording.Step) {
 	onPage := -1
 	for _, step := range steps {
+		if step.Status == guard.StatusJoined && len(guard.ParseTrace(step.Actions).Actions) > 0 {
+			step.Status = handedOn
+		}
 		picture := step.Picture
 		if step.Picture = ""; step.Status != guard.StatusJoined {
 			if kept = append(kept, step); step.Connection == policy.BrowserConnection {

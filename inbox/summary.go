@@ -22,12 +22,16 @@ func Summarizer(db *store.DB) func(context.Context, recording.Receipt) (recordin
 	stored := &cards.Store{DB: db}
 	return func(ctx context.Context, receipt recording.Receipt) (recording.Summary, error) {
 		receipt.Summary = recording.Summary{}
-		summary := summaryOf(mainAction(guard.ParseTrace(receipt.Actions)).Facts)
+		trace := guard.ParseTrace(receipt.Actions)
+		summary := summaryOf(mainAction(trace).Facts)
 		summary.Title = headline(receipt)
 		if page := openedPage(receipt); page != nil {
 			summary.Site, summary.Page = page.Host, strings.TrimSuffix(page.Host+page.Path, "/")
 		}
-		if receipt.Card == "" || receipt.Status == guard.StatusJoined {
+		if receipt.Status == guard.StatusJoined { // another receipt has the outcome
+			return recording.Summary{Title: summary.Title, Site: summary.Site}, nil
+		}
+		if receipt.Card == "" {
 			return summary, nil
 		}
 		card, err := stored.Get(ctx, receipt.Card)
@@ -37,7 +41,8 @@ func Summarizer(db *store.DB) func(context.Context, recording.Receipt) (recordin
 		onCard := summaryOf(card.Facts())
 		onCard.Site, onCard.Page = cmp.Or(onCard.Site, summary.Site), summary.Page
 		onCard.Title, onCard.Values, onCard.Approver = plain.Cut(titleAsAnswered(card.Card), 120), valuesAsAnswered(card.Card), approver(card.Card)
-		if card.Receipt != receipt.ID { // a later call under the same card: an export must count one payment once
+		// A later call that the same card covered: an export must count one payment once.
+		if _, asked := trace.Asked(); !asked && card.Receipt != receipt.ID {
 			onCard.Amount, onCard.Currency, onCard.Approver = "", "", ""
 		}
 		return onCard, nil

@@ -25,7 +25,7 @@ func Erase(ctx context.Context, tx *sql.Tx, run string) error {
 		terms := Terms{Receipt: c.Receipt, InPage: c.InPage, Card: Card{
 			ID: c.ID, Kind: c.Kind, Choices: []Choice{}, View: View{Title: "A card whose details were deleted"}, Erased: true,
 			Run: c.Run, Room: c.Room, Door: c.Door, Person: c.Person, Job: c.Job, Connection: c.Connection, Tool: c.Tool,
-			Needs: c.Needs, Background: c.Background, Durable: c.Durable, Created: c.Created, Expires: c.Expires,
+			Needs: c.Needs, Background: c.Background, Durable: c.Durable, Deferred: c.Deferred, Created: c.Created, Expires: c.Expires,
 		}}
 		outcome := Outcome{Status: c.Outcome.Status, Card: c.Outcome.Card, ResolvedBy: c.ResolvedBy, Text: "This card is " + string(c.State) + ". Its details were deleted."}
 		err := store.ChangeOne(ctx, tx, `UPDATE cards SET terms = $1, answer = $2, outcome = $3 WHERE id = $4`,
