@@ -264,7 +264,9 @@ jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {targe
 	phone.Sees("Since then: 1 done")
 	phone.Glance("night-after")
 
-	var done struct{ Receipts []struct{ Title, Amount, Approver string } }
+	var done struct {
+		Receipts []struct{ Title, Amount, Approver string }
+	}
 	if b.API("GET", "/api/receipts?outcome=done", nil, &done); strings.Count(fmt.Sprint(done), " 4017.00") != 1 || strings.Count(fmt.Sprint(done), "owner") != 1 {
 		t.Errorf("one payment is not counted once: %+v", done)
 	}
