@@ -276,6 +276,9 @@ jobs: {pay: {steps: [browser_navigate: {url: "%[1]s/red"}, browser_click: {targe
 	phone.Sees("Recording deleted")
 	phone.Visit(night.Link())
 	phone.Lacks("4017")
+	if links, _ := phone.Locator(`main a[href^="/runs/"]`).Count(); links > 0 {
+		t.Error("the job's page still links to the recording")
+	}
 	phone.Glance("night-deleted")
 	if changes := site.Changes(); len(changes) != 1 {
 		t.Errorf("the site received %+v", changes)
