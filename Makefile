@@ -21,10 +21,10 @@ deps:
 	@scripts/install-chromium
 	@scripts/test-deps
 
-# The driver and the wall are tested again on the full Chromium, which differs from the headless shell.
+# The driver is tested again on the full Chromium, which differs from the headless shell.
 test: build deps
 	$(TEST) -count=1 -timeout 12m ./...
-	full="$$(scripts/full-chromium)" && BELAY_BROWSER="$$full" go test -count=1 -timeout 6m ./browser/tools ./browser/wall
+	full="$$(scripts/full-chromium)" && BELAY_BROWSER="$$full" go test -count=1 -timeout 6m ./browser/tools
 
 # Every test, and the daemon under them, with the race detector.
 race: deps

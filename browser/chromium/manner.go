@@ -48,7 +48,8 @@ func (m Manner) flags() []string {
 // environment comes after the inherited variables, and so replaces them.
 func (m Manner) environment() []string {
 	locale := strings.ReplaceAll(m.language().String(), "-", "_")
-	env := []string{"LANGUAGE=" + locale, "LANG=" + locale + ".UTF-8"} // the full build on Linux ignores --lang
+	// The full build on Linux ignores --lang, and loses the accents of file names under a LANG that is not installed.
+	env := []string{"LANGUAGE=" + locale, "LANG=C.UTF-8"}
 	if m.Timezone != "" {
 		env = append(env, "TZ="+m.Timezone)
 	}

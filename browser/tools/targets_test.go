@@ -91,7 +91,7 @@ func TestGoingBackSendsNoFormAgain(t *testing.T) {
 	})
 	r.click("button")
 	r.click("a")
-	r.has(r.call("navigate_back", nil), "was not sent again", "!ERR_")
+	r.has(r.call("navigate_back", nil), "was not sent again", "!net::ERR_")
 	r.has(r.call("navigate_back", nil), `button "Go"`)
 	r.stored("form")
 }

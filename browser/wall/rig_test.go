@@ -105,6 +105,9 @@ func (r *rig) site(secure bool, handler http.HandlerFunc) *httptest.Server {
 		protocol = testca.HTTPS
 	}
 	return testca.Serve(r.t, protocol, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == "/favicon.ico" { // the full Chromium asks in its own time
+			return
+		}
 		r.record(&r.received, request.Method+" "+request.RequestURI)
 		if handler != nil {
 			handler(w, request)

@@ -39,6 +39,9 @@ func TestALaunchdListReadsBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if !strings.Contains(file.Content, "<key>ProcessType</key><string>Interactive</string>") {
+		t.Error("macOS would throttle the daemon")
+	}
 	var list struct {
 		Program []string `xml:"dict>array>string"`
 		Values  []string `xml:"dict>dict>string"`
