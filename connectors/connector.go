@@ -28,25 +28,10 @@ type Connector interface {
 	// Describe may read from the service and changes nothing. The same call in the same state
 	// gives the same Data.
 	Describe(ctx context.Context, tool string, args json.RawMessage) (guard.Action, error)
-	// Check tries the connection and says how to fix what is wrong.
+	// Check tries the connection and says how to fix what is wrong. Its error is Link.NotConnected
+	// if the service refused the secrets.
 	Check(ctx context.Context) error
 	Close() error
-}
-
-// Authorizer is a Connector that a person connects by giving consent at its service.
-type Authorizer interface {
-	// Redirect is the address that the person registers with the service.
-	Redirect() string
-	// Begin returns the address of the consent page.
-	Begin(ctx context.Context, actor string) (string, error)
-	// Finish takes the address that the service then sent the person to. It is good once.
-	Finish(ctx context.Context, address string) error
-}
-
-// Revoker is a Connector whose service can take back belay's access when a person disconnects.
-type Revoker interface {
-	// Revoke reports whether there was any access to take back.
-	Revoke(ctx context.Context) (bool, error)
 }
 
 // Recoverer is a Connector that can find out what became of changes that a crash cut off.
@@ -66,6 +51,7 @@ type Type struct {
 type Setup struct {
 	Tools   []guard.Tool // nil if only the service knows them
 	Secrets []Secret
+	OAuth   *OAuth // nil unless a person connects it by consent
 	// Open makes the connector. It contacts nothing: the first call does.
 	Open func(Link) (Connector, error)
 }
@@ -75,7 +61,8 @@ type Secret struct {
 	Name  string `json:"name"`
 	Label string `json:"label"`
 	// Issued marks a value that the service hands out on connecting, so forms do not ask for it.
-	Issued bool `json:"issued,omitempty"`
+	Issued   bool `json:"issued,omitempty"`
+	Optional bool `json:"optional,omitempty"`
 }
 
 var (

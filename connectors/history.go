@@ -13,10 +13,12 @@ import (
 // The events of a connection's history.
 const (
 	Installed    = "installed"    // it appeared in belay.yaml
-	Connected    = "connected"    // it has what it needs to reach the service
+	Connected    = "connected"    // the service accepted new secrets
 	Disconnected = "disconnected" // a person removed its secrets
 	Revoked      = "revoked"      // the service no longer accepts its token
-	Updated      = "updated"      // a person saved some of its secrets
+	Updated      = "updated"      // a person saved secrets that the service has yet to accept
+	Tried        = "tried"        // a person gave secrets that did not work, and were not saved
+	Failed       = "failed"       // a consent came to nothing
 )
 
 const historyShown = 50

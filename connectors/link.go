@@ -3,6 +3,7 @@ package connectors
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"belay/audit"
@@ -42,6 +43,11 @@ type Env struct {
 type Link struct {
 	Env
 	Name string
+
+	oauth    *OAuth
+	settings string // a digest of them
+	noted    *noted
+	trial    *trial // nil but while secrets are tried
 }
 
 type roomKey struct{}
@@ -82,27 +88,53 @@ func (l Link) Is(setting policy.Setting, tool string) bool {
 
 // Secrets returns the connection's saved secrets, or ErrNotConnected if one of the needed is missing.
 func (l Link) Secrets(ctx context.Context, needed ...string) (map[string]credentials.Secret, error) {
-	secrets, err := l.Vault.Connection(ctx, l.Name)
+	secrets, err := l.allSecrets(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range needed {
 		if _, saved := secrets[name]; !saved {
-			return nil, l.NotConnected("its " + name + " is not saved")
+			return nil, unsent{l.NotConnected("its " + name + " is not saved")}
 		}
 	}
 	return secrets, nil
 }
 
+func (l Link) allSecrets(ctx context.Context) (secrets, error) {
+	if l.trial != nil {
+		return l.trial.read(), nil
+	}
+	return l.Vault.Connection(ctx, l.Name)
+}
+
 // NotConnected is an ErrNotConnected that says why, and where a person can mend it.
-func (l Link) NotConnected(why string) error {
-	return fmt.Errorf("%s is %w: %s. A person can connect it in the inbox, under Connections, or with `belay connections connect %[1]s`",
-		l.Name, ErrNotConnected, why)
+func (l Link) NotConnected(why string) error { return notConnected{l.Name, why} }
+
+type notConnected struct{ name, why string }
+
+func (notConnected) Unwrap() error { return ErrNotConnected }
+
+func (n notConnected) Error() string {
+	return fmt.Sprintf("%s is %v: %s. A person can connect it in the inbox, under Connections, or with `belay connections connect %[1]s`",
+		n.name, ErrNotConnected, n.why)
+}
+
+// causeOf words an error for a person who is already where it is mended.
+func causeOf(err error) string {
+	if n, ok := errors.AsType[notConnected](err); ok {
+		return n.why
+	}
+	return err.Error()
 }
 
 // ChangeSecrets lets change edit the saved secrets, and stores them durably if it returns nil.
 // One change runs at a time, across daemons too, so none overwrites a token that another just rotated.
 func (l Link) ChangeSecrets(ctx context.Context, change func(map[string]credentials.Secret) error) error {
+	if l.trial != nil {
+		l.trial.mu.Lock()
+		defer l.trial.mu.Unlock()
+		return change(l.trial.secrets)
+	}
 	unlock, err := l.Lock(ctx, "secrets")
 	if err != nil {
 		return err

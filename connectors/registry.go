@@ -2,6 +2,7 @@ package connectors
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -168,7 +169,8 @@ func (r *Registry) follow() error {
 		if err != nil {
 			return err
 		}
-		next[name] = &entry{link: Link{r.env, name}, kind: kind, setup: setup, settings: settings}
+		link := Link{Env: r.env, Name: name, oauth: setup.OAuth, settings: fmt.Sprintf("%x", sha256.Sum256([]byte(settings))), noted: &noted{}}
+		next[name] = &entry{link: link, kind: kind, setup: setup, settings: settings}
 	}
 	r.replace(next)
 	r.config = cfg

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mxschmitt/playwright-go"
 
 	"belay/connectors/email/emailtest"
+	"belay/connectors/oauthtest"
 	"belay/connectors/quickbooks/fake"
 	"belay/e2e/rig"
 	"belay/inbox/inboxtest"
@@ -18,9 +20,8 @@ import (
 func TestConnectionsInTheInbox(t *testing.T) {
 	company, mail := startQuickBooks(t), emailtest.Start(t)
 	b := rig.Init(t, "")
-	// The person's browser resolves no name, not even localhost.
-	books := fmt.Sprintf(`%s, redirect_url: "%s/connections/books/callback"}`, strings.TrimSuffix(company.Settings(), "}"), b.URL)
-	b.Accept(fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s\n  files: %s", books, mail.Settings(), filesystemServer(t, t.TempDir())))
+	books := callingBack(b, "books", company.Settings())
+	b.Accept(fmt.Sprintf("approvals: {wait: 10ms}\nconnections:%s\n  mail: %s\n  files: %s", books, mail.Settings(), filesystemServer(t, t.TempDir())))
 	b.Serve()
 	agent, person := b.Agent(), inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
 
@@ -29,7 +30,7 @@ func TestConnectionsInTheInbox(t *testing.T) {
 	person.Push("Save")
 	person.Sees("redirect addresses")
 	person.Inspect("connection-new", "/connections/books")
-	person.Push("Connect to QuickBooks Online")
+	person.Push("Connect at Intuit")
 	person.Push("Check now")
 	person.Sees("It works")
 
@@ -69,4 +70,101 @@ func TestConnectionsInTheInbox(t *testing.T) {
 	agent.Expect("Allowed directories", "files_list_allowed_directories", nil)
 	person.Inspect("connection-mcp", "/connections/files")
 	person.Inspect("connections", "/connections")
+}
+
+// atPhoneWidth signs the owner in on a connection's page.
+func atPhoneWidth(t *testing.T, b *rig.Belay, connection string) *inboxtest.Person {
+	t.Helper()
+	person := inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
+	person.Must(person.SetViewportSize(375, 800))
+	person.SignIn("/connections/"+connection, "owner", rig.Password)
+	return person
+}
+
+// callingBack makes an entry's consent come back by number: the person's browser resolves no name, not even localhost.
+func callingBack(b *rig.Belay, name, settings string) string {
+	return fmt.Sprintf("\n  %s: %s, redirect_url: \"%s/connections/%[1]s/callback\"}", name, strings.TrimSuffix(settings, "}"), b.URL)
+}
+
+func TestAWrongSecretIsNeverConnected(t *testing.T) {
+	t.Parallel()
+	company, mail := startQuickBooks(t), emailtest.Start(t)
+	b := rig.Start(t, fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s", company.Settings(), mail.Settings()))
+	connectBooks(t, b, company)
+	agent, person := b.Agent(), atPhoneWidth(t, b, "mail")
+	save := func(label, secret, want string) {
+		t.Helper()
+		person.Enter(label, secret)
+		person.Push("Save")
+		person.Sees(want)
+	}
+	save("Password", "mistyped", "refused the sign-in")
+	person.Sees("Not connected")
+	save("Password", emailtest.Password, "Last worked")
+	save("Password", "mistyped", "the earlier one is kept")
+	agent.Expect("INBOX", "mail_folders", nil)
+
+	person.Visit("/connections/books")
+	save("Client secret", "mistyped", "the earlier one is kept")
+	company.Advance(2 * time.Hour)
+	agent.Expect("Larch Paper", "books_vendors", nil)
+
+	company.Inject(fake.Mishap{Route: "GET companyinfo", Reply: fake.Fault(400, fake.Plain, "6190", "Invalid Company Status")})
+	person.Push("Check now")
+	person.Sees("Failing")
+	person.Sees("Last tried")
+	person.Inspect("connection-failing", "/connections/books")
+	person.Sees("subscription has lapsed")
+	person.Inspect("connections-failing", "/connections")
+	person.Visit("/connections/books")
+	person.Push("Check now")
+	person.Sees("Last worked")
+	person.Lacks("Failing")
+
+	agent.Expect("^Held", "books_create_vendor", rig.Args{"name": "Fir Ink"})
+	card := b.Card()
+	person.Push("Disconnect")
+	person.Confirm()
+	person.Sees("Disconnected by owner")
+	person.Visit("/approvals/" + card.ID)
+	person.Sees("disconnected books")
+}
+
+func TestAConsentThatEndsLeadsToItsConnection(t *testing.T) {
+	t.Parallel()
+	company, authority := startQuickBooks(t), oauthtest.Start(t, emailtest.Address)
+	mail := emailtest.StartWithOAuth(t, authority, "xoauth2")
+	b := rig.Init(t, "")
+	b.Accept("connections:" + callingBack(b, "books", company.Settings()) + callingBack(b, "mail", mail.Settings(emailtest.OAuthKeys("microsoft", authority))))
+	b.Serve()
+	agent, person := b.Agent(), atPhoneWidth(t, b, "books")
+	person.Enter("Client secret", fake.ClientSecret)
+	person.Push("Save")
+	company.Set(fake.Switches{PersonCancels: true})
+	person.Push("Connect at Intuit")
+	person.Sees("Nothing was connected")
+	person.Inspect("connection-cancelled", "/connections/books")
+	person.Sees("Consent was not given at Intuit")
+	company.Set(fake.Switches{})
+	person.Push("Connect at Intuit")
+	person.Sees("Last worked")
+	person.Lacks("Nothing was connected")
+	person.Visit("/connections/books/callback?state=used&code=used")
+	person.Sees("That consent changed nothing")
+
+	company.RevokeAll()
+	agent.Expect("needs new consent", "books_vendors", nil)
+	person.Inspect("connection-revoked", "/connections/books")
+	person.Sees("Connect it again below, or disconnect it")
+	person.Push("Disconnect")
+	person.Confirm()
+	person.Sees("Not connected")
+
+	person.Inspect("connection-mail-oauth", "/connections/mail")
+	person.Enter("Client secret, if the app has one", oauthtest.ClientSecret)
+	person.Push("Save")
+	person.Sees("Updated by owner")
+	person.Push("Connect at Microsoft")
+	person.Sees("Last worked")
+	agent.Expect("INBOX", "mail_folders", nil)
 }

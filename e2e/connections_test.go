@@ -81,8 +81,8 @@ func TestConnectingQuickBooksFromTheCommandLine(t *testing.T) {
 	}
 
 	consentByCommand(t, b, func(address string) string {
-		if redirectOf(t, strings.Replace(address, "state=", "state=x", 1)) != "" || redirectOf(t, address) != b.URL+"/connections/books" {
-			t.Error("only the callback with the right state should lead to the connection's page")
+		if !strings.Contains(redirectOf(t, strings.Replace(address, "state=", "state=x", 1)), "stale") || redirectOf(t, address) != b.URL+"/connections/books" {
+			t.Error("only the callback with the right state should count")
 		}
 		return ""
 	})
@@ -229,7 +229,7 @@ func directReader(t testing.TB, company *fake.Server) func() {
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	do(request, &tokens)
 	return func() {
-		address := company.URL + "/v3/company/" + fake.Realm + "/query?minorversion=75&query=SELECT+*+FROM+Account+ORDERBY+Id"
+		address := company.URL + "/v3/company/" + fake.Realm + "/query?minorversion=75&query=SELECT+*+FROM+Account+ORDERBY+MetaData.CreateTime"
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 		request.Header.Set("Authorization", fmt.Sprint("Bearer ", tokens["access_token"]))
 		do(request, new(any))

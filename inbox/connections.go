@@ -3,7 +3,10 @@ package inbox
 import (
 	"errors"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
 	"belay/connectors"
 	"belay/connectors/email"
@@ -112,7 +115,7 @@ func (s *Server) connectionRoutes() {
 		func(r *request, name string, _ none) (none, error) {
 			return none{}, serviceError(s.Registry.Check(r.Context(), name))
 		})
-	connectionAPI(s, guard.Lead, "PUT /api/connections/{name}/secret", "Save a connection's secrets; those left out stay as they are",
+	connectionAPI(s, guard.Lead, "PUT /api/connections/{name}/secret", "Try a connection's secrets and save them; those left out stay as they are",
 		func(r *request, name string, in map[string]string) (none, error) {
 			values := map[string]credentials.Secret{}
 			for key, value := range in {
@@ -137,37 +140,29 @@ func (s *Server) connectionRoutes() {
 }
 
 func (s *Server) consentRoutes() {
-	const lack = "takes no consent: save its secrets instead"
-	finish := func(r *request, name, address string) error {
-		authorizer, err := connectorAs[connectors.Authorizer](s, name, lack)
-		if err == nil {
-			err = authorizer.Finish(r.Context(), address)
-		}
-		return serviceError(err)
-	}
 	connectionAPI(s, guard.Lead, "POST /api/connections/{name}/consent", "Begin to connect by consent at the service",
-		func(r *request, name string, _ none) (reply consentReply, err error) {
-			authorizer, err := connectorAs[connectors.Authorizer](s, name, lack)
-			if err == nil {
-				reply.Redirect, err = authorizer.Begin(r.Context(), r.Person.Name)
-			}
-			return reply, err
+		func(r *request, name string, _ none) (consentReply, error) {
+			address, err := s.Registry.BeginConsent(r.Context(), r.Person.Name, name)
+			return consentReply{address}, serviceError(err)
 		})
 	connectionAPI(s, guard.Lead, "PUT /api/connections/{name}/consent", "Finish a consent with the address that the service sent you to",
 		func(r *request, name string, in addressBody) (none, error) {
-			return none{}, finish(r, name, in.Address)
+			return none{}, s.Registry.FinishConsent(r.Context(), name, in.Address)
 		})
 	// The callback may come under another host name than the one that has the cookie. Its state,
-	// which only the person who began has seen, stands in for a sign-in.
+	// which only the person who began has seen, stands in for a sign-in. However it ends, the
+	// connection's page says so; a stranger gets the same answer for every name.
 	s.handle(anyone, "GET /connections/{name}/callback", func(w http.ResponseWriter, r *request) error {
 		name := r.PathValue("name")
-		if _, err := connectorAs[connectors.Authorizer](s, name, lack); err != nil {
-			return errNoPage // a stranger learns no names
+		page := s.Guard.Config().InboxURL() + "/connections/" + url.PathEscape(name)
+		err := s.Registry.FinishConsent(r.Context(), name, r.URL.String())
+		if _, recorded := errors.AsType[connectors.ConsentError](err); err != nil && !recorded {
+			if statusOf(connectionError(err)) == http.StatusInternalServerError {
+				return err
+			}
+			page += "?" + staleConsent + "=" + strconv.FormatInt(time.Now().UnixMilli(), 10)
 		}
-		if err := finish(r, name, r.URL.String()); err != nil {
-			return err
-		}
-		http.Redirect(w, r.Request, s.Guard.Config().InboxURL()+"/connections/"+name, http.StatusSeeOther)
+		http.Redirect(w, r.Request, page, http.StatusSeeOther)
 		return nil
 	})
 }

@@ -48,7 +48,7 @@ var tones = map[string]string{
 	"running": "busy", "executing": "busy", "queued": "busy", "simulated": "busy", "always allowed": "busy",
 	"pending": "warn", "held": "warn", "parked": "warn", "skipped": "warn", "unknown": "warn", "interrupted": "warn", "recovered": "warn", "ask": "warn", "skip": "warn",
 	"asks first": "warn", "asks every time": "warn",
-	"failed": "bad", "refused": "bad", "rejected": "bad", "revoked": "bad", "refuse": "bad", "off": "bad",
+	"failed": "bad", "refused": "bad", "rejected": "bad", "revoked": "bad", "failing": "bad", "refuse": "bad", "off": "bad",
 }
 
 func duration(d time.Duration) string {

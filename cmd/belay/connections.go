@@ -20,15 +20,12 @@ import (
 	"belay/internal/plain"
 )
 
-const (
-	consentWait = 15 * time.Minute
-	consentPoll = 500 * time.Millisecond
-)
+const consentPoll = 500 * time.Millisecond
 
 func connectionsCommand() *cobra.Command {
 	return withSubcommands("connections", "Connect outside accounts, and see what they can do",
-		listCommand("List connections", "/api/connections", "connections", "NAME\tTYPE\tSTATE",
-			"belay.yaml names no connections.", func(c connectors.Status) []string { return []string{c.Name, c.Type, c.State} }),
+		listCommand("List connections", "/api/connections", "connections", "NAME\tTYPE\tSTATE\tLAST TRIED",
+			"belay.yaml names no connections.", connectionRow),
 		withJSON(onConnection("show NAME", "Show a connection's state, actions and history", showConnection)),
 		onConnection("connect NAME", "Save a connection's secrets, and give consent where it takes that", connect),
 		onConnection("check NAME", "Try a connection against its service", checkConnection),
@@ -40,6 +37,14 @@ func connectionsCommand() *cobra.Command {
 			return change(c.cmd, c.api, http.MethodDelete, c.path("drafts", c.args[1]), nil, "Discarded.")
 		}),
 	)
+}
+
+func connectionRow(c connectors.Status) []string {
+	var tried string
+	if c.Contact != nil {
+		tried = localTime(c.Contact.At)
+	}
+	return []string{c.Name, c.Type, c.State, tried}
 }
 
 // connectionCall is a signed-in command whose first argument names a connection.
@@ -82,7 +87,14 @@ func showConnection(c connectionCall) error {
 	}
 	return show(c.cmd, shown, func() {
 		out := c.cmd.OutOrStdout()
-		fmt.Fprintf(out, "%s (%s): %s\n\n", shown.Name, shown.Title, shown.State)
+		fmt.Fprintf(out, "%s (%s): %s\n", shown.Name, shown.Title, shown.State)
+		if last := shown.Contact; last != nil {
+			fmt.Fprintf(out, "Last tried %s: %s\n", localTime(last.At), plain.Line(cmp.Or(last.Problem, "it worked")))
+		}
+		if !shown.Ends.IsZero() {
+			fmt.Fprintf(out, "Its consent ends %s\n", localTime(shown.Ends))
+		}
+		fmt.Fprintln(out)
 		printTable(out, "ACTION\tDOES\tTREATED\tSERVER SUGGESTS", plain.Line(cmp.Or(shown.Problem, "It has no actions.")), shown.Actions,
 			func(a inbox.ConnectionAction) []string {
 				return []string{a.Name, a.Does, a.Treatment, string(a.Suggested)}
@@ -110,12 +122,14 @@ func connect(c connectionCall) error {
 		prompt := secret.Label + " of " + status.Name
 		if secret.Saved {
 			prompt += " (empty keeps the saved one)"
+		} else if secret.Optional {
+			prompt += " (empty if the app has none)"
 		}
 		value, err := readPassword(c.cmd, prompt, usesStdin(c.cmd))
 		if err != nil {
 			return err
 		}
-		if value != "" || !secret.Saved {
+		if value != "" || !secret.Saved && !secret.Optional {
 			values[secret.Name] = value
 		}
 	}
@@ -139,8 +153,11 @@ func giveConsent(c connectionCall) error {
 	if err := cmp.Or(c.get(&before), c.api.Do(c.cmd.Context(), http.MethodPost, c.path("consent"), nil, &consent)); err != nil {
 		return err
 	}
-	say(c.cmd, "The app's redirect addresses must include %s\nOpen this page and agree:\n\n  %s\n", before.Redirect, consent.Redirect)
-	waiting, stop := context.WithTimeout(c.cmd.Context(), consentWait)
+	if !before.Registers {
+		say(c.cmd, "The app's redirect addresses must include %s", before.Redirect)
+	}
+	say(c.cmd, "Open this page and agree:\n\n  %s\n", plain.Line(consent.Redirect))
+	waiting, stop := context.WithTimeout(c.cmd.Context(), connectors.ConsentLife)
 	asker := &cobra.Command{}
 	asker.SetContext(waiting)
 	asker.SetIn(c.cmd.InOrStdin())
@@ -166,8 +183,15 @@ func awaitConsent(ctx context.Context, c connectionCall, last connectors.Event, 
 			}
 		case <-time.After(consentPoll):
 			var now connectors.Status
-			if err := c.get(&now); err != nil || now.History[0].Event == connectors.Connected && now.History[0].At.After(last.At) {
+			if err := c.get(&now); err != nil {
 				return err
+			}
+			switch latest := now.History[0]; {
+			case !latest.At.After(last.At):
+			case latest.Event == connectors.Failed:
+				return fmt.Errorf("%s: connect again", plain.Line(latest.Detail))
+			case latest.Event == connectors.Connected || latest.Event == connectors.Updated:
+				return nil
 			}
 		}
 	}

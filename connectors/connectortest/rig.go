@@ -6,8 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -113,14 +116,64 @@ func (r *Rig) Configure(settings string) {
 	r.config.Store(cfg)
 }
 
-// Connect saves the connection's secrets.
+// Connect saves the connection's secrets as a person does.
 func (r *Rig) Connect(values map[string]string) {
 	r.t.Helper()
+	r.must(r.TryToConnect(values))
+}
+
+// TryToConnect is Connect for secrets that may be refused.
+func (r *Rig) TryToConnect(values map[string]string) error {
+	return r.Registry.SetSecrets(r.t.Context(), "owner", Name, asSecrets(values))
+}
+
+// Store puts secrets in the vault untried, as if the service had changed since they were saved.
+func (r *Rig) Store(values map[string]string) {
+	r.t.Helper()
+	r.must(connectors.Link{Env: r.Env, Name: Name}.ChangeSecrets(r.t.Context(), func(saved map[string]credentials.Secret) error {
+		maps.Copy(saved, asSecrets(values))
+		return nil
+	}))
+}
+
+func asSecrets(values map[string]string) map[string]credentials.Secret {
 	secrets := map[string]credentials.Secret{}
 	for name, value := range values {
 		secrets[name] = credentials.NewSecret(value)
 	}
-	r.must(r.Registry.SetSecrets(r.t.Context(), "owner", Name, secrets))
+	return secrets
+}
+
+// Consent begins a consent, opens its page, and returns where the service then sends the person.
+func (r *Rig) Consent() string {
+	r.t.Helper()
+	address, err := r.Registry.BeginConsent(r.t.Context(), "owner", Name)
+	r.must(err)
+	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, address, nil)
+	r.must(err)
+	response, err := r.Env.Route.Client().Do(request)
+	r.must(err)
+	defer response.Body.Close()
+	return response.Header.Get("Location")
+}
+
+// Finish ends a consent with the address that the person was sent to.
+func (r *Rig) Finish(address string) error {
+	return r.Registry.FinishConsent(r.t.Context(), Name, address)
+}
+
+// ExpectState fails the test unless the connection is in that state, and its history starts with those events.
+func (r *Rig) ExpectState(state, lastEvents string) connectors.Status {
+	r.t.Helper()
+	status, err := r.Registry.Status(r.t.Context(), Name)
+	var events []string
+	for _, event := range status.History {
+		events = append(events, event.Event)
+	}
+	if err != nil || status.State != state || !strings.HasPrefix(strings.Join(events, " "), lastEvents) {
+		r.t.Fatalf("the connection is %q after %q (%+v, %v), want %q after %q", status.State, events, status.Contact, err, state, lastEvents)
+	}
+	return status
 }
 
 // Connector returns the open connector.

@@ -34,9 +34,9 @@ var Type = connectors.Type{Name: "email", Title: "Email", Parse: func(c config.C
 	if err := config.Decode(&c.Settings, &s); err != nil {
 		return connectors.Setup{}, err
 	}
+	secrets, oauth := s.access()
 	return connectors.Setup{
-		Tools:   s.tools().List(),
-		Secrets: []connectors.Secret{{Name: password, Label: "Password"}},
+		Tools: s.tools().List(), Secrets: secrets, OAuth: oauth,
 		Open: func(link connectors.Link) (connectors.Connector, error) {
 			return &Mailbox{link: link, settings: s, turn: make(chan struct{}, 1)}, nil
 		},
@@ -53,6 +53,15 @@ type settings struct {
 	SentFolder string   `yaml:"sent_folder"`
 	CAFile     string   `yaml:"ca_file" config:"path"`
 
+	OAuth       string   `yaml:"oauth" enum:"microsoft,google,other"`
+	ClientID    string   `yaml:"client_id"`
+	Tenant      string   `yaml:"tenant"`
+	Scopes      []string `yaml:"scopes"`
+	RedirectURL string   `yaml:"redirect_url"`
+	ConsentURL  string   `yaml:"consent_url"`
+	TokenURL    string   `yaml:"token_url"`
+	RevokeURL   string   `yaml:"revoke_url"`
+
 	imap, smtp server
 }
 
@@ -64,6 +73,9 @@ func (s *settings) Validate() error {
 	}
 	s.Address, s.Username = from[0], cmp.Or(s.Username, from[0])
 	if s.Owner, err = parseAddresses("owner", cmp.Or(strings.Join(s.Owner, ","), s.Address)); err != nil {
+		return err
+	}
+	if err := s.validateOAuth(); err != nil {
 		return err
 	}
 	switch {
@@ -141,8 +153,14 @@ func (m *Mailbox) Describe(ctx context.Context, tool string, args json.RawMessag
 // Check signs in to each server.
 func (m *Mailbox) Check(ctx context.Context) error {
 	if m.settings.IMAP != "" {
-		if _, err := m.folderNames(ctx); err != nil {
+		client, err := m.dialIMAP(ctx) // a kept session would outlive a changed password
+		if err != nil {
 			return err
+		}
+		defer client.Close()
+		defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+		if _, err := client.List("", "INBOX", nil).Collect(); err != nil {
+			return explainConnect(m.settings.imap, err)
 		}
 	}
 	if m.settings.SMTP == "" {

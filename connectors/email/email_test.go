@@ -213,7 +213,7 @@ func TestTheSessionIsKeptAndReplaced(t *testing.T) {
 	_ = first.client.Close()
 	f.find("")
 
-	f.Connect(map[string]string{password: "not the password"})
+	f.Store(map[string]string{password: "not the password"})
 	if err := f.Registry.Check(t.Context(), connectortest.Name); !errors.Is(err, connectors.ErrNotConnected) {
 		t.Errorf("with a wrong password: %v", err)
 	}
@@ -221,8 +221,9 @@ func TestTheSessionIsKeptAndReplaced(t *testing.T) {
 }
 
 func TestOnlyVerifiedTLS(t *testing.T) {
-	f := setUp(t)
-	s := f.server
+	s := emailtest.Start(t)
+	f := connectortest.NewRig(t, Type, s.Settings())
+	f.Store(map[string]string{password: emailtest.Password})
 	check := func(key, address, caFile string) error {
 		f.Configure(fmt.Sprintf(`{type: email, address: %s, %s: "%s", %s}`, emailtest.Address, key, address, caFile))
 		return f.Registry.Check(t.Context(), connectortest.Name)

@@ -21,7 +21,7 @@ const (
 // session is a signed-in IMAP connection, kept between calls because signing in takes longer than reading.
 type session struct {
 	client   *imapclient.Client
-	password credentials.Secret
+	identity credentials.Secret
 	idle     *time.Timer // closes client
 }
 
@@ -44,22 +44,22 @@ func (m *Mailbox) withIMAP(ctx context.Context, use func(*imapclient.Client) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	secrets, err := m.link.Secrets(ctx, password)
+	identity, err := m.identity(ctx)
 	if err != nil {
 		m.endSession()
 		return err
 	}
-	if kept := m.session; kept != nil && kept.idle.Stop() && kept.password.Reveal() == secrets[password].Reveal() {
+	if kept := m.session; kept != nil && kept.idle.Stop() && kept.identity.Reveal() == identity.Reveal() {
 		if err := kept.run(ctx, use); err == nil || kept.client.State() != imap.ConnStateLogout {
 			return err
 		}
 	}
 	m.endSession()
-	client, err := m.dialIMAP(ctx, secrets[password])
+	client, err := m.dialIMAP(ctx)
 	if err != nil {
 		return err
 	}
-	m.session = &session{client: client, password: secrets[password], idle: time.AfterFunc(imapTimeout+idleLife, func() { _ = client.Close() })}
+	m.session = &session{client: client, identity: identity, idle: time.AfterFunc(imapTimeout+idleLife, func() { _ = client.Close() })}
 	return m.session.run(ctx, use)
 }
 
@@ -69,7 +69,15 @@ func (s *session) run(ctx context.Context, use func(*imapclient.Client) error) e
 	return use(s.client)
 }
 
-func (m *Mailbox) dialIMAP(ctx context.Context, secret credentials.Secret) (*imapclient.Client, error) {
+func (m *Mailbox) dialIMAP(ctx context.Context) (client *imapclient.Client, err error) {
+	err = m.withSecret(ctx, func(secret credentials.Secret) (err error) {
+		client, err = m.signInToIMAP(ctx, secret)
+		return err
+	})
+	return client, err
+}
+
+func (m *Mailbox) signInToIMAP(ctx context.Context, secret credentials.Secret) (*imapclient.Client, error) {
 	at := m.settings.imap
 	conn, secure, err := m.dial(ctx, at)
 	if err != nil {
@@ -86,7 +94,12 @@ func (m *Mailbox) dialIMAP(ctx context.Context, secret credentials.Secret) (*ima
 		return nil, explainConnect(at, err)
 	}
 	m.link.NoteSecretUse(at.String())
-	if err = client.Login(m.settings.Username, secret.Reveal()).Wait(); err == nil {
+	if m.settings.OAuth == "" {
+		err = client.Login(m.settings.Username, secret.Reveal()).Wait()
+	} else {
+		err = client.Authenticate(m.bearer(secret, func(mechanism string) bool { return client.Caps().Has(imap.AuthCap(mechanism)) }))
+	}
+	if err == nil {
 		return client, nil
 	}
 	_ = client.Close()
@@ -98,11 +111,7 @@ func (m *Mailbox) dialIMAP(ctx context.Context, secret credentials.Secret) (*ima
 
 // fileCopy puts a sent message in the sent folder. It has a connection of its own, since it must not be repeated.
 func (m *Mailbox) fileCopy(ctx context.Context, message []byte) error {
-	secrets, err := m.link.Secrets(ctx, password)
-	if err != nil {
-		return err
-	}
-	client, err := m.dialIMAP(ctx, secrets[password])
+	client, err := m.dialIMAP(ctx)
 	if err != nil {
 		return err
 	}

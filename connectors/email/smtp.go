@@ -8,6 +8,8 @@ import (
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+
+	"belay/credentials"
 )
 
 // sendTimeout is what RFC 5321 gives a server to accept a message.
@@ -18,10 +20,14 @@ var errMaybeSent = errors.New("the server took the whole message and did not ans
 
 // dialSMTP signs in. The connection ends with ctx or hangUp.
 func (m *Mailbox) dialSMTP(ctx context.Context) (client *smtp.Client, hangUp func(), err error) {
-	secrets, err := m.link.Secrets(ctx, password)
-	if err != nil {
-		return nil, nil, err
-	}
+	err = m.withSecret(ctx, func(secret credentials.Secret) (err error) {
+		client, hangUp, err = m.signInToSMTP(ctx, secret)
+		return err
+	})
+	return client, hangUp, err
+}
+
+func (m *Mailbox) signInToSMTP(ctx context.Context, secret credentials.Secret) (client *smtp.Client, hangUp func(), err error) {
 	at := m.settings.smtp
 	conn, secure, err := m.dial(ctx, at)
 	if err != nil {
@@ -39,7 +45,7 @@ func (m *Mailbox) dialSMTP(ctx context.Context) (client *smtp.Client, hangUp fun
 		err = client.Noop() // finishes the handshake, whose failure Auth would hide
 	}
 	if err = explainConnect(at, err); err == nil {
-		err = m.signIn(client, secrets[password].Reveal())
+		err = m.authenticate(client, secret)
 	}
 	if err != nil {
 		cancel()
@@ -48,10 +54,12 @@ func (m *Mailbox) dialSMTP(ctx context.Context) (client *smtp.Client, hangUp fun
 	return client, cancel, nil
 }
 
-func (m *Mailbox) signIn(client *smtp.Client, secret string) error {
-	mechanism := sasl.NewPlainClient("", m.settings.Username, secret)
-	if !client.SupportsAuth(sasl.Plain) && client.SupportsAuth(sasl.Login) { // Microsoft's servers
-		mechanism = sasl.NewLoginClient(m.settings.Username, secret)
+func (m *Mailbox) authenticate(client *smtp.Client, secret credentials.Secret) error {
+	mechanism := sasl.NewPlainClient("", m.settings.Username, secret.Reveal())
+	if m.settings.OAuth != "" {
+		mechanism = m.bearer(secret, client.SupportsAuth)
+	} else if !client.SupportsAuth(sasl.Plain) && client.SupportsAuth(sasl.Login) { // Microsoft's servers
+		mechanism = sasl.NewLoginClient(m.settings.Username, secret.Reveal())
 	}
 	m.link.NoteSecretUse(m.settings.smtp.String())
 	err := client.Auth(mechanism)

@@ -176,7 +176,9 @@ func (s *Server) send(ctx context.Context, c call, maxAge time.Duration) (*mcp.C
 	case answered && !slices.Contains(unansweredCodes, answer.Code):
 		return nil, fmt.Errorf("the server answered with an error: %.2000s", answer.Message)
 	case errors.Is(err, errDenied), failed && dial.Op == "dial":
-		return nil, s.explain(n, err)
+		err = s.explain(n, err)
+		s.link.NoteResult(ctx, err)
+		return nil, err
 	case errors.Is(err, mcp.ErrSessionMissing) && c.mark == "read": // the server restarted, and turned the call away unread
 		return nil, err
 	case errors.Is(err, context.DeadlineExceeded):

@@ -62,7 +62,10 @@ func (s *Server) list(ctx context.Context, n *session, maxAge time.Duration) err
 		tools, err = n.allTools(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("list the tools of %s: %w", s.link.Name, s.explain(n, err))
+		err = fmt.Errorf("list the tools of %s: %w", s.link.Name, s.explain(n, err))
+	}
+	if s.link.NoteResult(s.life, err); err != nil {
+		return err
 	}
 	fresh := catalog{}
 	for _, tool := range tools {

@@ -33,6 +33,12 @@ var Type = connectors.Type{Name: "mcp", Title: "MCP server", Parse: func(c confi
 	for _, name := range s.Secrets {
 		setup.Secrets = append(setup.Secrets, connectors.Secret{Name: name, Label: name})
 	}
+	if s.OAuth {
+		setup.OAuth = s.oauth()
+	}
+	if s.ClientID != "" {
+		setup.Secrets = []connectors.Secret{{Name: connectors.ClientSecret, Label: "Client secret", Optional: true}}
+	}
 	return setup, nil
 }}
 
@@ -46,6 +52,11 @@ type settings struct {
 	// Secrets are environment variables for a command, and headers for an address.
 	Secrets []string      `yaml:"secrets"`
 	Timeout time.Duration `yaml:"timeout" default:"5m" config:"positive"`
+
+	OAuth       bool     `yaml:"oauth"`
+	ClientID    string   `yaml:"client_id"` // where belay cannot register itself
+	Scopes      []string `yaml:"scopes"`
+	RedirectURL string   `yaml:"redirect_url"`
 }
 
 // Validate checks that the settings are those of one kind of server.
@@ -62,6 +73,9 @@ func (s *settings) Validate() error {
 		if strings.EqualFold(name, "Authorization") {
 			return errors.New("belay.yaml holds no secret: write `secrets: [token]` in place of the Authorization header, then connect")
 		}
+	}
+	if err := s.validateOAuth(); err != nil {
+		return err
 	}
 	switch {
 	case (len(s.Command) == 0) == (s.URL == ""):

@@ -301,7 +301,7 @@ func TestARestartedHTTPServerIsJoinedAgain(t *testing.T) {
 		f.Do(tool, `{}`)
 	}
 	f.expectCalls("env post")
-	f.Connect(map[string]string{"token": "a-wrong-token"})
+	f.Store(map[string]string{"token": "a-wrong-token"})
 	if err := f.Registry.Check(t.Context(), connectortest.Name); !errors.Is(err, connectors.ErrNotConnected) {
 		t.Errorf("with a wrong token: %v", err)
 	}

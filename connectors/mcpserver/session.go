@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"belay/connectors"
 	"belay/credentials"
 	"belay/internal/version"
 )
@@ -70,7 +72,7 @@ func (s *Server) renew(ctx context.Context, maxAge time.Duration) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("the settings of %s have changed, or belay is stopping", s.link.Name)
 	}
-	saved, err := s.link.Secrets(ctx, s.settings.Secrets...)
+	saved, err := s.sessionSecrets(ctx)
 	same := maps.EqualFunc(saved, s.started, func(a, b credentials.Secret) bool { return a.Reveal() == b.Reveal() })
 	if old := s.session; old != nil {
 		if same && old.life.Err() == nil {
@@ -91,10 +93,23 @@ func (s *Server) renew(ctx context.Context, maxAge time.Duration) error {
 	}
 	s.started, s.retryAt = saved, time.Time{}
 	if s.session, s.failure = s.start(ctx, saved); s.failure != nil {
+		s.link.NoteResult(ctx, s.failure)
 		s.retryAt = time.Now().Add(max(restartPause, time.Since(began))) // one that hangs must not hold up every call
 		return s.failure
 	}
 	return s.list(ctx, s.session, 0)
+}
+
+// sessionSecrets returns the secrets whose change calls for a new session. A renewed token does not.
+func (s *Server) sessionSecrets(ctx context.Context) (secrets, error) {
+	saved, err := s.link.Secrets(ctx, s.settings.Secrets...)
+	maps.DeleteFunc(saved, func(name string, _ credentials.Secret) bool {
+		return name != connectors.ConsentedAt && !slices.Contains(s.settings.Secrets, name)
+	})
+	if err == nil && s.settings.OAuth {
+		err = s.link.WithToken(ctx, func(credentials.Secret) bool { return false })
+	}
+	return saved, err
 }
 
 func isGone(err error) bool {
@@ -157,8 +172,13 @@ func (n *session) bound(ctx context.Context, timeout time.Duration) (context.Con
 
 // explain adds the server's last words to an error.
 func (s *Server) explain(n *session, err error) error {
-	if errors.Is(err, errDenied) {
-		return s.link.NotConnected("its server refused belay's token or wants one")
+	if failure, ok := errors.AsType[noToken](err); ok {
+		return failure.error
+	}
+	if errors.Is(err, errDenied) && !s.settings.OAuth && len(s.settings.Secrets) == 0 {
+		return s.link.NotConnected("its server wants a sign-in, so give it `oauth: true` or `secrets: [token]` in belay.yaml")
+	} else if errors.Is(err, errDenied) {
+		return s.link.NotConnected("its server refused belay's token")
 	}
 	if n.life.Err() != nil {
 		if last := s.link.Vault.Redact(n.stderr.String()); last != "" {

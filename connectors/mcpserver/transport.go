@@ -20,6 +20,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"belay/connectors"
+	"belay/credentials"
 	"belay/internal/sandbox"
 )
 
@@ -137,7 +139,15 @@ func (t *tail) String() string {
 	return strings.TrimSpace(strings.ToValidUTF8(string(t.last), ""))
 }
 
+// errDenied means that the server did not act on a request, for want of a token that it accepts.
 var errDenied = errors.New("access denied")
+
+// noToken is an errDenied whose cause is known.
+type noToken struct{ error }
+
+func (n noToken) Unwrap() error { return n.error }
+
+func (noToken) Is(target error) bool { return target == errDenied }
 
 // address reaches the server over HTTP. It follows no redirect, which would carry its secrets along.
 func (s *Server) address(n *session) (mcp.Transport, error) {
@@ -152,7 +162,7 @@ func (s *Server) address(n *session) (mcp.Transport, error) {
 			header.Set(name, value)
 		}
 	}
-	if len(s.settings.Secrets) > 0 {
+	if len(s.settings.Secrets) > 0 || s.settings.OAuth {
 		s.link.NoteSecretUse(s.account())
 	}
 	pool := s.link.Route.NewClient(func(transport *http.Transport) {
@@ -163,6 +173,9 @@ func (s *Server) address(n *session) (mcp.Transport, error) {
 		pool.CloseIdleConnections()
 	})
 	client := &http.Client{Transport: signer{pool.Transport, header}, CheckRedirect: pool.CheckRedirect}
+	if s.settings.OAuth {
+		client.Transport = tokenBearer{client.Transport, s.link}
+	}
 	return &mcp.StreamableClientTransport{Endpoint: s.settings.URL, HTTPClient: client, MaxEventSize: maxMessage}, nil
 }
 
@@ -193,4 +206,32 @@ func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
 	}
 	return response, nil
+}
+
+// tokenBearer adds the access token to each request. One that is turned away with 401 was not acted
+// on, so it goes once more with a new token.
+type tokenBearer struct {
+	next http.RoundTripper
+	link connectors.Link
+}
+
+func (b tokenBearer) RoundTrip(request *http.Request) (response *http.Response, err error) {
+	if request.Body != nil {
+		defer request.Body.Close()
+	}
+	tokenErr := b.link.WithToken(request.Context(), func(token credentials.Secret) bool {
+		signed := request.Clone(request.Context())
+		signed.Header.Set("Authorization", "Bearer "+token.Reveal())
+		if request.GetBody != nil {
+			if signed.Body, err = request.GetBody(); err != nil {
+				return false
+			}
+		}
+		response, err = b.next.RoundTrip(signed) //nolint:bodyclose // it is returned
+		return errors.Is(err, errDenied)
+	})
+	if tokenErr != nil {
+		return nil, noToken{tokenErr}
+	}
+	return response, err
 }

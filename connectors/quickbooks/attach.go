@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"mime/multipart"
 	"net/textproto"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"belay/connectors"
@@ -17,6 +20,19 @@ const (
 	// maxUpload leaves room for the rest of a request, of which Intuit takes 100 MB.
 	maxUpload = 99_000_000
 )
+
+// mediaTypes holds the kinds of file that QuickBooks attaches, by extension. The system's own table may lack some.
+var mediaTypes = map[string]string{
+	"pdf": "application/pdf", "jpg": "image/jpeg", "jpeg": "image/jpeg", "png": "image/png", "gif": "image/gif", "tif": "image/tiff",
+	"txt": "text/plain", "csv": "text/csv", "rtf": "text/rtf", "xml": "text/xml", "ai": "application/postscript", "eps": "application/postscript",
+	"doc": "application/msword", "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+	"xls": "application/vnd.ms-excel", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+	"ods": "application/vnd.oasis.opendocument.spreadsheet",
+}
+
+func mediaType(file connectors.File) string {
+	return mediaTypes[strings.ToLower(strings.TrimPrefix(filepath.Ext(file.Path), "."))]
+}
 
 type parentArgs struct {
 	Kind string `json:"kind" enum:"expense,bill,payment,invoice,vendor"`
@@ -101,9 +117,12 @@ func (b *books) planUpload(p *plan, path string, parent ref) error {
 	if file.Size == 0 {
 		return fmt.Errorf("%q is empty, and QuickBooks takes no empty file", file.Path)
 	}
+	if mediaType(file) == "" {
+		return fmt.Errorf("QuickBooks does not take files like %q: save it as one of %s", file.Path, strings.Join(slices.Sorted(maps.Keys(mediaTypes)), ", "))
+	}
 	p.Requests = append(p.Requests, request{
 		Operation: uploading, Entity: "Attachable", File: &file, onLatest: parent.Value == "",
-		Body: object{"FileName": file.Name(), "ContentType": file.MediaType(), "AttachableRef": attachedTo(parent)},
+		Body: object{"FileName": file.Name(), "ContentType": mediaType(file), "AttachableRef": attachedTo(parent)},
 	})
 	p.show("Receipt", file.String(), "")
 	return nil
@@ -117,7 +136,7 @@ func uploadForm(metadata []byte, file connectors.File, content []byte) (contentT
 		_, _ = part.Write(data)
 	}
 	add("file_metadata_01", "attachment.json", "application/json", metadata)
-	add("file_content_01", file.Name(), file.MediaType(), content)
+	add("file_content_01", file.Name(), mediaType(file), content)
 	_ = form.Close()
 	return form.FormDataContentType(), buffer.Bytes()
 }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"belay/connectors"
 	"belay/credentials"
 )
 
@@ -81,17 +82,22 @@ func (b *books) send(ctx context.Context, call apiCall) ([]byte, error) {
 	if call.realm = cmp.Or(call.realm, secrets[realmID].Reveal()); call.realm != secrets[realmID].Reveal() {
 		return nil, fmt.Errorf("%s has been connected to another company meanwhile", b.link.Name)
 	}
-	token := secrets[accessToken]
-	if !token.IsZero() {
-		body, err := b.exchange(ctx, call, token)
-		if f, ok := errors.AsType[*fault](err); !ok || mayPass(err) || f.status != http.StatusUnauthorized && !f.has(codeBadToken) {
-			return body, err
-		}
+	var body []byte
+	tokenErr := b.link.WithToken(ctx, func(token credentials.Secret) bool {
+		body, err = b.exchange(ctx, call, token)
+		f, refused := errors.AsType[*fault](err)
+		return refused && !mayPass(err) && (f.status == http.StatusUnauthorized || f.has(codeBadToken))
+	})
+	if errors.Is(tokenErr, connectors.ErrNoToken) {
+		tokenErr = fmt.Errorf("%w: %w", errUnsent, tokenErr)
 	}
-	if token, err = b.refresh(ctx, token); err != nil {
-		return nil, err
+	err = cmp.Or(tokenErr, err)
+	if f, answered := errors.AsType[*fault](err); answered && !f.barsAccess() && !errors.Is(err, errLost) {
+		b.link.NoteResult(ctx, nil)
+	} else {
+		b.link.NoteResult(ctx, err)
 	}
-	return b.exchange(ctx, call, token)
+	return body, err
 }
 
 func (b *books) exchange(ctx context.Context, call apiCall, token credentials.Secret) ([]byte, error) {

@@ -27,14 +27,15 @@ const (
 	codeNotFound         = "610"
 	codeThrottled        = "3001"
 	codeBadToken         = "3200"
+	codeLapsed           = "6190"
 	codeServerFailure    = "10000"
 )
 
 var advice = map[string]string{
-	"100":  "The token may be for another company: connect again.",
-	"3100": "Check that environment in belay.yaml matches the app's keys, then connect again.",
-	"5010": "The record changed after it was approved: call again for a new card.",
-	"6190": "The company's QuickBooks subscription has lapsed.",
+	"100":      "The token may be for another company: connect again.",
+	"3100":     "Check that environment in belay.yaml matches the app's keys, then connect again.",
+	"5010":     "The record changed after it was approved: call again for a new card.",
+	codeLapsed: "The company's QuickBooks subscription has lapsed.",
 }
 
 // fault is an error that QuickBooks, or a gateway in front of it, reported.
@@ -76,6 +77,11 @@ func (f *fault) has(code faultCode) bool {
 
 func (f *fault) throttled() bool {
 	return f.status == http.StatusTooManyRequests || f.has(codeThrottled)
+}
+
+// barsAccess reports whether the fault is about the connection, and not about one request.
+func (f *fault) barsAccess() bool {
+	return !f.throttled() && (f.status == http.StatusUnauthorized || f.status == http.StatusForbidden || f.has(codeBadToken) || f.has(codeLapsed))
 }
 
 // Is sorts a fault under errLost or errUnsent. Any other is a plain refusal.

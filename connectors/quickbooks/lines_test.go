@@ -3,6 +3,7 @@ package quickbooks
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/shopspring/decimal"
@@ -101,4 +102,39 @@ func TestLinesAndTaxComeToTheTotal(t *testing.T) {
 			t.Fatalf("%s is booked for %s", sum, total)
 		}
 	})
+}
+
+func TestTwoExpensesMayHaveOneNumber(t *testing.T) {
+	f := setUp(t)
+	f.Do("import_expense", expense+`, "number": "1001"}`)
+	again := f.Action("import_expense", expense+`, "number": "1001"}`)
+	if warnings := fmt.Sprint(again.View.Warnings); !strings.Contains(warnings, "number 1001") {
+		t.Errorf("the card warns of %s", warnings)
+	}
+	f.expect(f.Press(again), guard.Done, "Created expense 202")
+}
+
+func TestAReceiptsTypeIsCheckedBeforeTheCard(t *testing.T) {
+	f := setUp(t)
+	for name, want := range map[string]string{"scan.PDF": "application/pdf", "a.docx": "wordprocessingml", "photo.heic": "", "mail.eml": "", "receipt": ""} {
+		f.WriteFile(name, receipt)
+		action, err := f.Describe("import_expense", expense+`, "receipt": "`+name+`"}`)
+		if want == "" {
+			if err == nil || !strings.Contains(err.Error(), "save it as one of") {
+				t.Errorf("%s gives %v", name, err)
+			}
+			continue
+		}
+		f.expect(f.Press(action), guard.Done, "")
+		if all := f.server.Records("Attachable"); !strings.Contains(all[len(all)-1].Text("ContentType"), want) {
+			t.Errorf("%s arrived as %v", name, all[len(all)-1])
+		}
+	}
+}
+
+func TestListsGoByCreationTime(t *testing.T) {
+	f := setUp(t)
+	newest := f.addBill()
+	f.server.Edit("Bill", f.addBill(), `{"MetaData": {"CreateTime": "2020-01-01T00:00:00Z"}}`)
+	f.expect(f.Call("bills", `{"limit": 1}`), guard.Done, `"id":"`+newest+`"`)
 }

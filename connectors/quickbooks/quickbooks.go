@@ -43,9 +43,8 @@ const mostAtOnce = 8
 
 // The names of the connection's values in the vault.
 const (
-	clientSecret = "client_secret"
-	refreshToken = "refresh_token"
-	accessToken  = "access_token"
+	clientSecret = connectors.ClientSecret
+	refreshToken = connectors.RefreshToken
 	realmID      = "realm_id"
 )
 
@@ -92,18 +91,33 @@ func (s *settings) Validate() error {
 	return nil
 }
 
+func (s *settings) oauth() *connectors.OAuth {
+	return &connectors.OAuth{
+		Service: "Intuit", RedirectURL: s.RedirectURL,
+		App: connectors.App{
+			ClientID: s.ClientID, ConsentURL: s.ConsentURL, TokenURL: s.TokenURL, RevokeURL: s.RevokeURL,
+			Scopes: []string{"com.intuit.quickbooks.accounting"}, BasicAuth: true, NoPKCE: true,
+		},
+		Returned: map[string]string{"realmId": realmID}, RevokeAsJSON: true,
+		// A consent ends after five years however often it is used. Intuit says when only if asked.
+		TokenHeader: http.Header{"X-Include-Refresh-Token-Hard-Expires-In": {"true"}}, EndsField: "x_refresh_token_hard_expires_in",
+	}
+}
+
 func newType(p pace) connectors.Type {
 	return connectors.Type{Name: "quickbooks", Title: "QuickBooks Online", Parse: func(c config.Connection) (connectors.Setup, error) {
 		var s settings
+		err := config.Decode(&c.Settings, &s)
 		return connectors.Setup{
 			Tools: tools.List(),
+			OAuth: s.oauth(),
 			Secrets: []connectors.Secret{
 				{Name: clientSecret, Label: "Client secret"},
 				{Name: refreshToken, Label: "Refresh token", Issued: true},
 				{Name: realmID, Label: "Company id", Issued: true},
 			},
 			Open: func(link connectors.Link) (connectors.Connector, error) { return open(link, s, p), nil },
-		}, config.Decode(&c.Settings, &s)
+		}, err
 	}}
 }
 

@@ -92,7 +92,7 @@ func (b *books) listTransactions(ctx context.Context, entity string, p period, c
 		}
 		conditions = append(conditions, "TxnDate "+end.operator+" "+quote(date))
 	}
-	return b.list(ctx, selectFrom(entity, conditions)+" ORDERBY Id DESC", p.paging, func(r record) row {
+	return b.list(ctx, selectFrom(entity, conditions)+oldestFirst+" DESC", p.paging, func(r record) row {
 		shown := show(r)
 		shown.Date, shown.Vendor, shown.Amount = r.TxnDate, r.party().Name, r.total().digits()
 		shown.Number, shown.Memo, shown.Category, shown.PaidFrom = r.DocNumber, r.PrivateNote, r.categories(), r.paidFrom().Name
@@ -110,7 +110,7 @@ func (b *books) readCompany(ctx context.Context, _ struct{}) (guard.Outcome, err
 }
 
 func (b *books) readAccounts(ctx context.Context, args paging) (guard.Outcome, error) {
-	return b.list(ctx, "SELECT * FROM Account ORDERBY Id", args, func(r record) row {
+	return b.list(ctx, "SELECT * FROM Account"+oldestFirst, args, func(r record) row {
 		return row{Name: r.accountName(), Type: r.AccountType, Balance: money{r.CurrentBalance, r.CurrencyRef.Value}.digits()}
 	})
 }

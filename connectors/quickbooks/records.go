@@ -156,7 +156,7 @@ func page[T any](ctx context.Context, b *books, realm, statement string, start, 
 func (b *books) all(ctx context.Context, realm, entity string, conditions ...string) ([]record, error) {
 	var all []record
 	for range mostPages {
-		rows, _, err := page[record](ctx, b, realm, selectFrom(entity, conditions)+" ORDERBY Id", len(all)+1, largestPage)
+		rows, _, err := page[record](ctx, b, realm, selectFrom(entity, conditions)+oldestFirst, len(all)+1, largestPage)
 		if all = append(all, rows...); err != nil || len(rows) < largestPage {
 			return all, err
 		}
@@ -176,5 +176,8 @@ func filterable(value string) bool { return !strings.ContainsAny(value, `\%`) }
 
 // quote writes a filterable value as a literal.
 func quote(value string) string { return "'" + strings.ReplaceAll(value, "'", `\'`) + "'" }
+
+// oldestFirst orders a query. An id is text, and QuickBooks does not promise to sort by it.
+const oldestFirst = " ORDERBY MetaData.CreateTime"
 
 const withInactive = "Active IN (true, false)"

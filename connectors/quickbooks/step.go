@@ -29,6 +29,7 @@ type step struct {
 	File      *connectors.File `json:"file,omitempty"`
 	Total     decimal.Decimal  `json:"total"`
 	Currency  string           `json:"currency,omitempty"`
+	Numbered  bool             `json:"numbered,omitempty"` // it has a document number
 
 	Record   string `json:"record,omitempty"`   // the record's id, once it is known to be done
 	Mismatch string `json:"mismatch,omitempty"` // how that record differs from the approved one
@@ -41,6 +42,7 @@ func (s *step) mark() string { return markStart + s.ID + "]" }
 // newStep fixes the bytes of a request. latest is the record that the step before it made.
 func newStep(id string, r request, latest ref) (*step, error) {
 	s := &step{ID: id, Operation: r.Operation, Entity: r.Entity, File: r.File, Total: r.total.amount, Currency: r.total.currency}
+	_, s.Numbered = r.Body["DocNumber"]
 	body := maps.Clone(r.Body)
 	if r.whole != nil {
 		body = r.whole
@@ -81,6 +83,8 @@ func (s *step) call(realm string, content []byte) apiCall {
 		call.query.Set("include", "void")
 	case s.Operation != creating:
 		call.query.Set("operation", s.Operation)
+	case s.Numbered: // two vendors may use one number, and the card has warned if it is the same vendor's
+		call.query.Set("include", "allowduplicatedocnum")
 	}
 	return call
 }

@@ -2,6 +2,7 @@ package quickbooks
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -113,10 +114,12 @@ func (p *plan) addTax(body object, lines []line, total money) error {
 	var taxLines []any
 	for _, share := range shares {
 		taxLines = append(taxLines, object{"Amount": money{share.tax, total.currency}, "DetailType": "TaxLineDetail", "TaxLineDetail": object{
-			"TaxRateRef": ref{Value: share.rate.ID}, "PercentBased": false, "NetAmountTaxable": money{share.net, total.currency},
+			"TaxRateRef": ref{Value: share.rate.ID}, "NetAmountTaxable": money{share.net, total.currency},
+			// These describe the rate, as in the records that QuickBooks returns. Amount is what is booked.
+			"PercentBased": true, "TaxPercent": json.Number(share.rate.RateValue.String()),
 		}})
 	}
-	body["GlobalTaxCalculation"], body["TxnTaxDetail"] = "TaxExcluded", object{"TaxLine": taxLines}
+	body["GlobalTaxCalculation"], body["TxnTaxDetail"] = "TaxExcluded", object{"TaxLine": taxLines, "TotalTax": money{tax, total.currency}}
 	p.show("Tax", money{tax, total.currency}.digits()+", "+how, "")
 	return nil
 }

@@ -93,11 +93,13 @@ func (w *workspace) ask(ctx context.Context, r remote, method, path string, body
 	}
 	response, err := w.Route.Client().Do(request)
 	if err != nil {
+		w.NoteResult(ctx, err)
 		return err
 	}
 	defer response.Body.Close()
 	reply := json.NewDecoder(io.LimitReader(response.Body, maxReply))
 	if response.StatusCode < http.StatusMultipleChoices {
+		w.NoteResult(ctx, nil)
 		return reply.Decode(cmp.Or[any](into, new(any)))
 	}
 	var fault struct {
@@ -112,6 +114,9 @@ func (w *workspace) ask(ctx context.Context, r remote, method, path string, body
 	switch code := response.StatusCode; {
 	case code >= http.StatusInternalServerError:
 		return err
+	case code == http.StatusUnauthorized:
+		err = w.NotConnected(fmt.Sprintf("%v: it does not accept the token", err))
+		w.NoteResult(ctx, err)
 	case code <= http.StatusNotFound && code != http.StatusBadRequest:
 		err = fmt.Errorf("%w: check the repository's address, and that the token may write to it", err)
 	}

@@ -179,8 +179,7 @@ func TestWithGitea(t *testing.T) {
 	r := newRig(t, fmt.Sprintf("repositories: {site: %q}", proxy.URL+"/dev/site"))
 	r.sh("git clone -q " + origin + " site; cd site; git remote remove origin; git checkout -qb work; commit one; git checkout -qb next; commit two; git checkout -q main")
 	r.expect(r.Call("push", args("repository", "site", "branch", "work")), guard.Failed, "not connected")
-	r.Connect(map[string]string{tokenName: "wrong-token"})
-	if err := r.Registry.Check(t.Context(), connectortest.Name); err == nil || !strings.Contains(err.Error(), "token") {
+	if err := r.TryToConnect(map[string]string{tokenName: "wrong-token"}); err == nil || !strings.Contains(err.Error(), "token") {
 		t.Errorf("a wrong token gives %v", err)
 	}
 	r.Connect(map[string]string{tokenName: token})

@@ -5,6 +5,7 @@
 //   data-confirm  a question to ask first
 //   data-done     a line to show afterwards; {name} in it takes that member of the reply
 //   data-next     a page to go to afterwards; by default this one is redrawn
+//   data-redraw   on the form: redraw the page after a failure too, as that changes what it shows
 // On a field, data-repeats names the field that it must equal.
 // A field named a.b sets a member of an object, and a[] adds to a list. {name} in the action takes
 // that field. A reply's "redirect" is followed, and its other members fill <output> elements by name.
@@ -127,7 +128,10 @@ addEventListener('submit', async (event) => {
   form.ariaBusy = 'true';
   form.querySelector('.form-error')?.remove();
   showRefusal('');
-  await submit(form, event.submitter).catch((error) => showError(form, error.message));
+  await submit(form, event.submitter).catch(async (error) => {
+    if ('redraw' in form.dataset) await redraw();
+    showError(form, error.message);
+  });
   form.ariaBusy = null;
 });
 

@@ -61,11 +61,12 @@ type Step struct {
 
 // Model is an endpoint that speaks OpenAI's chat completions. Its key is in the vault.
 type Model struct {
-	URL         Located `yaml:"url" config:"required" doc:"The API's base address, such as http://localhost:11434/v1."`
-	Model       string  `yaml:"model" config:"required" doc:"The model's name at that endpoint."`
-	InputPrice  Located `yaml:"input_price" doc:"The price of a million input tokens."`
-	OutputPrice Located `yaml:"output_price" doc:"The price of a million output tokens."`
-	Line        int     `yaml:"-"`
+	URL         Located        `yaml:"url" config:"required" doc:"The API's base address, such as http://localhost:11434/v1."`
+	Model       string         `yaml:"model" config:"required" doc:"The model's name at that endpoint."`
+	InputPrice  Located        `yaml:"input_price" doc:"The price of a million input tokens."`
+	OutputPrice Located        `yaml:"output_price" doc:"The price of a million output tokens."`
+	Request     map[string]any `yaml:"request" doc:"Further fields of each request, such as reasoning_effort."`
+	Line        int            `yaml:"-"`
 }
 
 // Receiver is somewhere that notifications go. Its secret is in the vault.

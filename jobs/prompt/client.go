@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -19,19 +20,21 @@ import (
 const (
 	maxReplyBytes = 8 << 20
 	attempts      = 4
+	longestWait   = 5 * time.Minute
 )
 
 type message struct {
 	Role       string `json:"role"`
 	Content    string `json:"content"`
 	ToolCallID string `json:"tool_call_id,omitempty"`
+
+	page bool // a reply of the browser's, still whole
 }
 
 type request struct {
-	Model string `json:"model"`
 	// Messages holds the model's own as it sent them: some endpoints want their extra fields back.
-	Messages []any      `json:"messages"`
-	Tools    []toolSpec `json:"tools,omitempty"`
+	Messages []any
+	Tools    []toolSpec
 }
 
 type toolSpec struct {
@@ -68,6 +71,8 @@ type turn struct {
 	text, finish              string
 	calls                     []toolCall
 	inputTokens, outputTokens int64
+	estimated                 bool // the endpoint did not count them
+	fingerprint               string
 }
 
 // statusError is an endpoint's refusal.
@@ -82,12 +87,23 @@ func (e *statusError) Error() string {
 	if e.status == http.StatusUnauthorized {
 		text += "; save its key with `belay jobs secret`"
 	}
+	if strings.Contains(e.detail, "no user query found") { // Ollama, once it has dropped the task
+		text += "; " + contextAdvice
+	}
 	return text
+}
+
+func (e *statusError) mayPass() bool {
+	return (e.status >= http.StatusInternalServerError || e.status == http.StatusTooManyRequests) && e.wait <= longestWait
 }
 
 // complete asks for the next turn. Asking changes nothing, so a passing failure is tried again.
 func (m Model) complete(ctx context.Context, key credentials.Secret, r request) (turn, error) {
-	body, err := json.Marshal(r)
+	fields := map[string]any{"model": m.name, "messages": r.Messages}
+	if maps.Copy(fields, m.fields); len(r.Tools) > 0 {
+		fields["tools"] = r.Tools
+	}
+	body, err := json.Marshal(fields)
 	if err != nil {
 		return turn{}, err
 	}
@@ -97,7 +113,7 @@ func (m Model) complete(ctx context.Context, key credentials.Secret, r request) 
 			return parseTurn(reply, len(body))
 		}
 		refusal, refused := errors.AsType[*statusError](err)
-		if attempt == attempts || refused && refusal.status < 500 && refusal.status != http.StatusTooManyRequests {
+		if attempt == attempts || refused && !refusal.mayPass() {
 			return turn{}, err
 		}
 		if refused && refusal.wait >= 0 {
@@ -130,16 +146,37 @@ func (m Model) post(ctx context.Context, key credentials.Secret, body []byte) ([
 		return reply, err
 	}
 	refusal := &statusError{status: response.StatusCode, detail: errorDetail(reply), wait: -1}
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 8); err == nil {
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
 		refusal.wait = time.Duration(seconds) * time.Second
+	}
+	for _, detail := range readFault(reply).Details {
+		if wait, err := time.ParseDuration(detail.RetryDelay); err == nil {
+			refusal.wait = max(refusal.wait, wait)
+		}
 	}
 	return nil, refusal
 }
 
+type fault struct {
+	Message string
+	Details []struct{ RetryDelay string }
+}
+
+// readFault returns the zero value for a reply that holds none. Gemini puts its own in a list.
+func readFault(reply []byte) fault {
+	bodies := make([]struct{ Error fault }, 1)
+	if json.Unmarshal(reply, &bodies) != nil {
+		_ = json.Unmarshal(reply, &bodies[0])
+	}
+	if len(bodies) == 0 {
+		return fault{}
+	}
+	return bodies[0].Error
+}
+
 func errorDetail(reply []byte) string {
-	var body struct{ Error struct{ Message string } }
-	if json.Unmarshal(reply, &body) == nil && body.Error.Message != "" {
-		return body.Error.Message
+	if message := readFault(reply).Message; message != "" {
+		return message
 	}
 	if len(reply) > 1000 || bytes.HasPrefix(reply, []byte("<")) {
 		return `a web page, so "url" may be wrong` // not a part of it: half a key would not be redacted
@@ -153,7 +190,8 @@ func parseTurn(reply []byte, sent int) (turn, error) {
 			Message json.RawMessage
 			Finish  string `json:"finish_reason"`
 		}
-		Usage struct {
+		Fingerprint string `json:"system_fingerprint"`
+		Usage       struct {
 			Input  int64 `json:"prompt_tokens"`
 			Output int64 `json:"completion_tokens"`
 		}
@@ -168,13 +206,13 @@ func parseTurn(reply []byte, sent int) (turn, error) {
 	}
 	t := turn{
 		raw: body.Choices[0].Message, text: textOf(said.Content), finish: body.Choices[0].Finish, calls: said.Calls,
-		inputTokens: body.Usage.Input, outputTokens: body.Usage.Output,
+		inputTokens: body.Usage.Input, outputTokens: body.Usage.Output, fingerprint: body.Fingerprint,
 	}
 	if said.Refusal != "" {
 		t.text, t.finish = said.Refusal, "refusal"
 	}
 	if t.inputTokens <= 0 || t.outputTokens < 0 { // not reported, but the limit must still hold
-		t.inputTokens, t.outputTokens = int64(sent/4), int64(len(t.raw)/4)
+		t.inputTokens, t.outputTokens, t.estimated = int64(sent/4), int64(len(t.raw)/4), true
 	}
 	return t, nil
 }

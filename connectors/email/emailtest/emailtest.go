@@ -20,6 +20,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"belay/connectors/oauthtest"
 )
 
 // The one account.
@@ -40,7 +42,7 @@ default_internal_user = {user}
 default_internal_group = {group}
 first_valid_uid = 1
 first_valid_gid = 1
-auth_mechanisms = plain login
+auth_mechanisms = {mechanisms}
 auth_failure_delay = 0
 ssl = required
 ssl_cert = <{dir}/cert.pem
@@ -50,7 +52,7 @@ mail_fsync = never
 submission_relay_host = 127.0.0.1
 submission_relay_port = {relay}
 passdb {
-  driver = passwd-file
+  driver = {passdb}
   args = {dir}/users
 }
 userdb {
@@ -106,11 +108,23 @@ type Server struct {
 // Start runs Dovecot, without root's rights, until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	return start(t, "plain login", "passwd-file", Address+":{PLAIN}"+Password+"\n")
+}
+
+// StartWithOAuth runs a Dovecot that takes no password, only the tokens of authority by one mechanism: xoauth2 or oauthbearer.
+func StartWithOAuth(t testing.TB, authority *oauthtest.Server, mechanism string) *Server {
+	t.Helper()
+	return start(t, mechanism, "oauth2", "introspection_mode = post\nintrospection_url = "+authority.URL+
+		"/introspect\nusername_attribute = email\nactive_attribute = active\nactive_value = true\n")
+}
+
+func start(t testing.TB, mechanisms, passdb, users string) *Server {
+	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "dovecot-") // its sockets need a short path
 	s := &Server{t: t, dir: dir, Relay: startRelay(t), CAFile: filepath.Join(dir, "cert.pem")}
 	s.must(err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	words := s.chooseAccount()
+	words := append(s.chooseAccount(), "{mechanisms}", mechanisms, "{passdb}", passdb)
 	s.must(os.Chown(dir, int(s.account.Uid), int(s.account.Gid)))
 	var last string
 	for scheme, address := range map[string]*string{"imap": &s.IMAP, "imaps": &s.IMAPS, "smtp": &s.SMTP, "smtps": &s.SMTPS} {
@@ -121,7 +135,7 @@ func Start(t testing.TB) *Server {
 		s.must(listener.Close())
 	}
 	s.write("dovecot.conf", strings.NewReplacer(append(words, "{dir}", dir, "{relay}", s.port)...).Replace(dovecotConf))
-	s.write("users", Address+":{PLAIN}"+Password+"\n")
+	s.write("users", users)
 	s.writeCertificate()
 	for _, folder := range []string{"mail", "mail/new", "mail/cur", "mail/tmp"} {
 		s.must(os.Mkdir(filepath.Join(dir, folder), 0o700))
@@ -205,6 +219,11 @@ func (s *Server) Log() string {
 // Settings is the account's entry under "connections" in belay.yaml, on one line, with more keys if given.
 func (s *Server) Settings(more ...string) string {
 	return fmt.Sprintf(`{type: email, address: %s, imap: "%s", smtp: "%s", ca_file: "%s", %s}`, Address, s.IMAPS, s.SMTP, s.CAFile, strings.Join(more, ", "))
+}
+
+// OAuthKeys are the further keys for signing in at authority as at the given provider.
+func OAuthKeys(provider string, authority *oauthtest.Server) string {
+	return fmt.Sprintf(`oauth: %s, client_id: %s, consent_url: "%s/authorize", token_url: "%[3]s/token", revoke_url: "%[3]s/revoke"`, provider, oauthtest.ClientID, authority.URL)
 }
 
 // Deliver puts a message in the inbox.

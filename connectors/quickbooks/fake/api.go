@@ -113,8 +113,10 @@ func (s *Server) apply(r *http.Request, body []byte) (*reply, *fault) {
 	switch operation := query.Get("operation") + " " + query.Get("include"); {
 	case sent == nil || r.Header.Get("Content-Type") != "application/json":
 		refused = refuse("2010", "Request has invalid or unsupported property")
-	case operation == " ":
-		record, refused = s.books.create(entity, sent, s.now())
+	case operation == " ", operation == " allowduplicatedocnum":
+		if refused = s.books.checkRequest(entity, sent, query.Has("include")); refused == nil {
+			record, refused = s.books.create(entity, sent, s.now())
+		}
 	case operation == "delete ":
 		record, refused = s.books.delete(entity, sent)
 	case operation == "void " && entity != "BillPayment", operation == "update void" && entity == "BillPayment" && sent["sparse"] == true:
@@ -139,7 +141,7 @@ func (s *Server) upload(r *http.Request, body []byte) (Record, *fault) {
 			content = data
 		}
 	}
-	if metadata.Text("FileName") == "" || metadata.Text("ContentType") == "" || len(content) == 0 {
+	if !attachable(metadata.Text("FileName"), metadata.Text("ContentType")) || len(content) == 0 {
 		return nil, refuse("6041", "Invalid Uploaded File")
 	}
 	// SHA256 is not Intuit's: it lets a test see which bytes arrived.

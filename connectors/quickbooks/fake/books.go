@@ -102,7 +102,7 @@ func (b *books) create(entity string, record Record, now time.Time) (Record, *fa
 	checks := []func(string, Record) *fault{b.checkFields, b.resolveReferences, b.checkName, b.settleCurrency}
 	if slices.Contains(transactions, entity) {
 		record["TxnDate"] = cmp.Or(record.Text("TxnDate"), now.Format(time.DateOnly))
-		checks = append(checks, b.checkOpen, b.checkAccounts, b.checkNumber, b.total)
+		checks = append(checks, b.checkOpen, b.checkAccounts, b.total)
 	}
 	for _, check := range checks {
 		if refused := check(entity, record); refused != nil {
@@ -111,6 +111,7 @@ func (b *books) create(entity string, record Record, now time.Time) (Record, *fa
 	}
 	b.lastID++
 	record["Id"] = strconv.Itoa(b.lastID)
+	record["MetaData"] = map[string]any{"CreateTime": now.UTC().Format(time.RFC3339)}
 	b.store(entity, record)
 	if entity == "BillPayment" {
 		b.link(record)
@@ -218,15 +219,6 @@ func (b *books) checkAccounts(entity string, record Record) *fault {
 	}
 	if b.find("Account", record.Text(path+".value")).Text("AccountType") != kind {
 		return refuse("6430", "Invalid account type used: this payment needs a %s account", kind)
-	}
-	return nil
-}
-
-func (b *books) checkNumber(entity string, record Record) *fault {
-	number := record.Text("DocNumber")
-	if number != "" && b.preference("OtherPrefs.WarnDuplicateNumber") == "true" &&
-		slices.ContainsFunc(b.records[entity], func(other Record) bool { return other["DocNumber"] == number }) {
-		return refuse("6140", "Duplicate Document Number Error : You must specify a different number")
 	}
 	return nil
 }

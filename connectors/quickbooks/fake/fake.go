@@ -37,6 +37,7 @@ type Switches struct {
 	InactiveNamesAreFree bool // an inactive vendor's name can be used again
 	VoidsBills           bool // and expenses
 	EscapesBackslash     bool // in a query, two stand for one
+	PersonCancels        bool // on the consent page
 }
 
 // Request is one request that reached the server.

@@ -66,7 +66,7 @@ func (c *client) query(statement string) string {
 func (c *client) upload() string {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
-	for field, content := range map[string]string{"file_metadata_01": `{"FileName": "a.json", "ContentType": "application/json"}`, "file_content_01": "{}"} {
+	for field, content := range map[string]string{"file_metadata_01": `{"FileName": "a.txt", "ContentType": "application/json"}`, "file_content_01": "{}"} {
 		part, _ := form.CreatePart(textproto.MIMEHeader{
 			"Content-Disposition": {multipart.FileContentDisposition(field, "a.json")}, "Content-Type": {"application/json"},
 		})
@@ -77,7 +77,7 @@ func (c *client) upload() string {
 }
 
 func bill(amount, more string) string {
-	return `{"VendorRef": {"value": "8"}, "Line": [{"Amount": ` + amount + `, "AccountBasedExpenseLineDetail": {"AccountRef": {"value": "71"}}}]` + more + `}`
+	return `{"VendorRef": {"value": "8"}, "Line": [{"Amount": ` + amount + `, "DetailType": "AccountBasedExpenseLineDetail", "AccountBasedExpenseLineDetail": {"AccountRef": {"value": "71"}}}]` + more + `}`
 }
 
 func vendor(name string) string { return `{"DisplayName": "` + name + `"}` }
@@ -143,7 +143,7 @@ func TestRules(t *testing.T) {
 	c.Edit("Preferences", "1", `{"AccountingInfoPrefs": {"BookCloseDate": "2020-12-31"}, "OtherPrefs": {"WarnDuplicateNumber": true}}`)
 	overpay := `{"VendorRef": {"value": "8"}, "TotalAmt": 30, "PayType": "Check", "CheckPayment": {"BankAccountRef": {"value": "11"}},
 		"Line": [{"Amount": 30, "LinkedTxn": [{"TxnId": "201", "TxnType": "Bill"}]}]}`
-	purchase := bill("2", `, "PaymentType": "Cash", "AccountRef": {"value": "11"}`)
+	purchase := strings.Replace(bill("1", `, "PaymentType": "Cash", "AccountRef": {"value": "11"}, "DocNumber": "7"`), "VendorRef", "EntityRef", 1)
 	for i, step := range [][2]string{
 		{c.post("bill", "", bill("18.40", `, "DocNumber": "7"`)), `"Balance":18.4`},
 		{c.post("bill", "", bill("1", `, "DocNumber": "7"`)), "6140"},
@@ -157,7 +157,11 @@ func TestRules(t *testing.T) {
 		{c.post("billpayment", "operation=delete", `{"Id": "202", "SyncToken": "0"}`), `"status":"Deleted"`},
 		{c.query("SELECT * FROM Bill WHERE Balance > '0'"), `"Balance":18.4`},
 		{c.post("purchase", "", purchase), `"Id":"203"`},
-		{c.post("purchase", "", purchase), `"Id":"204"`},
+		{c.post("purchase", "", purchase), "6140"},
+		{c.post("purchase", "&include=allowduplicatedocnum", purchase), `"Id":"204"`},
+		{c.post("bill", "", bill("1", `, "Memo": "x"`)), "2010"},
+		{c.post("bill", "", bill("1", `, "TxnTaxDetail": {"TaxLine": [{"DetailType": "TaxLineDetail", "TaxLineDetail": {"PercentBased": false}}]}`)), "calculating tax"},
+		{c.query("SELECT * FROM Bill ORDERBY Id"), "4001"},
 		{c.query("SELECT * FROM Account ORDERBY Name DESC STARTPOSITION 2 MAXRESULTS 1"), `"Name":"Travel"`},
 		{c.query("SELECT * FROM Vendor WHERE Id = '8' OR Id = '9'"), "4001"},
 		{c.query("SELECT * FROM Vendor MAXRESULTS 1001"), "4001"},

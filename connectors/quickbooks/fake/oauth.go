@@ -12,6 +12,7 @@ const (
 	day          = 24 * time.Hour
 	accessLife   = time.Hour
 	refreshLife  = 100 * day
+	consentLife  = 5 * 365 * day
 	accountScope = "com.intuit.quickbooks.accounting"
 )
 
@@ -20,6 +21,7 @@ type grants struct {
 	codes   map[string]string // to the redirect address that each was sent to
 	refresh map[string]token
 	access  map[string]token
+	ends    map[string]time.Time // of each consent
 }
 
 type token struct {
@@ -28,16 +30,17 @@ type token struct {
 }
 
 func newGrants() grants {
-	return grants{codes: map[string]string{}, refresh: map[string]token{}, access: map[string]token{}}
+	return grants{codes: map[string]string{}, refresh: map[string]token{}, access: map[string]token{}, ends: map[string]time.Time{}}
 }
 
 func (g grants) grant(now time.Time) string {
 	refresh := "RT1-" + rand.Text()
 	g.refresh[refresh] = token{consent: refresh, expires: now.Add(refreshLife)}
+	g.ends[refresh] = now.Add(consentLife)
 	return refresh
 }
 
-// consent plays a person who agrees at once.
+// consent plays a person who answers at once.
 func (s *Server) consent(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	if query.Get("client_id") != ClientID || query.Get("response_type") != "code" || query.Get("scope") != accountScope ||
@@ -47,9 +50,12 @@ func (s *Server) consent(w http.ResponseWriter, r *http.Request) {
 	}
 	code := "XAB-" + rand.Text()
 	s.mu.Lock()
-	s.grants.codes[code] = query.Get("redirect_uri")
+	back := url.Values{"error": {"access_denied"}, "state": {query.Get("state")}}
+	if !s.switches.PersonCancels {
+		s.grants.codes[code] = query.Get("redirect_uri")
+		back = url.Values{"code": {code}, "state": {query.Get("state")}, "realmId": {Realm}}
+	}
 	s.mu.Unlock()
-	back := url.Values{"code": {code}, "state": {query.Get("state")}, "realmId": {Realm}}
 	http.Redirect(w, r, query.Get("redirect_uri")+"?"+back.Encode(), http.StatusFound)
 }
 
@@ -80,13 +86,14 @@ func (s *Server) token(r *http.Request, _ []byte) *reply {
 	default:
 		return oauthError(http.StatusBadRequest, "unsupported_grant_type")
 	}
-	return s.rotate(refresh)
+	return s.rotate(refresh, r.Header.Get("X-Include-Refresh-Token-Hard-Expires-In") == "true")
 }
 
 // rotate changes the refresh token on every use, which is harsher than Intuit's once a day.
-func (s *Server) rotate(old string) *reply {
+func (s *Server) rotate(old string, tellEnd bool) *reply {
 	now, used := s.now(), s.grants.refresh[old]
-	if !used.expires.After(now) {
+	left := s.grants.ends[used.consent].Sub(now)
+	if !used.expires.After(now) || left <= 0 {
 		return oauthError(http.StatusBadRequest, "invalid_grant")
 	}
 	if grace := now.Add(day); !s.switches.OldRefreshTokenLives {
@@ -97,10 +104,14 @@ func (s *Server) rotate(old string) *reply {
 	refresh, access := "RT1-"+rand.Text(), "AT1-"+rand.Text()
 	s.grants.refresh[refresh] = token{used.consent, now.Add(refreshLife)}
 	s.grants.access[access] = token{used.consent, now.Add(accessLife)}
-	return &reply{status: http.StatusOK, body: encode(Record{
+	tokens := Record{
 		"token_type": "bearer", "access_token": access, "expires_in": accessLife.Seconds(),
 		"refresh_token": refresh, "x_refresh_token_expires_in": refreshLife.Seconds(),
-	})}
+	}
+	if tellEnd {
+		tokens["x_refresh_token_hard_expires_in"] = int(left.Seconds())
+	}
+	return &reply{status: http.StatusOK, body: encode(tokens)}
 }
 
 func (s *Server) revoke(r *http.Request, body []byte) *reply {
@@ -115,6 +126,13 @@ func (s *Server) revoke(r *http.Request, body []byte) *reply {
 	maps.DeleteFunc(s.grants.refresh, sameConsent)
 	maps.DeleteFunc(s.grants.access, sameConsent)
 	return &reply{status: http.StatusOK}
+}
+
+// RevokeAll plays a person who disconnects the app in QuickBooks.
+func (s *Server) RevokeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.grants = newGrants()
 }
 
 // Connected reports whether any refresh token is still good.

@@ -24,7 +24,15 @@ var filterPaths = map[string]string{
 	"VendorRef": "VendorRef.value", "CustomerRef": "CustomerRef.value", "AttachableRef.EntityRef.Type": "AttachableRef.EntityRef.type",
 }
 
-var unfilterable = []string{"PrivateNote", "Note", "Line", "EntityRef"}
+var (
+	sortable = []string{
+		"MetaData.CreateTime", "MetaData.LastUpdatedTime", "Name", "FullyQualifiedName", "DisplayName", "CompanyName", "FileName",
+		"TxnDate", "DueDate", "DocNumber", "TotalAmt", "Balance", "CurrentBalance",
+	}
+	filterable = append([]string{
+		"Id", "Active", "AccountType", "Classification", "VendorRef", "CustomerRef", "AttachableRef.EntityRef.Type", "AttachableRef.EntityRef.value",
+	}, sortable...)
+)
 
 // statement is a parsed query.
 type statement struct {
@@ -103,6 +111,7 @@ func (q *statement) parse() {
 	}
 	if q.take("ORDERBY") || q.take("ORDER", "BY") {
 		q.order = q.next()
+		q.invalid = q.invalid || !slices.Contains(sortable, q.order)
 		q.descending = !q.take("ASC") && q.take("DESC")
 	}
 	if q.take("STARTPOSITION") {
@@ -115,7 +124,7 @@ func (q *statement) parse() {
 
 func (q *statement) filter() filter {
 	f := filter{field: q.next(), operator: strings.ToUpper(q.next())}
-	if slices.Contains(unfilterable, f.field) || !slices.Contains([]string{"=", "<", ">", "<=", ">=", "IN", "LIKE"}, f.operator) {
+	if !slices.Contains(filterable, f.field) || !slices.Contains([]string{"=", "<", ">", "<=", ">=", "IN", "LIKE"}, f.operator) {
 		q.invalid = true
 	}
 	if f.operator != "IN" {

@@ -13,9 +13,10 @@ import (
 
 // Request is what the endpoint was sent.
 type Request struct {
-	Authorization string
-	Model         string
-	Messages      []struct {
+	Authorization   string
+	Model           string
+	ReasoningEffort string `json:"reasoning_effort"`
+	Messages        []struct {
 		Role, Content string
 		CallID        string `json:"tool_call_id"`
 	}
