@@ -72,26 +72,17 @@ func TestConnectionsInTheInbox(t *testing.T) {
 	person.Inspect("connections", "/connections")
 }
 
-// atPhoneWidth signs the owner in on a connection's page.
-func atPhoneWidth(t *testing.T, b *rig.Belay, connection string) *inboxtest.Person {
-	t.Helper()
-	person := inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
-	person.Must(person.SetViewportSize(375, 800))
-	person.SignIn("/connections/"+connection, "owner", rig.Password)
-	return person
-}
-
 // callingBack makes an entry's consent come back by number: the person's browser resolves no name, not even localhost.
 func callingBack(b *rig.Belay, name, settings string) string {
 	return fmt.Sprintf("\n  %s: %s, redirect_url: \"%s/connections/%[1]s/callback\"}", name, strings.TrimSuffix(settings, "}"), b.URL)
 }
 
 func TestAWrongSecretIsNeverConnected(t *testing.T) {
-	t.Parallel()
 	company, mail := startQuickBooks(t), emailtest.Start(t)
 	b := rig.Start(t, fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s", company.Settings(), mail.Settings()))
 	connectBooks(t, b, company)
-	agent, person := b.Agent(), atPhoneWidth(t, b, "mail")
+	agent, person := b.Agent(), atPhoneWidth(t, b, "owner", rig.Password)
+	person.Visit("/connections/mail")
 	save := func(label, secret, want string) {
 		t.Helper()
 		person.Enter(label, secret)
@@ -131,13 +122,13 @@ func TestAWrongSecretIsNeverConnected(t *testing.T) {
 }
 
 func TestAConsentThatEndsLeadsToItsConnection(t *testing.T) {
-	t.Parallel()
 	company, authority := startQuickBooks(t), oauthtest.Start(t, emailtest.Address)
 	mail := emailtest.StartWithOAuth(t, authority, "xoauth2")
 	b := rig.Init(t, "")
 	b.Accept("connections:" + callingBack(b, "books", company.Settings()) + callingBack(b, "mail", mail.Settings(emailtest.OAuthKeys("microsoft", authority))))
 	b.Serve()
-	agent, person := b.Agent(), atPhoneWidth(t, b, "books")
+	agent, person := b.Agent(), atPhoneWidth(t, b, "owner", rig.Password)
+	person.Visit("/connections/books")
 	person.Enter("Client secret", fake.ClientSecret)
 	person.Push("Save")
 	company.Set(fake.Switches{PersonCancels: true})
