@@ -68,7 +68,7 @@ func (e *exchange) atRecord() bool {
 }
 
 func plural(word string) bool {
-	return len(word) > 3 && strings.HasSuffix(word, "s") && !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us")
+	return len(word) > 3 && !strings.Contains(word, ".") && strings.HasSuffix(word, "s") && !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us")
 }
 
 // isFile reports whether the path ends in the name of an image, a script or another file.

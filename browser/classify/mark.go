@@ -196,7 +196,7 @@ func (b *binding) add(prefix string, v *protocol.Value) {
 			inner = member
 		}
 		switch {
-		case protocol.AntiForgery(member.Key), pagingKey(member.Name()) && listingKey(member), member.Key == "_", prefix == "?" && isRecord(member.Key) && member.Blank():
+		case protocol.AntiForgery(member.Key), pagingKey(member.Name()) && listingKey(member), bustsCache(member):
 		case inner != nil && len(inner.Items) > 0 && !b.screen && !shapes.SearchKeys[member.Name()]:
 			b.add(plain.Clip(name, longestOutline)+".", inner)
 		default:

@@ -187,7 +187,13 @@ func listingKey(member *protocol.Value) bool {
 	if shapes.PositionKeys[name] && name != "cursor" && wordlike.MatchString(member.Text) && !member.Blank() {
 		return false // page=settings chooses what runs
 	}
-	return member.Key == "_" || pagingKey(name) || shapes.SearchKeys[name] || shapes.ViewKeys[name] || protocol.AntiForgery(member.Key)
+	return bustsCache(member) || pagingKey(name) || shapes.SearchKeys[name] || shapes.ViewKeys[name] || protocol.AntiForgery(member.Key)
+}
+
+// bustsCache reports whether a member is only there to make an address new, as in ?_=7 and ?1798890326682.
+func bustsCache(member *protocol.Value) bool {
+	const shortestTime = 10
+	return member.Key == "_" || member.Blank() && len(member.Key) >= shortestTime && strings.Trim(member.Key, "0123456789") == ""
 }
 
 // filled reports whether an object has a value under one of the keys.

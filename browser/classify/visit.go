@@ -133,13 +133,16 @@ func (e *exchange) isStatic() bool {
 	return e.Type != protocol.Document && shapes.StaticEndings[ending(e.lastSegment())]
 }
 
-// opensPage reports whether an address says by its own name that it reads or shows a form.
+// opensPage reports whether an address says by its own name that it reads, lists or shows a form.
 // After a label that deletes, only a reading name does: a page that deletes by GET may well do it at /edit.
 func (e *exchange) opensPage() bool {
 	if operations, _ := e.GraphQL(e.Query); len(operations) == 1 && operations[0].Shape == protocol.Query && !operations[0].Extra && e.gateway() {
 		return true
 	}
 	name, sense := e.action()
+	if lists := plural(name) && sense.Act == words.None && name == e.lastSegment() && !e.atRecord(); lists && storesNothing(e.Query) {
+		return true // as a page that polls does; it names nothing to act on
+	}
 	isForm := oneOf(sense.Verb, "new", "edit") || oneOf(words.Squeeze(name), "form", "compose") || sense.Opens && len(e.Query.Items) == 0 && !e.atRecord()
 	return !e.Scripted && (sense.Reads && !ambiguous(name) || words.Shown(name) || isForm && e.ProbedAct <= words.Changes)
 }

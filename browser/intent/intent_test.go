@@ -196,7 +196,7 @@ func TestAReportsCriteriaAreASearch(t *testing.T) {
 		{"/report", "Continue", dates[:1], false}, {"/report", "Continue", []control.Field{{Name: "from", Type: "text"}, {Name: "to", Type: "text"}}, false},
 		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "claim_id", Type: "hidden", Value: "7"}), false},
 		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "amount", Type: "text", Value: "40"}), false},
-		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "why", Type: "textarea"}), false},
+		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "why", Type: "textarea", Value: "Flu"}), false},
 	} {
 		facts := submit(c.button, form("POST", c.button, c.fields...))
 		if facts.Page = site + c.page; (Judge(click(facts), nil).Search != nil) != c.search {

@@ -79,9 +79,6 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 	if previews(form, button) {
 		return true
 	}
-	if slices.ContainsFunc(form.Fields, func(f control.Field) bool { return f.Type == "textarea" && !searchName(f.Name) }) {
-		return false
-	}
 	action, err := url.Parse(form.Action)
 	if err != nil {
 		return false
@@ -90,12 +87,14 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 	switch {
 	case target.Final && !target.Noun:
 		return false
+	case picksCriteria(form, button, from):
+		return true
+	case slices.ContainsFunc(form.Fields, func(f control.Field) bool { return f.Type == "textarea" && !searchName(f.Name) }):
+		return false
 	case saysSearch(button):
 		return true
 	case from != nil && form.Method != http.MethodGet && from.Attrs["formaction"]+from.Attrs["formmethod"] != "":
 		return false // the button takes the form from its own purpose
-	case picksCriteria(form, button, from):
-		return true
 	case hasLetters(button) && !words.Proceeds(button):
 		return false
 	case form.Role == "search" || within(from, "search") || target.Searches:
@@ -112,7 +111,7 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 }
 
 // picksCriteria reports whether a form only says what a report shows. That takes three signs at once:
-// the site calls its page a search or a report, it asks for a range, and it holds no record or sum to store.
+// the site calls its page a search or a report, it asks for a range, and it holds no record, prose or sum to store.
 func picksCriteria(form *control.Form, button string, from *control.Facts) bool {
 	page, err := url.Parse(from.Page)
 	if err != nil || from.Prompt != "" || words.Label(button, from.Lang, words.Button) != words.None && !words.Proceeds(button) {
@@ -125,7 +124,7 @@ func picksCriteria(form *control.Form, button string, from *control.Facts) bool 
 		}
 	}
 	holdsRecord := slices.ContainsFunc(form.Fields, func(f control.Field) bool {
-		return f.Type == "hidden" && !oneOf(f.Value, "", "0") && mentions(f.Name, "id", "ids", "uuid")
+		return f.Type == "textarea" && f.Value != "" || f.Type == "hidden" && !oneOf(f.Value, "", "0") && mentions(f.Name, "id", "ids", "uuid")
 	})
 	return oneOf(strings.ToLower(name), "search", "report") && asksForRange(form) && !holdsRecord && len(protocol.SumsIn(form.Fields)) == 0
 }

@@ -2,6 +2,8 @@ package protocol
 
 import (
 	"bytes"
+	"encoding/binary"
+	"encoding/json"
 	"net/http"
 	"path"
 	"regexp"
@@ -16,7 +18,11 @@ func keepsAlive() []Operation { return []Operation{{Shape: Upkeep, Args: &Value{
 
 // readMessage reads what a page sends over a WebSocket.
 func (p *Parsed) readMessage() {
-	switch data := p.Body; {
+	data := p.Body
+	if message := unpackKernelMessage(data); message != nil {
+		data = message
+	}
+	switch {
 	case len(data) > maxBody:
 		p.Operations = unreadable("it is too large to be judged")
 	case len(data) == 0, mqttUpkeep(data), bytes.Equal(data, []byte{2, 0x91, 6}): // SignalR's ping in MessagePack
@@ -31,6 +37,31 @@ func (p *Parsed) readMessage() {
 		}
 		p.Operations = p.message(string(data), 0)
 	}
+}
+
+// unpackKernelMessage gives the JSON form of a message in Jupyter's binary framing, or nil. That is a count of offsets,
+// the offsets, and then the channel and four JSON documents. A message with data after those is left as it is.
+func unpackKernelMessage(data []byte) []byte {
+	const size, offsets = 8, 6
+	if len(data) < size*(offsets+1) || binary.LittleEndian.Uint64(data) != offsets {
+		return nil
+	}
+	message, start := map[string]json.RawMessage{}, uint64(size*(offsets+1))
+	for i, name := range []string{"", "channel", "header", "parent_header", "metadata", "content"} {
+		end := binary.LittleEndian.Uint64(data[size*(i+1):])
+		if end < start || end > uint64(len(data)) {
+			return nil
+		}
+		if i > 1 {
+			message[name] = data[start:end]
+		}
+		start = end
+	}
+	text, err := json.Marshal(message) // which fails if a part is not JSON
+	if err != nil || start != uint64(len(data)) {
+		return nil
+	}
+	return text
 }
 
 // mqttUpkeep reports whether data is exactly one MQTT ping, subscription or connection that leaves no last will.
