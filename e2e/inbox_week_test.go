@@ -181,6 +181,7 @@ func (w *week) siteFails() {
 	w.collect(third)
 	o.Sees("Outcome unknown")
 	o.Lacks("Nothing needs you")
+	o.Must(o.Locator("#needs-you").GetByText("1243.50").WaitFor())
 	o.Glance("week-4-unknown")
 	o.Push("It did not happen")
 	o.Confirm()

@@ -135,7 +135,7 @@ func TestOnlyAPageInUseCountsAsWatching(t *testing.T) {
 func TestTheRulesPagesExamplesAreAccepted(t *testing.T) {
 	f := newFixture(t)
 	page := f.expect(http.StatusOK, f.owner, "GET /rules", nil).body
-	for _, example := range regexp.MustCompile(`</figcaption><pre class="code example">([^<]+)`).FindAllStringSubmatch(page, -1) {
+	for _, example := range regexp.MustCompile(`<pre class="code example">([^<]+)`).FindAllStringSubmatch(page, -1) {
 		f.expect(http.StatusOK, f.owner, "POST /api/rules", ruleBody{Name: fmt.Sprint(len(f.Guard.Rules())), When: html.UnescapeString(example[1]), Then: "owner"})
 	}
 	if rules := f.Guard.Rules(); len(rules) != len(ruleExamples) {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"belay/guard"
+	"belay/internal/money"
 	"belay/internal/plain"
 	"belay/jobs/schedule"
 )
@@ -24,6 +26,8 @@ func wording(zone *time.Location) template.FuncMap {
 		"when":     whenIn(zone),
 		"title":    titleAsAnswered,
 		"approver": approver,
+		"amount":   func(c guard.Card) string { return money.Sum{Value: c.Amount, Currency: c.Currency}.String() },
+		"place":    func(where string) place { p, _ := splitPlace(where); return p },
 		"whyNot":   whyNot,
 		"took":     duration,
 		"count":    count,

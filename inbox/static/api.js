@@ -30,7 +30,7 @@ export const sentence = (text) => text.startsWith('belay') ? text : text.charAt(
 export async function call(method, path, body, newKey) {
   const headers = { 'Content-Type': 'application/json', 'Belay-Key': pageKey(), ...newKey && { 'Belay-New-Key': newKey } };
   const response = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error('belay did not answer that press. Once it is back, see whether this was done before you press again');
+    throw new Error('belay did not answer that press. See whether it was done before you press again');
   });
   if (response.status === 401 && !newKey) signInAgain();
   const reply = await response.json().catch(() => ({}));
