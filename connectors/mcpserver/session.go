@@ -85,6 +85,7 @@ func (s *Server) renew(ctx context.Context, maxAge time.Duration) error {
 		s.session = nil
 	}
 	if err != nil {
+		s.link.NoteResult(ctx, err)
 		return err
 	}
 	began := time.Now()

@@ -72,6 +72,8 @@ func (w *workspace) token(ctx context.Context, r remote) (string, error) {
 // declined is a server's definite no.
 type declined struct{ error }
 
+func (d declined) Unwrap() error { return d.error }
+
 // ask makes one request of a repository's API.
 func (w *workspace) ask(ctx context.Context, r remote, method, path string, body, into any) error {
 	token, err := w.token(ctx, r)

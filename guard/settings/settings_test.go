@@ -145,3 +145,17 @@ func TestEveryKeyWaitsUnlessKnownToNarrow(t *testing.T) {
 	}
 	visit("", reflect.ValueOf(after).Elem(), func() {})
 }
+
+func TestOAuthAndRequestFieldsWait(t *testing.T) {
+	const text = `{connections: {chat: {type: mcp, url: "https://a.example", %s}}, models: {m: {url: "https://b.example", model: m, %s}}}`
+	before, _ := config.Parse(fmt.Appendf(nil, text, "", ""))
+	for _, keys := range [][2]string{{"oauth: true", ""}, {"scopes: [admin]", ""}, {"", "request: {store: true}"}, {"", "request: {think: false}"}} {
+		after, err := config.Parse(fmt.Appendf(nil, text, keys[0], keys[1]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, waiting := Compare(before, after); len(waiting) == 0 {
+			t.Errorf("%s needs no owner", keys)
+		}
+	}
+}
