@@ -79,7 +79,7 @@ func callingBack(b *rig.Belay, name, settings string) string {
 
 func TestAWrongSecretIsNeverConnected(t *testing.T) {
 	company, mail := startQuickBooks(t), emailtest.Start(t)
-	b := rig.Start(t, fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s\n  work: workspace", company.Settings(), mail.Settings()))
+	b := rig.Start(t, fmt.Sprintf("approvals: {wait: 10ms}\nconnections:\n  books: %s\n  mail: %s\n  work: workspace\nrooms: {desk: {}}", company.Settings(), mail.Settings()))
 	connectBooks(t, b, company)
 	agent, person := b.Agent(), atPhoneWidth(t, b, "owner", rig.Password)
 	person.Visit("/connections/mail")
@@ -120,10 +120,10 @@ func TestAWrongSecretIsNeverConnected(t *testing.T) {
 	person.Visit("/approvals/" + card.ID)
 	person.Sees("disconnected books")
 
-	agent.Expect("^Held", "work_write_file", rig.Args{"path": "a.txt", "content": "x"})
+	b.Agent("--room", "desk").Expect("^Held", "work_write_file", rig.Args{"path": "a.txt", "content": "x"})
 	card = b.Card()
 	apiAccepts(t, b, "POST", "/api/approvals/"+card.ID+"/decision", rig.Args{"choice": "always", "digest": card.Digest})
-	person.Visit("/connections/work")
+	person.Visit("/tools?room=desk")
 	person.Sees("but replacing a file still asks")
 }
 

@@ -22,7 +22,6 @@ type ConnectionAction struct {
 	Description string         `json:"description"`
 	Does        string         `json:"does"`
 	Treatment   string         `json:"treatment"`
-	Except      string         `json:"except,omitempty"` // the calls that fare worse
 	Version     string         `json:"version,omitempty"`
 	Markable    bool           `json:"markable"`
 	Mark        mcpserver.Mark `json:"mark,omitempty"`
@@ -51,9 +50,8 @@ func (s *Server) actionsOf(ctx context.Context, name string) ([]ConnectionAction
 	actions := make([]ConnectionAction, len(tools))
 	for i, tool := range tools {
 		marks, markable := marked[tool.Version]
-		treatment := s.Guard.Treatment("", tool)
 		actions[i] = ConnectionAction{
-			Name: tool.Name[len(name+"_"):], Description: tool.Description, Does: effectWords[tool.Effect], Treatment: treatment.Label, Except: treatment.Except,
+			Name: tool.Name[len(name+"_"):], Description: tool.Description, Does: effectWords[tool.Effect], Treatment: s.Guard.Treatment("", tool).Label,
 			Version: tool.Version, Markable: markable, Mark: marks.Mark, Suggested: marks.Suggested,
 		}
 	}
