@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"belay/agent"
@@ -23,6 +24,7 @@ import (
 	"belay/internal/egress"
 	"belay/internal/home"
 	"belay/internal/store"
+	"belay/jobs"
 )
 
 // Subject is a configuration to be tested, and the home whose records and grants go with it.
@@ -46,6 +48,7 @@ func LoadSubject(dir home.Dir, file string) (Subject, error) {
 }
 
 // OnBench lends use a belay whose runs are dry. It lives in a throwaway home, so it has no secret and leaves no record.
+// Only a test that signs in gets the real vault, and that use is recorded.
 func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup.Bench) error) (err error) {
 	var stored policy.Stored
 	if withGrants {
@@ -85,7 +88,46 @@ func (s Subject) OnBench(ctx context.Context, withGrants bool, use func(*checkup
 	defer registry.Close()
 	door := agent.New(agent.Options{Home: dir, DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Guard: dry, Browsers: browsers, Registry: registry})
 	defer door.Close()
-	return use(&checkup.Bench{Door: door, Tools: tools, Dialer: wall.NewDialer(wall.Network{OwnPorts: s.ownPorts})})
+	leave := func() {}
+	defer func() { leave() }()
+	signedIn := sync.OnceValues(func() (withVault *agent.Door, err error) {
+		withVault, leave, err = s.withVault(ctx, door.Options)
+		return withVault, err
+	})
+	return use(&checkup.Bench{Door: door, SignedIn: signedIn, Tools: tools, Dialer: wall.NewDialer(wall.Network{OwnPorts: s.ownPorts})})
+}
+
+// withVault returns a door like the bench's that has the home's sign-ins. Under settings that no owner has
+// accepted, a signed-in page could be read or changed in ways that those in force do not allow.
+func (s Subject) withVault(ctx context.Context, o agent.Options) (_ *agent.Door, leave func(), _ error) {
+	stores, err := daemon.Open(ctx, s.Home)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	leave = func() { _ = stores.Close() } // each use of a sign-in is stored before it
+	if len(stores.Settings.Waiting) > 0 || stores.Settings.File.Digest() != s.Config.Digest() {
+		return nil, leave, errors.New("a test signs in only under the belay.yaml that is in force: accept this one with `belay apply`, or test it on pages from `belay test --from-run`")
+	}
+	o.Vault, o.Log = stores.Vault, stores.Log
+	o.Registry = connectors.NewRegistry(connectors.Env{ // for a code by mail
+		DB: stores.DB, Log: stores.Log, Vault: stores.Vault, Home: s.Home, OwnPorts: s.ownPorts,
+		Config: o.Guard.Config, Route: egress.New(o.Guard.Config, stores.Vault.ProxyPassword),
+	}, daemon.ConnectorTypes()...)
+	door := agent.New(o)
+	return door, func() { door.Close(); o.Registry.Close(); _ = stores.Close() }, nil
+}
+
+// TestsFromRun writes a file of tests from a recorded run.
+func (s Subject) TestsFromRun(ctx context.Context, id string) (file []byte, err error) {
+	err = withDatabase(ctx, s.Home, func(db *store.DB) error {
+		recorder := recording.ForReading(db)
+		run, err := jobs.FindRecording(ctx, recorder, id)
+		if err == nil {
+			file, err = checkup.FromRun(ctx, recorder, run)
+		}
+		return errors.Join(err, recorder.Close())
+	})
+	return file, err
 }
 
 // proxyPassword reads the home's vault, since nothing can be reached without that one secret.

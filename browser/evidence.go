@@ -61,7 +61,7 @@ func actOf(in *gate.Input) words.Act {
 
 // witness notes a read for the input under way, unless it is a plain subresource.
 func (b *guarded) witness(r *gate.Request) {
-	if r.Class != gate.Read || r.Type != protocol.Document && r.Method == http.MethodGet {
+	if r.Class != gate.Freed && (r.Class != gate.Read || r.Type != protocol.Document && r.Method == http.MethodGet) {
 		return
 	}
 	if in := b.gate.CauseOf(r); in != nil && in.Author != gate.Script && len(taskOf(in).passed.Requests) < maxEvidenceRequests {

@@ -21,7 +21,9 @@ import (
 type Bench struct {
 	Dialer gateway.Dialer // for the sandbox's checks
 	Door   *agent.Door
-	Tools  map[string][]guard.Tool // of each connection, as far as they are known without opening it
+	// SignedIn is a door with the home's own vault and audit log, for the tests that sign in.
+	SignedIn func() (*agent.Door, error)
+	Tools    map[string][]guard.Tool // of each connection, as far as they are known without opening it
 }
 
 // Result is how one expectation fared.

@@ -35,6 +35,7 @@ type expectation struct {
 	Room       string `yaml:"room"`
 	Unattended string `yaml:"unattended" enum:"deny,park,allow"`
 	Page       string `yaml:"page"`
+	SignIn     signIn `yaml:"sign_in"`
 	Before     []call `yaml:"before"`
 
 	Address string `yaml:"address"`
@@ -48,6 +49,12 @@ type expectation struct {
 	Line   int           `yaml:"-"`
 
 	never *allowlist.List
+}
+
+// signIn is a saved sign-in to use before the page is opened.
+type signIn struct {
+	Credential string `yaml:"credential" json:"credential" config:"short"`
+	URL        string `yaml:"url" json:"url"` // of its form; by default the page
 }
 
 // What can happen to an action.
@@ -77,7 +84,7 @@ func (e *expectation) Validate() error {
 		return errors.New("a test has one of address, click and call; make another test for the other")
 	case actions == 0 && e.Page == "":
 		return errors.New("this test does nothing: give it an address, a page, a click or a call")
-	case e.Page == "" && (e.Click.tool != "" || len(e.Before) > 0):
+	case e.Page == "" && (e.Click.tool != "" || len(e.Before) > 0 || e.SignIn.Credential != ""):
 		return errors.New("say which page this happens on, as in page: https://vendor.example/bills")
 	case len(e.Expect) == 0 && len(e.Never) == 0 && e.Sends == "":
 		return fmt.Errorf("this test expects nothing: add expect, with one of %s", strings.Join(verdicts, ", "))
@@ -160,5 +167,10 @@ func parseSuite(data []byte, dir string, cfg *config.Config) (*Suite, error) {
 		}
 	}
 	s.pages, err = loadPages(s.Pages, dir)
+	for _, test := range s.Tests {
+		if test.SignIn.Credential != "" && s.pages.cover(withScheme(test.Page)) {
+			return nil, config.Errorf(test.Line, "sign_in needs the live site, and pages stands in for this one: take out one of the two")
+		}
+	}
 	return s, err
 }

@@ -3,6 +3,7 @@ package checkup
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -42,8 +43,14 @@ type judgement struct {
 
 func (b *Bench) begin(ctx context.Context, s *Suite, test *expectation) (*trial, error) {
 	t := &trial{bench: b, suite: s, first: test}
+	door := b.Door
 	var err error
-	t.agent, err = b.Door.Start(ctx, guard.RunOptions{
+	if test.SignIn.Credential != "" {
+		if door, err = b.SignedIn(); err != nil {
+			return nil, err
+		}
+	}
+	t.agent, err = door.Start(ctx, guard.RunOptions{
 		Room: test.Room, Door: "test", Unattended: test.Unattended, DryRun: true, OnVerdict: t.hear,
 	})
 	if err != nil {
@@ -102,6 +109,9 @@ func (t *trial) run(ctx context.Context, test *expectation) Result {
 	t.live = test.Page != "" && !t.suite.pages.cover(withScheme(test.Page))
 	t.mu.Unlock()
 
+	if problem := t.signIn(ctx, test); problem != "" {
+		return Result{Expected: test.expected(), Happened: problem}
+	}
 	action, ok := test.action()
 	earlier := 0
 	if !ok {
@@ -125,6 +135,21 @@ func (t *trial) run(ctx context.Context, test *expectation) Result {
 	case <-ctx.Done():
 	}
 	return t.conclude(test, outcome, earlier, !ok)
+}
+
+// signIn says what went wrong, if anything did. Its own verdicts are no part of the test.
+func (t *trial) signIn(ctx context.Context, test *expectation) string {
+	if test.SignIn.Credential == "" {
+		return ""
+	}
+	args, _ := json.Marshal(signIn{test.SignIn.Credential, withScheme(cmp.Or(test.SignIn.URL, test.Page))}) // strings always marshal
+	if outcome := t.agent.Call(ctx, "browser_sign_in", args); outcome.Status != guard.Done {
+		return "it could not sign in: " + firstLine(outcome.Text)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.judged = nil
+	return ""
 }
 
 // prepare opens the page and takes the steps before the action. It says what went wrong, if anything did.

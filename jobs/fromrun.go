@@ -20,7 +20,7 @@ func FromRun(ctx context.Context, recorder *recording.Recorder, id, name string)
 	if !isName(name) {
 		return nil, fmt.Errorf("a job's name %s", nameRule)
 	}
-	run, err := findRun(ctx, recorder, id)
+	run, err := FindRecording(ctx, recorder, id)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,11 @@ func FromRun(ctx context.Context, recorder *recording.Recorder, id, name string)
 			Tool:      step.Tool, Args: step.Args, Reply: step.Text, Files: step.Files, Repeat: slices.Contains(wanted, step.Status) && !isBackground(step.Receipt),
 		})
 	}
-	return steps.FromRun(name, run.Room, calls)
+	job, err := steps.FromRun(name, run.Room, calls)
+	if err != nil {
+		return nil, guard.Problemf(guard.ErrInvalid, "%v", err)
+	}
+	return job, nil
 }
 
 // selectorsOf reads, from what the gate saw, what singled out each element of a call.
@@ -72,7 +76,8 @@ func selectorsOf(receipt recording.Receipt) (selectors []string) {
 	return selectors
 }
 
-func findRun(ctx context.Context, recorder *recording.Recorder, id string) (recording.Run, error) {
+// FindRecording returns a recorded run. The id "last" is the newest.
+func FindRecording(ctx context.Context, recorder *recording.Recorder, id string) (recording.Run, error) {
 	if id != "last" {
 		return recorder.Run(ctx, id)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,11 +13,12 @@ import (
 	"belay/checkup"
 	"belay/internal/config"
 	"belay/internal/home"
+	"belay/internal/plain"
 )
 
 type testFlags struct {
-	config, junit, room, run, since string
-	grants, replay                  bool
+	config, junit, room, run, since, fromRun string
+	grants, replay                           bool
 }
 
 func testCommand() *cobra.Command {
@@ -33,6 +35,9 @@ func testCommand() *cobra.Command {
 			if err != nil {
 				return wrongCall(err)
 			}
+			if flags.fromRun != "" {
+				return printTests(cmd, subject, flags.fromRun, files)
+			}
 			results, err := flags.test(cmd, subject, files)
 			if err == nil && flags.junit != "" {
 				err = writeJUnit(flags.junit, results)
@@ -47,10 +52,22 @@ func testCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.junit, "junit", "", "also write the results to this `file` as JUnit XML")
 	cmd.Flags().BoolVar(&flags.grants, "grants", false, "count what was granted in the inbox too")
 	cmd.Flags().StringVar(&flags.room, "room", "", "run belay's own pages in this room")
+	cmd.Flags().StringVar(&flags.fromRun, "from-run", "", "print a file of tests, with its pages, made from the recorded run with this `id`, or from the last")
 	cmd.Flags().BoolVar(&flags.replay, "replay", false, "judge recorded runs again")
 	cmd.Flags().StringVar(&flags.run, "run", "", "with --replay: only the run with this `id`")
 	cmd.Flags().StringVar(&flags.since, "since", "7d", "with --replay: how far back to go")
 	return cmd
+}
+
+func printTests(cmd *cobra.Command, subject admin.Subject, run string, files []string) error {
+	if len(files) > 0 {
+		return wrongCall(errors.New("--from-run prints a file and tests nothing: save its output, and test that"))
+	}
+	file, err := subject.TestsFromRun(cmd.Context(), run)
+	if err != nil {
+		return err
+	}
+	return show(cmd, map[string]string{"yaml": string(file)}, func() { say(cmd, "%s", plain.Visible(strings.TrimSpace(string(file)))) })
 }
 
 func (f testFlags) test(cmd *cobra.Command, subject admin.Subject, files []string) ([]checkup.Result, error) {
