@@ -62,6 +62,11 @@ func (d *daemon) serveJobRun(w http.ResponseWriter, r *http.Request) {
 		tell(jobNews{Notice: "The job is already under way. Waiting for that run."})
 	}
 	run, err := d.jobs.Follow(d.ctx, id, func(doing string) { tell(jobNews{Notice: doing}) })
+	for err == nil && run.Follows != "" { // that one took only the rows that were answered
+		if id, _, err = d.jobs.RunNow(d.ctx, "command line", run.Job, false); err == nil {
+			run, err = d.jobs.Follow(d.ctx, id, func(doing string) { tell(jobNews{Notice: doing}) })
+		}
+	}
 	if err == nil {
 		tell(jobNews{Run: &run})
 	}

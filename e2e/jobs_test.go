@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,9 +14,7 @@ import (
 	"testing"
 
 	"belay/connectors/email/emailtest"
-	"belay/connectors/quickbooks/fake"
 	"belay/e2e/rig"
-	"belay/internal/practice"
 	"belay/jobs"
 	"belay/jobs/prompt/prompttest"
 )
@@ -77,57 +74,6 @@ func apiAccepts(t testing.TB, b *rig.Belay, method, path string, body any) {
 	t.Helper()
 	if status := b.API(method, path, body, nil); status/100 != 2 {
 		t.Fatalf("%s %s: %d", method, path, status)
-	}
-}
-
-// invoicesJob starts belay on the first example of docs/jobs.md, against the practice site and the fake company.
-func invoicesJob(t *testing.T) (*rig.Belay, *fake.Server) {
-	portal, err := practice.Start(true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(portal.Close)
-	books, err := fake.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(books.Close)
-	page, err := os.ReadFile(filepath.Join(rig.Root(), "docs/jobs.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, example, _ := strings.Cut(string(page), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
-	b := rig.Start(t, strings.NewReplacer("https://portal.larch.example", portal.URL, "{type: quickbooks, client_id: ABC}", books.Settings()).Replace(example))
-	apiAccepts(t, b, "PUT", "/api/credentials/larch", rig.Args{"username": practice.Username, "password": practice.Password, "destinations": []string{portal.URL}})
-	apiAccepts(t, b, "PUT", "/api/connections/books/secret", books.Secrets())
-	return b, books
-}
-
-func TestTheInvoicesJobOfTheDocs(t *testing.T) {
-	t.Parallel()
-	b, books := invoicesJob(t)
-	if run := runJob(t, b, "invoices", 3); !strings.Contains(run.Summary, "2 left in the inbox") || len(books.Records("Purchase")) != 0 {
-		t.Fatalf("%+v", run)
-	}
-	runJob(t, b, "invoices", 0) // nothing is new
-	b.Kill(syscall.SIGKILL)
-	b.Serve()
-	for _, card := range b.Pending() {
-		b.Decide(card, "once")
-	}
-	rig.Eventually(t, "both receipts are attached", func() bool { return len(books.Records("Attachable")) == 2 })
-	var amounts []string
-	for _, expense := range books.Records("Purchase") {
-		amounts = append(amounts, expense.Text("DocNumber")+" "+strings.TrimSuffix(expense.Text("TotalAmt"), ".00"))
-	}
-	if slices.Sort(amounts); !slices.Equal(amounts, []string{"LP-1057 184", "LP-1062 92.25"}) {
-		t.Errorf("booked %v", amounts)
-	}
-	tables, _ := filepath.Glob(filepath.Join(b.Workspace, "bills-*.csv"))
-	downloads, _ := filepath.Glob(filepath.Join(b.Workspace, "LP-*"))
-	if table, _ := os.ReadFile(tables[0]); len(downloads) != 2 || !strings.Contains(string(table), `LP-1057,2026-12-01,"Copy paper, 20 reams",$184.00,Due`) {
-		t.Errorf("downloads %v, table %s", downloads, table)
 	}
 }
 

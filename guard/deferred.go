@@ -191,20 +191,23 @@ func (p *attempt) takeOverReceipt(ctx context.Context, c *cards.Record) {
 	c.Run, c.Receipt = p.id, p.call.id // in memory only
 }
 
-// EndDeferred ends a deferred card that no run has begun, with nothing done. It leaves any other as it is.
-func (g *Guard) EndDeferred(ctx context.Context, cardID, why string) error {
+// WithdrawDeferred withdraws a deferred card that no run has begun. It leaves any other as it is.
+func (g *Guard) WithdrawDeferred(ctx context.Context, cardID, why string) error {
+	return g.endDeferred(ctx, cardID, withdrawing(why))
+}
+
+// FailDeferred is WithdrawDeferred for a card whose person expects it to be done, and must hear that it was not.
+func (g *Guard) FailDeferred(ctx context.Context, cardID, why string) error {
+	return g.endDeferred(ctx, cardID, cards.Move{To: StateFailed, Outcome: Outcome{Status: Failed, Text: "Failed: nothing was done. " + sentence(why)}})
+}
+
+func (g *Guard) endDeferred(ctx context.Context, cardID string, m cards.Move) error {
 	c, err := g.cards.Get(ctx, cardID)
 	if err != nil || c == nil || !c.Deferred || c.State != StatePending && !c.AwaitsJob {
 		return err
 	}
-	m := withdrawing(why)
-	if c.AwaitsJob {
-		m = cards.Move{From: StateExecuting, To: StateFailed, Outcome: Outcome{Status: Failed, Text: "Failed: nothing was done. " + sentence(why)}}
-	}
-	if err = g.endDurable(ctx, c, m); errors.Is(err, store.ErrNoRow) {
-		return nil
-	}
-	return err
+	m.From = c.State
+	return store.OrElse(g.endDurable(ctx, c, m), nil)
 }
 
 // AwaitingJobs lists the approved cards that no run has begun, after ending those that have waited too long.
@@ -212,7 +215,7 @@ func (g *Guard) AwaitingJobs(ctx context.Context) (waiting []Card, err error) {
 	found, err := g.cards.AwaitingJobs(ctx)
 	for _, c := range found {
 		if g.now().Sub(c.Decided).Abs() > approvalLasts {
-			err = errors.Join(err, g.EndDeferred(ctx, c.ID, "its job did not run within a day of the approval"))
+			err = errors.Join(err, g.FailDeferred(ctx, c.ID, "its job did not run within a day of the approval"))
 		} else {
 			waiting = append(waiting, c.Card)
 		}
@@ -255,6 +258,9 @@ func (g *Guard) ApproveDraft(ctx context.Context, p Person, draft Draft, digest 
 		return Problemf(ErrConflict, "this step has changed since the page was shown: look at it again")
 	}
 	if err := p.may(cmp.Or(c.Needs, Member), "approve this card"); err != nil {
+		return err
+	}
+	if approved, err := g.approvedCard(ctx, c.ID); err != nil || approved != nil {
 		return err
 	}
 	entry := c.Entry("card.filed", actorBelay)

@@ -48,7 +48,7 @@ func (r *Run) TakeStep(step Step, call func() Outcome) StepOutcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.over = true
-	return StepOutcome{Outcome: o, Used: s.used, Sent: s.sent}
+	return StepOutcome{Outcome: o, Used: s.used, Sent: s.sent || o.Before() != ""}
 }
 
 // Patience is how long the run waits for a person to answer a card.

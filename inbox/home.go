@@ -6,6 +6,7 @@ import (
 
 	"belay/audit/recording"
 	"belay/guard"
+	"belay/jobs"
 )
 
 const recentOnHome = 6
@@ -13,6 +14,7 @@ const recentOnHome = 6
 type homeView struct {
 	BrokenRules []guard.RuleFailure
 	Queue       queue
+	Jobs        []jobs.Notice
 	Questions   []guard.Question
 	Unknown     []guard.Card
 	Offers      []guard.Offer
@@ -25,7 +27,7 @@ type homeView struct {
 
 // Calm reports whether nothing waits for a person.
 func (h homeView) Calm() bool {
-	return h.Queue.Count+len(h.Questions)+len(h.Unknown)+len(h.BrokenRules) == 0
+	return h.Queue.Count+len(h.Questions)+len(h.Unknown)+len(h.Jobs)+len(h.BrokenRules) == 0
 }
 
 // Asking is the question that goes above the cards, since it waits only minutes. More than one could bury them.
@@ -57,7 +59,7 @@ func (s *Server) homePage(r *request) (view, error) {
 	ctx := r.Context()
 	var h homeView
 	var errs [9]error
-	h.Queue, errs[0] = s.loadQueue(r, guard.CardFilter{})
+	h.Queue, h.Jobs, errs[0] = s.queueAndJobs(r)
 	h.Questions, errs[1] = s.Guard.Questions(ctx)
 	h.Unknown, errs[2] = s.Guard.Cards(ctx, guard.CardFilter{State: guard.StateUnknown, Unseen: true})
 	h.Offers, errs[3] = s.Guard.Offers(ctx)
@@ -77,6 +79,23 @@ func (s *Server) homePage(r *request) (view, error) {
 	h.Ran = slices.DeleteFunc(h.Ran, func(run recording.Run) bool { return run.State == recording.Running })
 	h.Decided, h.Ran = firstOf(h.Decided, recentOnHome), firstOf(h.Ran, recentOnHome)
 	return view{Title: "Home", Live: true, Data: h}, errors.Join(append(errs[:], rulesErr)...)
+}
+
+// queueAndJobs leaves out of the queue the cards of a job that has several: its own page has them.
+func (s *Server) queueAndJobs(r *request) (_ queue, notices []jobs.Notice, _ error) {
+	pending, err := s.Guard.Cards(r.Context(), guard.CardFilter{State: guard.StatePending})
+	if err == nil && s.Jobs != nil {
+		notices, err = s.Jobs.Notices(r.Context(), pending)
+	}
+	if err != nil {
+		return queue{}, nil, err
+	}
+	onItsPage := func(card guard.Card) bool {
+		return card.Durable && slices.ContainsFunc(notices, func(n jobs.Notice) bool { return n.Job == card.Job && n.Cards > 1 })
+	}
+	q, err := s.queueOf(r, slices.DeleteFunc(pending, onItsPage))
+	q.Open = slices.DeleteFunc(q.Open, func(c shownCard) bool { return c.Pending && onItsPage(c.Card) }) // it was on screen before there were more
+	return q, notices, err
 }
 
 func firstOf[T any](items []T, n int) []T { return items[:min(n, len(items))] }

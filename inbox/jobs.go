@@ -71,6 +71,14 @@ func (s *Server) jobRoutes() {
 	api(s, guard.Member, "POST /api/jobs/{name}/resume", "Resume a job's schedule", func(r *request, _ none) (none, error) {
 		return none{}, s.Jobs.SetPaused(r.Context(), r.Person.Name, r.PathValue("name"), false)
 	})
+	s.page(guard.Member, "/runs/{id}/job", "run-job", func(r *request) (view, error) {
+		job, err := s.jobFromRun(r, none{})
+		if errors.Is(err, guard.ErrInvalid) {
+			job.Problem, err = err.Error(), nil
+		}
+		return view{Title: "Make it a job", Data: job}, err
+	})
+	api(s, guard.Member, "GET /api/runs/{id}/job", "Write a steps job that repeats a recorded run", s.jobFromRun)
 	s.jobRowRoutes()
 	s.reviewRoutes()
 	s.jobSettingRoutes()
@@ -94,6 +102,17 @@ func (s *Server) jobSettingRoutes() {
 	api(s, guard.Lead, "POST /api/notifications/{name}/test", "Send a test notification", func(r *request, _ none) (none, error) {
 		return none{}, s.Jobs.TestReceiver(r.Context(), r.PathValue("name"))
 	})
+}
+
+type fromRunReply struct {
+	Run     string `json:"run"`
+	YAML    string `json:"yaml"`
+	Problem string `json:"-"`
+}
+
+func (s *Server) jobFromRun(r *request, _ none) (fromRunReply, error) {
+	job, err := jobs.FromRun(r.Context(), s.Recorder, r.PathValue("id"), "repeat")
+	return fromRunReply{Run: r.PathValue("id"), YAML: string(job)}, err
 }
 
 func (s *Server) getJob(r *request, in historyQuery) (jobReply, error) {
@@ -123,11 +142,12 @@ func (s *Server) jobPage(r *request) (view, error) {
 	skip, _ := strconv.Atoi(query.Get("rows"))
 	job, err := s.getJob(r, historyQuery{query.Get("after")})
 	rows, rowsErr := s.getRows(r, rowsQuery{skip})
-	notices, noticesErr := s.Jobs.Notices(r.Context())
+	pending, pendingErr := s.Guard.Cards(r.Context(), guard.CardFilter{State: guard.StatePending})
+	notices, noticesErr := s.Jobs.Notices(r.Context(), pending)
 	return view{Title: job.Name, Live: true, Data: struct {
 		jobReply
 		Older   string
 		Rows    rowsReply
 		Notices []jobs.Notice
-	}{job, r.linkAfter(job.Next), rows, slices.DeleteFunc(notices, func(n jobs.Notice) bool { return n.Job != job.Name })}}, cmp.Or(err, rowsErr, noticesErr)
+	}{job, r.linkAfter(job.Next), rows, slices.DeleteFunc(notices, func(n jobs.Notice) bool { return n.Job != job.Name })}}, cmp.Or(err, rowsErr, pendingErr, noticesErr)
 }

@@ -30,6 +30,7 @@ func has[T any](all map[string]T, name string) bool {
 type namedRun struct {
 	ID, Name string
 	Short    string // without its first page, which beside a card could pass for the card's own
+	Job      string
 	Recorded bool
 }
 
@@ -57,7 +58,7 @@ func (s *Server) runOf(subject any) namedRun {
 func named(run recording.Run, recorded bool) namedRun {
 	name := runName(run)
 	run.FirstPage = ""
-	return namedRun{run.ID, name, runName(run), recorded}
+	return namedRun{run.ID, name, runName(run), run.Job, recorded}
 }
 
 func runName(run recording.Run) string {

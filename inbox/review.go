@@ -47,8 +47,14 @@ func (c itemCard) Sum() string {
 	return money.Sum{Value: c.Amount, Currency: c.Currency}.Display()
 }
 
-// Party is who is paid or written to, or else where it happens.
-func (c itemCard) Party() string { return cmp.Or(c.View.Payee, c.Place.Host, c.Account) }
+// Party is who is paid or written to, as far as one of its cards says, and where it happens.
+func (item shownItem) Party() string {
+	payee, first := "", item.Cards[0]
+	for _, c := range item.Cards {
+		payee = cmp.Or(payee, c.View.Payee)
+	}
+	return strings.Trim(payee+" · "+cmp.Or(first.Place.Host, first.Account), " ·")
+}
 
 // isPlain is true for a change that may be ticked for the person: never money, and nothing that they should stop at.
 func (c itemCard) isPlain() bool {

@@ -106,7 +106,7 @@ func (e *execution) carryOut() {
 	words, err := e.work()
 	e.record.State, e.record.Summary = e.conclude(words, err)
 	e.record.skipped = e.tally.Skipped - e.tally.Waiting
-	e.leaveCards()
+	e.leaveCards(errors.Is(err, steps.ErrGoesOnAfresh))
 	if e.run != nil {
 		e.run.Guard().Close(string(e.record.State)) // from here on it can do nothing, though its browser takes a moment to go
 	}
@@ -137,6 +137,9 @@ func (e *execution) storeEnd() {
 func (e *execution) work() (words string, err error) {
 	if e.plan, err = e.s.planOf(e.record.Job); err != nil {
 		return "", err
+	}
+	if e.record.Follows != "" && e.plan.program == nil {
+		return "", errors.New("the job no longer has steps")
 	}
 	e.waitsForCards.Store(e.mayWait() && e.record.Follows == "") // whoever pressed may have left, and one new card must not hold up the other rows
 	e.run, err = e.s.Start(e.ctx, guard.RunOptions{

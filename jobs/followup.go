@@ -106,7 +106,7 @@ func (s *Scheduler) endUnlessDrafted(ctx context.Context, card guard.Card) error
 	if err != nil || len(rows) > 0 {
 		return err
 	}
-	return s.Guard.EndDeferred(ctx, card.ID, "its row was forgotten, or has been taken up again since")
+	return s.Guard.WithdrawDeferred(ctx, card.ID, "its row was forgotten, or has been taken up again since")
 }
 
 func scanText(rows *sql.Rows, text *string) error { return rows.Scan(text) }
@@ -199,7 +199,7 @@ func (s *Scheduler) endApproved(ctx context.Context, row *steps.Row, why string)
 		if e.State != steps.Approved {
 			continue
 		}
-		if err := s.Guard.EndDeferred(ctx, e.Card, why); err != nil {
+		if err := s.Guard.WithdrawDeferred(ctx, e.Card, why); err != nil {
 			return err
 		}
 	}
@@ -223,16 +223,16 @@ func (e *execution) followedRows(ctx context.Context) ([]storedRow, error) {
 	return selectRows(ctx, e.s.DB, `job = $1 AND run = $2 AND (cards <> '' OR due = 1)`, e.record.Job, e.record.Follows)
 }
 
-// leaveCards ends those of the run's cards that must not outlive it. An interrupted follow-up is queued again.
-func (e *execution) leaveCards() {
+// leaveCards ends those of the run's cards that must not outlive it. A follow-up that is unfinished or interrupted is queued again.
+func (e *execution) leaveCards(unfinished bool) {
 	ctx, run := context.WithoutCancel(e.ctx), &e.record
 	var err error
 	if run.State == Stopped {
 		for _, card := range e.s.leftBy(ctx, *run) {
-			err = cmp.Or(err, e.s.Guard.EndDeferred(ctx, card, "its run was stopped"))
+			err = cmp.Or(err, e.s.Guard.WithdrawDeferred(ctx, card, "its run was stopped"))
 		}
 	}
-	if run.Follows != "" && run.State != Interrupted {
+	if run.Follows != "" && run.State != Interrupted && (!unfinished || run.State == Stopped) {
 		failure := ""
 		if run.State == Failed || run.State == Stopped {
 			failure = run.Summary
@@ -276,7 +276,7 @@ func (e *execution) endFollowUp(ctx context.Context, failure string) (unreached 
 		for _, entry := range row.Steps {
 			if card, _ := e.s.Guard.Card(ctx, entry.Card); card.AwaitsJob && slices.Contains(e.pressed, card.ID) {
 				unreached++
-				err = cmp.Or(err, e.s.Guard.EndDeferred(ctx, card.ID, plain.Clip(why, 600)))
+				err = cmp.Or(err, e.s.Guard.FailDeferred(ctx, card.ID, plain.Clip(why, 600)))
 			}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"belay/guard"
 	"belay/internal/money"
 	"belay/internal/store"
+	"belay/jobs/steps"
 )
 
 // Review is what a run has left for a person, on one page.
@@ -50,10 +51,7 @@ func (s *Scheduler) Review(ctx context.Context, id string) (review Review, err e
 		return review, err
 	}
 	run := review.Run
-	family, cards, err := s.withFollowUps(ctx, run)
-	if len(family) > 1 {
-		review.Latest = &family[len(family)-1]
-	}
+	cards, err := s.cardsSince(ctx, &review)
 	review.Answered = slices.DeleteFunc(cards, func(card guard.Card) bool {
 		return card.State == guard.StatePending || card.Background || isReplaced(card)
 	})
@@ -63,6 +61,23 @@ func (s *Scheduler) Review(ctx context.Context, id string) (review Review, err e
 	review.NotDone = s.notDone(ctx, run.Recording, 20, false)
 	review.Headline = headline(run.Job, cardsOf(review.Ready), len(review.NotDone))
 	return review, cmp.Or(err, itemsErr, rowsErr)
+}
+
+// cardsSince returns a run's cards, and those of earlier runs that were answered since, as they may have been on its page.
+func (s *Scheduler) cardsSince(ctx context.Context, review *Review) (cards []guard.Card, _ error) {
+	run := review.Run
+	origins, err := selectRuns(ctx, s.DB, `id = $2 OR id IN (SELECT follows FROM job_runs WHERE job = $1 AND id > $2 AND follows < $2) ORDER BY id`, run.Job, run.ID)
+	for _, origin := range origins {
+		family, filed, err := s.withFollowUps(ctx, origin)
+		if err != nil {
+			return nil, err
+		}
+		if last := family[len(family)-1]; last.Follows != "" && (review.Latest == nil || last.ID > review.Latest.ID) {
+			review.Latest = &last
+		}
+		cards = append(cards, slices.DeleteFunc(filed, func(card guard.Card) bool { return origin.ID != run.ID && card.Decided.Before(run.Queued) })...)
+	}
+	return append([]guard.Card{}, cards...), err
 }
 
 // withFollowUps returns a run and its follow-ups, and the cards that they filed, oldest first.
@@ -76,7 +91,7 @@ func (s *Scheduler) withFollowUps(ctx context.Context, run Run) (family []Run, c
 			cards = append(cards, filed...)
 		}
 	}
-	return family, append([]guard.Card{}, cards...), err
+	return family, cards, err
 }
 
 // isReplaced is true for a card that came to nothing by no choice of a person's, and whose work is on another card or comes up again.
@@ -87,14 +102,17 @@ func isReplaced(card guard.Card) bool {
 // waiting returns the pending cards of each job, oldest first.
 func (s *Scheduler) waiting(ctx context.Context) (map[string][]guard.Card, error) {
 	cards, err := s.Guard.Cards(ctx, guard.CardFilter{State: guard.StatePending})
-	slices.SortFunc(cards, func(a, b guard.Card) int { return strings.Compare(a.ID, b.ID) })
+	return leftByJobs(cards), err
+}
+
+func leftByJobs(pending []guard.Card) map[string][]guard.Card {
 	byJob := map[string][]guard.Card{}
-	for _, card := range cards {
+	for _, card := range slices.SortedFunc(slices.Values(pending), func(a, b guard.Card) int { return strings.Compare(a.ID, b.ID) }) {
 		if card.Job != "" && card.Durable {
 			byJob[card.Job] = append(byJob[card.Job], card)
 		}
 	}
-	return byJob, err
+	return byJob
 }
 
 func (s *Scheduler) items(ctx context.Context, job string) ([]Item, error) {
@@ -116,9 +134,12 @@ func (s *Scheduler) drafts(ctx context.Context, job string) (map[string][]guard.
 	rows, err := selectRows(ctx, s.DB, `job = $1 AND (cards <> '' OR due = 1)`, job)
 	drafts := map[string][]guard.Draft{}
 	for _, row := range rows {
+		if _, err := s.catchUp(ctx, &row.Row); err != nil {
+			return nil, err
+		}
 		for _, e := range inOrder(&row.Row) {
 			var draft guard.Draft
-			if cause := row.Steps[e.After]; cause != nil && json.Unmarshal(e.Draft, &draft) == nil {
+			if cause := row.Steps[e.After]; cause != nil && (e.State == steps.LeftOut || e.State == steps.Approved) && json.Unmarshal(e.Draft, &draft) == nil {
 				drafts[cause.Card] = append(drafts[cause.Card], draft)
 			}
 		}
@@ -192,12 +213,12 @@ type Notice struct {
 }
 
 // Notices returns one for each job that has waiting cards or rows in doubt, or whose last run left something undone.
-func (s *Scheduler) Notices(ctx context.Context) (notices []Notice, _ error) {
+func (s *Scheduler) Notices(ctx context.Context, pending []guard.Card) (notices []Notice, _ error) {
 	if len(s.Guard.Config().Jobs) == 0 {
 		return nil, nil
 	}
 	jobs, err := s.Jobs(ctx)
-	waiting, waitingErr := s.waiting(ctx)
+	waiting := leftByJobs(pending)
 	doubted, doubtedErr := store.Rows(ctx, s.DB, scanText, `SELECT job FROM job_rows WHERE state = 'unknown' AND cards = ''`)
 	for _, job := range jobs {
 		if job.Latest == nil {
@@ -209,7 +230,7 @@ func (s *Scheduler) Notices(ctx context.Context) (notices []Notice, _ error) {
 			notices = append(notices, n)
 		}
 	}
-	return notices, cmp.Or(err, waitingErr, doubtedErr)
+	return notices, cmp.Or(err, doubtedErr)
 }
 
 const sinceThen = "\nSince then: "

@@ -90,7 +90,7 @@ func (s *Scheduler) Forget(ctx context.Context, actor, name, key string) error {
 	for _, row := range rows {
 		for _, e := range row.Steps {
 			if e.Card != "" && e.State != steps.Changed {
-				err = cmp.Or(err, s.Guard.EndDeferred(ctx, e.Card, actor+" made its row new again"))
+				err = cmp.Or(err, s.Guard.WithdrawDeferred(ctx, e.Card, actor+" made its row new again"))
 			}
 		}
 	}
@@ -176,6 +176,8 @@ func (s *Scheduler) SettleRow(ctx context.Context, actor, job, id string, word W
 	if active, err := selectRuns(ctx, s.DB, `job = $1 AND ended = 0`, store.Text(job)); err != nil || len(active) > 0 {
 		return cmp.Or(err, guard.Problemf(guard.ErrConflict, "the job is running: try again when it has ended"))
 	}
+	s.answering.Lock()
+	defer s.answering.Unlock()
 	entry := audit.Entry{Event: "job.row-settled", Actor: actor, Subject: job, Reason: string(word), Data: map[string]string{"row": id}}
 	err := s.reviseRow(ctx, job, id, func(row *steps.Row) (bool, error) { return true, takeWord(row, word) }, &entry)
 	return store.OrElse(err, guard.Problemf(guard.ErrNotFound, "there is no such row, or it has changed meanwhile"))

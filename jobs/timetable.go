@@ -118,6 +118,10 @@ func (s *Scheduler) advance(tx *sql.Tx, e *entry, job config.Job, now time.Time)
 	if same && !due {
 		return "", nil
 	}
+	// A follow-up takes only the rows that were answered, so the start waits for it.
+	if following, err := selectRuns(s.ctx, tx, `job = $1 AND ended = 0 AND follows <> ''`, e.job); err != nil || due && len(following) > 0 {
+		return "", err
+	}
 	e.spec, e.next = specOf(job), 0
 	if times, _ := schedule.Of(job); times != nil { // checked at load
 		e.next = times.Next(now).UnixMilli()

@@ -5,11 +5,11 @@ package practice
 import (
 	"crypto/rand"
 	_ "embed"
-	"fmt"
 	"html/template"
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -72,6 +72,7 @@ func Start(signIn bool) (*Site, error) {
 	mux.HandleFunc("POST /sign-in", s.signIn)
 	mux.HandleFunc("POST /sign-in/code", s.checkCode)
 	mux.HandleFunc("GET /bills", s.private(s.list))
+	mux.HandleFunc("GET /bills/{number}", s.private(s.bill))
 	mux.HandleFunc("GET /invoices/{file}", s.private(s.invoice))
 	mux.HandleFunc("POST /payments", s.private(s.pay))
 	s.server = &http.Server{Handler: http.MaxBytesHandler(mux, 1<<20), ReadHeaderTimeout: 10 * time.Second}
@@ -81,6 +82,13 @@ func Start(signIn bool) (*Site, error) {
 
 // Close stops the site.
 func (s *Site) Close() { _ = s.server.Close() }
+
+// AddBills gives the portal more bills.
+func (s *Site) AddBills(bills ...Bill) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bills = append(s.bills, bills...)
+}
 
 // Payments returns what the site has received.
 func (s *Site) Payments() []Payment {
@@ -124,14 +132,29 @@ func (s *Site) admit(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Site) list(w http.ResponseWriter, r *http.Request) {
+	const perPage = 3
+	page, _ := strconv.Atoi(r.FormValue("page"))
+	page = max(1, min(page, (len(s.bills)+perPage-1)/perPage))
 	data := struct {
 		Bills []Bill
 		Paid  *Bill
-	}{Bills: s.bills}
+		Next  int
+	}{Bills: s.bills[(page-1)*perPage : min(page*perPage, len(s.bills))]}
+	if page*perPage < len(s.bills) {
+		data.Next = page + 1
+	}
 	if bill := s.find(r.FormValue("receipt")); bill != nil && bill.Paid {
 		data.Paid = bill
 	}
 	s.render(w, "bills", data)
+}
+
+func (s *Site) bill(w http.ResponseWriter, r *http.Request) {
+	if bill := s.find(r.PathValue("number")); bill != nil {
+		s.render(w, "bill", bill)
+	} else {
+		http.NotFound(w, r)
+	}
 }
 
 func (s *Site) find(number string) *Bill {
@@ -155,10 +178,11 @@ func (s *Site) pay(w http.ResponseWriter, r *http.Request) {
 
 func (s *Site) invoice(w http.ResponseWriter, r *http.Request) {
 	for _, bill := range s.bills {
-		if name := bill.Number + ".txt"; name == r.PathValue("file") {
-			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		if name := bill.Number + ".pdf"; name == r.PathValue("file") {
+			w.Header().Set("Content-Type", "application/pdf")
 			w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-			fmt.Fprintf(w, "%s\nInvoice %s, %s\n%s\nTotal: $%s\n", Vendor, bill.Number, bill.Date, bill.Item, bill.Amount)
+			_, _ = w.Write(PDF(PDFText(72, 720, Vendor) + PDFText(72, 700, "Invoice "+bill.Number) + PDFText(440, 700, bill.Date) +
+				PDFText(72, 660, bill.Item) + PDFText(440, 660, "$"+bill.Amount) + PDFText(72, 630, "Total due") + PDFText(440, 630, "$"+bill.Amount)))
 			return
 		}
 	}

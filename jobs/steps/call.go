@@ -173,7 +173,7 @@ func (r *runner) followPage(s *step, v *visit, outcome guard.StepOutcome, change
 		return
 	}
 	v.moved = v.moved || len(outcome.Files) == 0 && !slices.Contains(staysOnPage, s.label)
-	if r.pageChanged = r.pageChanged || changed; s.label == navigate {
+	if r.pageChanged = r.pageChanged || changed; s.opensPage {
 		r.pageOff, r.pageChanged, v.skipped = nil, false, false
 	}
 }

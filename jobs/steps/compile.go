@@ -63,6 +63,7 @@ type step struct {
 	permit      int
 	permitName  string
 	targetLine  int
+	opensPage   bool // it needs no earlier page
 	signsIn     bool
 	leadsIn     bool // it is on the way to a sign-in, which every new browser needs
 	browserDone bool // no later step uses the browser
@@ -132,7 +133,7 @@ func markSignIns(steps []*step) {
 			steps[i+1].leadsIn = true
 		}
 		for _, earlier := range slices.Backward(steps[:i+1]) {
-			if earlier.leadsIn = earlier.inBrowser(); earlier.label == navigate {
+			if earlier.leadsIn = earlier.inBrowser(); earlier.opensPage {
 				break
 			}
 		}
@@ -265,6 +266,7 @@ func (c compiler) call(s *step, source config.Step, names scope) (err error) {
 	c.identify(s, text)
 	s.signsIn = s.label == signIn || s.inBrowser() && placeholders(strings.ReplaceAll(text, opening, "")) > 0
 	for pair := range slices.Chunk(args.Content, 2) {
+		s.opensPage = s.opensPage || pair[0].Value == "url" && (s.label == navigate || s.label == signIn)
 		if args.Kind == yaml.MappingNode && slices.Contains(targetArgs, pair[0].Value) {
 			s.targetLine, target = pair[0].Line, targetText(pair[1])
 		}

@@ -12,6 +12,9 @@ import (
 // maxRows is the most that one loop goes over.
 const maxRows = 20_000
 
+// ErrGoesOnAfresh ends a follow-up in whose browser a change got no answer. There, the next like it would count as a retry.
+var ErrGoesOnAfresh = errors.New("the other rows go on in a fresh browser")
+
 // item is a row of a loop that has yet to be looked up.
 type item struct {
 	visit
@@ -166,6 +169,8 @@ func (r *runner) row(ctx context.Context, s *step, v *visit, f *frame) (through 
 			f.undone = s
 		}
 		return through, nil
+	case v.followsUp && r.inDoubt:
+		return false, ErrGoesOnAfresh
 	case v.followsUp:
 	case state == RowThrough:
 		r.tally.RowsThrough++
@@ -186,7 +191,7 @@ func (r *runner) row(ctx context.Context, s *step, v *visit, f *frame) (through 
 		return false, err
 	} else if err != nil {
 		r.failures = append(r.failures, fmt.Errorf("%s: %w", v.Label, err))
-		f.undone, r.pageOff, r.asking = s, s, nil
+		f.undone, r.pageOff, r.asking, r.inDoubt = s, s, nil, s.usesBrowser() && v.Has(Unknown)
 	}
 	if !v.moved { // the page is as the row found it, as when each row of a table has its own button
 		r.pageOff = pageOff

@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,11 +65,12 @@ func (r *runner) visit(ctx context.Context, v *visit, f *frame) error {
 	if err == nil {
 		err = r.list(ctx, v, f)
 	}
+	cutOff := ctx.Err() != nil || errors.Is(err, ErrGoesOnAfresh)
 	if err != nil {
 		v.Problem = err.Error()
 	}
 	// A run that was cut off leaves the row due, so that the next start goes on with it.
-	v.Due, v.unsaved = v.Due && ctx.Err() != nil, true
+	v.Due, v.unsaved = v.Due && cutOff, true
 	if v.Lasts || v.stored || v.any(func(e *Entry) bool { return e.Card != "" }) {
 		if storeErr := r.store(ctx, v); err == nil {
 			err = storeErr
@@ -114,7 +116,7 @@ func (v *visit) countSettled() (settled int) {
 // needsPage reports whether steps go on in the page that is open. A loop does: its rows are to be read afresh.
 func needsPage(steps []*step) bool {
 	i := slices.IndexFunc(steps, (*step).usesBrowser)
-	return i >= 0 && steps[i].label != navigate
+	return i >= 0 && !steps[i].opensPage
 }
 
 // recall reports whether an earlier run's outcome stands for the step, and then takes its result.

@@ -77,6 +77,7 @@ type runner struct {
 	// pageChanged says that a change led to the open page, which a later run could not reach again.
 	pageChanged bool
 	asking      *dialog
+	inDoubt     bool // a row's change has ended unknown
 }
 
 // frame is what one list of steps knows. Each *step in it is one that did not happen.
@@ -89,13 +90,16 @@ type frame struct {
 }
 
 func (r *runner) list(ctx context.Context, v *visit, f *frame) error {
-	wasEnded := v.Ended
+	// A follow-up goes no further than its run came, unless that was cut off while a card waited.
+	bounded := v.followsUp && v.outer == nil && !v.Ended
 	for i, s := range v.steps {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if v.followsUp && v.outer == nil && !wasEnded && (v.state(s) == "" || v.state(s) == Undone) {
-			return nil // the run itself stopped here, and no answer changes that
+		if bounded && v.state(s) == "" && i > 0 && v.Steps[v.steps[i-1].id].Card != "" {
+			bounded = false
+		} else if bounded && (v.state(s) == "" || v.state(s) == Undone) {
+			return nil
 		}
 		recalled, err := r.recall(s, i, f)
 		if err == nil && !recalled {
@@ -128,7 +132,7 @@ type failedCall struct{ error }
 func (r *runner) step(ctx context.Context, s *step, f *frame) (err error) {
 	defer func() {
 		_, placed := errors.AsType[*Failure](err)
-		if _, logged := errors.AsType[failedCall](err); err != nil && !logged && !placed && ctx.Err() == nil {
+		if _, logged := errors.AsType[failedCall](err); err != nil && !logged && !placed && ctx.Err() == nil && !errors.Is(err, ErrGoesOnAfresh) {
 			r.Log(s.label, guard.Failed.String(), fmt.Sprintf("Line %d: %v", s.line, err))
 		}
 	}()
@@ -177,7 +181,9 @@ func (r *runner) leaveOut(ctx context.Context, s, cause *step, f *frame) {
 	v := f.row
 	r.tally.LeftOut++
 	r.Log(s.label, "not run", fmt.Sprintf("The step at line %d depends on %s at line %d, which did not happen.", s.line, cause.label, cause.line))
-	if state := v.state(s); state != Approved && state != Changed && state != RowsOpen && (s.rows == nil || state != Read) {
+	// What was approved ahead of a card that now asks anew is shown again with that card.
+	redrafted := v.state(s) == Approved && v.Steps[s.id].Draft != nil && slices.Contains(v.steps, cause) && v.state(cause) == Waiting
+	if state := v.state(s); redrafted || state != Approved && state != Changed && state != RowsOpen && (s.rows == nil || state != Read) {
 		entry := Entry{State: LeftOut}
 		if slices.Contains(v.steps, cause) {
 			entry.After = cause.id
@@ -219,7 +225,7 @@ func (r *runner) blocker(s *step, f *frame) *step {
 		return nil
 	case f.unapproved != nil:
 		return f.unapproved
-	case s.inBrowser() && s.label != navigate:
+	case s.inBrowser() && !s.opensPage:
 		return r.pageOff
 	case s.question != nil || s.changesAccount():
 		return f.undone
