@@ -81,7 +81,7 @@ func (e *exchange) writes(c call, content *protocol.Value, selects bool) bool {
 	case anonymous && (filled(content, shapes.ContentKeys) || slices.ContainsFunc(data, e.typedWords)):
 		return true
 	}
-	return slices.ContainsFunc(data, holdsWriting)
+	return slices.ContainsFunc(data, holdsWriting) && (!mentions(said, shapes.TakesProse) || len(content.Sums()) > 0)
 }
 
 // holdsWriting reports whether a member holds a password, a sum or prose.
@@ -197,6 +197,7 @@ func (b *binding) add(prefix string, v *protocol.Value) {
 		}
 		switch {
 		case protocol.AntiForgery(member.Key), pagingKey(member.Name()) && listingKey(member), bustsCache(member):
+		case member.Kind >= protocol.Object && member.Blank() && prefix != "": // pages send and omit empty parts as they please
 		case inner != nil && len(inner.Items) > 0 && !b.screen && !shapes.SearchKeys[member.Name()]:
 			b.add(plain.Clip(name, longestOutline)+".", inner)
 		default:

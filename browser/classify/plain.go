@@ -22,7 +22,9 @@ func (e *exchange) plain(o protocol.Operation, outer []dispatcher) call {
 	names := slices.Concat(outer, inner)
 	searched := e.IsForm(e.Search, v)
 	if searched {
-		inner = slices.DeleteFunc(inner, func(n dispatcher) bool { return e.searchedFor(n.key) || !n.primary && words.Proceeds(n.name) })
+		inner = slices.DeleteFunc(inner, func(n dispatcher) bool {
+			return e.searchedFor(n.key) || !n.primary && words.Proceeds(n.name) || shapes.Runs[n.sense().Verb] // a search is run, and a report generated
+		})
 	}
 	c, changes := firstChange(inner, v)
 	if !changes {

@@ -193,7 +193,7 @@ func TestAReportsCriteriaAreASearch(t *testing.T) {
 	}{
 		{"/gl?action=search", "Continue", dates, true}, {"/sales/report.php", "OK", dates, true},
 		{"/leave/new", "Continue", dates, false}, {"/report?action=edit", "Continue", dates, false}, {"/report", "Save", dates, false},
-		{"/report", "Continue", dates[:1], false}, {"/report", "Continue", []control.Field{{Name: "from", Type: "text"}, {Name: "to", Type: "text"}}, false},
+		{"/report", "Continue", []control.Field{{Name: "date", Type: "text"}}, false}, {"/report", "Continue", []control.Field{{Name: "from", Type: "text"}, {Name: "to", Type: "text"}}, false},
 		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "claim_id", Type: "hidden", Value: "7"}), false},
 		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "amount", Type: "text", Value: "40"}), false},
 		{"/report", "Continue", append(dates[:2:2], control.Field{Name: "why", Type: "textarea", Value: "Flu"}), false},

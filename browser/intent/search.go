@@ -111,7 +111,7 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 }
 
 // picksCriteria reports whether a form only says what a report shows. That takes three signs at once:
-// the site calls its page a search or a report, it asks for a range, and it holds no record, prose or sum to store.
+// the site calls its page a search or a report, it asks for a range of dates, and it holds no record, prose or sum to store.
 func picksCriteria(form *control.Form, button string, from *control.Facts) bool {
 	page, err := url.Parse(from.Page)
 	if err != nil || from.Prompt != "" || words.Label(button, from.Lang, words.Button) != words.None && !words.Proceeds(button) {
@@ -126,22 +126,13 @@ func picksCriteria(form *control.Form, button string, from *control.Facts) bool 
 	holdsRecord := slices.ContainsFunc(form.Fields, func(f control.Field) bool {
 		return f.Type == "textarea" && f.Value != "" || f.Type == "hidden" && !oneOf(f.Value, "", "0") && mentions(f.Name, "id", "ids", "uuid")
 	})
-	return oneOf(strings.ToLower(name), "search", "report") && asksForRange(form) && !holdsRecord && len(protocol.SumsIn(form.Fields)) == 0
+	return oneOf(strings.ToLower(name), "search", "report") && slices.ContainsFunc(form.Fields, boundsDates) && !holdsRecord && len(protocol.SumsIn(form.Fields)) == 0
 }
 
-// asksForRange reports whether two fields differ only in being the start and the end, as datefrom and dateto do.
-func asksForRange(form *control.Form) bool {
-	names := map[string]bool{}
-	for _, f := range form.Fields {
-		names[strings.ToLower(f.Name)] = typed(f)
-	}
-	ends := strings.NewReplacer("from", "to", "start", "end")
-	for name, isTyped := range names {
-		if other := ends.Replace(name); isTyped && other != name && names[other] && strings.Contains(name, "date") {
-			return true
-		}
-	}
-	return false
+// boundsDates reports whether a field is one end of a range of dates, as datefrom and todate are.
+func boundsDates(f control.Field) bool {
+	before, after, found := strings.Cut(words.Squeeze(f.Name), "date")
+	return found && typed(f) && (oneOf(before, "from", "to", "start", "end") || oneOf(after, "from", "to", "start", "end"))
 }
 
 func has(form *control.Form, types ...string) bool {

@@ -63,6 +63,7 @@ var (
 	Choosers     = Lists.Under("choosers")
 	RecordKeys   = Lists.Under("record keys")
 	Screen       = Lists.Under("screen state")
+	TakesProse   = Lists.Under("takes prose")
 	Runs         = Lists.Under("runs")
 	Runnable     = Lists.Under("runnable")
 	SQLFunctions = Lists.Under("before a parenthesis in SQL")
