@@ -64,7 +64,7 @@ func TestAnApprovalCoversNoMoreThanItsCard(t *testing.T) {
 		html   string
 		stored int
 	}{
-		"the same multipart body again":   {button("Send", "const body=new FormData(),send=()=>fetch('/store/pay',{method:'POST',body});body.append('sum','75');send();send()"), 1},
+		"the same multipart body again":   {button("Send", "const body=new FormData(),send=()=>fetch('/store/note',{method:'POST',body});body.append('sum','75');send();send()"), 1},
 		"text that no editor showed":      {editorForm(`<div contenteditable>Dear Kim</div>`, "'Dear Lee'"), 0},
 		"a form changed under plain text": {transferForm + onLoad("form.onsubmit=()=>{form.enctype='text/plain';form.payee.value='second-account'}"), 0},
 	} {
