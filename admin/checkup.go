@@ -174,7 +174,7 @@ func (s Subject) Replay(ctx context.Context, since time.Duration, run string) (r
 // Suggest gives the entries that would have spared the home's recent runs a card or a blocked asset.
 func (s Subject) Suggest(ctx context.Context, since time.Duration) (suggestions []checkup.Suggestion, err error) {
 	err = s.withHistory(ctx, since, "", func(db *store.DB, history checkup.History, book *policy.Rulebook) error {
-		blocked, err := guard.LoadBlocked(ctx, db)
+		blocked, err := guard.LoadBlocked(ctx, db, book)
 		if err == nil {
 			suggestions, err = checkup.Suggest(ctx, history, blocked, book)
 		}

@@ -65,27 +65,34 @@ func (b *guarded) revise(e gate.Revise) {
 	b.notes.add("The answer for card " + e.Card + " has come. " + outcome.Text)
 }
 
-// dropReport answers telemetry in the site's place. The guard keeps it in the receipt of the call under way.
+// dropReport answers telemetry in the site's place. The next receipt counts it.
 func (b *guarded) dropReport(r *gate.Request) {
 	t := b.taskBehind(b.gate.CauseOf(r))
 	b.run.Do(t.record, guard.Action{
 		Call: t.call, Kind: guard.KindRequest, Effect: guard.Reads, Account: r.Address.Origin(), Background: t.call.Tool == view.PageCall.Tool,
-		View: guard.View{Title: "Drop the report " + r.Brief()}, NoCard: true, Evidence: Evidence{Dropped: 1},
+		View: guard.View{Title: "Drop the report " + r.Brief()}, NoCard: true,
 		Run: func(context.Context, guard.Approval) guard.Outcome { return guard.Success("Dropped.") },
 	})
+	b.dropped.Add(1)
 	b.fulfil(r, &Response{Status: http.StatusNoContent})
 }
 
-// reportBlocked tells the agent and the inbox of a subresource from an unlisted host.
+// reportBlocked tells the agent and the inbox of a request to a host that is not listed for it. The agent hears of a
+// tracker once, of assets once for each page, and of data each time, since a page may not work without that.
 func (b *guarded) reportBlocked(r *gate.Request) {
 	pages := b.pagesBehind(r)
 	if len(pages) == 0 {
 		return // Chromium's own
 	}
-	page, asset := pages[len(pages)-1].Origin(), r.Address.Origin()
-	if b.notes.first("blocked " + page + " " + asset) {
-		b.notes.addBlocked(r.Address.Rule())
-		b.run.Blocked(page, asset)
+	page, access := pages[len(pages)-1], guard.AsSite
+	if isAsset(r) {
+		access = guard.AsAsset
+	}
+	b.run.Blocked(page.Origin(), r.Address.Origin(), access)
+	switch host := r.Address.Rule(); {
+	case r.Address.SeemsTracker() && !b.notes.first("tracker "+host):
+	case access == guard.AsSite || b.notes.firstOnPage(host):
+		b.notes.addBlocked(host)
 	}
 }
 

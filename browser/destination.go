@@ -59,12 +59,16 @@ func (b *guarded) judgeDestination(r *gate.Request) gate.Ruling {
 		if page.Rule() == r.Address.Rule() && b.visited(page) {
 			return gate.Ruling{Class: gate.Read}
 		}
-		if asset := sites.Asset(page, r.Address); asset.Allowed && r.Method == http.MethodGet && slices.Contains(assetTypes, r.Type) {
+		if asset := sites.Asset(page, r.Address); asset.Allowed && isAsset(r) {
 			b.run.Reached(sites.Match(page).Rule, asset.Rule)
 			return admitted(r, asset)
 		}
 	}
 	return gate.Ruling{Class: gate.UnlistedAsset}
+}
+
+func isAsset(r *gate.Request) bool {
+	return r.Method == http.MethodGet && slices.Contains(assetTypes, r.Type)
 }
 
 func admitted(r *gate.Request, match allowlist.Match) gate.Ruling {

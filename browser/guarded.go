@@ -33,6 +33,7 @@ type guarded struct {
 	signer   *signin.Signer
 	takeOver *takeover.Page
 	script   atomic.Pointer[Script] // set once a DevTools client has the browser
+	dropped  atomic.Int64           // reports that no receipt has counted yet
 	visits   sync.Map               // by rule, the unlisted sites of which a person let one page load
 }
 

@@ -20,12 +20,13 @@ type notes struct {
 	mu      sync.Mutex
 	waiting []note
 	told    map[string]bool
-	blocked []string // unlisted hosts
+	onPage  map[string]bool // the hosts that were named since the tab's page loaded
+	blocked []string        // those to name next
 }
 
 type note struct{ topic, text string }
 
-func newNotes() *notes { return &notes{told: map[string]bool{}} }
+func newNotes() *notes { return &notes{told: map[string]bool{}, onPage: map[string]bool{}} }
 
 func (n *notes) add(text string) { n.replace(text, text) }
 
@@ -37,20 +38,32 @@ func (n *notes) replace(topic, text string) {
 	n.waiting = append(n.waiting[max(0, len(n.waiting)+1-maxNotes):], note{topic, text})
 }
 
-func (n *notes) first(topic string) bool {
+func (n *notes) first(topic string) bool { return n.firstIn(n.told, topic) }
+
+func (n *notes) firstOnPage(host string) bool { return n.firstIn(n.onPage, host) }
+
+func (n *notes) firstIn(told map[string]bool, topic string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.told[topic] || len(n.told) >= maxNoteTopics {
+	if told[topic] || len(told) >= maxNoteTopics {
 		return false
 	}
-	n.told[topic] = true
+	told[topic] = true
 	return true
+}
+
+func (n *notes) leavePage() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	clear(n.onPage)
 }
 
 func (n *notes) addBlocked(host string) {
 	n.mu.Lock()
-	n.blocked = append(n.blocked, host)
-	text := "Not loaded, because they are not listed: " + strings.Join(n.blocked, ", ")
+	if !slices.Contains(n.blocked, host) && len(n.blocked) < maxNoteTopics {
+		n.blocked = append(n.blocked, host)
+	}
+	text := "Not loaded, because they are not listed for this (a person can allow them in the inbox): " + strings.Join(n.blocked, ", ")
 	n.mu.Unlock()
 	n.replace("blocked", text)
 }

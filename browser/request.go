@@ -169,7 +169,11 @@ func (b *guarded) onDialog(params json.RawMessage) {
 func (b *guarded) onLeave(frame string) {
 	b.urge(func() {
 		b.watch.FrameLeft(frame)
-		b.feed(gate.Left{Frame: frame, IsTab: frame == b.pages.CurrentTab()})
+		isTab := frame == b.pages.CurrentTab()
+		if isTab {
+			b.notes.leavePage()
+		}
+		b.feed(gate.Left{Frame: frame, IsTab: isTab})
 	})
 }
 

@@ -130,7 +130,7 @@ func (b *guarded) finish(ctx context.Context, t *task, err error, read func(cont
 	default:
 		return guard.Failure(errClosed)
 	}
-	if len(t.passed.Requests) > 0 {
+	if t.passed.Dropped = int(b.dropped.Swap(0)); len(t.passed.Requests)+t.passed.Dropped > 0 {
 		b.run.Evidence(ctx, t.passed)
 	}
 	b.pictures.schedule()

@@ -34,7 +34,7 @@ var suggestionKeys = []string{"site", "assets", "reads", "safe"}
 
 // Suggest turns what recent runs had blocked or asked into entries for belay.yaml. What the rulebook
 // already allows is left out, and so is whatever looked final.
-func Suggest(ctx context.Context, history History, blocked []guard.BlockedAsset, book *policy.Rulebook) ([]Suggestion, error) {
+func Suggest(ctx context.Context, history History, blocked []guard.BlockedHost, book *policy.Rulebook) ([]Suggestion, error) {
 	tally := map[Suggestion]*Suggestion{}
 	count := func(s Suggestion, times, rejected int) {
 		if tally[s] == nil {
@@ -44,8 +44,11 @@ func Suggest(ctx context.Context, history History, blocked []guard.BlockedAsset,
 		tally[s].Rejected += rejected
 	}
 	for _, asset := range blocked {
-		sites, page := book.Sites(asset.Room), addressUnder(asset.Site)
-		if asset.Last.After(history.Since) && sites.Match(page).Allowed && !sites.Asset(page, addressUnder(asset.Asset)).Allowed {
+		switch {
+		case asset.Dismissed || asset.Tracker || !asset.Last.After(history.Since):
+		case asset.Access == guard.AsSite:
+			count(Suggestion{Room: asset.Room, Site: asset.Asset, Key: "site"}, asset.Count, 0)
+		default:
 			count(Suggestion{Room: asset.Room, Site: asset.Site, Key: "assets", Value: asset.Asset}, asset.Count, 0)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"slices"
-	"strings"
 	"time"
 
 	"belay/allowlist"
@@ -13,26 +12,40 @@ import (
 	"belay/internal/store"
 )
 
-// BlockedAsset is an unlisted host that a listed site's pages tried to load something from.
-type BlockedAsset struct {
-	ID    string    `json:"id"`
-	Room  string    `json:"room"`
-	Site  string    `json:"site"`
-	Asset string    `json:"asset"`
-	Count int       `json:"count"` // of runs that it was blocked in
-	Last  time.Time `json:"last"`
+// Access is what a host must be allowed for a page's request to reach it.
+type Access string
+
+// The kinds of access.
+const (
+	AsAsset Access = "asset" // pictures, scripts, styles, fonts and downloads
+	AsSite  Access = "site"  // data, frames and sockets
+)
+
+// BlockedHost is a host that a listed site's pages were refused.
+type BlockedHost struct {
+	ID        string    `json:"id"`
+	Room      string    `json:"room"`
+	Site      string    `json:"site"`
+	Asset     string    `json:"asset"`
+	Access    Access    `json:"access"`
+	Tracker   bool      `json:"tracker"` // it looks like one
+	Dismissed bool      `json:"-"`
+	Count     int       `json:"count"` // of runs that it was blocked in
+	Last      time.Time `json:"last"`
 }
 
 // Blocked reports that a page was refused a subresource. Both are addresses.
-func (r *Run) Blocked(page, asset string) {
+func (r *Run) Blocked(page, asset string, access Access) {
 	from, pageErr := allowlist.ParseURL(page)
 	to, assetErr := allowlist.ParseURL(asset)
 	if pageErr != nil || assetErr != nil || r.options.DryRun {
 		return
 	}
 	match := r.Sites().Match(from)
-	blocked := BlockedAsset{Room: r.options.Room, Site: match.Rule, Asset: to.Rule(), Last: r.g.now()}
-	blocked.ID = hashOf(blocked.Room, blocked.Site, blocked.Asset)
+	blocked := BlockedHost{Room: r.options.Room, Site: match.Rule, Asset: to.Rule(), Access: access, Last: r.g.now()}
+	if blocked.ID = hashOf(blocked.Room, blocked.Site, blocked.Asset); access != AsAsset {
+		blocked.ID = hashOf(blocked.ID, string(access)) // so that a press on the lesser never gives the greater
+	}
 	r.mu.Lock()
 	news := match.Allowed && !r.blocked[blocked.ID] && len(r.blocked) < maxBlockedHost
 	if news {
@@ -49,14 +62,14 @@ func (r *Run) Blocked(page, asset string) {
 	r.g.Changed()
 }
 
-func storeBlocked(ctx context.Context, tx *sql.Tx, blocked []BlockedAsset) error {
+func storeBlocked(ctx context.Context, tx *sql.Tx, blocked []BlockedHost) error {
 	if len(blocked) == 0 {
 		return nil
 	}
 	for _, b := range blocked {
-		err := store.ChangeOne(ctx, tx, `INSERT INTO blocked_assets (id, room, site, asset, times, last_seen) VALUES ($1, $2, $3, $4, 1, $5)
+		err := store.ChangeOne(ctx, tx, `INSERT INTO blocked_assets (id, room, site, asset, times, last_seen, access) VALUES ($1, $2, $3, $4, 1, $5, $6)
 			ON CONFLICT (id) DO UPDATE SET times = blocked_assets.times + 1, last_seen = excluded.last_seen`,
-			b.ID, b.Room, b.Site, b.Asset, b.Last.UnixMilli())
+			b.ID, b.Room, b.Site, b.Asset, b.Last.UnixMilli(), b.Access)
 		if err != nil {
 			return err
 		}
@@ -65,48 +78,48 @@ func storeBlocked(ctx context.Context, tx *sql.Tx, blocked []BlockedAsset) error
 	return err
 }
 
-// LoadBlocked reads what was blocked and nobody dismissed, latest first. It may be called beside a running daemon.
-func LoadBlocked(ctx context.Context, db *store.DB) ([]BlockedAsset, error) {
-	return store.Rows(ctx, db, func(rows *sql.Rows, b *BlockedAsset) error {
-		var last int64
-		err := rows.Scan(&b.ID, &b.Room, &b.Site, &b.Asset, &b.Count, &last)
-		b.Last = store.Time(last)
+// LoadBlocked reads what was blocked and a rulebook would still block, latest first. A host that needs to be
+// a site is listed only as that. It may be called beside a running daemon.
+func LoadBlocked(ctx context.Context, db *store.DB, book *policy.Rulebook) ([]BlockedHost, error) {
+	asSite := map[[3]string]bool{}
+	blocked, err := store.Rows(ctx, db, func(rows *sql.Rows, b *BlockedHost) error {
+		var last, dismissed int64
+		err := rows.Scan(&b.ID, &b.Room, &b.Site, &b.Asset, &b.Access, &b.Count, &last, &dismissed)
+		b.Last, b.Dismissed, b.Tracker = store.Time(last), dismissed != 0, allowlist.Example(b.Asset).SeemsTracker()
+		if b.Access == AsSite {
+			asSite[[3]string{b.Room, b.Site, b.Asset}] = true
+		}
 		return err
-	}, `SELECT id, room, site, asset, times, last_seen FROM blocked_assets WHERE dismissed = 0 ORDER BY last_seen DESC, id`)
+	}, `SELECT id, room, site, asset, access, times, last_seen, dismissed FROM blocked_assets ORDER BY last_seen DESC, id`)
+	return slices.DeleteFunc(blocked, func(b BlockedHost) bool {
+		sites, page, host := book.Sites(b.Room), allowlist.Example(b.Site), allowlist.Example(b.Asset)
+		served := b.Access == AsAsset && (sites.Asset(page, host).Allowed || asSite[[3]string{b.Room, b.Site, b.Asset}])
+		return served || sites.Match(host).Allowed || !sites.Match(page).Allowed
+	}), err
 }
 
-// BlockedAssets returns what was blocked and would still be.
-func (g *Guard) BlockedAssets(ctx context.Context) ([]BlockedAsset, error) {
+// BlockedHosts returns what was blocked and would still be.
+func (g *Guard) BlockedHosts(ctx context.Context) ([]BlockedHost, error) {
 	g.flushUsage(ctx)
-	blocked, err := LoadBlocked(ctx, g.db)
-	book := g.Rulebook()
-	return slices.DeleteFunc(blocked, func(b BlockedAsset) bool { return !stillBlocks(book, b) }), err
+	return LoadBlocked(ctx, g.db, g.Rulebook())
 }
 
-func stillBlocks(b *policy.Rulebook, blocked BlockedAsset) bool {
-	sites, page := b.Sites(blocked.Room), addressUnder(blocked.Site)
-	return sites.Match(page).Allowed && !sites.Asset(page, addressUnder(blocked.Asset)).Allowed
-}
-
-// addressUnder returns one address that a site rule allows.
-func addressUnder(rule string) allowlist.Address {
-	rule = strings.NewReplacer("*.", "", ":*", "").Replace(rule)
-	if !strings.Contains(rule, "://") {
-		rule = "https://" + rule
+// AddHosts gives blocked hosts the access that the pages needed.
+func (g *Guard) AddHosts(ctx context.Context, p Person, ids ...string) error {
+	if len(ids) == 0 {
+		return Problemf(ErrInvalid, "tick at least one host, or keep them all blocked")
 	}
-	address, _ := allowlist.ParseURL(rule)
-	return address
-}
-
-// AddAssets lets blocked hosts serve the assets of the sites that wanted them.
-func (g *Guard) AddAssets(ctx context.Context, p Person, ids ...string) error {
-	blocked, err := g.BlockedAssets(ctx)
+	blocked, err := g.BlockedHosts(ctx)
 	if err != nil {
 		return err
 	}
 	var grants []policy.Grant
 	for _, b := range blocked {
-		if slices.Contains(ids, b.ID) {
+		switch {
+		case !slices.Contains(ids, b.ID):
+		case b.Access == AsSite:
+			grants = append(grants, policy.Grant{Kind: policy.GrantSite, Room: b.Room, Site: b.Asset})
+		default:
 			grants = append(grants, policy.Grant{Kind: policy.GrantAsset, Room: b.Room, Site: b.Site, Asset: b.Asset})
 		}
 	}
@@ -116,9 +129,9 @@ func (g *Guard) AddAssets(ctx context.Context, p Person, ids ...string) error {
 	return g.grant(ctx, p, grants...)
 }
 
-// DismissAssets keeps hosts blocked, and stops showing them.
-func (g *Guard) DismissAssets(ctx context.Context, p Person, ids ...string) error {
-	if err := p.may(Member, "dismiss blocked assets"); err != nil {
+// DismissHosts keeps hosts blocked, and takes them off Home.
+func (g *Guard) DismissHosts(ctx context.Context, p Person, ids ...string) error {
+	if err := p.may(Member, "dismiss blocked hosts"); err != nil {
 		return err
 	}
 	defer g.Changed()

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"belay/allowlist"
 )
 
 func TestReconfigure(t *testing.T) {
 	r := newRig(t, base+"sites: [a.example]\npolicy: autonomous")
 	run := r.start(RunOptions{})
-	allowed := func(rule string) bool { return run.Sites().Match(addressUnder(rule)).Allowed }
+	allowed := func(rule string) bool { return run.Sites().Match(allowlist.Example(rule)).Allowed }
 	change := func(text string) { r.Reconfigure(t.Context(), parse(t, base+text), nil) }
 
 	r.Reconfigure(t.Context(), parse(t, "\ufeff"+strings.ReplaceAll(base+"sites: [b.example]", "\n", "\r\n")), nil) // as Notepad saves it

@@ -128,14 +128,14 @@ func TestAddSiteAndAssets(t *testing.T) {
 			t.Fatal("the site must be added to its own room, and the run told")
 		}
 		for _, page := range []allowlist.Address{shop, bank, bank, cdn} {
-			run.Blocked(page.String(), cdn.String())
+			run.Blocked(page.String(), cdn.String(), AsAsset)
 		}
-		blocked, err := r.BlockedAssets(t.Context())
+		blocked, err := r.BlockedHosts(t.Context())
 		if err != nil || len(blocked) != 2 {
 			t.Fatalf("blocked: %v, %v", blocked, err)
 		}
-		r.must(r.AddAssets(t.Context(), member, blocked[0].ID, blocked[1].ID))
-		if blocked, _ := r.BlockedAssets(t.Context()); len(blocked) != 0 || !run.Sites().Asset(shop, cdn).Allowed || run.Sites().Match(cdn).Allowed {
+		r.must(r.AddHosts(t.Context(), member, blocked[0].ID, blocked[1].ID))
+		if blocked, _ := r.BlockedHosts(t.Context()); len(blocked) != 0 || !run.Sites().Asset(shop, cdn).Allowed || run.Sites().Match(cdn).Allowed {
 			t.Fatal("the host must serve assets, and nothing else")
 		}
 		run.Reached(run.Sites().Match(bank).Rule, "")

@@ -15,7 +15,7 @@ type usage struct {
 	flushing sync.Mutex // so that a reader who flushes sees what another flush is still writing
 	mu       sync.Mutex
 	used     map[string]time.Time // by grant
-	blocked  []BlockedAsset
+	blocked  []BlockedHost
 	broken   []RuleFailure
 }
 

@@ -187,8 +187,8 @@ func homePresses(t *testing.T, s scene) {
 	if outcome := s.run.Await(t.Context(), question.Card); !strings.Contains(outcome.Text, "Paper") {
 		t.Errorf("the agent is told: %s", outcome.Text)
 	}
-	s.run.Blocked("https://vendor.example/", "https://cdn.example/app.js")
-	s.Push("Add")
+	s.run.Blocked("https://vendor.example/", "https://cdn.example/app.js", guard.AsAsset)
+	s.Push("Allow the ticked hosts")
 	rig.Eventually(t, "the asset host is added", func() bool { return len(must(s.Guard.Grants(t.Context()))) == 1 })
 	s.Must(s.GetByRole("switch").Click())
 	s.Confirm()

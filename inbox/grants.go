@@ -18,14 +18,6 @@ type offerBody struct {
 	Jobs   bool              `json:"jobs,omitempty"`
 }
 
-type assetsReply struct {
-	Assets []guard.BlockedAsset `json:"assets"`
-}
-
-type idsBody struct {
-	IDs []string `json:"ids"`
-}
-
 func (s *Server) grantRoutes() {
 	s.page(guard.Member, "/grants", "grants", func(r *request) (view, error) {
 		grants, err := s.Guard.Grants(r.Context())
@@ -45,16 +37,5 @@ func (s *Server) grantRoutes() {
 	})
 	api(s, guard.Member, "POST /api/offers/{id}/answer", "Answer an offer", func(r *request, in offerBody) (none, error) {
 		return none{}, s.Guard.AnswerOffer(r.Context(), r.Person, r.PathValue("id"), in.Answer, in.Jobs)
-	})
-
-	api(s, guard.Member, "GET /api/assets", "List unlisted hosts that pages tried to load assets from", func(r *request, _ none) (assetsReply, error) {
-		assets, err := s.Guard.BlockedAssets(r.Context())
-		return assetsReply{list(assets)}, err
-	})
-	api(s, guard.Member, "POST /api/assets/add", "Let blocked hosts serve their sites' assets", func(r *request, in idsBody) (none, error) {
-		return none{}, s.Guard.AddAssets(r.Context(), r.Person, in.IDs...)
-	})
-	api(s, guard.Member, "POST /api/assets/dismiss", "Leave hosts blocked, and stop listing them", func(r *request, in idsBody) (none, error) {
-		return none{}, s.Guard.DismissAssets(r.Context(), r.Person, in.IDs...)
 	})
 }

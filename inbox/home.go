@@ -18,7 +18,7 @@ type homeView struct {
 	Questions   []guard.Question
 	Unknown     []guard.Card
 	Offers      []guard.Offer
-	Assets      []guard.BlockedAsset
+	Hosts       []wantedHosts
 	Attention   []recording.Receipt
 	Running     []guard.RunInfo
 	Decided     []guard.Card
@@ -63,7 +63,9 @@ func (s *Server) homePage(r *request) (view, error) {
 	h.Questions, errs[1] = s.Guard.Questions(ctx)
 	h.Unknown, errs[2] = s.Guard.Cards(ctx, guard.CardFilter{State: guard.StateUnknown, Unseen: true})
 	h.Offers, errs[3] = s.Guard.Offers(ctx)
-	h.Assets, errs[4] = s.Guard.BlockedAssets(ctx)
+	var blocked []guard.BlockedHost
+	blocked, errs[4] = s.Guard.BlockedHosts(ctx)
+	h.Hosts = firstOf(hostsToAnswer(blocked), recentOnHome)
 	h.Attention, _, errs[5] = s.Recorder.Receipts(ctx, recording.ReceiptFilter{Attention: true, Page: recording.Page{Limit: recentOnHome}})
 	h.Running, errs[6] = s.Guard.Runs(ctx)
 	h.Decided, errs[7] = s.Guard.Cards(ctx, guard.CardFilter{Limit: recentOnHome + min(h.Queue.Count, openCards)})

@@ -59,8 +59,9 @@ func (f *fixture) fill() map[string]string {
 	f.ask(second, visit("xn--bnk-6cd.example"))
 	f.ask(second, pageRequest("/api/export"))
 	second.Ask(ctx, "Which account should this bill go to?", []string{"Office supplies", "Software"}, "Software")
-	first.Blocked("https://vendor.example/bills", "https://fonts.example/a.woff2")
-	first.Blocked("https://vendor.example/bills", "https://cdn.example/app.js")
+	first.Blocked("https://vendor.example/bills", "https://fonts.example/a.woff2", guard.AsAsset)
+	first.Blocked("https://vendor.example/bills", "https://www.google-analytics.com/g", guard.AsSite)
+	first.Blocked("https://vendor.example/bills", "https://api.vendor.example/me", guard.AsSite)
 	f.join(guard.Member)
 	f.expect(http.StatusOK, f.owner, "POST /api/rules", ruleBody{"Money needs an owner", `effect == "moves-money"`, "owner", "Payments go to an owner."})
 	f.Guard.Reconfigure(ctx, nil, errors.New(`belay.yaml, line 4: unknown key "site"; did you mean "sites"?`))
@@ -71,7 +72,7 @@ func (f *fixture) fill() map[string]string {
 }
 
 // The pages that need the whole daemon are inspected by the end-to-end tests.
-var lists = map[string]string{"home": "/", "rooms": "/rooms", "runs": "/runs", "receipts": "/receipts", "grants": "/grants", "rules": "/rules"}
+var lists = map[string]string{"home": "/", "rooms": "/rooms", "runs": "/runs", "receipts": "/receipts", "grants": "/grants", "rules": "/rules", "sites": "/sites?address=api.vendor.example"}
 
 func emptyListsLookRight(t *testing.T, s scene) {
 	s.run.Close("done")

@@ -34,6 +34,7 @@ var menu = []menuGroup{
 		{Path: "/rules", Label: "Rules", Icon: "shield", role: guard.Member},
 	}},
 	{"Access", []menuItem{
+		{Path: "/sites", Label: "Sites", Icon: "globe", role: guard.Member},
 		{Path: "/connections", Label: "Connections", Icon: "plug", role: guard.Member},
 		{Path: "/credentials", Label: "Sign-ins", Icon: "key", role: guard.Member},
 		{Path: "/tokens", Label: "Agent tokens", Icon: "terminal", role: guard.Owner},

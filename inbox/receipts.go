@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"belay/audit/recording"
+	"belay/browser"
 	"belay/guard"
 	"belay/guard/policy"
 )
@@ -54,6 +56,7 @@ func (v receiptsView) Narrowed() bool { return v.Room+v.Connection+v.Person+v.Ou
 // shownReceipt is a receipt with the guard's account of it laid out.
 type shownReceipt struct {
 	recording.Receipt
+	Dropped  int // reports on the page's use
 	Judged   []guard.Judged
 	Readable []string
 	Sent     []guard.Sent
@@ -156,6 +159,12 @@ func choices(values []string, chosen string) []string {
 func (s *Server) showReceipt(r *request, receipt recording.Receipt) shownReceipt {
 	trace := guard.ParseTrace(receipt.Actions)
 	shown := shownReceipt{Receipt: receipt, Judged: trace.Actions, Readable: trace.Readable()}
+	for _, raw := range trace.Evidence {
+		var evidence browser.Evidence
+		if json.Unmarshal(raw, &evidence) == nil {
+			shown.Dropped += evidence.Dropped
+		}
+	}
 	if card, err := s.Guard.Card(r.Context(), receipt.Card); err == nil { // a receipt may outlive its card
 		shown.Shown = new(showCard(r, card, nil, textInList))
 	}

@@ -60,7 +60,7 @@ func New(o Options) (*Server, error) {
 	}
 	api(s, guard.Member, "GET /api/openapi.json", "This description", s.describeAPI)
 	for _, declare := range []func(){
-		s.sessionRoutes, s.liveRoutes, s.homeRoutes, s.approvalRoutes, s.grantRoutes, s.roomRoutes, s.toolRoutes, s.ruleRoutes,
+		s.sessionRoutes, s.liveRoutes, s.homeRoutes, s.approvalRoutes, s.grantRoutes, s.siteRoutes, s.roomRoutes, s.toolRoutes, s.ruleRoutes,
 		s.teamRoutes, s.tokenRoutes, s.runRoutes, s.receiptRoutes, s.auditRoutes, s.metricsRoutes,
 		s.signInRoutes, s.connectionRoutes, s.jobRoutes,
 	} {

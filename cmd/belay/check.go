@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/admin"
+	"belay/guard/policy"
 	"belay/internal/config"
 	"belay/internal/home"
 	"belay/internal/plain"
@@ -30,7 +31,7 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func sayCheck(cmd *cobra.Command, check admin.SiteCheck) {
+func sayCheck(cmd *cobra.Command, check policy.SiteCheck) {
 	switch reason := plain.Visible(check.Reason); {
 	case check.Added:
 		say(cmd, "allowed: %s (added from a card)", reason)
