@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -29,7 +30,8 @@ func startShell(t *testing.T, b *rig.Belay, flags ...string) confinedShell {
 	command := b.Command(slices.Concat([]string{"run"}, flags, []string{"--", "sh"})...)
 	s := confinedShell{t, sure(command.StdinPipe())(t), bufio.NewReader(sure(command.StdoutPipe())(t))}
 	succeed(t, command.Start())
-	t.Cleanup(func() { _, _ = s.in.Close(), command.Wait() })
+	stuck := time.AfterFunc(2*time.Minute, func() { _ = command.Process.Kill() }) // as on a card that no test expects
+	t.Cleanup(func() { _, _, _ = s.in.Close(), command.Wait(), stuck.Stop() })
 	return s
 }
 
@@ -119,6 +121,23 @@ func TestAnotherHostAsksOnceForTheRunOrForGood(t *testing.T) {
 	var runs json.RawMessage
 	if b.API(http.MethodGet, "/api/runs", nil, &runs); strings.Contains(string(runs), `"trusted":true`) {
 		t.Errorf("allowing a host trusted the run: %s", runs)
+	}
+}
+
+func TestALatePressSendsNothingThatTheProgramGaveUpOn(t *testing.T) {
+	t.Parallel()
+	b := rig.Start(t, "")
+	sites := map[string]*rig.Site{"curl -s ": plainSite(t), fetch: plainSite(t)}
+	shell := startShell(t, b)
+	for how, site := range sites {
+		shell.begin(how + "-d stale " + site.URL + " &\n:")
+		card := b.Card()
+		shell.result()
+		shell.expect("kill $!; wait; echo gone", "gone")
+		b.Decide(card, "once")
+		if shell.expect(how+site.URL, "hello"); len(site.Changes()) > 0 {
+			t.Errorf("%s sent %v", how, site.Changes())
+		}
 	}
 }
 

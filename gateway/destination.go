@@ -16,6 +16,8 @@ import (
 type destination struct {
 	allowlist.Address
 	opaque bool // nothing shows its scheme, as with a tunnel
+	// left is closed when the program has no more to send. It is nil where that ends the connection's context anyway.
+	left <-chan struct{}
 }
 
 func destinationOf(r *http.Request) (to destination, err error) {

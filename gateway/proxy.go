@@ -3,6 +3,8 @@
 package gateway
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +25,9 @@ import (
 
 // maxConnections is how many one port of a sandbox has open at once. Further ones wait.
 const maxConnections = 512
+
+// readAhead is the most that is kept of what a program sends while its connection waits.
+const readAhead = 256 << 10
 
 // Dialer makes connections as the browser's wall does.
 type Dialer interface {
@@ -75,7 +81,7 @@ func (g *Gateway) connect(ctx context.Context, to destination) (net.Conn, error)
 }
 
 func (g *Gateway) servePort(listener net.Listener) {
-	to := destination{Address: allowlist.Address{Scheme: "http", Host: "localhost", Port: listener.Addr().(*net.TCPAddr).Port}, opaque: true}
+	port := allowlist.Address{Scheme: "http", Host: "localhost", Port: listener.Addr().(*net.TCPAddr).Port}
 	for {
 		inner, err := listener.Accept()
 		if err != nil {
@@ -85,10 +91,29 @@ func (g *Gateway) servePort(listener net.Listener) {
 			ctx, done := context.WithCancel(g.ctx)
 			defer done()
 			defer inner.Close()
-			if outer, err := g.connect(ctx, to); err == nil {
-				splice(ctx, inner, inner, outer)
+			left, stopWatching := watchForEnd(inner)
+			outer, err := g.connect(ctx, destination{Address: port, opaque: true, left: left})
+			if sent := stopWatching(); err == nil {
+				splice(ctx, inner, sent, outer)
 			}
 		})
+	}
+}
+
+// watchForEnd reads ahead, to notice a program that gives up. stop returns a reader of all that it sends.
+func watchForEnd(inner net.Conn) (left <-chan struct{}, stop func() io.Reader) {
+	ahead, ended := bufio.NewReaderSize(inner, readAhead), make(chan struct{})
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		if _, err := ahead.Peek(ahead.Size()); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			close(ended)
+		}
+	})
+	return ended, func() io.Reader {
+		_ = inner.SetReadDeadline(time.Now())
+		reading.Wait()
+		_ = inner.SetReadDeadline(time.Time{})
+		return ahead
 	}
 }
 
@@ -125,6 +150,13 @@ func (g *Gateway) proxy(w http.ResponseWriter, r *http.Request) error {
 	to, err := destinationOf(r)
 	if err != nil {
 		return err
+	}
+	if r.ContentLength > 0 && r.ContentLength <= readAhead { // the server notices a program that gives up only after its body
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return err
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	outer, err := g.connect(r.Context(), to)
 	if err != nil {

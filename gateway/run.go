@@ -60,7 +60,7 @@ func ForRun(o Options) (*Gateway, error) {
 
 func (k *asker) open(ctx context.Context, to destination) (conn net.Conn, err error) {
 	defer func() {
-		if err != nil && ctx.Err() == nil && k.Tell != nil {
+		if err != nil && !errors.Is(err, context.Canceled) && ctx.Err() == nil && k.Tell != nil {
 			text := fmt.Sprintf("No connection to %s. %v", to.HostPort(), err)
 			if _, told := k.told.LoadOrStore(text, nil); !told {
 				k.Tell(text)
@@ -178,20 +178,37 @@ func (k *asker) dial(ctx context.Context, to destination, a allowlist.Address, m
 // ask returns once the host is listed, or a person has approved this connection. A card outlasts the
 // connection that raised it, since a program that gives up soon tries again.
 func (k *asker) ask(ctx context.Context, to destination) (approved bool, err error) {
+	// What a program has given up on must not be sent at a late press.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	go func() {
+		select {
+		case <-to.left:
+			giveUp()
+		case <-ctx.Done():
+		}
+	}()
 	k.mu.Lock()
 	h := cmp.Or(k.hosts[to.rule()], &host{turn: make(chan struct{}, 1)})
 	k.hosts[to.rule()] = h
 	k.mu.Unlock()
 	select {
 	case h.turn <- struct{}{}:
-		defer func() { <-h.turn }()
-	case <-ctx.Done():
-		return false, ctx.Err()
+	default:
+		select {
+		case h.turn <- struct{}{}:
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
 	}
+	defer func() { <-h.turn }()
 	for {
 		if _, m := to.match(k.Run.Hosts()); m.Allowed {
 			k.Run.Withdraw(h.card, "the host is listed now")
 			return false, nil
+		}
+		if h.card != "" && ctx.Err() != nil {
+			return false, ctx.Err()
 		}
 		k.mu.Lock()
 		approved, h.once = h.once || h.forRun, false

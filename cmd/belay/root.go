@@ -70,7 +70,7 @@ func quietlyInHome(run func(cmd *cobra.Command, dir home.Dir, args []string) err
 			return wrongCall(err)
 		}
 		if _, err := os.Stat(dir.Config()); err != nil && sandbox.Surrounding() != "" && cmd.Name() != "init" {
-			return wrongCall(errors.New("this is inside the sandbox of belay run, which hides belay's home. belay mcp works here; run other commands outside"))
+			return wrongCall(errors.New("this is inside the sandbox of belay run, which hides belay's home. Here belay mcp works, and a script needs no belay run; run other commands outside"))
 		}
 		return run(cmd, dir, args)
 	}
