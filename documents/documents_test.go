@@ -53,8 +53,13 @@ func TestAPDFIsReadInReadingOrder(t *testing.T) {
 		"a table on a side": {"0 .7 -.7 0 600 0 cm\n" + table, rows},
 		"on the other side": {"0 -.7 .7 0 0 700 cm\n" + table, rows},
 		"two columns":       {columns, prose},
-		"a broken word":     {at(72, 700, "Pay with-") + at(72, 686, "in a week"), "Pay with-\nin a week"},
-		"an empty page":     {"", ""},
+		"a wrapped cell": {
+			at(72, 700, "1") + at(100, 700, "Copy paper,") + at(100, 687, "white") + at(300, 700, "20") + at(400, 700, "9,20") + at(400, 687, "11,20") +
+				at(72, 650, "Total") + at(400, 656, "1.332,25") + at(400, 643, "EUR"),
+			"1 | Copy paper, white | 20 | 9,20\n11,20\nTotal | 1.332,25 EUR",
+		},
+		"a broken word": {at(72, 700, "Pay with-") + at(72, 686, "in a week"), "Pay with-\nin a week"},
+		"an empty page": {"", ""},
 	} {
 		if page := read(t, practice.PDF(c[0])).Pages[0]; page.Text != c[1] || page.Picture != nil {
 			t.Errorf("%s:\n%s", name, page.Text)

@@ -22,6 +22,9 @@ const (
 
 // mailSource leaves out what editors and mailbox files put before a message.
 func mailSource(content []byte) io.Reader {
+	if !bytes.Contains(content, []byte("\n")) {
+		content = bytes.ReplaceAll(content, []byte("\r"), []byte("\n"))
+	}
 	content = bytes.TrimLeft(content, "\ufeff\r\n")
 	if bytes.HasPrefix(content, []byte("From ")) {
 		_, content, _ = bytes.Cut(content, []byte("\n"))

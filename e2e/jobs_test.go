@@ -210,6 +210,10 @@ func TestAPromptJobDrivesAModel(t *testing.T) {
 	if last.Authorization != "Bearer "+key || !strings.Contains(last.Messages[3].Content, `button "Pay"`) || !strings.HasPrefix(last.Messages[5].Content, "Skipped") {
 		t.Errorf("the model was sent %+v", last.Messages)
 	}
+	var review jobs.Review
+	if b.API("GET", "/api/job-runs/"+run.ID+"/review", nil, &review); review.Headline != "Pay: 1 left undone" || !strings.Contains(fmt.Sprint(review.NotDone), "Pay") {
+		t.Errorf("%+v", review)
+	}
 	var log json.RawMessage
 	b.API("GET", "/api/runs/"+run.Recording, nil, &log)
 	if run.Usage.Tokens() != 3300 || run.Usage.Cost.String() != "0.009" || strings.Count(string(log), `"cost":"0.003"`) != 3 ||

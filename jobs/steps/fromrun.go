@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"belay/credentials/redact"
 	"belay/internal/exactjson"
 )
 
@@ -203,6 +204,9 @@ func (w *writer) step(s *draftStep) *yaml.Node {
 	step := mapping(s.tool, w.value(s.args))
 	if step.Content[1].Style = yaml.FlowStyle; w.unchosen {
 		step.HeadComment = "Nothing told this element from the others on its page. Replace null with a selector that does."
+	}
+	if strings.Contains(fmt.Sprint(s.args), redact.Mask) {
+		step.HeadComment = strings.TrimSpace(step.HeadComment + "\nA secret was typed here, and is not recorded. Save it as a sign-in, and use browser_sign_in.")
 	}
 	if s.as != "" {
 		step.Content = append(step.Content, scalar("as"), scalar(s.as))
