@@ -149,7 +149,7 @@ func TestSummariesActsAndSums(t *testing.T) {
 func TestSearchForm(t *testing.T) {
 	search := &control.Form{Action: corpus.Site + "/r", Method: "POST", Fields: []control.Field{{Name: "a", Type: "search"}, {Name: "op", Type: "hidden"}, {Name: "submit", Type: "submit"}}}
 	for line, want := range map[string]classify.Class{
-		"post /r a=delete&csrf=1": classify.Read, "post /r a=tea&submit=Submit": classify.Read,
+		"post /r a=delete&csrf=1": classify.Read, "post /r a=tea&submit=Submit": classify.Read, "post /r a=tea&op=generate_totals": classify.Read,
 		"post /r a=tea&op=delete": classify.Change, "post /r a=tea&to=kim": classify.Change, "post /other a=tea": classify.Change, "post /r a=tea ## script": classify.Change,
 	} {
 		r, c := corpus.Request(line)

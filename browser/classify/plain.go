@@ -21,10 +21,11 @@ func (e *exchange) plain(o protocol.Operation, outer []dispatcher) call {
 	}
 	names := slices.Concat(outer, inner)
 	searched := e.IsForm(e.Search, v)
-	if searched {
-		inner = slices.DeleteFunc(inner, func(n dispatcher) bool {
-			return e.searchedFor(n.key) || !n.primary && words.Proceeds(n.name) || shapes.Runs[n.sense().Verb] // a search is run, and a report generated
-		})
+	if searched { // a search is run, and a report generated
+		v = &protocol.Value{Kind: protocol.Object, Items: slices.DeleteFunc(slices.Clone(v.Items), func(member *protocol.Value) bool {
+			return shapes.ActionKeys[member.Name()] && shapes.Runs[words.Method(member.Text).Verb]
+		})}
+		inner = slices.DeleteFunc(dispatchers(v), func(n dispatcher) bool { return e.searchedFor(n.key) || !n.primary && words.Proceeds(n.name) })
 	}
 	c, changes := firstChange(inner, v)
 	if !changes {
