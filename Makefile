@@ -40,9 +40,11 @@ BENCH = .
 bench: build deps
 	$(TEST) -p 1 -timeout 60m -run '^$$' -bench '$(BENCH)' ./...
 
-# How well belay tells reads from changes, on the corpus in browser/corpus.
-precision:
-	go test -count=1 -v -run Precision ./browser/classify ./browser/intent
+# How well belay tells reads from changes: on the corpus in browser/corpus, and on walks through real applications.
+precision: build
+	@scripts/install-chromium
+	@scripts/walk-deps
+	BELAY_LONG=1 BELAY_TEST_BINARY=$(CURDIR)/bin/belay go test -p 1 -count=1 -v -run Precision ./browser/classify ./browser/intent ./e2e/walks
 
 lint: deps
 	@scripts/lint-deps

@@ -128,8 +128,9 @@ func TestOperationIsTheSameWhateverTheValues(t *testing.T) {
 
 func TestSummariesActsAndSums(t *testing.T) {
 	for line, want := range map[string]string{
-		"DELETE /api/v1/bills/7": "Delete bills 7, deletes, []",
-		"get /issues/3/close":    "Close issues 3, changes, []",
+		"DELETE /api/v1/bills/7":    "Delete bills 7, deletes, []",
+		"PUT /notes/team%2Fplan {}": "Update notes team/plan, changes, []",
+		"get /issues/3/close":       "Close issues 3, changes, []",
 		`POST /db/ {"method":"model.party.party.write","params":[]}`:       "Write party, changes, []",
 		`POST /graphql {"query":"mutation{payBill(input:{amount:40.5})}"}`: "Pay bill, pays, [40.5]",
 		"DELETE /index.php?route=/shop/bills/7":                            "Delete bills 7, deletes, []",

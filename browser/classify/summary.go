@@ -3,6 +3,7 @@ package classify
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -77,6 +78,10 @@ func (e *exchange) subject(verb string) []string {
 		return nil
 	}
 	parts := slices.Clone(e.segments)
+	if folder, record := path.Split(e.Address.EscapedPath()); strings.Contains(strings.ToUpper(record), "%2F") { // one name, though it has slashes
+		name, _ := url.PathUnescape(record) // the address was parsed
+		parts = []string{path.Base(folder), name}
+	}
 	if script := path.Base(e.Address.Path); isScript(script) && !plural(e.lastSegment()) && ending(script) != "json" {
 		parts = nil
 	}
