@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 
 TEST = BELAY_TEST_BINARY=$(CURDIR)/bin/belay scripts/with-postgres go test
 
-.PHONY: build run deps test race trials bench precision lint
+.PHONY: build run deps test race trials bench precision docs lint
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -45,6 +45,11 @@ precision: build
 	@scripts/install-chromium
 	@scripts/walk-deps
 	BELAY_LONG=1 BELAY_TEST_BINARY=$(CURDIR)/bin/belay go test -p 1 -count=1 -v -run Precision ./browser/classify ./browser/intent ./e2e/walks
+
+# Remakes the manual's generated pages, and the pictures in its guides.
+docs: build deps
+	go test -count=1 ./cmd/belay -run Reference -rewrite
+	$(TEST) -count=1 ./e2e -run Guide -pictures
 
 lint: deps
 	@scripts/lint-deps

@@ -43,6 +43,8 @@ type Recoverer interface {
 type Type struct {
 	Name  string
 	Title string // for people: QuickBooks Online
+	// Settings is the struct that Parse reads, whose tags the manual is made from.
+	Settings any
 	// Parse checks a connection's settings. It does no I/O, and its errors come from config.Errorf.
 	Parse func(config.Connection) (Setup, error)
 }

@@ -29,7 +29,7 @@ const (
 )
 
 // Type is "type: email".
-var Type = connectors.Type{Name: "email", Title: "Email", Parse: func(c config.Connection) (connectors.Setup, error) {
+var Type = connectors.Type{Name: "email", Title: "Email", Settings: settings{}, Parse: func(c config.Connection) (connectors.Setup, error) {
 	var s settings
 	if err := config.Decode(&c.Settings, &s); err != nil {
 		return connectors.Setup{}, err
@@ -44,23 +44,23 @@ var Type = connectors.Type{Name: "email", Title: "Email", Parse: func(c config.C
 }}
 
 type settings struct {
-	Address    string   `yaml:"address" config:"required"`
-	Name       string   `yaml:"name"`
-	Username   string   `yaml:"username"`
-	Owner      []string `yaml:"owner"`
-	IMAP       string   `yaml:"imap"`
-	SMTP       string   `yaml:"smtp"`
-	SentFolder string   `yaml:"sent_folder"`
-	CAFile     string   `yaml:"ca_file" config:"path"`
+	Address    string   `yaml:"address" config:"required" doc:"The address that mail is sent from."`
+	Name       string   `yaml:"name" doc:"The sender's name."`
+	Username   string   `yaml:"username" doc:"The name to sign in with. Left out, it is the address."`
+	Owner      []string `yaml:"owner" doc:"The addresses that unattended work may mail. Left out, it is the address."`
+	IMAP       string   `yaml:"imap" doc:"The server to read from, as host or host:port. Left out, the connection only sends."`
+	SMTP       string   `yaml:"smtp" doc:"The server to send through, as host or host:port. Left out, the connection only reads."`
+	SentFolder string   `yaml:"sent_folder" doc:"Where to put a copy of sent mail, if the provider keeps none."`
+	CAFile     string   `yaml:"ca_file" config:"path" doc:"The PEM certificate of the servers' private authority."`
 
-	OAuth       string   `yaml:"oauth" enum:"microsoft,google,other"`
-	ClientID    string   `yaml:"client_id"`
-	Tenant      string   `yaml:"tenant"`
-	Scopes      []string `yaml:"scopes"`
-	RedirectURL string   `yaml:"redirect_url"`
-	ConsentURL  string   `yaml:"consent_url"`
-	TokenURL    string   `yaml:"token_url"`
-	RevokeURL   string   `yaml:"revoke_url"`
+	OAuth       string   `yaml:"oauth" enum:"microsoft,google,other" doc:"Connect by consent, not by password. The first two know their servers."`
+	ClientID    string   `yaml:"client_id" doc:"Your OAuth app's id."`
+	Tenant      string   `yaml:"tenant" doc:"Your Microsoft directory's id, or consumers. Left out, it is the address's domain."`
+	Scopes      []string `yaml:"scopes" doc:"What to ask consent for, in place of the provider's scopes."`
+	RedirectURL string   `yaml:"redirect_url" doc:"Where the service sends you after consent. Left out, it is the inbox."`
+	ConsentURL  string   `yaml:"consent_url" doc:"The provider's consent page. Another provider needs it."`
+	TokenURL    string   `yaml:"token_url" doc:"The provider's token endpoint. Another provider needs it."`
+	RevokeURL   string   `yaml:"revoke_url" doc:"Where the provider ends a consent."`
 
 	imap, smtp server
 }

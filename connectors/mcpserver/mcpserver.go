@@ -20,7 +20,7 @@ import (
 )
 
 // Type is "type: mcp".
-var Type = connectors.Type{Name: "mcp", Title: "MCP server", Parse: func(c config.Connection) (connectors.Setup, error) {
+var Type = connectors.Type{Name: "mcp", Title: "MCP server", Settings: settings{}, Parse: func(c config.Connection) (connectors.Setup, error) {
 	var s settings
 	if err := config.Decode(&c.Settings, &s); err != nil {
 		return connectors.Setup{}, err
@@ -43,20 +43,19 @@ var Type = connectors.Type{Name: "mcp", Title: "MCP server", Parse: func(c confi
 }}
 
 type settings struct {
-	Command   []string          `yaml:"command"`
-	Dir       string            `yaml:"dir" config:"path"`
-	Env       map[string]string `yaml:"env"`
-	NoSandbox bool              `yaml:"no_sandbox"` // the command can then see belay's home
-	URL       string            `yaml:"url"`
-	Headers   map[string]string `yaml:"headers"`
-	// Secrets are environment variables for a command, and headers for an address.
-	Secrets []string      `yaml:"secrets"`
-	Timeout time.Duration `yaml:"timeout" default:"5m" config:"positive"`
+	Command   []string          `yaml:"command" doc:"The program and its arguments, with no shell."`
+	Dir       string            `yaml:"dir" config:"path" doc:"The program's working folder. Left out, it is the root."`
+	Env       map[string]string `yaml:"env" doc:"Further variables for the program."`
+	NoSandbox bool              `yaml:"no_sandbox" doc:"Start the program where it can see belay's home, as one that needs sudo or snap must be."`
+	URL       string            `yaml:"url" doc:"A Streamable HTTP server: HTTPS, or HTTP on this machine. Redirects are not followed."`
+	Headers   map[string]string `yaml:"headers" doc:"Further headers for that server."`
+	Secrets   []string          `yaml:"secrets" doc:"Names of values in the vault: a program's variables, or a server's headers. One named token is sent as a bearer token."`
+	Timeout   time.Duration     `yaml:"timeout" default:"5m" config:"positive" doc:"How long a call may take."`
 
-	OAuth       bool     `yaml:"oauth"`
-	ClientID    string   `yaml:"client_id"` // where belay cannot register itself
-	Scopes      []string `yaml:"scopes"`
-	RedirectURL string   `yaml:"redirect_url"`
+	OAuth       bool     `yaml:"oauth" doc:"Connect by consent, in place of secrets."`
+	ClientID    string   `yaml:"client_id" doc:"Your app's id, for a server that lets no app register itself."`
+	Scopes      []string `yaml:"scopes" doc:"What to ask consent for, in place of what the server asks for."`
+	RedirectURL string   `yaml:"redirect_url" doc:"Where the service sends you after consent. Left out, it is the inbox."`
 }
 
 // Validate checks that the settings are those of one kind of server.

@@ -49,13 +49,13 @@ const (
 )
 
 type settings struct {
-	ClientID    string `yaml:"client_id" config:"required"`
-	Environment string `yaml:"environment" enum:"production,sandbox" default:"production"`
-	RedirectURL string `yaml:"redirect_url"`
-	APIURL      string `yaml:"api_url"`
-	TokenURL    string `yaml:"token_url"`
-	ConsentURL  string `yaml:"consent_url"`
-	RevokeURL   string `yaml:"revoke_url"`
+	ClientID    string `yaml:"client_id" config:"required" doc:"Your app's id at Intuit."`
+	Environment string `yaml:"environment" enum:"production,sandbox" default:"production" doc:"Which of the app's two sets of keys that is."`
+	RedirectURL string `yaml:"redirect_url" doc:"Where the service sends you after consent. Left out, it is the inbox."`
+	APIURL      string `yaml:"api_url" doc:"A stand-in for Intuit's API."`
+	TokenURL    string `yaml:"token_url" doc:"A stand-in for Intuit's token endpoint."`
+	ConsentURL  string `yaml:"consent_url" doc:"A stand-in for Intuit's consent page. Left out, it is on the token endpoint's host."`
+	RevokeURL   string `yaml:"revoke_url" doc:"A stand-in for where Intuit ends a consent. Left out, it is on the token endpoint's host."`
 }
 
 // Validate checks the addresses and fills in those left out.
@@ -105,7 +105,7 @@ func (s *settings) oauth() *connectors.OAuth {
 }
 
 func newType(p pace) connectors.Type {
-	return connectors.Type{Name: "quickbooks", Title: "QuickBooks Online", Parse: func(c config.Connection) (connectors.Setup, error) {
+	return connectors.Type{Name: "quickbooks", Title: "QuickBooks Online", Settings: settings{}, Parse: func(c config.Connection) (connectors.Setup, error) {
 		var s settings
 		err := config.Decode(&c.Settings, &s)
 		return connectors.Setup{

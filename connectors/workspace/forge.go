@@ -29,8 +29,8 @@ const (
 
 // remote is a repository on GitHub or Gitea.
 type remote struct {
-	URL   string `yaml:"url" config:"short,required"`
-	Forge string `yaml:"forge" enum:"github,gitea"`
+	URL   string `yaml:"url" config:"short,required" doc:"The repository's HTTPS address."`
+	Forge string `yaml:"forge" enum:"github,gitea" doc:"What serves it. Left out, any server but github.com is taken for Gitea."`
 
 	server, api, owner, fullName string
 }

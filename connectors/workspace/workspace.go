@@ -22,7 +22,7 @@ import (
 )
 
 // Type is "type: workspace".
-var Type = connectors.Type{Name: "workspace", Title: "Workspace", Parse: func(c config.Connection) (connectors.Setup, error) {
+var Type = connectors.Type{Name: "workspace", Title: "Workspace", Settings: settings{}, Parse: func(c config.Connection) (connectors.Setup, error) {
 	var s settings
 	err := config.Decode(&c.Settings, &s)
 	setup := connectors.Setup{
@@ -38,12 +38,12 @@ var Type = connectors.Type{Name: "workspace", Title: "Workspace", Parse: func(c 
 }}
 
 type settings struct {
-	Read         string            `yaml:"read" enum:"workspace,disk" default:"workspace"`
-	Timeout      time.Duration     `yaml:"timeout" default:"10m" config:"positive"`
-	Network      bool              `yaml:"network"`
-	Ports        []int             `yaml:"ports" config:"positive"`
-	Folders      []string          `yaml:"folders" config:"path"`
-	Repositories map[string]remote `yaml:"repositories"`
+	Read         string            `yaml:"read" enum:"workspace,disk" default:"workspace" doc:"With disk, the reading tools see all that the daemon's user can, except belay's home."`
+	Timeout      time.Duration     `yaml:"timeout" default:"10m" config:"positive" doc:"The longest that a command may ask for. One that asks for nothing gets two minutes."`
+	Network      bool              `yaml:"network" doc:"Let commands reach the hosts under programs.hosts."`
+	Ports        []int             `yaml:"ports" config:"positive" doc:"Ports of this machine that commands may reach."`
+	Folders      []string          `yaml:"folders" config:"path" doc:"Further folders that commands may read, such as ~/.pyenv."`
+	Repositories map[string]remote `yaml:"repositories" doc:"Where each repository is pushed, by its folder in the workspace."`
 }
 
 // Validate checks the ports, and that the one token cannot go to two servers.

@@ -70,3 +70,13 @@ func fieldsOf(t reflect.Type, path []int) []field {
 	}
 	return fields
 }
+
+// Keys returns the fields of a struct that [Decode] reads, each named as its key is in the file.
+func Keys(t reflect.Type) []reflect.StructField {
+	var keys []reflect.StructField
+	for _, f := range shapeOf(t).fields {
+		f.Name = f.key
+		keys = append(keys, f.StructField)
+	}
+	return keys
+}

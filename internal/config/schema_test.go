@@ -2,9 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"os"
-	"reflect"
-	"strings"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -50,18 +47,6 @@ func TestTheSchemaAndTheLoaderAgree(t *testing.T) {
 		_, loadErr := Parse([]byte(text))
 		if schemaErr := schema.Validate(value); (schemaErr == nil) != valid || (loadErr == nil) != valid {
 			t.Errorf("%q: the schema says %v, the loader %v", text, schemaErr, loadErr)
-		}
-	}
-}
-
-func TestTheManualListsEveryTopLevelKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, key := range shapeOf(reflect.TypeFor[Config]()).keys {
-		if !strings.Contains(string(manual), "| `"+key) {
-			t.Errorf("docs/configuration.md has no row for %s", key)
 		}
 	}
 }

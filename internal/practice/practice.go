@@ -49,12 +49,15 @@ type Site struct {
 }
 
 // Start serves the portal. With signIn, /bills is behind a form that takes Username and Password.
-func Start(signIn bool) (*Site, error) {
+func Start(signIn bool) (*Site, error) { return StartOn(0, signIn) }
+
+// StartOn is Start on a given port.
+func StartOn(port uint16, signIn bool) (*Site, error) {
 	pages, err := template.New("").Parse(siteHTML)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0") //nolint:noctx // returns at once
+	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(port))) //nolint:noctx // returns at once
 	if err != nil {
 		return nil, err
 	}
