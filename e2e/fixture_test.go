@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,6 +18,7 @@ import (
 )
 
 // Each folder in testdata/homes is a home as some version left it, which every later one must open.
+// So must the backup and the audit export that it made of that home, which have the same name in testdata/backups and testdata/exports.
 // Add one when the format changes, and never change one that was released:
 //
 //	go test ./e2e -run TestStoredHomes -store-home format-1
@@ -35,16 +37,23 @@ jobs:
 func TestStoredHomesStillOpen(t *testing.T) {
 	t.Parallel()
 	if *storeHome != "" {
-		makeStoredHome(t, filepath.Join(storedHomes, *storeHome))
+		makeStoredHome(t, *storeHome)
 	}
 	homes, err := os.ReadDir(storedHomes)
 	if err != nil || len(homes) == 0 {
 		t.Fatalf("no stored homes: %v", err)
 	}
 	for _, stored := range homes {
-		t.Run(stored.Name(), func(t *testing.T) { checkStoredHome(t, filepath.Join(storedHomes, stored.Name())) })
+		t.Run(stored.Name()+" home", func(t *testing.T) { checkStoredHome(t, stored.Name()) })
+		t.Run(stored.Name()+" backup and export", func(t *testing.T) { checkStoredBackup(t, stored.Name()) })
 	}
 }
+
+func storedBackup(name string) string {
+	return filepath.Join(rig.Root(), "e2e/testdata/backups", name+".zip")
+}
+
+func storedExport(name string) string { return filepath.Join(rig.Root(), "e2e/testdata/exports", name) }
 
 func copyHomeFile(t *testing.T, from, to, name string) {
 	t.Helper()
@@ -57,12 +66,17 @@ func copyHomeFile(t *testing.T, from, to, name string) {
 	}
 }
 
-func makeStoredHome(t *testing.T, folder string) {
+func makeStoredHome(t *testing.T, name string) {
+	folder := filepath.Join(storedHomes, name)
 	b := rig.Start(t, storedConfig)
 	addSignIn(t, b, "bank")
 	runJob(t, b, "write", 3)
 	apiAccepts(t, b, "POST", "/api/jobs/write/pause", nil)
 	b.Kill(syscall.SIGTERM)
+	asOwner(t, b, "", "backup", storedBackup(name))
+	if result := b.Run("", "audit", "export", storedExport(name)); result.Status != 0 {
+		t.Fatal(result.Stderr)
+	}
 	for _, err := range []error{
 		os.RemoveAll(folder), os.MkdirAll(folder, 0o700), home.WriteFile(filepath.Join(folder, "belay.yaml"), []byte(storedConfig)),
 		storetest.OpenSource(t, home.Dir(b.Home).Database()).SaveAs(t.Context(), home.Dir(folder).Database()),
@@ -74,16 +88,43 @@ func makeStoredHome(t *testing.T, folder string) {
 	copyHomeFile(t, b.Home, folder, credentials.KeyFile)
 }
 
-func checkStoredHome(t *testing.T, folder string) {
-	settings, err := os.ReadFile(filepath.Join(folder, "belay.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	b := rig.Init(t, string(settings))
-	copyHomeFile(t, folder, b.Home, "belay.db")
-	copyHomeFile(t, folder, b.Home, credentials.KeyFile)
-	b.Serve()
+func withStoredSettings(t *testing.T, name string) *rig.Belay {
+	return rig.Init(t, string(sure(os.ReadFile(filepath.Join(storedHomes, name, "belay.yaml")))(t)))
+}
 
+func checkStoredHome(t *testing.T, name string) {
+	b := withStoredSettings(t, name)
+	copyHomeFile(t, filepath.Join(storedHomes, name), b.Home, "belay.db")
+	copyHomeFile(t, filepath.Join(storedHomes, name), b.Home, credentials.KeyFile)
+	b.Serve()
+	checkStoredContents(t, b)
+	// The card is for a workspace that is gone, so it can only be turned down.
+	if card := b.Card(); !strings.Contains(string(card.Raw), "a.txt") || b.Decide(card, "reject") != http.StatusOK {
+		t.Errorf("the stored card is %s", card.JSON)
+	}
+	if entries := exportedLog(t, b); !strings.Contains(entries, "job.paused") || !strings.Contains(entries, "card.rejected") {
+		t.Errorf("the chain does not go on from the stored entries:\n%s", entries)
+	}
+}
+
+func checkStoredBackup(t *testing.T, name string) {
+	b := withStoredSettings(t, name)
+	asOwner(t, b, "", "restore", storedBackup(name))
+	b.Serve()
+	checkStoredContents(t, b)
+	stored := sure(os.ReadFile(filepath.Join(storedExport(name), "audit.jsonl")))(t)
+	if entries := exportedLog(t, b); !strings.HasPrefix(entries, string(stored)) || !strings.Contains(entries, "backup.restored") {
+		t.Errorf("the chain does not go on from the stored export:\n%s", entries)
+	}
+	fingerprint := regexp.MustCompile(`[0-9a-f]{64}`).FindString(b.Run("", "audit", "export", "now").Stdout)
+	for _, export := range []string{storedExport(name), "now"} {
+		if result := b.Run("", "audit", "verify", export, "--key", fingerprint); result.Status != 0 {
+			t.Errorf("%s: %+v", export, result)
+		}
+	}
+}
+
+func checkStoredContents(t *testing.T, b *rig.Belay) {
 	var job struct {
 		jobs.Job
 		Runs []jobs.Run
@@ -102,12 +143,5 @@ func checkStoredHome(t *testing.T, folder string) {
 	runJob(t, b, "read", 0)
 	if notes, _ := os.ReadFile(filepath.Join(b.Workspace, "notes.json")); !strings.Contains(string(notes), "A stored note.") {
 		t.Errorf("the notes are %s", notes)
-	}
-	// The card is for a workspace that is gone, so it can only be turned down.
-	if card := b.Card(); !strings.Contains(string(card.Raw), "a.txt") || b.Decide(card, "reject") != http.StatusOK {
-		t.Errorf("the stored card is %s", card.JSON)
-	}
-	if entries := exportedLog(t, b); !strings.Contains(entries, "job.paused") || !strings.Contains(entries, "card.rejected") {
-		t.Errorf("the chain does not go on from the stored entries:\n%s", entries)
 	}
 }

@@ -23,8 +23,13 @@ type userTerminal struct {
 }
 
 func openUserTerminal(t *testing.T, b *rig.Belay) *userTerminal {
-	bash, like := exec.Command("bash", "--norc", "--noediting", "-i"), b.Command()
-	bash.Dir, bash.Env = like.Dir, append(like.Env, "BELAY="+like.Path, "PS1=outside> ", "TERM=dumb", "HISTFILE=")
+	like := b.Command()
+	return openTerminalIn(t, like.Dir, append(like.Env, "BELAY="+like.Path))
+}
+
+func openTerminalIn(t *testing.T, dir string, env []string) *userTerminal {
+	bash := exec.Command("bash", "--norc", "--noediting", "-i")
+	bash.Dir, bash.Env = dir, append(env, "PS1=outside> ", "TERM=dumb", "HISTFILE=")
 	u := &userTerminal{t: t, file: sure(pty.StartWithSize(bash, &pty.Winsize{Rows: 24, Cols: 80}))(t)}
 	go io.Copy(u, u.file) //nolint:errcheck // it ends with the terminal
 	t.Cleanup(func() {
