@@ -26,6 +26,7 @@ import (
 	"belay/inbox/inboxtest"
 	"belay/internal/practice"
 	"belay/jobs"
+	"belay/jobs/prompt/prompttest"
 )
 
 func TestThePayablesJobOfTheDocs(t *testing.T) {
@@ -294,6 +295,25 @@ func TestARequestAndADialogWaitForTheMorningToo(t *testing.T) {
 	v.expect(t, "status A-1", "delete A-1")
 }
 
+func TestAFileThatChangedOvernightAsksAgain(t *testing.T) {
+	t.Parallel()
+	v := newVendor(t, map[string]string{"A-1": "10.00"})
+	v.Page("/bill", `<form method=post enctype=multipart/form-data action=/store/receipt><input type=file name=f><button>Submit</button></form>`)
+	b := rig.Start(t, v.job(`browser_click: {target: input}`, `browser_file_upload: {paths: [receipt.csv]}`, `browser_click: {target: button}`))
+	saveBeside(t, b, "receipt.csv", "as it was shown")
+	night := runJob(t, b, "night", 3)
+	first := b.Card()
+	saveBeside(t, b, "receipt.csv", "as it is today!")
+	b.Decide(first, "once")
+	if second := b.Card(); len(v.Changes()) != 0 || !strings.Contains(second.JSON, "receipt.csv") || !strings.Contains(second.JSON, "replaces one") {
+		t.Fatalf("%d changes, and %s", len(v.Changes()), second.JSON)
+	}
+	tick(b, night)
+	if awaitRestated(t, b, night, jobs.Done); len(v.Changes()) != 1 || !strings.Contains(v.Changes()[0].Body, "as it is today!") {
+		t.Errorf("%+v", v.Changes())
+	}
+}
+
 func TestAnAttendedRunLeavesWhatNobodyAnswers(t *testing.T) {
 	t.Parallel()
 	v := newVendor(t, map[string]string{"A-1": "10.00", "A-2": "20.00"})
@@ -325,4 +345,34 @@ jobs:
 	if len(v.Hits()) != 0 {
 		t.Errorf("%+v", v.Hits())
 	}
+}
+
+func TestWhatANightLeftIsSettledOnAPhone(t *testing.T) {
+	v := newVendor(t, map[string]string{"A-1": "10.00", "A-2": "20.00"})
+	v.Handle("/store/note", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(cmp.Or(map[string]int{"A-2": http.StatusBadGateway}[r.FormValue("n")], http.StatusOK))
+	}))
+	open, pay := prompttest.Calls("browser_navigate", `{"url":"`+v.URL+`/bill?n=A-1"}`), prompttest.Calls("browser_click", `{"target":"#pay"}`)
+	model := prompttest.Start(t, open, pay, prompttest.Says("Left."), open, pay, prompttest.Says("Paid."))
+	b := rig.Start(t, v.job(`{browser_click: {target: "#save"}, permit: 5}`, bookStep)+"  triage: {prompt: Pay.}\nmodels: {m: {url: "+model.URL+", model: m}}")
+	night, triage := runJob(t, b, "night", 1), runJob(t, b, "triage", 3)
+
+	phone := inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
+	phone.SignIn("/", "owner", rig.Password)
+	phone.Sees("Night: 1 ready, 1 left undone")
+	phone.Inspect("morning-in-doubt", night.Link())
+	phone.Push("It happened")
+	rig.Eventually(t, "the second row's booking asks too", func() bool { return len(b.Pending()) == 2 })
+	phone.Must(phone.GetByRole("checkbox", playwright.PageGetByRoleOptions{Checked: new(true)}).Nth(1).WaitFor())
+	phone.Must(phone.GetByText("Approve the ticked").Click())
+	rig.Eventually(t, "both are booked", func() bool { return booked(b) == "A-1 A-2" })
+
+	phone.Inspect("morning-undone", triage.Link())
+	phone.Sees("Click “Pay”")
+	phone.Push("Run again with me here")
+	b.Decide(b.Card(), "once")
+	rig.Eventually(t, "it is paid", func() bool { return len(v.Changes()) == 3 })
+	v.expect(t, "note A-1", "note A-2", "pay A-1")
+	phone.Inspect("run-job", "/runs/"+triage.Recording+"/job")
+	phone.Sees("browser_click")
 }

@@ -33,7 +33,7 @@ func atStep(a *Action, place string) *Action {
 
 func (p *attempt) deferred() *attempt {
 	deferred := *p
-	deferred.action = atStep(p.action, p.options.Job+" "+p.step.Place)
+	deferred.action = atStep(p.action, p.options.Job+" "+p.step.Place+p.step.Staged)
 	return &deferred
 }
 

@@ -12,6 +12,7 @@ import (
 type Step struct {
 	Place    string // names the step and its row, alike in every run
 	Row      string // names the row for a person
+	Staged   string // stands for what earlier steps put into the page, which it may send unseen, as it does a file's content
 	Approved string // the deferred card that a person has approved for it
 	Permit   string // the name of its permit
 	Barred   string // why it may change nothing in a page

@@ -12,6 +12,7 @@ import (
 	"belay/guard"
 	"belay/guard/policy"
 	"belay/internal/config"
+	"belay/internal/workdir"
 	"belay/jobs/steps"
 )
 
@@ -132,6 +133,16 @@ func (c stepCaller) Draft(ctx context.Context, step guard.Step, tool guard.Tool,
 		return nil
 	}
 	return run.Draft(step, action)
+}
+
+func (c stepCaller) Hash(name string) string {
+	workspace, err := workdir.Open(c.s.Guard.Config().Workspace, string(c.s.Home))
+	if err != nil {
+		return ""
+	}
+	defer workspace.Close()
+	_, digest, _ := workspace.Hash(name) // the step itself fails on a file that cannot be read
+	return digest
 }
 
 func (c stepCaller) Log(step, status, text string) {

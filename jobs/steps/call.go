@@ -12,10 +12,11 @@ import (
 	"belay/guard"
 )
 
-// staysOnPage are the browser's tools after which the page is the same one.
-var staysOnPage = []string{
-	"browser_type", "browser_fill_form", "browser_select_option", "browser_hover", "browser_snapshot", "browser_find", "browser_take_screenshot", waitFor,
-}
+var (
+	fillsIn = []string{"browser_type", "browser_fill_form", "browser_select_option", "browser_file_upload", "browser_drop"}
+	// staysOnPage are the browser's tools after which the page is the same one.
+	staysOnPage = append([]string{"browser_hover", "browser_snapshot", "browser_find", "browser_take_screenshot", waitFor}, fillsIn...)
+)
 
 // dialog is a step whose dialog is open. If the step was a change, the answer to the dialog is what makes it.
 type dialog struct {
@@ -27,6 +28,9 @@ type dialog struct {
 // describe tells the guard which step a call belongs to.
 func (r *runner) describe(s *step, v *visit) guard.Step {
 	described := guard.Step{Place: digest(v.place + s.id), Row: v.Label, Barred: v.barred, Leaves: !s.inBrowser() || !r.pageChanged}
+	for row := v; row != nil && s.inBrowser(); row = row.outer {
+		described.Staged += row.staged
+	}
 	if v.state(s) == Approved {
 		described.Approved = v.Steps[s.id].Card
 	}
@@ -96,7 +100,11 @@ func (r *runner) perform(ctx context.Context, s *step, f *frame) (_ guard.StepOu
 		if err != nil {
 			return guard.StepOutcome{}, nil, err
 		}
+		input := r.inputOf(s, args)
 		outcome := r.Call(ctx, described, s.tool.Name, args)
+		if input != "" && begun == nil {
+			v.staged = digest(v.staged + input)
+		}
 		return outcome, begun, nil
 	}
 	question, err := evalText(ctx, s.question, f.results)
@@ -111,6 +119,28 @@ func (r *runner) perform(ctx context.Context, s *step, f *frame) (_ guard.StepOu
 		begun.Asked = digest(question)
 	}
 	return outcome, begun, nil
+}
+
+// inputOf gives what a step puts into the page, with each file's content in place of its name.
+func (r *runner) inputOf(s *step, args json.RawMessage) string {
+	if !slices.Contains(fillsIn, s.label) {
+		return ""
+	}
+	var input struct {
+		Text          string
+		Values, Paths []string
+		Fields        []struct{ Type, Value any }
+	}
+	_ = json.Unmarshal(args, &input) // the call reports what is wrong with them
+	for i, path := range input.Paths {
+		input.Paths[i] = r.Hash(path)
+	}
+	for i, field := range input.Fields {
+		if field.Type == "file" {
+			input.Fields[i].Value = r.Hash(fmt.Sprint(field.Value))
+		}
+	}
+	return fmt.Sprintf("%q", input)
 }
 
 func (s *step) arguments(ctx context.Context, results map[string]any) (json.RawMessage, error) {
@@ -174,7 +204,7 @@ func (r *runner) followPage(s *step, v *visit, outcome guard.StepOutcome, change
 	}
 	v.moved = v.moved || len(outcome.Files) == 0 && !slices.Contains(staysOnPage, s.label)
 	if r.pageChanged = r.pageChanged || changed; s.opensPage {
-		r.pageOff, r.pageChanged, v.skipped = nil, false, false
+		r.pageOff, r.pageChanged, v.skipped, v.staged = nil, false, false, ""
 	}
 }
 

@@ -25,6 +25,7 @@ type visit struct {
 	followsUp bool   // only what a person's answer lets go on is taken up
 	settled   int    // how many of its first steps led to what is done, and so are not repeated
 	barred    string // why it may change nothing in the browser
+	staged    string // the digest of what it has put into the open page
 	skipped   bool   // a change in the open page was not repeated, so the page may not be as it was
 	moved     bool   // it has left the page that it began on
 	unsaved   bool

@@ -28,6 +28,8 @@ type Caller interface {
 	Draft(ctx context.Context, step guard.Step, tool guard.Tool, args json.RawMessage) *guard.Draft
 	// Save makes a new file in the workspace, and returns the name that it got.
 	Save(name string, content []byte) (string, error)
+	// Hash returns the SHA-256 of a workspace file, or nothing if there is none.
+	Hash(name string) string
 	// Log records how a step ended that made no call.
 	Log(step, status, text string)
 }

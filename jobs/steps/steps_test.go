@@ -115,6 +115,8 @@ func (*script) Draft(context.Context, guard.Step, guard.Tool, json.RawMessage) *
 }
 func (*script) Found(context.Context, string, int, int) error { return nil }
 
+func (s *script) Hash(name string) string { return s.files[name] }
+
 func (s *script) Save(name string, content []byte) (string, error) {
 	s.files[name] = string(content)
 	return name, nil
