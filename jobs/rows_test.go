@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"belay/guard"
 	"belay/internal/checkout"
 	"belay/internal/store"
 	"belay/internal/store/storetest"
@@ -89,6 +90,36 @@ func TestAnApprovalWrittenIntoTheDatabaseDoesNothing(t *testing.T) {
 		b.await(Failed, 2)
 		if notes := must(store.Rows(t.Context(), db, scanText, `SELECT body FROM notes`)); len(notes) != 0 {
 			t.Error(notes)
+		}
+	})
+}
+
+func TestAnAnswerIsFollowedUpAndItsRunRestated(t *testing.T) {
+	t.Parallel()
+	storetest.Each(t, func(t *testing.T, db *store.DB) {
+		t.Parallel()
+		b := start(t, db, "2027-03-01 07:00:00",
+			`jobs: {j: {unattended: deny, steps: [{for_each: "['a', 'b']", once_per: row, steps: [approve: Go on, {note_save: {text: "${{ row }} ${{ today }}"}}]}]}}`)
+		night := b.runToEnd("j")
+		b.set("2027-03-02 07:00:00")
+		later := b.runToEnd("j")
+		pending := must(b.Guard.Cards(t.Context(), guard.CardFilter{State: guard.StatePending}))
+		if notices := must(b.Notices(t.Context(), pending)); len(notices) != 1 || notices[0].Headline != "J: 2 ready" {
+			t.Fatalf("%+v", notices)
+		}
+		for _, item := range must(b.Review(t.Context(), later.ID)).Ready {
+			decision := guard.Decision{Choice: map[string]guard.Choice{"a": guard.Once, "b": guard.Reject}[item.Card.Row], Digest: item.Card.Digest}
+			if err := b.Guard.Decide(t.Context(), guard.Person{Name: "kim", Role: guard.Member}, item.Card.ID, decision); err != nil {
+				t.Fatal(err)
+			}
+		}
+		eventually(t, "the night's run is restated", func() bool { return must(b.Run(t.Context(), night.ID)).State == Rejected })
+		review, notes := must(b.Review(t.Context(), later.ID)), must(store.Rows(t.Context(), db, scanText, `SELECT body FROM notes`))
+		if fmt.Sprint(notes) != "[a 2027-03-01]" || len(review.Answered) != 2 || review.Latest.Cause != "kim" {
+			t.Errorf("notes %q, %+v", notes, review)
+		}
+		if run := b.runToEnd("j"); run.Summary != "Rows left out: 2 already through." {
+			t.Error(run.Summary)
 		}
 	})
 }
