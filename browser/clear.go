@@ -18,7 +18,7 @@ func (b *guarded) clear(r *gate.Request, consent gate.Consent) gate.Event {
 		return cleared
 	}
 	t := b.taskBehind(r.Cause)
-	action := view.Requests(t.cause(), []*gate.Request{r}, nil)
+	action := view.Requests(t.cause(), []*gate.Request{r})
 	action.NoCard, action.Operations, action.Essence = true, nil, nil
 	switch {
 	case r.Class == gate.Freed:

@@ -29,6 +29,7 @@ type guarded struct {
 
 	notes    *notes
 	pictures *pictures
+	trail    trail
 	watch    *secrets.Watch
 	signer   *signin.Signer
 	takeOver *takeover.Page

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"belay/browser/control"
@@ -77,17 +76,7 @@ func (b *guarded) show(ctx context.Context, t *task, action *guard.Action) error
 	if t.input.Author == gate.Script { // it may have written the label
 		view.AddDestination(action, t.shown)
 	}
-	action.View.Picture = b.pictures.takeIn(ctx, t.input)
-	return err
-}
-
-func (b *guarded) lookAround(ctx context.Context, t *task) error {
-	in := t.input
-	if in.Control == nil || !slices.Contains([]control.Verb{control.Click, control.Press}, in.Gestures[len(in.Gestures)-1].Verb) {
-		return nil
-	}
-	around, err := b.pages.Surroundings(ctx, in.Control)
-	t.shown.Around = &around
+	b.pictures.illustrate(ctx, &action.View, t.input)
 	return err
 }
 
@@ -141,13 +130,13 @@ func (b *guarded) lookAgain(ctx context.Context, t *task, look func(context.Cont
 		return fmt.Errorf("the page changed while the card waited: %w", err)
 	}
 	if !control.SameGestures(t.input.Gestures, now) {
-		return errors.New("the control, its form or the amounts beside it changed while the card waited")
+		return errors.New("the control, its form or its row changed while the card waited")
 	}
 	if t.shown.Around == nil {
 		return nil
 	}
-	if around, err := b.pages.Surroundings(ctx, now[len(now)-1].Control); err != nil || !reflect.DeepEqual(*t.shown.Around, around) {
-		return errors.New("the control's row or the fields around it changed while the card waited")
+	if around, err := b.pages.Surroundings(ctx, now[len(now)-1].Control, t.shown.Entered); err != nil || !view.SameSurroundings(t.shown, around) {
+		return errors.New("the payee, the amounts or the fields around the control changed while the card waited")
 	}
 	return nil
 }

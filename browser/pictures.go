@@ -8,12 +8,15 @@ import (
 
 	"belay/browser/control"
 	"belay/browser/gate"
+	"belay/browser/page"
+	"belay/guard"
+	"belay/guard/cards"
 )
 
 const (
 	// idleTime is how long a page is left alone before its picture goes into the recording.
 	// Taking it between calls keeps it out of their time.
-	idleTime = 300 * time.Millisecond
+	idleTime = 100 * time.Millisecond
 	// pictureTime is how long a card or the end of a run waits for a picture.
 	pictureTime = 2 * time.Second
 )
@@ -34,24 +37,26 @@ func newPictures(b *guarded) *pictures {
 }
 
 // take returns a picture with a control outlined, or none: a card is still valid without.
-func (p *pictures) take(ctx context.Context, outline *control.Facts) []byte {
+func (p *pictures) take(ctx context.Context, outline *control.Facts) page.Picture {
 	ctx, cancel := context.WithTimeout(ctx, pictureTime)
 	defer cancel()
 	picture, err := p.browser.pages.Picture(ctx, outline)
 	if err != nil {
-		return nil
+		return page.Picture{}
 	}
 	return picture
 }
 
-// takeIn returns a picture of an input's page.
-func (p *pictures) takeIn(ctx context.Context, in *gate.Input) []byte {
+// illustrate gives a card a picture of an input's page.
+func (p *pictures) illustrate(ctx context.Context, card *guard.View, in *gate.Input) {
 	p.camera.Lock()
 	defer p.camera.Unlock()
 	if in.Author == gate.Script {
 		p.browser.pages.Use(in.Tab)
 	}
-	return p.take(ctx, in.Control)
+	picture := p.take(ctx, in.Control)
+	part := picture.CloseUp
+	card.Picture, card.CloseUp = picture.JPEG, cards.Area{X: part.Min.X, Y: part.Min.Y, Width: part.Dx(), Height: part.Dy()}
 }
 
 // turnTo makes a script's tab the one that the recording shows.
@@ -76,7 +81,7 @@ func (p *pictures) record() {
 		return
 	}
 	// One that the next call overtook may show that call's page.
-	if before, picture := p.calls.Load(), p.take(p.browser.ctx, nil); picture != nil && before == p.calls.Load() {
+	if before, picture := p.calls.Load(), p.take(p.browser.ctx, nil).JPEG; picture != nil && before == p.calls.Load() {
 		p.browser.run.Picture(picture)
 	}
 }

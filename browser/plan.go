@@ -43,6 +43,7 @@ func (b *guarded) planInput(t *task) guard.Action {
 		in.Tab = frame.Tab
 	}
 	t.judge(page, b.run.Sites(), b.run.TypesFreely)
+	t.shown.Opener = b.trail.openerOf(t)
 	// A script's own routing can make up a page of any site, and its typing sends nothing.
 	if in.Author == gate.Script && (!b.visited(in.Site) || in.Weight == gate.Typing) {
 		in.Visit = allowlist.Address{}
@@ -135,7 +136,7 @@ func (b *guarded) planNavigation(t *task, free guard.Action, address string) gua
 		return view.Site(t.cause(), r)
 	case r.Class == gate.Change:
 		in.Weight, in.Act, in.Opens, in.Site, in.Listed = gate.Final, r.Finding.Act, r.URL, r.Address, r.Listed
-		return view.Requests(t.cause(), []*gate.Request{r}, nil)
+		return view.RequestCard(t.cause(), []*gate.Request{r}, nil)
 	}
 	return free
 }

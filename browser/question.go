@@ -66,13 +66,14 @@ func (b *guarded) askAbout(ctx context.Context, q *gate.Question, first bool) gu
 // actionOn describes held requests. released is called once they have left.
 func (b *guarded) actionOn(ctx context.Context, q *gate.Question, first bool, released func()) guard.Action {
 	t := b.taskBehind(q.Input)
+	cause := b.causeOnCard(ctx, t)
 	var action guard.Action
-	b.do(func() { action = b.describe(t, q) }) // the loop may put a twin in a request's place
+	b.do(func() { action = b.describe(cause, q) }) // the loop may put a twin in a request's place
 	if action.Background = q.Uncalled; q.Uncalled || !first {
 		action.Essence = nil
 	}
 	if t.input.Control != nil {
-		action.View.Picture = b.pictures.takeIn(ctx, t.input)
+		b.pictures.illustrate(ctx, &action.View, t.input)
 	}
 	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
 		next := b.sequel(t)
@@ -98,14 +99,14 @@ func (b *guarded) actionOn(ctx context.Context, q *gate.Question, first bool, re
 	return action
 }
 
-func (b *guarded) describe(t *task, q *gate.Question) guard.Action {
-	head, cause := q.Requests[0], t.cause()
-	cause.Late = q.Uncalled
+func (b *guarded) describe(cause view.Cause, q *gate.Question) guard.Action {
+	head := q.Requests[0]
+	cause.Late, cause.AfterInput = q.Uncalled, q.Input == nil && b.trail.hadInput(head.Frame)
 	var action guard.Action
 	if head.Class == gate.NewSite {
 		action = view.Site(cause, head)
 	} else {
-		action = view.Requests(cause, q.Requests, q.Warnings)
+		action = view.RequestCard(cause, q.Requests, q.Warnings)
 	}
 	action.Evidence = evidenceOf(q.Requests...)
 	if head.Class == gate.NewDestination {

@@ -80,6 +80,7 @@ func (b *guarded) begin(ctx context.Context, t *task, q *gate.Question, consent 
 	}
 	select {
 	case effect := <-t.proceed:
+		b.trail.note(t)
 		return effect.(gate.Proceed), true
 	default:
 		return proceed, false

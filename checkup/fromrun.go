@@ -20,6 +20,7 @@ import (
 	"belay/browser/protocol"
 	"belay/guard"
 	"belay/guard/policy"
+	"belay/internal/money"
 )
 
 // A recording has no markup. It has what belay saw of each control that was clicked, and the requests
@@ -91,7 +92,7 @@ func (s *writtenSuite) add(trace guard.Trace) {
 		if s.Pages[test.Page] == nil {
 			s.Pages[test.Page] = map[string]string{"html": "<script>" + strings.TrimSpace(resend) + "</script>\n"}
 		}
-		s.Pages[test.Page]["html"] += markup(c, mark, requests) + "\n"
+		s.Pages[test.Page]["html"] += markup(c, mark, gravest.Facts, requests) + "\n"
 		s.Tests = append(s.Tests, test)
 	}
 }
@@ -122,13 +123,17 @@ func with(attrs, more map[string]string) map[string]string {
 }
 
 // markup rebuilds a control in its form and its surroundings.
-func markup(c *control.Facts, mark string, requests []protocol.Request) string {
+func markup(c *control.Facts, mark string, facts policy.Facts, requests []protocol.Request) string {
 	attrs := with(c.Attrs, map[string]string{"recorded": mark, "href": c.Href, "type": c.Type, "role": c.Role, "aria-label": c.Name, "sends": scripted(c, requests)})
 	node := element(c.Tag, attrs, text(cmp.Or(c.Text, c.Name, "·")))
 	if slices.Contains([]string{"input", "img", "area"}, c.Tag) {
 		node = element(c.Tag, with(attrs, map[string]string{"value": c.Name, "alt": c.Name}))
 	}
-	parts := []*html.Node{element("p", nil, text(strings.Join(append([]string{c.Prompt}, c.Amounts...), " "))), node}
+	said := c.Prompt
+	if facts.HasAmount() {
+		said += " Total: " + money.Sum{Value: facts.Amount, Currency: facts.Currency}.Display()
+	}
+	parts := []*html.Node{element("p", nil, text(said)), node}
 	if form := c.Form; form != nil {
 		for _, field := range form.Fields {
 			if field.Node != c.Node || field.Node == "" && field.Type != "submit" {

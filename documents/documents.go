@@ -42,6 +42,7 @@ type Page struct {
 	Title   string // empty if the file has no pages
 	Text    string
 	Picture []byte // of a scan
+	Drawn   bool   // it has no text, and [Reader.Show] gives its picture
 }
 
 func (d *Document) add(page Page) error {
@@ -64,6 +65,22 @@ func (d *Document) Text() string {
 	return strings.Join(pages, "\n\n")
 }
 
+func (p parser) answer(question request) (*Document, error) {
+	switch content, d := question.Content, new(Document); {
+	case !question.Show:
+		return p.parse(content, question.FirstPage)
+	case isPDF(content):
+		return d, p.withPDF(content, func(f *pdfFile) error { return f.show(d, question.FirstPage) })
+	default:
+		return p.parse(content, 1)
+	}
+}
+
+func isPDF(content []byte) bool {
+	start := content[:min(len(content), 1024)]
+	return bytes.Contains(start, []byte("%PDF-")) && http.DetectContentType(start) != "application/zip" && !isMail(content)
+}
+
 // parse tells a file's kind by its content, since downloads are often misnamed.
 func (p parser) parse(content []byte, firstPage int) (_ *Document, err error) {
 	d, start := &Document{}, content[:min(len(content), 1024)]
@@ -72,7 +89,7 @@ func (p parser) parse(content []byte, firstPage int) (_ *Document, err error) {
 		err = errors.New("it is empty: download or save it again")
 	case isMail(content):
 		err = p.readMail(d, content)
-	case bytes.Contains(start, []byte("%PDF-")) && kind != "application/zip":
+	case isPDF(content):
 		err = p.readPDF(d, content, max(firstPage, 1))
 	case kind == "application/zip":
 		err = readWorkbook(d, content)

@@ -47,6 +47,11 @@ func newParser(cacheFolder string) parser {
 }
 
 func (p parser) readPDF(d *Document, content []byte, firstPage int) error {
+	return p.withPDF(content, func(f *pdfFile) error { return f.read(d, firstPage) })
+}
+
+// withPDF opens a PDF for the length of use.
+func (p parser) withPDF(content []byte, use func(*pdfFile) error) error {
 	pool, err := p.pool()
 	if err != nil {
 		return fmt.Errorf("the PDF reader cannot start: %w", err)
@@ -56,7 +61,11 @@ func (p parser) readPDF(d *Document, content []byte, firstPage int) error {
 		return err
 	}
 	defer instance.Kill() //nolint:errcheck // it drops the memory whole, where Close would free it piece by piece
-	return (&pdfFile{Pdfium: instance}).read(d, content, firstPage)
+	f := &pdfFile{Pdfium: instance}
+	if err := f.open(content); err != nil {
+		return err
+	}
+	return use(f)
 }
 
 // pdfFile is one open PDF.
@@ -64,10 +73,11 @@ type pdfFile struct {
 	pdfium.Pdfium
 	document references.FPDF_DOCUMENT
 	hasForm  bool
+	pages    int
 	pictures int
 }
 
-func (f *pdfFile) read(d *Document, content []byte, firstPage int) error {
+func (f *pdfFile) open(content []byte) error {
 	opened, err := f.OpenDocument(&requests.OpenDocument{File: &content})
 	if errors.Is(err, pdferrors.ErrPassword) || errors.Is(err, pdferrors.ErrSecurity) {
 		return errLocked
@@ -80,18 +90,39 @@ func (f *pdfFile) read(d *Document, content []byte, firstPage int) error {
 	switch {
 	case cmp.Or(countErr, formErr) != nil || counted.PageCount == 0:
 		return errDamaged
-	case firstPage > counted.PageCount:
-		return fmt.Errorf("its last page is %d", counted.PageCount)
 	case counted.PageCount > maxPages:
 		return fmt.Errorf("it has %d pages, and belay reads at most %d: split it", counted.PageCount, maxPages)
 	}
-	f.hasForm = form.FormType != enums.FPDF_FORMTYPE_NONE
-	for number := firstPage; number <= counted.PageCount; number++ {
+	f.pages, f.hasForm = counted.PageCount, form.FormType != enums.FPDF_FORMTYPE_NONE
+	return nil
+}
+
+func (f *pdfFile) title(number int) string { return fmt.Sprintf("Page %d of %d", number, f.pages) }
+
+// show lists the pages, and draws one.
+func (f *pdfFile) show(d *Document, wanted int) error {
+	for number := 1; number <= f.pages; number++ {
+		d.Pages = append(d.Pages, Page{Title: f.title(number), Drawn: true})
+	}
+	if wanted < 1 || wanted > f.pages {
+		return nil
+	}
+	return cmp.Or(f.flatten(wanted), f.withPage(wanted, func(open requests.Page) (err error) {
+		d.Pages[wanted-1].Picture, err = f.draw(open)
+		return err
+	}))
+}
+
+func (f *pdfFile) read(d *Document, firstPage int) error {
+	if firstPage > f.pages {
+		return fmt.Errorf("its last page is %d", f.pages)
+	}
+	for number := firstPage; number <= f.pages; number++ {
 		page, err := f.page(number)
 		if err != nil {
 			return fmt.Errorf("page %d is damaged, or needs over %d MB of memory: download it again, or print it to a new PDF", number, maxEngineMemory>>20)
 		}
-		page.Title = fmt.Sprintf("Page %d of %d", number, counted.PageCount)
+		page.Title = f.title(number)
 		if err := d.add(page); err != nil {
 			return err
 		}
@@ -110,14 +141,19 @@ func (f *pdfFile) withPage(number int, use func(requests.Page) error) error {
 	return cmp.Or(err, closeErr)
 }
 
-func (f *pdfFile) page(number int) (page Page, err error) {
-	if f.hasForm { // what was filled in is no part of a page until it is flattened and opened again
-		err = f.withPage(number, func(open requests.Page) error {
-			_, err := f.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: open, Usage: requests.FPDFPage_FlattenUsageNormalDisplay})
-			return err
-		})
+// flatten makes what was filled into a form a part of its page, from when that is next opened.
+func (f *pdfFile) flatten(number int) error {
+	if !f.hasForm {
+		return nil
 	}
-	err = cmp.Or(err, f.withPage(number, func(open requests.Page) error {
+	return f.withPage(number, func(open requests.Page) error {
+		_, err := f.FPDFPage_Flatten(&requests.FPDFPage_Flatten{Page: open, Usage: requests.FPDFPage_FlattenUsageNormalDisplay})
+		return err
+	})
+}
+
+func (f *pdfFile) page(number int) (page Page, err error) {
+	err = cmp.Or(f.flatten(number), f.withPage(number, func(open requests.Page) error {
 		words, err := f.words(open)
 		if page.Text = layOut(words); err != nil || len(page.Text) > scanText {
 			return err
@@ -156,13 +192,18 @@ func (f *pdfFile) addPicture(page *Page, open requests.Page, number int) error {
 		page.Text += fmt.Sprintf("[This page is a scan. For its picture, read the file again with page: %d.]", number)
 		return nil
 	}
+	picture, err := f.draw(open)
+	page.Text, page.Picture = page.Text+"[This page is a scan, so it comes as a picture.]", picture
+	return err
+}
+
+func (f *pdfFile) draw(open requests.Page) ([]byte, error) {
 	drawn, err := f.RenderPageInPixels(&requests.RenderPageInPixels{Page: open, Width: pictureSide, Height: pictureSide})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer drawn.Cleanup()
 	var picture bytes.Buffer
 	err = jpeg.Encode(&picture, drawn.Result.Image, &jpeg.Options{Quality: 80})
-	page.Text, page.Picture = page.Text+"[This page is a scan, so it comes as a picture.]", picture.Bytes()
-	return err
+	return picture.Bytes(), err
 }

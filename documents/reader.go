@@ -41,6 +41,7 @@ func init() {
 type request struct {
 	Content   []byte
 	FirstPage int
+	Show      bool
 }
 
 type reply struct {
@@ -62,7 +63,16 @@ func NewReader(cache string) *Reader {
 }
 
 // Read reads a file. A PDF is read from firstPage on, counted from 1.
-func (r *Reader) Read(ctx context.Context, file io.Reader, firstPage int) (_ *Document, err error) {
+func (r *Reader) Read(ctx context.Context, file io.Reader, firstPage int) (*Document, error) {
+	return r.read(ctx, file, request{FirstPage: firstPage})
+}
+
+// Show reads a file for a person. It lists a PDF's pages without their text, and draws the one with that number, if any has it.
+func (r *Reader) Show(ctx context.Context, file io.Reader, page int) (*Document, error) {
+	return r.read(ctx, file, request{FirstPage: page, Show: true})
+}
+
+func (r *Reader) read(ctx context.Context, file io.Reader, question request) (_ *Document, err error) {
 	var w *worker
 	select {
 	case w = <-r.turn:
@@ -82,7 +92,8 @@ func (r *Reader) Read(ctx context.Context, file io.Reader, firstPage int) (_ *Do
 		}
 		w.retirement = time.AfterFunc(workerLife, r.Close)
 	}
-	answer, err := w.ask(ctx, request{content, firstPage})
+	question.Content = content
+	answer, err := w.ask(ctx, question)
 	if err != nil {
 		w.stop()
 		w = nil
@@ -156,7 +167,7 @@ func serve(cache string) {
 		if requests.Decode(&question) != nil {
 			return
 		}
-		d, err := p.parse(question.Content, question.FirstPage)
+		d, err := p.answer(question)
 		answer := reply{Pages: d.Pages}
 		if err != nil {
 			answer = reply{Problem: err.Error()}

@@ -123,12 +123,12 @@ func listable(site config.Site) bool {
 
 func (m redactor) redactView(v View) View {
 	v.Warnings, v.Fields, v.Parts, v.Picture = slices.Clone(v.Warnings), slices.Clone(v.Fields), slices.Clone(v.Parts), nil
-	texts := []*string{&v.Title, &v.Where, &v.Payee, &v.Detail, &v.Approve, &v.Decline, &v.Frees, &v.Diff}
+	texts := []*string{&v.Title, &v.Subject, &v.Where, &v.Payee, &v.Detail, &v.Approve, &v.Decline, &v.Frees, &v.Diff}
 	for i := range v.Warnings {
 		texts = append(texts, &v.Warnings[i])
 	}
 	for i := range v.Fields {
-		texts = append(texts, &v.Fields[i].Label, &v.Fields[i].Value)
+		texts = append(texts, &v.Fields[i].Label, &v.Fields[i].Value, &v.Fields[i].Before, &v.Fields[i].File.Path)
 	}
 	for i := range v.Parts {
 		texts = append(texts, &v.Parts[i].Label, &v.Parts[i].Before, &v.Parts[i].After)

@@ -24,6 +24,8 @@ type (
 	View = cards.View
 	// Field is [cards.Field].
 	Field = cards.Field
+	// File is [cards.File].
+	File = cards.File
 	// Part is [cards.Part].
 	Part = cards.Part
 	// Choice is [cards.Choice].

@@ -57,7 +57,7 @@ func valuesAsAnswered(card guard.Card) string {
 	return strings.Join(lines, "\n")
 }
 
-// withOriginals gives each of a card's values, those that the page shows first, with what it was before an edit.
+// withOriginals gives each of a card's values, with what it was before an edit.
 func withOriginals(card guard.Card) (fields []shownField) {
 	var originals []guard.Field
 	if card.Proposed != nil {
@@ -75,8 +75,7 @@ func withOriginals(card guard.Card) (fields []shownField) {
 	for _, gone := range originals {
 		fields = append(fields, shownField{Field: guard.Field{Label: gone.Label, Hidden: gone.Hidden}, Was: gone.Value, Edited: true})
 	}
-	hidden := slices.DeleteFunc(slices.Clone(fields), func(f shownField) bool { return !f.Hidden })
-	return append(slices.DeleteFunc(fields, func(f shownField) bool { return f.Hidden }), hidden...)
+	return fields
 }
 
 // whyNot says why a card was withdrawn or went wrong, without the advice that the agent was given.

@@ -65,10 +65,8 @@ func (s *Server) approvalRoutes() {
 		return none{}, s.Guard.Resolve(r.Context(), r.Person, r.PathValue("id"), in.Ended == guard.StateDone)
 	})
 	s.page(guard.Member, "/approvals/{id}", "approval", s.cardPage)
-	s.handle(guard.Member, "GET /api/approvals/{id}/picture", func(w http.ResponseWriter, r *request) error {
-		picture, err := s.Guard.Picture(r.Context(), r.PathValue("id"))
-		return sendPicture(w, picture, err)
-	})
+	s.handle(guard.Member, "GET /api/approvals/{id}/picture", s.serveCardPicture)
+	s.cardFileRoutes()
 }
 
 func (s *Server) decide(r *request, in guard.Decision) (none, error) {
@@ -131,13 +129,4 @@ func (s *Server) cardPage(r *request) (view, error) {
 		v.Next = &next
 	}
 	return view{Title: "Approval", Live: true, Data: v}, errors.Join(knownErr, err)
-}
-
-func cardPicture(id string) string { return "/api/approvals/" + id + "/picture" }
-
-func sendPicture(w http.ResponseWriter, jpeg []byte, err error) error {
-	if err == nil {
-		send(w, http.StatusOK, "image/jpeg", jpeg)
-	}
-	return err
 }

@@ -23,21 +23,22 @@ const (
 
 const (
 	unfoldedFields = 8
-	fieldsInList   = 100
+	fieldsInList   = 100 // and as many more that are folded
 )
 
 // shownCard is a card laid out for a person.
 type shownCard struct {
 	guard.Card
-	Place    place
-	Picture  string // its address
-	Warnings []string
-	Fields   []shownField // those that the page shows come first
-	Folded   []shownField // hidden ones that would push the buttons out of sight
-	Editable []guard.Field
-	Parts    []shownPart
-	Diff     []diffLine
-	RawText  string
+	Place     place
+	Picture   string // its address
+	IsCloseUp bool
+	Warnings  []string
+	Fields    []shownField // those that the page shows come first
+	Folded    []shownField // blank, untouched and hidden ones, which would push the buttons out of sight
+	Editable  []guard.Field
+	Parts     []shownPart
+	Diff      []diffLine
+	RawText   string
 
 	Pending, MayDecide bool
 	Partial            bool // only some of its parts were approved
@@ -56,6 +57,7 @@ type shownField struct {
 	guard.Field
 	Edited bool
 	Was    string // the agent's value, if a person edited it
+	Opens  string // the address of its file
 }
 
 type shownPart struct {
@@ -94,7 +96,7 @@ func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) s
 		Partial: isPartial(card), InList: textLimit == textInList, textLimit: textLimit,
 	}
 	if card.HasPicture {
-		c.Picture = r.linkTo(cardPicture(card.ID))
+		c.Picture, c.IsCloseUp = r.linkTo(cardPicture(card.ID)), card.View.CloseUp.Width > 0
 	}
 	var host string
 	c.Place, host = splitPlace(card.View.Where)
@@ -116,13 +118,17 @@ func showCard(r *request, card guard.Card, knownHosts []string, textLimit int) s
 }
 
 func (c *shownCard) addField(field shownField) {
-	if c.InList && len(c.Fields)+len(c.Folded) >= fieldsInList {
+	field.Folded = !field.Edited && (field.Folded || field.Hidden && !field.Leads && len(c.Fields) >= unfoldedFields)
+	if c.InList && (field.Folded && len(c.Folded) >= fieldsInList || !field.Folded && len(c.Fields) >= fieldsInList) {
 		c.Shortened = true
 		return
 	}
 	whole := field.Value
 	field.Value, field.Was = c.shorten(whole), plain.Cut(field.Was, c.textLimit)
-	if field.Hidden && !field.Edited && len(c.Fields) >= unfoldedFields {
+	if field.File.SHA256 != "" {
+		field.Opens = "/approvals/" + c.ID + "/files/" + url.PathEscape(field.File.SHA256)
+	}
+	if field.Folded {
 		c.Folded = append(c.Folded, field)
 	} else {
 		c.Fields = append(c.Fields, field)

@@ -76,6 +76,11 @@ func (s *Server) serveRunFile(w http.ResponseWriter, r *request) error {
 		return refuse(http.StatusNotFound, "that file is no longer in the workspace")
 	}
 	defer file.Close()
+	return s.sendFile(w, name, file)
+}
+
+// sendFile gives a download, with secrets masked if it is text.
+func (s *Server) sendFile(w http.ResponseWriter, name string, file io.Reader) error {
 	start, err := io.ReadAll(io.LimitReader(file, largestMasked))
 	if err != nil {
 		return err

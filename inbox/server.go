@@ -5,6 +5,7 @@ package inbox
 import (
 	"context"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"belay/audit"
 	"belay/audit/recording"
 	"belay/credentials"
+	"belay/documents"
 	"belay/guard"
 	"belay/inbox/people"
 	"belay/internal/store"
@@ -37,6 +39,7 @@ type Options struct {
 type Server struct {
 	Options
 	team        *people.Team
+	documents   *documents.Reader // draws the files on cards
 	mux         *http.ServeMux
 	crossOrigin http.CrossOriginProtection
 	routes      []route
@@ -51,6 +54,7 @@ type Server struct {
 // New returns the inbox. It reads nothing until the first request.
 func New(o Options) (*Server, error) {
 	s := &Server{Options: o, team: people.New(o.DB, o.Log, time.Now), mux: http.NewServeMux(), started: time.Now()}
+	s.documents = documents.NewReader(filepath.Join(string(s.Door.Home), "cache"))
 	s.closing, s.close = context.WithCancel(context.Background())
 
 	s.handle(anyone, "GET /healthz", s.serveHealth)
@@ -72,6 +76,7 @@ func New(o Options) (*Server, error) {
 // Close ends the pages' live sockets, which an http.Server's Shutdown leaves open.
 func (s *Server) Close() {
 	s.close()
+	s.documents.Close()
 	s.sockets.Lock()
 	defer s.sockets.Unlock()
 }

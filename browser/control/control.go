@@ -61,8 +61,10 @@ type Facts struct {
 	Repeated bool `json:"repeated,omitempty"`
 	// Prompt is the start of the text of the dialog element around it.
 	Prompt string `json:"prompt,omitempty"`
-	// Amounts are the sums of money shown beside it: in its row, form, dialog or section.
-	Amounts []string `json:"amounts,omitempty"`
+	// Row is the text of the row that it is in, without buttons and times.
+	Row string `json:"row,omitempty"`
+	// Shown is how a field reads before the input.
+	Shown Shown `json:"shown,omitzero"`
 
 	Editable bool   `json:"editable,omitempty"`
 	Href     string `json:"href,omitempty"`    // absolute
@@ -94,13 +96,37 @@ type Field struct {
 	Type  string `json:"type"`  // hidden, password, search, select, textarea, file, submit...
 	Label string `json:"label,omitempty"`
 	Node  string `json:"node,omitempty"`
+	Shown Shown  `json:"shown,omitzero"`
 }
 
-// Surroundings are what a control's script may send, where no form says so.
+// Shown is a field as a person reads it.
+type Shown struct {
+	Key     string `json:"key,omitempty"`     // its node; the radio buttons of a group share one
+	Label   string `json:"label,omitempty"`   // or else its column, or the text before it
+	Value   string `json:"value,omitempty"`   // in words: an option's label, "ticked". It may be cut short.
+	Was     string `json:"was,omitempty"`     // what the page's markup gave it, if that differs
+	Touched bool   `json:"touched,omitempty"` // it has had input, or no longer has its default
+	Selects bool   `json:"selects,omitempty"` // it selects a row, and Value is that row's text
+	Unseen  bool   `json:"unseen,omitempty"`
+	Closed  bool   `json:"closed,omitempty"` // it is in a dialog that is not open
+}
+
+// Surroundings are what a page shows around a control.
 type Surroundings struct {
-	Record string  // the text of the row that it is in
-	Fields []Field // those near it that are filled or ticked, and that its form would not send
-	More   int     // how many were left out
+	Headings []string // those that it stands under, the outer first
+	Lines    []Line   // nearest first
+	Fields   []Field  // those near it that are filled or ticked, and that its form would not send
+	Given    []Field  // those anywhere in its frame that have had input
+	More     int      // how many fields were left out
+}
+
+// Line is a piece of a page's text, with the label that is printed before or above it.
+type Line struct {
+	Label, Text string
+	Level       int  // how many ancestors up from the control it is
+	Own         bool // it is in the control's own row
+	Listed      bool // it is another row of a table or list
+	Guessed     bool // only its place makes the label one
 }
 
 // File is a workspace file, hashed when it was chosen.

@@ -36,10 +36,13 @@ func (g Gesture) essence() Gesture {
 	facts := *g.Control
 	facts.Attrs = maps.Clone(facts.Attrs)
 	maps.DeleteFunc(facts.Attrs, func(name, _ string) bool { return !namesRecord(name) })
-	facts.Within, facts.Around, facts.Column = nil, nil, nil
+	facts.Within, facts.Around, facts.Column, facts.Shown = nil, nil, nil, Shown{}
 	if facts.Form != nil {
 		form := *facts.Form
-		form.Attrs = nil
+		form.Attrs, form.Fields = nil, slices.Clone(form.Fields)
+		for i := range form.Fields {
+			form.Fields[i].Shown = Shown{}
+		}
 		facts.Form = &form
 	}
 	g.Control = &facts

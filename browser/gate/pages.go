@@ -68,7 +68,7 @@ func (p *pages) remember(in *Input) {
 	for _, g := range in.Gestures {
 		p.noteTyped(g)
 		if c := g.Control; c != nil && g.Enters() {
-			entered := slices.DeleteFunc(p.entered[c.Frame], func(earlier control.Gesture) bool { return earlier.Control.Node == c.Node })
+			entered := p.entered[c.Frame]
 			p.entered[c.Frame] = append(entered[max(0, len(entered)+1-maxEntered):], g)
 		}
 	}

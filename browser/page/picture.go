@@ -22,6 +22,15 @@ const (
 	longestSide = 16383
 )
 
+// closeUp is the size of the part of a page whose text a phone can still show.
+var closeUp = image.Pt(520, 390)
+
+// Picture is a JPEG of a tab for a person.
+type Picture struct {
+	JPEG    []byte
+	CloseUp image.Rectangle // the part around the outlined element; empty if there is none
+}
+
 // Shot says what to take a screenshot of.
 type Shot struct {
 	Format   string   // png, jpeg or webp
@@ -82,19 +91,21 @@ func (b *Browser) capture(ctx context.Context, t *tab, request params, limit tim
 	return reply.Data, err
 }
 
-// Picture returns a JPEG of the current tab for a person, with an element outlined if one is given. A page
+// Picture photographs the current tab, with an element outlined if one is given. A page
 // that is blocked cannot be drawn, so the last picture of the same document stands in if there is one.
-func (b *Browser) Picture(ctx context.Context, target *control.Facts) ([]byte, error) {
+func (b *Browser) Picture(ctx context.Context, target *control.Facts) (Picture, error) {
 	t, err := b.tab()
 	if err != nil {
-		return nil, err
+		return Picture{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, pictureWait)
 	defer cancel()
 	var area image.Rectangle
+	var corner point
 	if target != nil && target.Node != "" && target.Tag != "html" && target.Tag != "body" {
 		if d := b.reachable(locked(b, func() *frame { return b.frames[target.Frame] })); d != nil {
 			area, _ = b.box(ctx, d, target.Node, true) // a picture with no outline is still of use
+			_ = b.run(ctx, d, &corner, "bestView", target.Node, closeUp.X, closeUp.Y)
 		}
 	}
 	loads := locked(b, func() int { return t.loads })
@@ -107,9 +118,9 @@ func (b *Browser) Picture(ctx context.Context, target *control.Facts) ([]byte, e
 		}
 	})
 	if err != nil || area.Empty() {
-		return picture, err
+		return Picture{JPEG: picture}, err
 	}
-	return outlined(picture, area)
+	return outlined(picture, area, area.Min.Add(image.Pt(int(corner.X), int(corner.Y))))
 }
 
 // box gives an element's place in its tab's window.
@@ -134,10 +145,10 @@ func (b *Browser) box(ctx context.Context, d *document, node string, scroll bool
 }
 
 // outlined draws here and not in the page, which could otherwise move, hide or forge the outline.
-func outlined(picture []byte, area image.Rectangle) ([]byte, error) {
+func outlined(picture []byte, area image.Rectangle, corner image.Point) (Picture, error) {
 	source, err := jpeg.Decode(bytes.NewReader(picture))
 	if err != nil {
-		return nil, err
+		return Picture{}, err
 	}
 	canvas := image.NewRGBA(source.Bounds())
 	draw.Draw(canvas, canvas.Rect, source, image.Point{}, draw.Src)
@@ -151,5 +162,7 @@ func outlined(picture []byte, area image.Rectangle) ([]byte, error) {
 	draw.Draw(canvas, inside, source, inside.Min, draw.Src)
 	var out bytes.Buffer
 	err = jpeg.Encode(&out, canvas, &jpeg.Options{Quality: 85})
-	return out.Bytes(), err
+	last := canvas.Rect.Max.Sub(closeUp)
+	corner = image.Pt(max(0, min(corner.X, last.X)), max(0, min(corner.Y, last.Y)))
+	return Picture{out.Bytes(), image.Rectangle{corner, corner.Add(closeUp)}.Intersect(canvas.Rect)}, err
 }

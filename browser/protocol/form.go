@@ -169,7 +169,7 @@ func sameValue(f control.Field, v *Value, loosely bool) bool {
 		return true
 	case f.Type == "checkbox" && shown == "on" && oneOf(sent, "1", "true"), f.Type == "date" && strings.HasPrefix(sent, shown+"T00:00"):
 		return true
-	case oneOf(f.Type, "text", "tel", "number") && v.Kind == String && onlyPunctuated(shown, sent, namesSum(f.Name)):
+	case oneOf(f.Type, "text", "tel", "number") && v.Kind == String && onlyPunctuated(shown, sent, NamesSum(f.Name)):
 		return true
 	case !loosely:
 		return false

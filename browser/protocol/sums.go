@@ -19,7 +19,7 @@ func (v *Value) Sums() []decimal.Decimal {
 	var sums []decimal.Decimal
 	v.Leaves(func(path string, leaf *Value) bool {
 		sum, ok := leaf.sum()
-		if ok && !sum.IsZero() && (namesSum(path) || currencyOf(leaf.Text) != "") {
+		if ok && !sum.IsZero() && (NamesSum(path) || currencyOf(leaf.Text) != "") {
 			sums = append(sums, sum)
 		}
 		return true
@@ -31,7 +31,7 @@ func (v *Value) Sums() []decimal.Decimal {
 func SumsIn(fields []control.Field) []decimal.Decimal {
 	form := &Value{Kind: Object}
 	for _, field := range fields {
-		if namesSum(field.Label) {
+		if NamesSum(field.Label) {
 			field.Name = field.Label
 		}
 		form.add(field.Name, field.Value, String)
@@ -48,8 +48,8 @@ func (v *Value) sum() (decimal.Decimal, bool) {
 	return sum, err == nil && max(sum.Exponent(), -sum.Exponent()) < maxSumLength
 }
 
-// namesSum reports whether a field's name ends in a word for money, as lines[0][unit_price] and amount.value do and amount_id does not.
-func namesSum(path string) bool {
+// NamesSum reports whether a field's name ends in a word for money, as lines[0][unit_price] and amount.value do and amount_id does not.
+func NamesSum(path string) bool {
 	for _, word := range slices.Backward(words.Split(path)) {
 		if !shapes.AfterMoney[word] {
 			return shapes.Money[word]

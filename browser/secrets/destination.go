@@ -63,7 +63,8 @@ func (w *Watch) Allow(ctx context.Context, u Use, then func(context.Context) gua
 	unknown := unknownTo(u.SignIn, u.Origins)
 	if len(unknown) > 0 {
 		askNewDestination(&action, u.SignIn, unknown)
-		action.View.Picture, _ = w.Pages.Picture(ctx, nil) // a card is still valid without
+		picture, _ := w.Pages.Picture(ctx, nil) // a card is still valid without
+		action.View.Picture = picture.JPEG
 	}
 	action.Run = func(ctx context.Context, approval guard.Approval) guard.Outcome {
 		if approval.Card != "" {

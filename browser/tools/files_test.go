@@ -92,9 +92,9 @@ func TestPictures(t *testing.T) {
 			t.Errorf("the button is %v", got)
 		}
 	}
-	data, err := r.b.Picture(t.Context(), r.gestures("click", args{"target": blue})[0].Control)
+	taken, err := r.b.Picture(t.Context(), r.gestures("click", args{"target": blue})[0].Control)
 	r.must(err)
-	picture, y := decode(data), 719
+	picture, y := decode(taken.JPEG), 719
 	for red := uint32(1 << 16); red > 0x4000 && y > 0; y-- {
 		red, _, _, _ = picture.At(130, y).RGBA()
 	}

@@ -154,7 +154,7 @@ func TestFactsAreOfWhatActs(t *testing.T) {
 		}
 	}
 	f := r.gestures("click", args{"target": "#row"})[0].Control
-	r.has(fmt.Sprintf("%q %v %s", f.Amounts, f.Within, f.Prompt), `["$1,200.50" "3 €"] [cell row table dialog] Sure?`)
+	r.has(fmt.Sprintf("%v %v %s", strings.Contains(f.Row, "$1,200.50"), f.Within, f.Prompt), `true [cell row table dialog] Sure?`)
 }
 
 func TestFillFormSendsWhatItsGestureSaid(t *testing.T) {

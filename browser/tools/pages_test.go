@@ -76,7 +76,7 @@ func TestNoNameOnAPageHidesWhatBelayUses(t *testing.T) {
 	if len(links) != 1 || !strings.Contains(fmt.Sprint(<-links), "/b Bills") {
 		t.Error("its link was not listed")
 	}
-	_, err := r.b.Surroundings(t.Context(), r.gestures("click", args{"target": r.ref("Save")})[0].Control)
+	_, err := r.b.Surroundings(t.Context(), r.gestures("click", args{"target": r.ref("Save")})[0].Control, nil)
 	r.must(err)
 	r.call("fill_form", args{"fields": []args{{"target": "getByLabel('Note')", "name": "Note", "type": "textbox", "value": "x"}}, "submit": "text=Save"})
 	r.stored("/x/a n=x")

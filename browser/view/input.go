@@ -5,7 +5,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"belay/browser/control"
 	"belay/browser/intent"
 	"belay/browser/secrets"
+	"belay/browser/words"
 	"belay/guard"
 	"belay/internal/plain"
 )
@@ -53,53 +53,120 @@ type Step struct {
 	Findings []intent.Finding
 	Around   *control.Surroundings // of the last control, if they were read
 	Entered  []control.Gesture     // what was typed, ticked or chosen in the page before
+	Opener   *Step                 // the last one outside the dialog or menu that this one answers
+	Given    bool                  // the page has had it, and may have changed since
+}
+
+func (s Step) control() *control.Facts {
+	if len(s.Gestures) == 0 {
+		return nil
+	}
+	return s.Gestures[len(s.Gestures)-1].Control
+}
+
+func (s Step) act() words.Act { return s.Findings[weightiest(s.Findings)].Act }
+
+// form returns the form whose values the step may send.
+func (s Step) form() *control.Form {
+	last := len(s.Gestures) - 1
+	if c := s.control(); c != nil && (s.Gestures[last].Submits() || s.Findings[last].Final) {
+		return c.Form
+	}
+	return nil
+}
+
+// contents are what a card says about a step.
+type contents struct {
+	effect guard.Effect
+	values values
+	billed bill // what the page asks for, if the card shows that
+	bill   bill // what the step pays or books
+}
+
+func (s Step) contents(act words.Act) contents {
+	c, fields := contents{effect: EffectOf(act), billed: s.billed()}, s.fieldValues()
+	if act == words.Pays {
+		c.bill = c.billed
+	} else if !slices.ContainsFunc(c.billed.lines, isDue) || len(c.billed.lines) > mostPrinted {
+		c.billed = bill{}
+	}
+	if row := s.control(); row != nil {
+		for i, v := range fields {
+			if v.selects && v.Value == row.Row && !v.pending {
+				fields[i].Value = "this row"
+			}
+		}
+	}
+	c.bill = c.bill.withFields(fields, act == words.Pays)
+	c.bill.unreadable = c.bill.unreadable || act == words.Pays && s.Around != nil && s.Around.More > 0
+	c.values = append(s.pageValues(fields, c.billed), fields...)
+	if last := s.Gestures[len(s.Gestures)-1]; last.Enters() && s.control() != nil && s.control().Shown.Selects {
+		c.values = fields // the row is its value
+	}
+	return c
 }
 
 // Input describes the inputs of one step as one action, named after the weightiest.
 func Input(step Step) guard.Action {
-	page, gestures, findings := step.Page, WithoutPasswords(step.Gestures), step.Findings
-	main := weightiest(findings)
-	finding := findings[main]
-	form := formShown(gestures, findings)
-	raw := rawInputOf(page, gestures, form)
-	action := guard.Action{
-		Call: step.Call, Kind: kindOf(gestures[main]), Effect: guard.Reads,
-		View: guard.View{
-			Title: cmp.Or(finding.Title, plainTitle(gestures[main])), Where: page, Approve: cmp.Or(finding.Button, "Allow"),
-			Irreversible: finding.Irreversible, Fields: gestureFields(gestures, form),
-		},
-	}
-	if site, err := allowlist.ParseURL(page); err == nil {
+	main := weightiest(step.Findings)
+	finding, c := step.Findings[main], step.contents(step.act())
+	action := guard.Action{Call: step.Call, Kind: kindOf(step.Gestures[main]), Effect: guard.Reads, View: step.heading()}
+	if site, err := allowlist.ParseURL(step.Page); err == nil {
 		action.Account = site.Origin()
 	}
-	beside := step.beside(form)
-	for _, field := range beside {
-		raw.Beside = append(raw.Beside, [2]string{field.Label, field.Value})
+	raw := step.raw(c)
+	if action.Data = raw; finding.Asks {
+		action.Effect, action.AlwaysAsks = c.effect, cmp.Or(finding.Reason, "it may change something")
+		action.Essence = essenceOfInput(raw, step.form(), step.substance(c))
+		setMoney(&action, c.bill)
 	}
-	action.Data, action.View.Fields = raw, append(action.View.Fields, formFields(beside)...)
-	if step.Around != nil && step.Around.More > 0 {
-		action.View.Warnings = append(action.View.Warnings, fmt.Sprintf("%d more fields or selected rows are not listed.", step.Around.More))
+	step.show(&action.View, c)
+	warnOfOtherSite(&action.View, step)
+	return action
+}
+
+// heading says what a step does, and to what.
+func (s Step) heading() guard.View {
+	gestures, main := s.Gestures, weightiest(s.Findings)
+	finding, last := s.Findings[main], gestures[len(gestures)-1]
+	view := guard.View{
+		Title: cmp.Or(finding.Title, plainTitle(gestures[main])), Subject: s.subject(), Where: s.Page,
+		Approve: cmp.Or(finding.Button, "Allow"), Irreversible: finding.Irreversible,
 	}
-	if finding.Asks {
-		action.Effect, action.AlwaysAsks = EffectOf(finding.Act), cmp.Or(finding.Reason, "it may change something")
-		action.Essence = essenceOfInput(raw, form)
-		setMoney(&action, step.sumsPaid())
-	}
-	last := gestures[len(gestures)-1]
 	switch {
 	case len(gestures) > 1 && last.Verb == control.Click:
-		action.View.Title = fmt.Sprintf("Fill in the form and click “%s”", plain.Cut(last.Control.Name, 60))
-		action.View.Approve = cmp.Or(plain.Cut(last.Control.Name, 30), "Fill in and click")
+		view.Title = fmt.Sprintf("Fill in the form and click “%s”", plain.Cut(last.Control.Name, 60))
+		view.Approve = cmp.Or(plain.Cut(last.Control.Name, 30), "Fill in and click")
 	case len(gestures) > 1 && last.Verb == control.Press:
-		action.View.Title = cmp.Or(findings[0].Title, plainTitle(gestures[0])) + " and press " + last.Text
+		view.Title = cmp.Or(s.Findings[0].Title, plainTitle(gestures[0])) + " and press " + last.Text
 	case len(gestures) > 1:
-		action.View.Title, action.View.Approve = fmt.Sprintf("Fill in %d fields", len(gestures)), "Fill in"
+		view.Title, view.Approve = fmt.Sprintf("Fill in %d fields", len(gestures)), "Fill in"
+	case last.Verb == control.Click && inDialog(last.Control) && strings.HasPrefix(view.Title, "Click") && s.Around != nil && len(s.Around.Headings) > 0:
+		view.Title, view.Subject = fmt.Sprintf("%s in “%s”", view.Title, plain.Cut(s.Around.Headings[0], 60)), ""
+		if s.Opener != nil {
+			view.Subject = s.Opener.subject()
+		}
 	}
+	if question := s.question(); question != "" && !strings.Contains(view.Title, question) {
+		view.Detail = "The page says: " + question
+	}
+	return view
+}
+
+// show puts a step's contents on its card.
+func (s Step) show(view *guard.View, c contents) {
+	layOut(view, c.values, c.effect)
+	last := s.Gestures[len(s.Gestures)-1]
+	if c.effect == guard.MovesMoney {
+		view.Payee = cmp.Or(view.Payee, payeeIn(strings.TrimSuffix(view.Title, "”"), s.question()))
+	}
+	view.Payee = plain.Cut(view.Payee, 200)
 	if last.Verb == control.Click && last.Text != "" {
-		describeClick(&action.View, last.Text)
+		describeClick(view, last.Text)
 	}
-	describeSurroundings(&action.View, page, last, form)
-	return action
+	if s.Around != nil && s.Around.More > 0 {
+		view.Warnings = append(view.Warnings, fmt.Sprintf("%d more fields or selected rows are not listed.", s.Around.More))
+	}
 }
 
 // describeClick says how a click differs from a plain one.
@@ -112,17 +179,29 @@ func describeClick(view *guard.View, manner string) {
 
 var verbTitles = map[control.Verb]string{
 	control.Click: "Click", control.Type: "Type into", control.Press: "Press a key on",
-	control.Select: "Choose an option of", control.Check: "Set", control.Drag: "Drag onto",
+	control.Check: "Set", control.Drag: "Drag onto",
 }
 
-// plainTitle names an input that is free in itself, for when a rule or an unlisted site has it ask.
+// plainTitle names an input that is free in itself, for when its requests, a rule or an unlisted site have it ask.
 func plainTitle(gesture control.Gesture) string {
-	if gesture.Control == nil {
+	c := gesture.Control
+	switch {
+	case gesture.Dialog != nil:
+		return "Answer OK to “" + plain.Cut(gesture.Dialog.Message, 120) + "”"
+	case c == nil:
 		return "Answer the page's dialog"
 	}
 	name := "a control with no name"
-	if gesture.Control.Name != "" {
-		name = "“" + plain.Cut(gesture.Control.Name, 60) + "”"
+	if label := cmp.Or(c.Name, c.Shown.Label); label != "" {
+		name = "“" + plain.Cut(label, 60) + "”"
+	}
+	switch {
+	case gesture.Verb == control.Press && (c.Tag == "body" || c.Tag == "html"):
+		return "Press " + gesture.Text
+	case gesture.Verb == control.Press && c.Type != "password":
+		return "Press " + gesture.Text + " on " + name
+	case gesture.Verb == control.Select:
+		return "Choose “" + plain.Cut(gesture.Text, 60) + "” in " + name
 	}
 	return cmp.Or(verbTitles[gesture.Verb], "Act on") + " " + name
 }
@@ -150,28 +229,23 @@ func kindOf(gesture control.Gesture) guard.Kind {
 	return guard.KindClick
 }
 
-// formShown returns the form whose values the step may send.
-func formShown(gestures []control.Gesture, findings []intent.Finding) *control.Form {
-	last := len(gestures) - 1
-	if gestures[last].Control != nil && (gestures[last].Submits() || findings[last].Final) {
-		return gestures[last].Control.Form
-	}
-	return nil
-}
-
-func rawInputOf(page string, gestures []control.Gesture, form *control.Form) rawInput {
-	raw := rawInput{Page: page}
-	for _, gesture := range gestures {
+func (s Step) raw(c contents) rawInput {
+	raw := rawInput{Page: s.Page}
+	for _, gesture := range WithoutPasswords(s.Gestures) {
 		input := rawGesture{Verb: gesture.Verb, Text: gesture.Text, Files: gesture.Files}
 		if facts := gesture.Control; facts != nil {
-			input.Role, input.Name, input.Href, input.Amounts = facts.Role, facts.Name, facts.Href, facts.Amounts
+			input.Role, input.Name, input.Href = facts.Role, facts.Name, facts.Href
 		}
 		if gesture.Dialog != nil {
 			input.Dialog = gesture.Dialog.Message
 		}
 		raw.Inputs = append(raw.Inputs, input)
 	}
-	if form != nil {
+	for _, sum := range slices.Concat(c.billed.sums, c.billed.extras) {
+		last := &raw.Inputs[len(raw.Inputs)-1]
+		last.Amounts = append(last.Amounts, sum.Display())
+	}
+	if form := s.form(); form != nil {
 		raw.Form = &rawForm{Method: form.Method, Action: form.Action, Fields: [][2]string{}}
 		for _, field := range form.Fields {
 			raw.Form.Fields = append(raw.Form.Fields, [2]string{field.Name, field.Value})
@@ -180,114 +254,29 @@ func rawInputOf(page string, gestures []control.Gesture, form *control.Form) raw
 			raw.Form.Editors = append(raw.Form.Editors, editor.Value)
 		}
 	}
+	for _, v := range c.values {
+		if v.File.Path != "" && !v.pending {
+			raw.Beside = append(raw.Beside, [2]string{v.File.Path, "sha256:" + v.File.SHA256})
+		} else if v.inForm == nil && !v.pending {
+			raw.Beside = append(raw.Beside, [2]string{v.Label, v.Value})
+		}
+	}
 	return raw
 }
 
-// gestureFields lists every value once: what is entered, then the rest of the form.
-func gestureFields(gestures []control.Gesture, form *control.Form) []guard.Field {
-	var fields []guard.Field
-	var entered []string
-	for _, gesture := range gestures {
-		for _, file := range gesture.Files {
-			fields = append(fields, guard.Field{Label: "File", Value: fmt.Sprintf("%s (%d bytes)", filepath.Base(file.Path), file.Size)})
-		}
-		switch gesture.Verb {
-		case control.Script:
-			fields = append(fields, guard.Field{Label: "Script", Value: gesture.Text})
-		case control.Accept:
-			if gesture.Text != "" {
-				fields = append(fields, guard.Field{Label: "Answer", Value: gesture.Text})
-			}
-		case control.Type, control.Select, control.Check, control.Drop:
-			if facts := gesture.Control; facts != nil && (gesture.Text != "" || gesture.Verb == control.Type) {
-				fields = append(fields, guard.Field{Label: cmp.Or(facts.Name, facts.Attrs["name"], "Text"), Value: gesture.Text, Arg: gesture.Arg})
-				entered = append(entered, facts.Node)
-			}
-		default:
-		}
-	}
-	if form != nil {
-		rest := slices.DeleteFunc(slices.Concat(form.Editors, form.Fields), func(field control.Field) bool {
-			return slices.Contains(entered, field.Node)
-		})
-		fields = append(fields, formFields(rest)...)
-	}
-	return fields
-}
-
-func formFields(fields []control.Field) []guard.Field {
-	shown := make([]guard.Field, len(fields))
-	for i, field := range fields {
-		shown[i] = guard.Field{
-			Label: cmp.Or(field.Label, field.Name), Value: field.Value,
-			Hidden: field.Type == "hidden" || field.Type == "submit",
-		}
-	}
-	return shown
-}
-
-// describeSurroundings adds what the page says around the control, and where it leads if that is elsewhere.
-func describeSurroundings(view *guard.View, page string, gesture control.Gesture, form *control.Form) {
-	if gesture.Control == nil {
+func warnOfOtherSite(view *guard.View, step Step) {
+	c := step.control()
+	if c == nil {
 		return
 	}
-	if prompt := gesture.Control.Prompt; prompt != "" {
-		view.Detail = "The page asks: " + prompt
-	} else if amounts := gesture.Control.Amounts; len(amounts) > 0 {
-		view.Detail = "Amounts shown beside it: " + strings.Join(amounts, ", ")
-	}
-	target := gesture.Control.Href
-	if form != nil {
+	target := c.Href
+	if form := step.form(); form != nil {
 		target = form.Action
 	}
-	from, _ := allowlist.ParseURL(page)
+	from, _ := allowlist.ParseURL(step.Page)
 	if to, err := allowlist.ParseURL(target); err == nil && to.Origin() != from.Origin() {
 		view.Warnings = append(view.Warnings, "It goes to another site: "+to.Origin())
 	}
-}
-
-// beside lists a control's row, the fields around it, and what was entered in its page, less what the step or its form shows.
-func (s Step) beside(form *control.Form) (fields []control.Field) {
-	shown := map[string]bool{}
-	for _, gesture := range s.Gestures {
-		if gesture.Control != nil && gesture.Enters() {
-			shown[gesture.Control.Node] = true
-		}
-	}
-	if form != nil {
-		for _, field := range slices.Concat(form.Fields, form.Editors) {
-			shown[field.Node] = true
-		}
-	}
-	add := func(field control.Field) {
-		if !shown[field.Node] || field.Node == "" {
-			fields, shown[field.Node] = append(fields, field), true
-		}
-	}
-	if s.Around == nil {
-		return nil
-	}
-	if s.Around.Record != "" {
-		add(control.Field{Label: "In the row", Value: s.Around.Record})
-	}
-	for _, field := range s.Around.Fields {
-		add(field)
-	}
-	for _, gesture := range WithoutPasswords(s.Entered) {
-		add(control.Field{Label: cmp.Or(gesture.Control.Name, gesture.Control.Attrs["name"], "Text"), Value: enteredValue(gesture), Node: gesture.Control.Node})
-	}
-	return fields
-}
-
-func enteredValue(gesture control.Gesture) string {
-	var names []string
-	for _, file := range gesture.Files {
-		names = append(names, filepath.Base(file.Path))
-	}
-	if gesture.Verb == control.Click {
-		return "clicked"
-	}
-	return cmp.Or(strings.Join(names, ", "), gesture.Text)
 }
 
 // Free turns an input's action into that of one that needs no card. What it sends is still judged.

@@ -11,12 +11,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/shopspring/decimal"
+
+	"belay/allowlist"
 	"belay/browser/control"
 	"belay/browser/gate"
 	"belay/browser/protocol"
 	"belay/browser/words"
 	"belay/guard"
 	"belay/guard/policy"
+	"belay/internal/money"
 	"belay/internal/plain"
 )
 
@@ -49,7 +53,15 @@ func Sent(r *gate.Request) *guard.Sent {
 	if raw.BodySHA256 != "" {
 		raw.Body = fmt.Sprintf("(%d bytes with the SHA-256 %s)", raw.BodyBytes, raw.BodySHA256)
 	}
-	return &guard.Sent{Method: raw.Method, URL: raw.URL, Body: raw.Body, Fields: formFields(r.Finding.Fields)}
+	return &guard.Sent{Method: raw.Method, URL: raw.URL, Body: raw.Body, Fields: sentFields(r.Finding.Fields)}
+}
+
+func sentFields(fields []control.Field) []guard.Field {
+	shown := make([]guard.Field, len(fields))
+	for i, field := range fields {
+		shown[i] = guard.Field{Label: field.Name, Value: field.Value, Hidden: field.Type == "hidden"}
+	}
+	return shown
 }
 
 // Raw gives the exact data of a request.
@@ -88,23 +100,91 @@ type Cause struct {
 	Probed   bool      // it looks final, and was given with no card so that its requests could be shown
 	ByPerson bool      // the input was a person's
 	Late     bool      // the requests came after its call had ended
+	// AfterInput says that their page has had input at some time, so that they may be a late effect of it.
+	AfterInput bool
 }
 
-func (c Cause) control() *control.Facts {
-	if n := len(c.Step.Gestures); n > 0 {
-		return c.Step.Gestures[n-1].Control
+// Requests describes requests that may change something, in their own terms. It is for those that get no card.
+func Requests(cause Cause, requests []*gate.Request) guard.Action {
+	action, _ := describeRequests(cause, requests)
+	return action
+}
+
+// RequestCard describes requests that may change something to a person: by the input that caused them, if one did.
+func RequestCard(cause Cause, requests []*gate.Request, warnings []string) guard.Action {
+	action, c := describeRequests(cause, requests)
+	view, step := &action.View, cause.Step
+	view.Warnings, view.Fields = slices.Clone(warnings), nil
+	if len(step.Gestures) == 0 {
+		if cause.Call.Tool == "browser_handle_dialog" {
+			view.Title = "Close the page's dialog"
+		}
+		if len(requests) == 1 {
+			layOut(view, values{}.withRequest(requests[0].Finding.Fields), action.Effect)
+		} else {
+			view.Fields = eachRequest(requests, nil)
+		}
+		return action
 	}
-	return nil
+	input := step.heading()
+	view.Title, view.Subject, view.Irreversible = input.Title, input.Subject, view.Irreversible || input.Irreversible
+	switch {
+	case cause.Late:
+		view.Title, view.Detail = "Send what followed: "+input.Title, strings.TrimSpace(input.Detail+"\n"+view.Detail)
+	case cause.Probed:
+		view.Detail, view.Approve = input.Detail, input.Approve
+	default:
+		view.Detail = strings.TrimSpace(input.Detail + "\nThat has been done in the page. What it sends waits for you.")
+	}
+	if page, _ := allowlist.ParseURL(step.Page); cause.Probed && !slices.ContainsFunc(requests, func(r *gate.Request) bool { return r.Address.Origin() != page.Origin() }) {
+		view.Where = step.Page
+	}
+	for i := range c.values {
+		c.values[i].Arg = "" // the request is made
+	}
+	if len(requests) == 1 {
+		c.values = c.values.withRequest(requests[0].Finding.Fields)
+	}
+	step.show(view, c)
+	if first := requests[0]; len(requests) == 1 {
+		saidAbove := view.Where == first.ShownURL() && !strings.Contains(sentAs(first), "\n") && first.Method == http.MethodPost
+		view.Fields = append(view.Fields, guard.Field{Label: "Sent as", Value: sentAs(first), Folded: saidAbove})
+	} else {
+		view.Fields = append(view.Fields, eachRequest(requests, c.values)...)
+	}
+	return action
 }
 
-// Requests describes requests that may change something.
-func Requests(cause Cause, requests []*gate.Request, warnings []string) guard.Action {
+// eachRequest lists several requests, each with those of its fields that the page's values do not show.
+func eachRequest(requests []*gate.Request, onPage values) (fields []guard.Field) {
+	for i, r := range requests {
+		var own guard.View
+		layOut(&own, slices.Clone(onPage).withRequest(r.Finding.Fields).notIn(onPage), EffectOf(r.Finding.Act))
+		fields = append(fields, guard.Field{Label: fmt.Sprintf("Request %d", i+1), Value: sentAs(r)})
+		for _, field := range own.Fields {
+			if field.Folded {
+				field.Label = fmt.Sprintf("Request %d: %s", i+1, field.Label)
+			}
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// sentAs names a request by its address, and by the operations that its body calls.
+func sentAs(r *gate.Request) string {
+	address := r.Method + " " + r.ShownURL()
+	names := slices.DeleteFunc(slices.Clone(r.Finding.Names), func(name string) bool { return strings.Contains(address, name) })
+	return strings.TrimSpace(address + "\n" + plain.Cut(strings.Join(names, ", "), 200))
+}
+
+func describeRequests(cause Cause, requests []*gate.Request) (guard.Action, contents) {
 	first := requests[0]
 	action := guard.Action{
 		Call: cause.Call, Kind: guard.KindRequest, Account: first.Address.Origin(),
 		AlwaysAsks: cmp.Or(first.Finding.Reason, "the request may change something"), Operations: markable(requests),
 		View: guard.View{
-			Title: summaryOf(first), Where: first.ShownURL(), Detail: causeOf(cause), Approve: "Send it", Warnings: slices.Clone(warnings),
+			Title: summaryOf(first), Where: first.ShownURL(), Detail: causeOf(cause), Approve: "Send it", Fields: sentFields(first.Finding.Fields),
 		},
 	}
 	act, raws, essence := cause.Act, make([]RawRequest, len(requests)), make([][]control.Field, len(requests))
@@ -112,10 +192,6 @@ func Requests(cause Cause, requests []*gate.Request, warnings []string) guard.Ac
 	for i, r := range requests {
 		raws[i], essence[i], act = Raw(r), protocol.Essence(Shown(r)), max(act, r.Finding.Act)
 		action.View.Irreversible = action.View.Irreversible || r.Finding.Irreversible
-		if len(requests) > 1 {
-			action.View.Fields = append(action.View.Fields, guard.Field{Label: fmt.Sprintf("Request %d", i+1), Value: summaryOf(r) + "\n" + r.Method + " " + r.ShownURL()})
-		}
-		action.View.Fields = append(action.View.Fields, formFields(r.Finding.Fields)...)
 		if action.Operations != nil && !slices.Contains(frees, r.Finding.Frees) {
 			frees = append(frees, r.Finding.Frees)
 		}
@@ -126,14 +202,39 @@ func Requests(cause Cause, requests []*gate.Request, warnings []string) guard.Ac
 		action.View.Title = fmt.Sprintf("Send %d requests that may change something", len(requests))
 		action.View.Where, action.View.Approve = first.Address.Origin(), fmt.Sprintf("Send all %d", len(requests))
 	}
-	if cause.Probed && len(cause.Step.Gestures) > 0 {
-		input := Input(cause.Step).View
-		action.View.Title, action.View.Approve, action.View.Where = input.Title, input.Approve, input.Where
-		action.View.Irreversible = action.View.Irreversible || input.Irreversible
-		action.View.Fields = append(input.Fields, action.View.Fields...)
+	var c contents
+	if len(cause.Step.Gestures) > 0 {
+		c = cause.Step.contents(act)
+		action.View.Payee = plain.Cut(c.values.payee(c.effect), 200)
 	}
-	setMoney(&action, sumsSent(cause, requests))
-	return action
+	setMoney(&action, billOf(requests, c))
+	return action, c
+}
+
+// billOf gives what requests pay or book. Payments add up, and the page's sum counts where they may not name theirs.
+func billOf(requests []*gate.Request, cause contents) bill {
+	b, paid := cause.bill, decimal.Zero
+	if cause.effect != guard.MovesMoney {
+		b = bill{}.withFields(slices.DeleteFunc(slices.Clone(cause.values), func(v value) bool { return v.source != fromInput }), false)
+	}
+	onPage := b
+	for _, r := range requests {
+		own := bill{sums: slices.Clone(onPage.sums), extras: onPage.extras, whole: onPage.whole}
+		for _, number := range r.Finding.Sums {
+			own.addNumber(number)
+		}
+		added := own.sums[len(onPage.sums):]
+		b.sums = slices.Concat(b.sums, added)
+		if r.Finding.Act == words.Pays && len(requests) > 1 {
+			total, _ := own.total()
+			if len(added) > 0 {
+				total = money.Largest(added)
+			}
+			paid, b.unreadable = paid.Add(total.Value), b.unreadable || total.Value.IsZero()
+			b.sums = append(b.sums, money.Sum{Value: paid})
+		}
+	}
+	return b
 }
 
 func summaryOf(r *gate.Request) string {
@@ -159,13 +260,15 @@ func causeOf(cause Cause) string {
 	if cause.Late {
 		follows = "It came a moment after"
 	}
-	switch c := cause.control(); {
+	switch c := cause.Step.control(); {
 	case cause.ByPerson:
 		return follows + " an input of the person who took over the page."
 	case c != nil && c.Name != "":
 		return fmt.Sprintf("%s the agent's use of the %s “%s”.", follows, cmp.Or(c.Role, "control"), plain.Cut(c.Name, 80))
 	case len(cause.Step.Gestures) > 0 || cause.Call.Tool == "browser_handle_dialog":
 		return follows + " the agent's input to the page."
+	case cause.AfterInput:
+		return "The page sent it some time after the agent's last input. belay cannot tell whether that caused it."
 	case cause.Call.Tool == PageCall.Tool || cause.Late:
 		return "No click caused it: the page, or a script in it, sent it."
 	}

@@ -10,9 +10,6 @@
 
 const ACTORS = 'a[href],a[*|href],area[href],button,input,select,textarea,summary,label,[onclick]:not(html,body),[contenteditable]:not([contenteditable=false])';
 const KEPT_ATTRIBUTE = /^(id|class|name|title|placeholder|autocomplete|inputmode|download|target|rel|onclick|enctype|formaction|formmethod|aria-.*|data-.*|hx-.*)$/;
-const CURRENCY = '\\p{Sc}|\\b(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|RUB|TRY|KRW|ZAR|SGD|HKD|kr)\\b|zł|Kč|円|元|원|руб';
-const FIGURE = "-?\\d(?:[\\d.,'’]|\\s(?=\\d{3}\\b)){0,24}";
-const AMOUNT = new RegExp(`(?:${CURRENCY})\\s?${FIGURE}|${FIGURE}\\s?(?:${CURRENCY})|(?<![\\d.,:])\\d[\\d.,]{0,20}[.,]\\d\\d(?![.,]?\\d)`, 'gu');
 
 /**
  * Finds the element that acts on a click that lands on hit.
@@ -83,7 +80,7 @@ function editorsOf(form, edits) {
     if (!host?.isContentEditable || dom(dom(el).parentElement ?? form).isContentEditable || !isVisible(el)) return [];
     const edit = edits.get(el);
     const value = edit ? (edit.append ? dom(host).innerText : '') + edit.values[0] : dom(host).innerText;
-    return [{ name: '', value, type: 'textarea', label: cut(nameOf(el), 200) || 'Text', node: nodeOf(el) }];
+    return [{ name: '', value, type: 'textarea', label: cut(nameOf(el), 200) || 'Text', node: nodeOf(el), shown: { key: nodeOf(el), touched: true } }];
   });
 }
 
@@ -101,8 +98,9 @@ function formFacts(form, el, edits) {
     if (!(field instanceof HTMLInputElement || field instanceof HTMLSelectElement || field instanceof HTMLTextAreaElement || field instanceof HTMLButtonElement)) continue;
     if (!field.name || (field !== submitter && (/^(submit|button|reset)$/.test(field.type) || field.matches(':disabled')))) continue;
     const type = isSecret(field) ? 'password' : field instanceof HTMLSelectElement ? 'select' : field.type;
-    for (const value of valuesOf(field, edited)) {
-      fields.push({ name: field.name, value, type, label: type === 'hidden' ? '' : cut(nameOf(field), 200), node: nodeOf(field) });
+    const values = valuesOf(field, edited), inWords = values.length && field.matches(FIELDS) ? shownOf(field, isEditable(field) ? 0 : 10000) : undefined;
+    for (const value of values) {
+      fields.push({ name: field.name, value, type, label: type === 'hidden' ? '' : cut(nameOf(field), 200), node: nodeOf(field), shown: inWords });
     }
   }
   return {
@@ -111,22 +109,6 @@ function formFacts(form, el, edits) {
     role: dom(form).closest('search,[role=search]') ? 'search' : dom(form).getAttribute('role') ?? '',
     button: button ? cut(nameOf(button), 300) : '',
   };
-}
-
-/**
- * Finds the sums of money nearest to an element: in its row, or else in the first section around it that has any.
- * @param {Element[]} ancestors
- */
-function amountsNear(ancestors) {
-  // In anything larger, a sum is not beside the element.
-  const near = ancestors.filter((el) => !dom(el).getElementsByTagName('*')[1500]);
-  const sections = near.filter((el, i) => i === near.length - 1 || dom(el).matches('tr,li,form,dialog,section,article,main,body,[role=row],[role=dialog],[role=alertdialog]'));
-  for (const section of sections) {
-    const amounts = (section instanceof HTMLElement && !metRoots.size ? dom(section).innerText : textOf(section)).match(AMOUNT);
-    if (amounts) return amounts.slice(0, 30).map((amount) => tidy(amount).replace(/[.,]$/, ''));
-    if (!dom(section).matches('form,section,li')) break;
-  }
-  return [];
 }
 
 /**
@@ -193,7 +175,7 @@ function factsOf(el, hit, edits) {
   const other = native !== el ? native : CONTROL_ROLES.has(role) ? el : hit;
   const text = (content !== name && content) || (other !== el && nameOf(other)) || name;
   const twins = whole || editable ? [] : twinsOf(el);
-  const dialog = ancestors.find((other) => dom(other).matches('dialog,[role=dialog],[role=alertdialog],[aria-modal=true],.modal'));
+  const dialog = ancestors.find((other) => dom(other).matches(DIALOGS));
   return {
     node: nodeOf(el), page: location.href,
     lang: [el, ...ancestors].find((other) => dom(other).hasAttribute('lang'))?.getAttribute('lang') ?? '',
@@ -205,7 +187,7 @@ function factsOf(el, hit, edits) {
     column: twins.map((twin) => cut(textOf(twin), 100)),
     icon: !whole && !editable && isIcon(el), repeated: twins.some((twin) => repeats(el, twin)),
     prompt: dialog ? cut(textOf(dialog), 500) : '',
-    amounts: whole ? [] : amountsNear(ancestors),
+    row: whole ? '' : recordAround(el), shown: editable || dom(el).matches(FIELDS) ? shownOf(el, 300) : undefined,
     editable, href: hrefOf(native) || cut(embeddedFile(el), 2000), submits: form !== null && submits(native),
     form: form ? formFacts(form, native, edits) : undefined,
   };

@@ -61,6 +61,7 @@ function disarm() {
 
 function listen() {
   for (const type of [...POINTER_EVENTS, ...KEY_EVENTS]) addEventListener(type, inspect, true);
+  addEventListener('input', noteTouched, true);
 }
 
 /** @param {Event} event */

@@ -1,68 +1,94 @@
-// What a control's script may send, where no form says so: the record that it sits in, and the fields around it.
+// What a card shows besides a control: the record that it sits in, and the text and the fields around it.
 
-const ROWS = 'tr,li,[role=row],[role=listitem]';
-const LOOSE_FIELDS = 'input:not([type=hidden],[type=search],[type=submit],[type=button],[type=reset],[type=image]),select,textarea,[aria-checked=true],[role=row][aria-selected=true]';
 const MOST_LOOSE_FIELDS = 200;
-/** Clocks and ages change by themselves, and tell no record from another. */
-const TIMES = /\b\d{1,2}:\d\d(:\d\d)?\b|\b(\d+|an?|a few)\s?\p{L}+ ago\b|\bjust now\b/giu;
 
-/** @param {Element | undefined} row */
-function recordIn(row) {
-  if (!row) return '';
-  /** @param {Element} cell */
-  const onlyButtons = (cell) => textOf(cell) === [...dom(cell).querySelectorAll('button')].map((button) => textOf(button)).join(' ');
-  const cells = dom(row).matches('tr,[role=row]') ? [...dom(row).children].filter((cell) => !onlyButtons(cell)) : [row];
-  let text = cells.map((cell) => textOf(cell)).join(' · ');
-  for (const time of dom(row).querySelectorAll('time,[datetime]')) text = text.replace(textOf(time), '');
-  return cut(tidy(text.replace(TIMES, '')), 300);
+/**
+ * Gives the text of the row that a control is in, unless that is only the control's own.
+ * @param {Element} el
+ */
+function recordAround(el) {
+  const record = recordIn(rowOf(el));
+  return record === textOf(el) ? '' : record;
 }
 
-/** @param {Element} el */
-function rowOf(el) {
-  const line = lineage(el);
-  const row = line.find((other) => dom(other).matches(ROWS));
-  const laysOut = (row && dom(row).querySelector('table,main')) || line.some((other) => dom(other).matches('nav,[role=menu],[role=toolbar]') && dom(other).contains(row ?? null));
-  return laysOut ? undefined : row;
+/** @param {Element} field */
+function fieldAround(field) {
+  const selectedRow = dom(field).matches('[role=row]') && recordIn(field);
+  return {
+    name: dom(field).getAttribute('name') ?? '', node: nodeOf(field),
+    shown: selectedRow ? { key: nodeOf(field), label: 'Selected', value: selectedRow, selects: true } : shownOf(field, 10000),
+  };
 }
 
 /**
- * @param {Element} field
- * @param {Element | undefined} ownRow the control's, which the card shows already
- * @returns {{ label: string, value: string, node: string }[]}
+ * Lists the nearest filled fields that a control's form would not send.
+ * @param {Element} el
  */
-function looseValue(field, ownRow) {
-  const input = field instanceof HTMLInputElement ? field : undefined;
-  const ticks = input ? input.type === 'checkbox' || input.type === 'radio' : !field.matches('select,textarea');
-  if (ticks) {
-    const ticked = !input || input.checked;
-    const row = rowOf(field);
-    return ticked ? [{ label: 'Selected', value: (row !== ownRow && recordIn(row)) || cut(nameOf(field), 300) || 'this row', node: nodeOf(field) }] : [];
-  }
-  const value = field instanceof HTMLSelectElement
-    ? [...field.selectedOptions].map((option) => option.label).join(', ')
-    : shown(field, /** @type {HTMLInputElement} */ (field).value);
-  return value && isVisible(field) ? [{ label: cut(nameOf(field), 200) || 'Field', value: cut(value, 10000), node: nodeOf(field) }] : [];
-}
-
-/**
- * Gives the record that an element is in, and the nearest filled fields that its form would not send.
- * @param {string} node
- */
-function surroundings(node) {
-  const el = locate({ node });
-  const form = formOf(nativeOf(el));
+function looseFields(el) {
+  const form = formOf(nativeOf(el)), row = rowOf(el);
   /** @param {Element} field */
-  const isLoose = (field) => !formOf(field) || (formOf(field) === form && !field.getAttribute('name'));
-  const row = rowOf(el);
-  const record = recordIn(row);
-  /** @type {ReturnType<typeof looseValue>} */
-  let fields = [];
+  const isLoose = (field) => !form || !formOf(field) || (formOf(field) === form && !dom(field).getAttribute('name'));
+  /** @param {Element} field */
+  const isFilled = (field) => (/^(checkbox|radio|switch)$/.test(roleOf(field)) ? isChecked(field) : dom(field).checkVisibility() && !isStandIn(field));
   for (const section of lineage(el).slice(1)) {
-    const bounds = dom(section).matches('form,dialog,[role=dialog],[role=alertdialog],main,body') || (section === row && record !== textOf(el));
+    const bounds = dom(section).matches(`form,main,body,${DIALOGS}`) || (section === row && recordAround(el));
     if (!bounds && !dom(section).matches('section,article,fieldset')) continue;
-    fields = [...dom(section).querySelectorAll(LOOSE_FIELDS)].filter(isLoose).flatMap((field) => looseValue(field, row));
-    if (bounds || fields.length) break;
+    const fields = [...dom(section).querySelectorAll(`${FIELDS},[role=row][aria-selected=true]`)]
+      .filter((field) => isLoose(field) && isFilled(field) && !dom(field).matches('[type=search],[role=searchbox]'))
+      .map(fieldAround).filter(({ shown }) => shown.value && !('unseen' in shown && (shown.unseen || shown.closed)));
+    if (bounds || fields.length) return fields;
   }
-  const more = fields.splice(MOST_LOOSE_FIELDS).length;
-  return { record: record === textOf(el) ? '' : record, fields, more };
+  return [];
+}
+
+/**
+ * Reads what is around a control, and what has become of the fields that were given input.
+ * @param {string} node
+ * @param {string[]} entered
+ */
+function surroundings(node, entered) {
+  /** @param {Element | undefined} el */
+  const inPage = (el) => (el && dom(el).isConnected ? [el] : []);
+  // The text of an editor or a drawn list is not in the field that takes its keys.
+  const holdsValue = (/** @type {Element} */ field) => dom(field).matches(FIELDS) && !isStandIn(field) && !(isCombobox(field) && !heldText(field));
+  const touched = [...builtIn(document).querySelectorAll(FIELDS)].filter((field) => touchedFields.has(field) && !dom(field).matches('[type=search],[role=searchbox]'));
+  const given = [...new Set([...entered.flatMap((each) => inPage(elementOf(each))), ...touched])].filter(holdsValue).slice(0, MOST_LOOSE_FIELDS).map(fieldAround);
+  const [el] = inPage(elementOf(node));
+  if (!el) return { given };
+  const fields = looseFields(el), more = fields.splice(MOST_LOOSE_FIELDS).length;
+  return { headings: headingOver(el), lines: printedAround(el), fields, given, more };
+}
+
+/**
+ * Finds the part of the window of that size that has the control and most of what is about it.
+ * @param {string} node
+ * @param {number} width
+ * @param {number} height
+ * @returns {Point} its corner, from the control's
+ */
+function bestView(node, width, height) {
+  const el = locate({ node }), own = boxOf(el), row = rowOf(el), scope = scopesOf(el).at(-1) ?? el, margin = 14;
+  /** @type {{ box: DOMRect, weight: number }[]} */
+  const marks = [...dom(scope).querySelectorAll(FIELDS)].filter((field) => touchedFields.has(field)).map((field) => {
+    const { x, y, height: tall } = boxOf(field);
+    return { box: new DOMRect(x, y, 100, Math.min(tall, 30)), weight: 30 };
+  });
+  const texts = builtIn(document).createTreeWalker(scope, NodeFilter.SHOW_TEXT), range = new Range();
+  for (let text = texts.nextNode(); text && marks.length < 1000; text = texts.nextNode()) {
+    const holder = text.parentElement;
+    if (!holder || !text.nodeValue?.trim() || dom(holder).closest('nav,aside')) continue;
+    range.selectNode(text);
+    const box = range.getBoundingClientRect();
+    if (box.width && box.bottom > 0 && box.top < innerHeight) marks.push({ box, weight: row && dom(row).contains(holder) ? 30 : 1 });
+  }
+  let best = { x: Math.min(own.width / 2, width / 2 - margin) - width / 2, y: Math.min(own.height / 2, height / 2 - margin) - height / 2, score: 0 };
+  for (let x = -margin; x >= own.width + margin - width; x -= 16) {
+    for (let y = -margin; y >= own.height + margin - height; y -= 16) {
+      const left = own.x + x, top = own.y + y;
+      const score = marks.reduce((sum, { box, weight }) =>
+        sum + (box.left >= left + 8 && box.right <= left + width && box.top >= top + 8 && box.bottom <= top + height ? weight : 0), 0);
+      if (score > best.score) best = { x, y, score };
+    }
+  }
+  return best;
 }

@@ -2,7 +2,7 @@
 
 const operations = {
   read, aim, pointInParent, arm, disarm, watch, endInput, settle, nextChange, nextFrame, checkText, setValue, findOptions, choose,
-  table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings, complaint,
+  table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings, bestView, complaint,
   paste, readBack, checkFiles, planPick, shownOption, keepsText, saveEmbedded, printableText,
 
   isAsPrinted: () => printedCopy === printableCopy(),
