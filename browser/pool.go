@@ -2,12 +2,17 @@ package browser
 
 import (
 	"context"
+	"runtime"
 	"sync"
+	"time"
 
 	"belay/browser/words"
 	"belay/internal/config"
 	"belay/internal/egress"
 )
+
+// longestTurn is how long one launch may keep the next waiting.
+const longestTurn = 2 * time.Second
 
 // Pool keeps one browser warm for the next run. A browser never serves two runs. The next is warmed
 // when one closes, so that a lone run shares neither the processor nor memory with it.
@@ -16,6 +21,7 @@ type Pool struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	launches sync.WaitGroup
+	turns    chan struct{} // holds a place for each launch under way
 
 	mu    sync.Mutex
 	spare chan *instance // gives the spare, or nil if its launch failed; nil when there is none
@@ -30,7 +36,7 @@ type Outside struct {
 
 // NewPool starts warming a browser.
 func NewPool(outside Outside) *Pool {
-	p := &Pool{outside: outside}
+	p := &Pool{outside: outside, turns: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.warm()
 	p.launches.Go(words.Load)
@@ -46,19 +52,33 @@ func (p *Pool) warm() {
 	spare := make(chan *instance, 1)
 	p.spare = spare
 	p.launches.Go(func() {
-		in, _ := launch(p.ctx, p.outside) // the run that finds no spare launches again, and gets the error
+		in, _ := p.launchInTurn(p.ctx) // the run that finds no spare launches again, and gets the error
 		spare <- in
 	})
 }
 
-func (p *Pool) take() (*instance, error) {
+// launchInTurn starts browsers in the order of asking, on half of the processors. Started all at once,
+// each would be as late as the last, and runs that are at work would stall. ctx ends only the wait.
+func (p *Pool) launchInTurn(ctx context.Context) (*instance, error) {
+	select {
+	case p.turns <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	endTurn := sync.OnceFunc(func() { <-p.turns })
+	defer endTurn()
+	defer time.AfterFunc(longestTurn, endTurn).Stop()
+	return launch(p.ctx, p.outside)
+}
+
+func (p *Pool) take(ctx context.Context) (*instance, error) {
 	if in := p.takeSpare(); in != nil {
 		if now, err := p.outside.settings(); err == nil && now == in.settings && in.alive() {
 			return in, nil
 		}
 		in.close()
 	}
-	return launch(p.ctx, p.outside)
+	return p.launchInTurn(ctx)
 }
 
 func (p *Pool) takeSpare() *instance {

@@ -125,7 +125,7 @@ func (s *Session) browser(ctx context.Context) (*guarded, error) {
 		return previous, nil
 	}
 	s.closeBrowser("the browser crashed")
-	in, err := s.pool.take()
+	in, err := s.pool.take(ctx)
 	if err != nil {
 		return nil, err
 	}

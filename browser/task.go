@@ -97,6 +97,9 @@ func (b *guarded) give(ctx context.Context, t *task, q *gate.Question, consent g
 	if !ok {
 		return t.void()
 	}
+	if q == nil && t.input.Weight == gate.Harmless && !t.input.Probed() && !t.input.AnswersDialog {
+		waiting = page.Promptly(waiting)
+	}
 	err := do(waiting, proceed.Again)
 	if waiting.Err() != nil && ctx.Err() == nil {
 		err = nil

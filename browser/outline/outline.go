@@ -15,6 +15,7 @@ const (
 	longestPiece = 2000 // of text on one line
 	longestName  = 500
 	longestURL   = 150
+	cutURL       = 70 // a longer one cannot be opened, so only its start is of use
 	deepest      = 30 // levels of indentation
 	refRoom      = len(" [ref=e123456]:")
 )
@@ -40,7 +41,7 @@ func Append(lines []Line, line Line) []Line {
 		return append(lines, line)
 	}
 	if at := longURL.FindStringSubmatchIndex(line.Tail); at != nil {
-		line.Tail = line.Tail[:at[2]] + plain.Cut(line.Tail[at[2]:at[3]], longestURL) + line.Tail[at[3]:]
+		line.Tail = line.Tail[:at[2]] + plain.Cut(line.Tail[at[2]:at[3]], cutURL) + line.Tail[at[3]:]
 	}
 	var rest string
 	if head, more := split(line.Head, longestName); more != "" {

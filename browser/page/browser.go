@@ -77,7 +77,8 @@ type Browser struct {
 	lastDoc     uint32
 	refs        refs
 	action      action
-	requests    map[string]*Request // in flight
+	requests    map[string]*Request   // in flight
+	workers     map[string]targetInfo // by session
 	parked      map[*parking]bool
 	busy        int
 	muted       int
@@ -98,7 +99,7 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	b := &Browser{
 		conn: p.Conn(), process: p,
 		sessions: map[string]*tab{}, frames: map[string]*frame{}, documents: map[uint32]*document{},
-		requests: map[string]*Request{}, parked: map[*parking]bool{},
+		requests: map[string]*Request{}, parked: map[*parking]bool{}, workers: map[string]targetInfo{},
 		incoming: map[string]*incomingFile{}, latin1Names: map[string]string{}, watches: map[*requestWatch]bool{},
 		refs: refs{nodes: map[int]outline.Node{}, numbers: map[uint32]map[outline.Node]int{}},
 	}
@@ -108,6 +109,7 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	b.followRequests()
 	b.followStartedRequests()
 	b.followSockets()
+	b.followWorkers()
 	b.followConsole()
 	b.followModals()
 	b.followDownloads()

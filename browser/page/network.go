@@ -149,6 +149,7 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	switch {
 	case !r.shapesPage():
 		r.hold = time.Now().Add(loadWait)
+	case b.isSharedWorker(r.id):
 	case b.isPolling(r.Method + r.URL + e.Request.PostData):
 	case t.slowEndpoints[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)

@@ -242,14 +242,15 @@ func (b *Browser) ownerOf(ctx context.Context, parent *document, f *frame) (int,
 	return owner, err
 }
 
-// Text returns the text on show in each frame of the current tab, with its white space collapsed.
-func (b *Browser) Text(ctx context.Context) (string, error) {
+// text returns the text on show in each frame of the current tab, with its white space collapsed.
+// Unless it is thorough, it may lack that of closed shadow roots that are new since the last reading.
+func (b *Browser) text(ctx context.Context, thorough bool) (string, error) {
 	t, err := b.tab()
 	if err != nil {
 		return "", err
 	}
 	d, err := b.document(ctx, t.main)
-	if err == nil {
+	if err == nil && thorough {
 		_, err = b.startShadowSearch(d).finish(ctx)
 	}
 	if err != nil {
@@ -290,16 +291,19 @@ func (b *Browser) reachable(f *frame) *document {
 	})
 }
 
-// WaitForText waits until match holds for the current tab's Text.
-func (b *Browser) WaitForText(ctx context.Context, match func(text string) bool) error {
-	for {
+// WaitForText waits until the text on show in the current tab matches, or with present false, until it does not.
+func (b *Browser) WaitForText(ctx context.Context, match func(text string) bool, present bool) error {
+	for thorough := !present; ; thorough = true {
 		started := time.Now()
-		text, err := b.Text(ctx)
+		text, err := b.text(ctx, thorough)
 		if err != nil && !errors.Is(err, errLeft) {
 			return err
 		}
-		if err == nil && match(text) {
+		if err == nil && match(text) == present {
 			return nil
+		}
+		if !thorough {
+			continue
 		}
 		// Resting for as long as the reading took leaves a large page half of its time.
 		select {

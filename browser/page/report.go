@@ -18,6 +18,7 @@ const (
 type reported struct {
 	view  *View
 	tabs  []*tab
+	shown outline.Shown
 	fresh bool // it asked for a navigation, and expects a page even if the document stayed
 }
 
@@ -68,6 +69,7 @@ type Update struct {
 	// Before is nil if the page is a new one, of which View then holds only the start.
 	Before *View
 	Change outline.Change
+	Again  bool // the agent asked for the page that it was on
 }
 
 // Update reads the current tab, and takes it as told. Of a new page it reads enough to fill room characters.
@@ -84,15 +86,19 @@ func (b *Browser) Update(ctx context.Context, room int) (*Update, error) {
 	if err != nil {
 		return nil, err
 	}
+	again := b.reported.fresh && b.reported.view != nil && b.reported.view.URL == view.URL
 	b.MarkReported(view)
 	if before == nil || before.tab != view.tab || before.loads != view.loads {
-		return &Update{View: view}, nil
+		return &Update{View: view, Again: again}, nil
 	}
-	return &Update{view, before, outline.Diff(before.Lines, view.Lines, before.Partial)}, nil
+	return &Update{View: view, Before: before, Change: outline.Diff(before.Lines, view.Lines, before.Partial)}, nil
 }
 
 // MarkReported makes a reading of the whole tab the one that the next Update is compared with.
 func (b *Browser) MarkReported(view *View) { b.reported.view, b.reported.fresh = view, false }
+
+// Shown remembers the lines of the agent's last replies.
+func (b *Browser) Shown() *outline.Shown { return &b.reported.shown }
 
 func (b *Browser) shows(view *View) bool {
 	return locked(b, func() bool { return view != nil && view.tab == b.current && view.loads == view.tab.loads })

@@ -18,7 +18,7 @@ const (
 	progressWait   = 25 * time.Second       // and for all of them
 	requestWait    = 5 * time.Second        // for the response to a script's request
 	streamWait     = 300 * time.Millisecond // for more of a response, for a known long poll, or for a socket's answer
-	greetingWait   = 40 * time.Millisecond  // for a server that speaks first on a new socket
+	greetingWait   = 40 * time.Millisecond  // for a new worker, or the server of a new socket, to speak first
 	activityWait   = 6 * time.Second        // for all requests and timers together
 	downloadWait   = 40 * time.Second       // for a download, and for everything together
 	scriptWait     = 3 * time.Second        // for the world's own settling, which a busy page can delay
@@ -244,6 +244,7 @@ func (b *Browser) settledFrames() []*frame {
 type scriptOutcome struct {
 	Download bool
 	Reading  map[string]bool // by the address of a response, whether the page awaits its end
+	Timers   timerEffects
 }
 
 func (b *Browser) expectMore(outcome scriptOutcome) {
@@ -275,7 +276,8 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 
 	for _, d := range documents {
 		var outcome scriptOutcome
-		c := b.start(d.frame.tab, d.session, d.operation("settle"))
+		idle := locked(b, func() []string { return b.idleOrigins(ctx, d.frame.tab) })
+		c := b.start(d.frame.tab, d.session, d.operation("settle", idle))
 		c.limit = limit
 		switch err := b.collect(ctx, c, &outcome); {
 		case errors.Is(err, errSlow):
@@ -285,7 +287,10 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 		case err != nil:
 			return false
 		default:
-			b.update(func() { b.expectMore(outcome) })
+			b.update(func() {
+				b.expectMore(outcome)
+				d.frame.tab.timers.learn(outcome.Timers)
+			})
 		}
 	}
 	return true

@@ -44,13 +44,14 @@ func (c *shadowSearch) startCounts(thorough bool) {
 	}
 }
 
-func (c *shadowSearch) count(ctx context.Context) (sum int) {
+// count sums the worlds' elements, and the texts that DevTools' search takes for elements.
+func (c *shadowSearch) count(ctx context.Context) (elements, texts int) {
 	for _, count := range c.counts {
-		var n int
+		var n struct{ Elements, Texts int }
 		_ = c.b.collect(ctx, count, &n) // a frame that has gone holds nothing
-		sum += n
+		elements, texts = elements+n.Elements, texts+n.Texts
 	}
-	return sum
+	return elements, texts
 }
 
 // finish hands the closed roots to their worlds if there are new ones, and reports whether there were.
@@ -59,12 +60,15 @@ func (c *shadowSearch) finish(ctx context.Context) (bool, error) {
 	if err := c.b.await(ctx, c.search, &search); err != nil {
 		return false, leftOr(err)
 	}
-	unseen := search.ResultCount - c.count(ctx)
+	elements, texts := c.count(ctx)
+	unseen := search.ResultCount - elements
 	if unseen != 0 && unseen != c.top.unseen {
 		c.startCounts(true)
-		unseen = search.ResultCount - c.count(ctx)
+		elements, texts = c.count(ctx)
+		unseen = search.ResultCount - elements
 	}
-	if unseen == 0 || unseen == c.top.unseen {
+	if unseen == texts || unseen == c.top.unseen {
+		c.top.unseen = unseen
 		return false, nil
 	}
 	found, err := c.adoptRoots(ctx)

@@ -33,7 +33,8 @@ type tab struct {
 	console       ring[*Message]
 	network       ring[*Request]
 	slowEndpoints map[string]bool // addresses whose last request outlasted a wait
-	picture       []byte          // the last one taken of the current document
+	timers        timerEffects
+	picture       []byte // the last one taken of the current document
 	drag          *dragData
 	pointer       pointer
 }
@@ -64,6 +65,7 @@ func (b *Browser) followTabs() {
 		case e.TargetInfo.Type == "page" && b.frames[e.TargetInfo.TargetID] == nil:
 			b.addTab(e.SessionID, e.TargetInfo)
 		case e.WaitingForDebugger:
+			b.addWorker(e.SessionID, e.TargetInfo)
 			b.conn.Send(e.SessionID, proto.RuntimeRunIfWaitingForDebugger{})
 		}
 	})
@@ -73,6 +75,7 @@ func (b *Browser) followTabs() {
 		}
 		b.dropDocuments(e.SessionID)
 		delete(b.sessions, e.SessionID)
+		delete(b.workers, e.SessionID)
 	})
 	on(b, "Inspector.targetCrashed", func(t *tab, session string, _ *struct{}) {
 		b.dropDocuments(session)
@@ -90,7 +93,7 @@ func (b *Browser) addTab(session string, info targetInfo) {
 		b.note(fmt.Sprintf("A popup was closed: at most %d tabs may be open.", b.options.MaxTabs))
 		return
 	}
-	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, slowEndpoints: map[string]bool{}}
+	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, slowEndpoints: map[string]bool{}, timers: timerEffects{}}
 	t.media = map[string]string{"prefers-reduced-motion": "reduce"} // many pages then skip their transitions
 	t.main = &frame{id: t.id, tab: t, session: session, url: "about:blank"}
 	if t.popup = info.OpenerID != "" || b.action.popups > 0; b.action.popups > 0 {

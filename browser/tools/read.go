@@ -158,6 +158,5 @@ func waitForText(ctx context.Context, b *page.Browser, text string, present bool
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the text %s %v. Call browser_snapshot to see the page, or wait again", what, limit))
 	defer cancel()
-	match := containing(text)
-	return b.WaitForText(ctx, func(shown string) bool { return match(shown) == present })
+	return b.WaitForText(ctx, containing(text), present)
 }

@@ -23,6 +23,7 @@ const (
 	goneLimit   = 400  // of the lines that have gone
 	lineLimit   = 300  // of an address, a title or a notice
 	dialogLimit = 2000
+	foldGain    = 300 // the least that folding must save
 )
 
 const onlyFocus = "Only the focus changed:\n"
@@ -46,7 +47,7 @@ func report(ctx context.Context, b *page.Browser, lead string) (Reply, error) {
 	}
 	if update.Before == nil {
 		pages := outline.Pages(update.Lines, bodyLimit)
-		text := heading(update.View) + write(b, pages[0], update.Focus)
+		text := heading(update.View) + writeFolded(b, pages[0], update)
 		if len(pages) > 1 || update.Partial {
 			text += "The page goes on: call browser_snapshot with page 2, or browser_find to search all of it.\n"
 		}
@@ -92,7 +93,7 @@ func changes(b *page.Browser, update *page.Update) string {
 	change := update.Change
 	if len(change.New) > 0 {
 		pages := outline.Pages(change.New, bodyLimit-goneLimit)
-		text += "Changed:\n" + write(b, pages[0], update.Focus)
+		text += "Changed:\n" + writeFolded(b, pages[0], update)
 		if len(pages) > 1 {
 			text += fmt.Sprintf("%d more lines changed: call browser_snapshot or browser_find to read them.\n", len(change.New)-len(pages[0]))
 		}
@@ -122,6 +123,20 @@ func write(b *page.Browser, lines []outline.Line, focus outline.Node) string {
 		lines[at].Head += " [active]"
 	}
 	return outline.Write(lines, b.Ref)
+}
+
+// writeFolded is write with what repeats from earlier replies folded, if that is worth its explanation.
+func writeFolded(b *page.Browser, lines []outline.Line, update *page.Update) string {
+	const howToUnfold = "What repeats is folded, with | between its parts. browser_snapshot unfolds it.\n"
+	defer b.Shown().Add(lines)
+	whole := write(b, lines, update.Focus)
+	if update.Again || len(whole) < foldGain {
+		return whole
+	}
+	if folded := write(b, b.Shown().Fold(lines, update.Focus, b.Ref), update.Focus) + howToUnfold; len(folded)+foldGain <= len(whole) {
+		return folded
+	}
+	return whole
 }
 
 // withNotices makes a reply of text and of what has happened outside the page. If both do not fit, the list of

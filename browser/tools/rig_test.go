@@ -19,6 +19,7 @@ import (
 
 	"belay/browser/chromium"
 	"belay/browser/control"
+	"belay/browser/outline"
 	"belay/browser/page"
 	"belay/internal/workdir"
 )
@@ -64,6 +65,7 @@ func newRig(t testing.TB) *rig {
 	r.workspace, err = workdir.Open(t.TempDir())
 	r.must(err)
 	r.must(r.b.Configure(page.Options{Workspace: r.workspace, Redact: strings.NewReplacer(secret, "[redacted]").Replace}))
+	*r.b.Shown() = outline.Shown{}
 	r.mux.HandleFunc("/x/", func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		r.mu.Lock()
@@ -125,8 +127,11 @@ func (r *rig) gestures(tool string, a args) []control.Gesture {
 	return step.Gestures
 }
 
+// promptly is the context of a call that needs no card.
+func (r *rig) promptly() context.Context { return page.Promptly(r.Context()) }
+
 func (r *rig) try(tool string, a args) (Reply, error) {
-	ctx, pager := WithPager(r.Context())
+	ctx, pager := WithPager(r.promptly())
 	for {
 		reply, err := r.tryIn(ctx, tool, a)
 		next := pager.Next()

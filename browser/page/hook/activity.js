@@ -11,6 +11,9 @@
   const STEPS = 200;
   /** A timer that is not followed is still mentioned if it is no longer than this. */
   const MENTIONED = 1000;
+  /** A timer no longer than this may be one step of many, as in a script's own animation. */
+  const STEP = 20;
+  const POINTER_MOVES = /^(pointer|mouse)(over|out|enter|leave|move)$/;
 
   const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype;
   const dispatch = channel.dispatchEvent.bind(channel);
@@ -22,11 +25,17 @@
   const seen = new WeakSet();
   /** @type {Set<string>} */
   const loopSources = new Set();
-  let strays = STRAYS, steps = STEPS, inputLasts = false, depth = 0;
+  let strays = STRAYS, steps = STEPS, inputLasts = false, clicking = false, depth = 0;
   /** @type {Function | undefined} The followed timer's callback that is running. */
   let running;
 
-  channel.addEventListener('belay-input', () => { pending.clear(); strays = STRAYS; steps = STEPS; inputLasts = true; });
+  channel.addEventListener('belay-input', (event) => {
+    pending.clear();
+    strays = STRAYS;
+    steps = STEPS;
+    inputLasts = true;
+    clicking = event instanceof Signal && event.detail === 'click';
+  });
   channel.addEventListener('belay-input-end', () => { inputLasts = false; });
 
   /** @type {(owner: object, name: string, trap: ProxyHandler<Function>['apply']) => void} */
@@ -34,7 +43,24 @@
 
   /** @param {number} id */
   function release(id) {
-    if (pending.delete(id) && !pending.size) tell('belay-idle');
+    if (pending.delete(id)) tell('belay-timer-end', id);
+  }
+
+  /**
+   * Names the code that sets one of a click's longer timers, so that what it does can be learned. The whole stack
+   * is needed, since one function often sets a library's every timer.
+   * @param {number} delay
+   */
+  function originOf(delay) {
+    if (!clicking || delay <= STEP) return '';
+    if (POINTER_MOVES.test(window.event?.type ?? '')) return 'pointer';
+    const limit = Reflect.get(Error, 'stackTraceLimit');
+    Reflect.set(Error, 'stackTraceLimit', 30);
+    const { stack } = new Error();
+    Reflect.set(Error, 'stackTraceLimit', limit);
+    let hash = delay;
+    for (const letter of String(stack)) hash = Math.imul(hash, 31) + letter.charCodeAt(0) | 0;
+    return String(hash);
   }
 
   /**
@@ -72,12 +98,18 @@
     wrap(window, stop, (native, self, args) => { release(sign * args[0]); return apply(native, self, args); });
     wrap(window, start, (native, self, args) => {
       const callback = args[0], delay = start === 'requestAnimationFrame' ? 16 : Math.max(Number(args[1]) || 0, 0);
-      if (typeof callback !== 'function' || !isFollowed(callback, delay)) return apply(native, self, args);
+      if (typeof callback !== 'function' || !isFollowed(callback, delay)) {
+        if (delay <= STEP) tell('belay-step');
+        return apply(native, self, args);
+      }
+      const origin = originOf(delay);
       const level = depth ? depth + Math.sign(delay) : Number(inputLasts);
       /** @param {unknown[]} values */
       args[0] = (...values) => {
         depth = pending.has(sign * id) ? level : 0;
         running = callback;
+        if (start === 'setInterval' && delay <= STEP) tell('belay-step');
+        if (origin) tell('belay-timer-run', origin);
         try {
           apply(callback, window, values);
         } finally {
@@ -88,7 +120,8 @@
       };
       /** @type {number} */
       const id = apply(native, self, args);
-      if (pending.add(sign * id).size === 1) tell('belay-busy');
+      pending.add(sign * id);
+      tell('belay-timer-set', `${sign * id} ${origin}`);
       return id;
     });
   }
@@ -112,6 +145,9 @@
   /** @type {(delay: number) => ProxyHandler<Function>['apply']} Mentions, as a timer, work that answers within about that time. */
   const mentioned = (delay) => (native, self, args) => { tell('belay-timer', delay); return apply(native, self, args); };
   wrap(Worker.prototype, 'postMessage', mentioned(LONGEST));
+  const port = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(SharedWorker.prototype, 'port'));
+  wrap(port, 'get', mentioned(LONGEST));
+  Object.defineProperty(SharedWorker.prototype, 'port', port);
   wrap(IDBFactory.prototype, 'open', mentioned(150));
   wrap(IDBDatabase.prototype, 'transaction', mentioned(150));
   wrap(window, 'requestIdleCallback', mentioned(50));
@@ -121,6 +157,12 @@
   wrap(IntersectionObserver.prototype, 'observe', framed);
   wrap(ResizeObserver.prototype, 'observe', framed);
   wrap(Document.prototype, 'startViewTransition', framed);
+
+  /** @type {ProxyHandler<Function>['apply']} */
+  const sending = (native, self, args) => { tell('belay-send'); return apply(native, self, args); };
+  for (const name of ['fetch', 'open', 'alert', 'confirm']) wrap(window, name, sending);
+  for (const { prototype } of [XMLHttpRequest, WebSocket]) wrap(prototype, 'send', sending);
+  wrap(Navigator.prototype, 'sendBeacon', sending);
 
   // belay saves a PDF in place of the print dialog, which nobody could answer.
   wrap(window, 'print', () => tell('belay-print'));

@@ -20,7 +20,7 @@ function arm(use, actor, carrying = '') {
   armed = { use, actor, carrying, reached: false, missed: false, dropped: false };
   if (actor && use === 'click') armed.likeness = likenessOf(actor);
   listen(); // document.open() drops listeners
-  if (actor) watch();
+  if (actor) watch(use);
 }
 
 /**

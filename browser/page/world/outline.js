@@ -333,6 +333,19 @@ function drawnWords(el) {
 
 let lastOutline = new Outline(0, false);
 let lastSerial = 0;
+/** @type {Outline | undefined} The last that was of the whole document. */
+let lastWhole;
+
+/** Reports whether the document has a line that its last whole reading had not, states and addresses aside. */
+function hasNewLines() {
+  if (!lastWhole) return false;
+  /** @param {Outline} outline */
+  const linesOf = ({ nodes, texts }) => texts.map((text, i) => `${nodes[i]} ${text.replace(/ \[[^\]]*\]/g, '')}`);
+  const known = new Set(linesOf(lastWhole)), now = new Outline(Infinity, false);
+  if (document.documentElement) now.element(document.documentElement, 0);
+  for (const [el] of now.links) reportedLinks.delete(el); // Go has not heard of them
+  return linesOf(now).some((line) => !known.has(line));
+}
 
 /**
  * Reads the document. If Go holds the previous reading, the lines that both start and end with are only counted.
@@ -353,6 +366,7 @@ function read({ budget, known, node, boxes = false }) {
   while (start < shared && same(start, start)) start++;
   while (start + end < shared && same(texts.length - 1 - end, before.texts.length - 1 - end)) end++;
   lastOutline = outline;
+  if (!node && !outline.partial) lastWhole = outline;
 
   if (!node && elements.size > 2 * texts.length + 1000) {
     forgetDetached();

@@ -16,7 +16,6 @@ const AT_WORK = /^\s*\S+(ing|ndo)\b|wait|laden|lädt|chargement|en cours|caricam
 /** @typedef {{ navigation: EventTarget, scheduler: { postTask(task: () => void, options: { priority: string }): void } }} NewGlobals */
 const chromiumWindow = /** @type {Window & typeof globalThis & NewGlobals} */ (window);
 
-let timersPending = false;
 /** When the last of the timers that are not followed is due. */
 let otherTimersEnd = 0;
 /** @type {Map<string, boolean>} The addresses of the responses that the page has begun to read, and whether it awaits their end. */
@@ -39,14 +38,11 @@ const firstChange = new MutationObserver((records) => {
 });
 /** @type {Set<Animation> | undefined} Those that were under way before the input. */
 let earlierAnimations;
-let wake = () => {};
 
 // A sandboxed frame runs no callbacks, so there is nothing to wait for in it and no way to wait.
 let runsScripts = false;
 performance.addEventListener('belay-probe', () => { runsScripts = true; });
 performance.dispatchEvent(new Event('belay-probe'));
-performance.addEventListener('belay-busy', () => { timersPending = true; });
-performance.addEventListener('belay-idle', () => { timersPending = false; wake(); });
 performance.addEventListener('belay-timer', (event) => {
   otherTimersEnd = Math.max(otherTimersEnd, performance.now() + Number(detailOf(event)));
 });
@@ -71,14 +67,16 @@ function detailOf(event) {
   return event.detail;
 }
 
-function watch() {
-  timersPending = downloadStarted = false;
+/** @param {string} [use] what the input is */
+function watch(use) {
+  pendingTimers.clear();
+  downloadStarted = false;
   otherTimersEnd = framesDue = restyled = 0;
   unanswered = true;
   firstChange.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
   earlierAnimations = new Set(allAnimations());
-  performance.dispatchEvent(new Event('belay-input'));
-  chromiumWindow.navigation.addEventListener('navigate', noteDownload);
+  performance.dispatchEvent(new CustomEvent('belay-input', { detail: use }));
+  for (const note of [noteDownload, noteStart]) chromiumWindow.navigation.addEventListener('navigate', note);
   addEventListener('keydown', noteScrollingKey, true);
   addEventListener('beforetoggle', noteClosing, true);
 }
@@ -125,6 +123,11 @@ function looksUnfinished() {
   return unanswered || showsBusySign() || !document.body?.innerText?.trim();
 }
 
+/** Reports whether the page shows a control or a text that it did not when it was last read, and no sign of being at work. */
+function showsOutcome() {
+  return !unanswered && hasNewLines() && !showsBusySign();
+}
+
 function showsBusySign() {
   if ([...document.querySelectorAll(BUSY_SIGNS)].some(isVisible)) return true;
   const found = document.evaluate(TRAILING_OFF, document, null, XPathResult.UNORDERED_NODE_ITERATOR_TYPE);
@@ -154,40 +157,41 @@ function idle() {
 }
 
 /**
- * @param {number} deadline
- * @returns {Promise<void>}
+ * Resolves when the tasks, short timers and animations that the input led to are done.
+ * @param {string[] | null} idleOrigins those whose timers have only been seen to do nothing. Once an outcome shows, these, the
+ *   pointer's and a script's own animation are not waited for. With null, everything is.
  */
-function timersDone(deadline) {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, deadline - performance.now());
-    wake = () => { clearTimeout(timer); resolve(); };
-  });
-}
-
-/** Resolves when the tasks, short timers and animations that the input led to are done. */
-async function settle() {
+async function settle(idleOrigins) {
+  const skippable = new Set(idleOrigins && [...idleOrigins, 'pointer']);
+  const awaitsTimer = () => [...pendingTimers.values()].some((origin) => !skippable.has(origin) || timerEffects.get(origin));
   const deadline = performance.now() + LONGEST_SETTLING;
   let timed = false, frames = 0;
   while (runsScripts && performance.now() < deadline) {
     await idle();
     const now = performance.now();
-    if (timersPending) {
-      await timersDone(deadline);
+    if (awaitsTimer()) {
+      await nextTimerEnd(deadline);
       timed = !!earlierAnimations;
     } else if (finishAnimations()) {
       await nextFrame(); // which tells the page that they have ended
     } else if (framesDue && frames++ < MOST_FRAMES) {
       framesDue--;
       await nextFrame();
+    } else if (pendingTimers.size && !showsOutcome()) {
+      await nextTimerEnd(deadline);
+      timed = true;
     } else if (now < otherTimersEnd && looksUnfinished()) {
       await nextChange(Math.min(otherTimersEnd, deadline) - now + 2, false);
     } else if (timed && now - restyled < ANIMATION_STEP && now < deadline - LONGEST_SETTLING / 2) {
+      if (idleOrigins && showsOutcome()) break;
       await nextChange(ANIMATION_STEP, true); // a script's own animation, at whose end it shows the outcome
-    } else if (!timed || now > deadline - LONGEST_SETTLING / 2 || !await nextChange(20, false)) {
+    } else if (!timed || now - lastStep > ANIMATION_STEP || now > deadline - LONGEST_SETTLING / 2 || !await nextChange(20, false)) {
       break; // a page that answered by a timer may go on in steps, as a typewriter or a progress count does
     }
   }
-  const outcome = { download: downloadStarted, reading: Object.fromEntries(responsesRead) };
+  await timersJudged;
+  const outcome = { download: downloadStarted, reading: Object.fromEntries(responsesRead), timers: Object.fromEntries(timerEffects) };
+  timerEffects.clear();
   downloadStarted = false;
   responsesRead.clear();
   if (!unanswered) firstChange.disconnect();

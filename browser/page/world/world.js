@@ -17,12 +17,14 @@ const operations = {
 
   /**
    * Counts the elements that scripts can see, for comparison with DevTools' count.
-   * @param {boolean} thorough whether to look for open shadow roots that have not been met yet
+   * @param {boolean} thorough whether to look for open shadow roots that have not been met yet, and to count the
+   *   texts and comments that hold a "<", which DevTools counts too
    */
   count(thorough) {
     for (const host of closedRoots.keys()) if (!dom(host).isConnected) closedRoots.delete(host);
     if (thorough) allRoots();
-    return knownCount();
+    const texts = thorough && document.evaluate("count(/*//text()[contains(., '<')]) + count(/*//comment()[contains(., '<')])", document).numberValue;
+    return { elements: knownCount(), texts: Number(texts) };
   },
 
   /** @param {string} node */
