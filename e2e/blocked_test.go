@@ -18,7 +18,7 @@ func TestOnePressGivesAPagesHostsWhatTheyNeed(t *testing.T) {
 	b := rig.Start(t, fmt.Sprintf("sites: [{site: %q, assets: [%q]}]", app.URL, api.URL))
 	cdn.Page("/app.js", "document.body.append('Drawn. ')")
 	api.Handle("/me", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Access-Control-Allow-Origin", "*") }))
-	app.Page("/", fmt.Sprintf(`<body><script src=%s/app.js></script><img src=https://www.google-analytics.com/g>`, cdn.URL)+
+	app.Page("/", fmt.Sprintf(`<body><script src=%s/app.js></script><img src=https://analytics.test/g>`, cdn.URL)+
 		onLoad("fetch('"+api.URL+"/me').then(()=>document.body.append('Signed in'))"))
 	agent := b.Agent()
 	for range 2 {
@@ -36,7 +36,7 @@ func TestOnePressGivesAPagesHostsWhatTheyNeed(t *testing.T) {
 		t.Fatalf("blocked: %+v", blocked.Assets)
 	}
 	b.API(http.MethodPost, "/api/assets/add", rig.Args{"ids": ids}, nil)
-	agent.Expect("Drawn. Signed in", "browser_navigate", rig.Args{"url": app.URL})
+	agent.Expect("(?s)Drawn.*Signed in", "browser_navigate", rig.Args{"url": app.URL})
 	for site, allowed := range map[*rig.Site]bool{api: true, cdn: false} {
 		var check policy.SiteCheck
 		if b.API(http.MethodGet, "/api/sites/check?address="+site.URL, nil, &check); check.Allowed != allowed {

@@ -60,7 +60,7 @@ func (f *fixture) fill() map[string]string {
 	f.ask(second, pageRequest("/api/export"))
 	second.Ask(ctx, "Which account should this bill go to?", []string{"Office supplies", "Software"}, "Software")
 	first.Blocked("https://vendor.example/bills", "https://fonts.example/a.woff2", guard.AsAsset)
-	first.Blocked("https://vendor.example/bills", "https://www.google-analytics.com/g", guard.AsSite)
+	first.Blocked("https://vendor.example/bills", "https://analytics.example/g", guard.AsSite)
 	first.Blocked("https://vendor.example/bills", "https://api.vendor.example/me", guard.AsSite)
 	f.join(guard.Member)
 	f.expect(http.StatusOK, f.owner, "POST /api/rules", ruleBody{"Money needs an owner", `effect == "moves-money"`, "owner", "Payments go to an owner."})
