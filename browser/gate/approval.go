@@ -51,6 +51,7 @@ type approval struct {
 
 	requests  []*Request // what it has let out
 	onCard    []*Request // those of them that the card showed, with their redirects
+	unsent    *Request   // the first that it could not let out, and that may be what its control is for
 	fetch     *Request   // the first plain read that its control made
 	concluded Outcome
 }

@@ -25,8 +25,9 @@ type Result struct {
 	Requests []*Request // those that the outcome rests on, as they stood then
 	// Questions are for what the input tried to send besides. Its author files them.
 	Questions  []*Question
-	AskedAgain bool // there are such questions, or the gate has asked some itself
-	Refusal    any  // the guard's, of a request that the input needed
+	AskedAgain bool   // there are such questions, or the gate has asked some itself
+	Unsent     string // names a request that may be the approved change, and did not leave
+	Refusal    any    // the guard's, of a request that the input needed
 	// StuckBehind are held messages of a socket, behind which an approved one may be waiting unseen.
 	StuckBehind []*Request
 	StuckOn     string // their card
@@ -53,7 +54,7 @@ func (a *approval) evidence() []*Request {
 	if left := those(a.requests, func(r *Request) bool { return r.State != Blocked && !r.forwarded }); len(left) > 0 {
 		return left
 	}
-	if unsent := those(a.requests, func(r *Request) bool { return !r.forwarded }); len(unsent) > 0 || a.fetch == nil {
+	if unsent := those(a.requests, func(r *Request) bool { return !r.forwarded }); len(unsent) > 0 || a.fetch == nil || a.unsent != nil {
 		return unsent
 	}
 	return []*Request{a.fetch}
@@ -77,6 +78,9 @@ func (a *approval) outcome() Outcome {
 // result copies the requests, since a late answer can change them while their author reads.
 func (a *approval) result() Result {
 	result := Result{Outcome: a.outcome(), Expected: a.commits}
+	if a.unsent != nil {
+		result.Unsent = a.unsent.Brief()
+	}
 	for _, r := range a.evidence() {
 		result.Requests = append(result.Requests, new(*r))
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 
 	"belay/browser/classify"
@@ -18,16 +19,21 @@ const (
 
 // CauseOf returns the input under way that a request is put down to, or nil.
 func (m *Machine) CauseOf(r *Request) *Input {
-	var inTab, anywhere *Input
+	var named, inTab, anywhere *Input
 	for _, in := range m.inputs {
 		switch a := in.approval; {
-		case a != nil && (a.names(r) || a.redirected(r) != nil) && m.accepts(in): // it may open in another tab
-			return in
+		case a != nil && (a.names(r) || a.redirected(r) != nil) && m.accepts(in):
+			if named == nil || in.Tab == r.Frame.Tab { // a form may open in another tab
+				named = in
+			}
 		case in.Author.settles():
 			anywhere = in
 		case in.Tab != "" && in.Tab == r.Frame.Tab && m.accepts(in), in.Author == Person && m.accepts(in):
 			inTab = in
 		}
+	}
+	if named != nil {
+		return named
 	}
 	if inTab != nil && (anywhere == nil || anywhere.approval == nil) {
 		return inTab
@@ -102,7 +108,18 @@ func (m *Machine) arrive(r *Request) {
 			r.Cause = nil
 		}
 	}
+	if in != nil && in.approval != nil && in.approval.unsent == nil && r.mayBeMissed() {
+		in.approval.unsent = r
+	}
 	m.followRedirect(r)
+}
+
+// mayBeMissed reports whether a request that no approval will let out could be the very change that was approved.
+func (r *Request) mayBeMissed() bool {
+	if r.Class == Change {
+		return r.Cause == nil && (r.Finding.Final || len(r.Finding.Sums) > 0)
+	}
+	return (r.Class == UnlistedAsset || r.Class == Forbidden) && r.fetchesData() && r.Method != http.MethodGet && !r.Address.SeemsTracker()
 }
 
 // route takes a held request as far as it can go by itself.

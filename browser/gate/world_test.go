@@ -166,7 +166,7 @@ func (w *world) conclude(e Concluded) {
 		w.say("%s is void: %s", e.Input.Handle, r.Void)
 		return
 	}
-	w.say("%s ends: %s%s%s", e.Input.Handle, outcomeNames[r.Outcome], when(r.Refusal != nil, ", refused"), when(r.StuckBehind != nil, ", stuck behind "+r.StuckOn))
+	w.say("%s ends: %s%s%s", e.Input.Handle, outcomeNames[r.Outcome], when(r.Refusal != nil, ", refused")+when(r.Unsent != "", ", without "+r.Unsent), when(r.StuckBehind != nil, ", stuck behind "+r.StuckOn))
 	for _, q := range r.Questions {
 		q.Card = w.file(q).(Filed).Card
 	}
@@ -224,6 +224,8 @@ func (w *world) judge(r *Request) {
 	r.Listed = r.Address.Host != "other.test"
 	r.Visit = !r.Listed && w.CauseOf(r).MayVisit(r)
 	switch {
+	case !r.Listed && !r.LoadsTab:
+		r.Class = UnlistedAsset
 	case !r.Listed && !r.Visit:
 		r.Class = NewSite
 	case r.Finding.Class == classify.Telemetry && !c.ByInput:

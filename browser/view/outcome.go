@@ -78,6 +78,8 @@ func NothingSent(result gate.Result, complaint string, unchanged bool) guard.Out
 			cmp.Or(result.StuckOn, "of their own"), strings.Join(messages, ", ")))
 	case result.AskedAgain:
 		return failed(" under this card. What the page tried to send differs from it, and has a card of its own.")
+	case result.Unsent != "":
+		return failed(" under this card. The page tried " + result.Unsent + ", which is not listed or needs a card of its own.")
 	case complaint != "":
 		return failed(", because the form was turned down: “" + plain.Cut(complaint, 200) + "”.")
 	case unchanged:
