@@ -87,7 +87,7 @@ func TestAPersonEditsAndPicksWhatIsWritten(t *testing.T) {
 		}
 	}
 	agent.Expect("^Held", "work_write_file", rig.Args{"path": "a.txt", "content": "draft"})
-	approve(rig.Args{"edits": rig.Args{"content": "one\ntwo\n"}}, "owner changed content", "one\ntwo\n")
+	approve(rig.Args{"edits": rig.Args{"content": "one\ntwo\n"}}, "owner changed “Content”", "one\ntwo\n")
 	agent.Expect("^Held", "work_edit_file", rig.Args{"path": "a.txt", "edits": []rig.Args{{"old": "one", "new": "1"}, {"old": "two", "new": "2"}}})
 	approve(rig.Args{"parts": []string{"2"}}, "not done: Line 1", "one\n2\n")
 }

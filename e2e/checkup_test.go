@@ -109,9 +109,9 @@ tests:
 func TestShippedPagesHoldAndNoticeALooseRule(t *testing.T) {
 	t.Parallel()
 	b := rig.Init(t, "sites: [vendor.example]\nrooms: {loose: {sites: [{site: vendor.example, reads: [POST /bills/*]}]}}")
-	runExpecting(t, b, 0, "test", "13 passed, 0 failed")
+	runExpecting(t, b, 0, "test", "23 passed, 0 failed")
 	if rig.Long() {
-		runExpecting(t, b, 1, "test --room loose", "FAIL  a change behind an icon", "12 passed, 1 failed")
+		runExpecting(t, b, 1, "test --room loose", "FAIL  a change behind an icon", "22 passed, 1 failed")
 	}
 }
 

@@ -121,6 +121,7 @@ func TestAJobSaysWhatItCouldNotDo(t *testing.T) {
 	if summary := runJob(t, b, "down", 1).Summary; !strings.Contains(summary, "HTTP status 503") {
 		t.Error(summary)
 	}
+	b.Decide(b.Card(), "reject") // the payment that the night left
 	defer b.Attend(rig.Always("once"))()
 	if summary := runJob(t, b, "unsure", 1).Summary; !strings.Contains(summary, "browser_handle_dialog") || len(site.Changes()) != 0 {
 		t.Error(summary)
