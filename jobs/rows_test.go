@@ -98,10 +98,11 @@ func TestAnAnswerIsFollowedUpAndItsRunRestated(t *testing.T) {
 	t.Parallel()
 	storetest.Each(t, func(t *testing.T, db *store.DB) {
 		t.Parallel()
-		b := start(t, db, "2027-03-01 07:00:00",
-			`jobs: {j: {unattended: deny, steps: [{for_each: "['a', 'b']", once_per: row, steps: [approve: Go on, {note_save: {text: "${{ row }} ${{ today }}"}}]}]}}`)
+		first := time.Now().UTC().AddDate(0, 0, -2) // cards are answered by the real clock
+		b := start(t, db, first.Format(time.DateTime),
+			`jobs: {j: {unattended: deny, timezone: UTC, steps: [{for_each: "['a', 'b']", once_per: row, steps: [approve: Go on, {note_save: {text: "${{ row }} ${{ today }}"}}]}]}}`)
 		night := b.runToEnd("j")
-		b.set("2027-03-02 07:00:00")
+		b.set(first.AddDate(0, 0, 1).Format(time.DateTime))
 		later := b.runToEnd("j")
 		pending := must(b.Guard.Cards(t.Context(), guard.CardFilter{State: guard.StatePending}))
 		if notices := must(b.Notices(t.Context(), pending)); len(notices) != 1 || notices[0].Headline != "J: 2 ready" {
@@ -115,7 +116,7 @@ func TestAnAnswerIsFollowedUpAndItsRunRestated(t *testing.T) {
 		}
 		eventually(t, "the night's run is restated", func() bool { return must(b.Run(t.Context(), night.ID)).State == Rejected })
 		review, notes := must(b.Review(t.Context(), later.ID)), must(store.Rows(t.Context(), db, scanText, `SELECT body FROM notes`))
-		if fmt.Sprint(notes) != "[a 2027-03-01]" || len(review.Answered) != 2 || review.Latest.Cause != "kim" {
+		if fmt.Sprint(notes) != "[a "+first.Format(time.DateOnly)+"]" || len(review.Answered) != 2 || review.Latest.Cause != "kim" {
 			t.Errorf("notes %q, %+v", notes, review)
 		}
 		if run := b.runToEnd("j"); run.Summary != "Rows left out: 2 already through." {
