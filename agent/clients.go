@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,7 +16,7 @@ import (
 // reconnectTime is how long a client whose event stream broke has to come back.
 const reconnectTime = 15 * time.Second
 
-// clients are the agents on HTTP that have a run, or a request under way.
+// clients are the agents on HTTP that have made a call, or have a request under way.
 type clients struct {
 	door *Door
 
@@ -25,23 +26,25 @@ type clients struct {
 
 type clientKey struct{ token, session string }
 
-// client is one agent on HTTP. Its run starts with its first call and ends when it has gone.
+// client is one agent on HTTP. Its run starts with a call, and ends when it is idle or has gone. A later call starts another.
 type client struct {
 	key   clientKey
 	token string // its name
 
 	// Guarded by clients.mu.
-	requests int  // under way
-	cutOff   bool // its event stream has ended, and it has not been heard from since
+	requests int // under way
+	streams  int // open, on which it only listens
 	absence  *time.Timer
+
+	hadRun atomic.Bool
 
 	mu      sync.Mutex
 	run     *Run
 	session *mcp.ServerSession // nil without sessions
 }
 
-// arrive counts a request as a sign of life until leave.
-func (all *clients) arrive(token Token, session string) *client {
+// arrive counts a request or an event stream until leave.
+func (all *clients) arrive(token Token, session string, isStream bool) *client {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	key := clientKey{token.id(), session}
@@ -50,33 +53,51 @@ func (all *clients) arrive(token Token, session string) *client {
 		c = &client{key: key, token: token.Name}
 		all.known[key] = c
 	}
-	c.requests, c.cutOff = c.requests+1, false
-	if c.absence != nil {
-		c.absence.Stop()
+	if isStream {
+		c.streams++
+	} else {
+		c.requests++
 	}
+	all.endRunAfter(c, idleLimit)
 	return c
 }
 
-func (all *clients) leave(c *client, stream bool) {
+func (all *clients) leave(c *client, isStream bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	c.requests, c.cutOff = c.requests-1, c.cutOff || stream
-	if c.requests > 0 || all.known[c.key] != c {
-		return
+	limit := idleLimit
+	if !isStream {
+		c.requests--
+	} else if c.streams--; c.streams == 0 && c.key.session != "" {
+		limit = reconnectTime
 	}
-	switch run, _ := c.state(); {
-	case run == nil:
+	all.endRunAfter(c, limit)
+	if c.requests+c.streams == 0 && !c.hadRun.Load() && all.known[c.key] == c {
+		all.forget(c)
+	}
+}
+
+// endRunAfter restarts a client's clock, which stands still while it has a request under way. It needs all.mu.
+func (all *clients) endRunAfter(c *client, limit time.Duration) {
+	if c.absence != nil {
+		c.absence.Stop()
+	}
+	if c.requests == 0 && all.known[c.key] == c {
+		c.absence = time.AfterFunc(limit, c.endRun)
+	}
+}
+
+// forget needs all.mu.
+func (all *clients) forget(c *client) {
+	if all.known[c.key] == c {
 		delete(all.known, c.key)
-	case c.cutOff:
-		c.absence = time.AfterFunc(reconnectTime, func() { all.close(c) })
-	default:
-		c.absence = time.AfterFunc(idleLimit, func() { all.close(c) })
 	}
+	all.endRunAfter(c, 0)
 }
 
 // runOf returns the run of a session, or of a token where there are no sessions, and starts it if need be.
 func (all *clients) runOf(ctx context.Context, token Token, session *mcp.ServerSession) (*Run, error) {
-	c := all.arrive(token, session.ID())
+	c := all.arrive(token, session.ID(), false)
 	defer all.leave(c, false)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -87,10 +108,13 @@ func (all *clients) runOf(ctx context.Context, token Token, session *mcp.ServerS
 	if err != nil {
 		return nil, err
 	}
-	if c.run = run; session.ID() != "" {
+	if c.hadRun.Swap(true) {
+		run.TellOfNewBrowser()
+	} else if session.ID() != "" {
 		c.session = session
 		go func() { _ = session.Wait(); all.close(c) }()
 	}
+	c.run = run
 	return run, nil
 }
 
@@ -108,27 +132,23 @@ func (all *clients) closeToken(name string) {
 
 func (all *clients) close(c *client) {
 	all.mu.Lock()
-	if all.known[c.key] == c {
-		delete(all.known, c.key)
-	}
-	if c.absence != nil {
-		c.absence.Stop()
-	}
+	all.forget(c)
 	all.mu.Unlock()
 	c.endRun()
-	if _, session := c.state(); session != nil {
+	c.mu.Lock()
+	session := c.session
+	c.mu.Unlock()
+	if session != nil {
 		_ = session.Close()
 	}
 }
 
-func (c *client) state() (*Run, *mcp.ServerSession) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.run, c.session
-}
-
 func (c *client) endRun() {
-	if run, _ := c.state(); run != nil {
+	c.mu.Lock()
+	run := c.run
+	c.run = nil
+	c.mu.Unlock()
+	if run != nil {
 		run.Close(stateDone)
 	}
 }

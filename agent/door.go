@@ -39,10 +39,11 @@ type Door struct {
 	clients   *clients
 	documents *documents.Reader
 
-	mu      sync.Mutex
-	runs    map[string]*Run
-	servers map[string]*roomServer
-	closing sync.WaitGroup // one for each run, until its browser is gone
+	mu            sync.Mutex
+	runs          map[string]*Run
+	servers       map[string]*roomServer
+	closing       sync.WaitGroup // one for each run, until its browser is gone, and one for followTools
+	stopFollowing context.CancelFunc
 }
 
 // New returns a door with no runs.
@@ -50,6 +51,9 @@ func New(options Options) *Door {
 	d := &Door{Options: options, runs: map[string]*Run{}, servers: map[string]*roomServer{}}
 	d.Tokens, d.clients = &Tokens{door: d}, &clients{door: d, known: map[clientKey]*client{}}
 	d.documents = documents.NewReader(filepath.Join(string(d.Home), "cache"))
+	var following context.Context
+	following, d.stopFollowing = context.WithCancel(context.Background())
+	d.closing.Go(func() { d.followTools(following) })
 	return d
 }
 
@@ -57,7 +61,7 @@ func New(options Options) *Door {
 func Tools() []guard.Tool { return slices.Clip(commonTools()) }
 
 var commonTools = sync.OnceValue(func() []guard.Tool {
-	return slices.Concat(browser.Tools(), ownTools.List(), runToolset.List())
+	return withProperties(slices.Concat(browser.Tools(), ownTools.List(), runToolset.List()))
 })
 
 // Tools lists the tools of a room. A connection that cannot list its own is left out.
@@ -80,7 +84,7 @@ func (d *Door) connectionTools(ctx context.Context, room string) []guard.Tool {
 	group.Wait()
 	tools := slices.Concat(lists...)
 	d.Guard.Redefined(ctx, tools...)
-	return tools
+	return withProperties(tools)
 }
 
 // Describe builds the action for a call of belay's own tools or of a connection's. It is the guard's Describe.
@@ -120,6 +124,7 @@ func (d *Door) live() []*Run {
 
 // Close ends every run, and waits until their browsers are gone.
 func (d *Door) Close() {
+	d.stopFollowing()
 	for _, run := range d.live() {
 		run.guard.Close(stateInterrupted)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 const (
 	// idleLimit ends the run of an HTTP client that has gone without a word.
 	idleLimit = 30 * time.Minute
+	// sessionLimit is how long a session, which outlives its runs, is kept with no request.
+	sessionLimit = 7 * 24 * time.Hour
 	// firstStateless is the first version of MCP that has no sessions.
 	firstStateless = "2026-07-28"
 	sessionHeader  = "Mcp-Session-Id"
@@ -28,21 +31,31 @@ const (
 )
 
 // mcpOverHTTP serves both the versions of MCP that have sessions and those that have none.
-func mcpOverHTTP(server func(*http.Request) *mcp.Server) http.Handler {
+func (d *Door) mcpOverHTTP(server func(*http.Request) *mcp.Server) http.Handler {
 	// Every request needs a secret, which a rebound name does not give. So a proxy may pass any Host.
 	sessions := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
-		DisableLocalhostProtection: true, MaxRequestBodyBytes: maxMessage, SessionTimeout: idleLimit,
+		DisableLocalhostProtection: true, MaxRequestBodyBytes: maxMessage, SessionTimeout: sessionLimit,
 	})
 	single := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
 		DisableLocalhostProtection: true, MaxRequestBodyBytes: maxMessage, Stateless: true, PropagateRequestCancellation: true,
 	})
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if stateless(r) {
+		switch {
+		case !d.isOwnOrigin(r.Header.Get("Origin")):
+			http.Error(w, "a web page may not call belay's MCP: leave out the Origin header", http.StatusForbidden)
+		case stateless(r):
 			single.ServeHTTP(w, r)
-		} else {
+		default:
 			sessions.ServeHTTP(w, r)
 		}
 	}))
+}
+
+// isOwnOrigin is false for a page whose name has been rebound to this machine, which looks same-origin to a browser.
+func (d *Door) isOwnOrigin(origin string) bool {
+	page, err := url.Parse(origin)
+	return origin == "" || origin == d.Guard.Config().InboxURL() ||
+		err == nil && (page.Hostname() == "localhost" || net.ParseIP(page.Hostname()).IsLoopback())
 }
 
 func stateless(r *http.Request) bool { return r.Header.Get("Mcp-Protocol-Version") >= firstStateless }
@@ -51,14 +64,15 @@ func stateless(r *http.Request) bool { return r.Header.Get("Mcp-Protocol-Version
 // sessions, all calls with one token are.
 func (d *Door) Handler() http.Handler {
 	tokenOf := func(r *http.Request) Token { return auth.TokenInfoFromContext(r.Context()).Extra["token"].(Token) }
-	serve := mcpOverHTTP(func(r *http.Request) *mcp.Server { return d.server(tokenOf(r).Room) })
+	serve := d.mcpOverHTTP(func(r *http.Request) *mcp.Server { return d.server(tokenOf(r).Room) })
 	return auth.RequireBearerToken(d.verify, nil)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		token, session := tokenOf(r), r.Header.Get(sessionHeader)
 		if stateless(r) {
 			session = ""
 		}
-		c := d.clients.arrive(token, session)
-		defer d.clients.leave(c, r.Method == http.MethodGet && session != "")
+		isStream := r.Method == http.MethodGet && session != "" || r.Header.Get("Mcp-Method") == methodListen
+		c := d.clients.arrive(token, session, isStream)
+		defer d.clients.leave(c, isStream)
 		if r.Method == http.MethodDelete && session != "" {
 			c.endRun() // first, because the SDK waits for calls, and they may be waiting on cards
 		}
@@ -81,7 +95,7 @@ func (d *Door) verify(ctx context.Context, secret string, _ *http.Request) (*aut
 
 // MCPHandler serves MCP for this run alone. Whoever mounts it decides who may reach it.
 func (r *Run) MCPHandler() http.Handler {
-	serve := mcpOverHTTP(func(*http.Request) *mcp.Server { return r.door.server(r.guard.Room()) })
+	serve := r.door.mcpOverHTTP(func(*http.Request) *mcp.Server { return r.door.server(r.guard.Room()) })
 	var sessions sync.Map
 	source := func(_ context.Context, session *mcp.ServerSession) (*Run, error) {
 		if _, seen := sessions.LoadOrStore(session.ID(), nil); !seen {

@@ -3,11 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
-	"maps"
-	"reflect"
-	"slices"
+	"encoding/json"
 	"sync"
 	"time"
 
@@ -20,8 +16,11 @@ import (
 )
 
 const instructions = `belay guards this browser and these accounts. Reading listed sites is free. Anything that may change something waits for a person.
-A reply that starts with "Held for approval" has not run: give the person its link, then call approval_wait. "Rejected", "Expired", "Skipped" and "Refused" are final: do not look for another way to do the same.
+A reply that starts with "Held for approval" has not run: give the person its link, then call approval_wait. For "Still running", call approval_wait too. "Rejected", "Expired", "Skipped" and "Refused" are final: do not look for another way to do the same.
 To fill in and send a form, use browser_fill_form with submit, so that the person is asked once.`
+
+const newBrowser = "Note: your earlier run has ended, because belay was restarted or the run was idle. This browser is new: " +
+	"its tabs, references and unanswered cards are gone, and you may need to sign in again."
 
 // progressEvery is how often a waiting call shows its client that it is alive.
 const progressEvery = 750 * time.Millisecond
@@ -53,7 +52,7 @@ type roomServer struct {
 	room string
 
 	mu        sync.Mutex
-	connected map[string]guard.Tool // the connections' tools that it offers
+	connected map[string]guard.Tool // the connections' tools that it offers; nil until a client has wanted them
 }
 
 func (d *Door) server(room string) *mcp.Server {
@@ -63,7 +62,11 @@ func (d *Door) server(room string) *mcp.Server {
 	if s == nil {
 		s = &roomServer{door: d, room: room}
 		s.Server = mcp.NewServer(&mcp.Implementation{Name: "belay", Version: version.String()},
-			&mcp.ServerOptions{Instructions: instructions, Capabilities: &mcp.ServerCapabilities{}})
+			&mcp.ServerOptions{
+				Instructions: instructions, Capabilities: &mcp.ServerCapabilities{},
+				// What a client is told depends on its room, so no shared cache may keep it.
+				SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+			})
 		for _, tool := range Tools() {
 			s.offer(tool)
 		}
@@ -86,55 +89,16 @@ func (s *roomServer) followConnections(next mcp.MethodHandler) mcp.MethodHandler
 		if !isList && !unoffered() {
 			return next(ctx, method, request)
 		}
-		connected := s.door.connectionTools(ctx, s.room)
-		switch s.update(connected); {
+		switch connected := s.refresh(ctx); {
 		case !unoffered():
 			return next(ctx, method, request)
 		case s.door.connectionOf(call.Params.Name) != "":
 			return callTool(ctx, call) // the run says why, and keeps a record: it is another room's, or its server is down
+		default:
+			unknown := connectors.UnknownTool(call.Params.Name, append(Tools(), connected...))
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: unknown.Error()}
 		}
-		unknown := connectors.UnknownTool(call.Params.Name, append(Tools(), connected...))
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: unknown.Error()}
 	}
-}
-
-func (s *roomServer) offers(name string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, connected := s.connected[name]
-	return connected || hasTool(Tools(), name)
-}
-
-func (s *roomServer) update(tools []guard.Tool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	gone := s.connected
-	s.connected = map[string]guard.Tool{}
-	for _, tool := range tools {
-		if hasTool(Tools(), tool.Name) {
-			continue
-		}
-		if !reflect.DeepEqual(gone[tool.Name], tool) {
-			s.offer(tool)
-		}
-		s.connected[tool.Name] = tool
-		delete(gone, tool.Name)
-	}
-	s.RemoveTools(slices.Collect(maps.Keys(gone))...)
-}
-
-func (s *roomServer) offer(tool guard.Tool) {
-	defer func() {
-		// The SDK panics on a schema that it dislikes, and an outside server writes its own.
-		if problem := recover(); problem != nil {
-			slog.Warn("a tool is left out", "tool", tool.Name, "error", fmt.Sprint(problem))
-		}
-	}()
-	offered := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
-	if tool.Effect == guard.Reads && tool.Name != "browser_sign_in" {
-		offered.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
-	}
-	s.AddTool(offered, callTool)
 }
 
 func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -146,7 +110,21 @@ func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolR
 	if token := request.Params.GetProgressToken(); token != nil {
 		defer reportProgress(ctx, request.Session, token)()
 	}
-	return result(run.Call(ctx, request.Params.Name, request.Params.Arguments)), nil
+	tool, args := request.Params.Name, request.Params.Arguments
+	if card := request.Params.RequestState; card != "" { // the client has shown the card's link, and comes back for the result
+		tool = "approval_wait"
+		args, _ = json.Marshal(map[string]string{"id": card})
+	}
+	links := linkSender{run: run, request: request}
+	client := &guard.Client{Placed: func() { placed(ctx, request.Extra) }, OnCard: func(card guard.Card) bool { return links.send(ctx, card) }}
+	outcome := run.Call(guard.WithClient(ctx, client), tool, args)
+	if links.asked != nil && outcome.Status == guard.Held {
+		return links.asked, nil
+	}
+	if run.succeeds.Swap(false) {
+		outcome = outcome.With(newBrowser)
+	}
+	return result(outcome), nil
 }
 
 func result(outcome guard.Outcome) *mcp.CallToolResult {

@@ -25,11 +25,13 @@ const (
 
 // Run is one piece of agent work, with a browser of its own.
 type Run struct {
-	door    *Door
-	guard   *guard.Run
-	browser *browser.Session
-	closed  chan struct{}
-	named   sync.Once // by its MCP client
+	door     *Door
+	guard    *guard.Run
+	browser  *browser.Session
+	closed   chan struct{}
+	named    sync.Once   // by its MCP client
+	linked   sync.Map    // the cards whose links its client has been handed
+	succeeds atomic.Bool // it follows a run of the same client, which has yet to be told
 
 	address func() (string, error)
 	port    atomic.Int64
@@ -78,6 +80,9 @@ func (d *Door) Start(ctx context.Context, options guard.RunOptions) (*Run, error
 // Guard returns the run as the guard knows it.
 func (r *Run) Guard() *guard.Run { return r.guard }
 
+// TellOfNewBrowser has the next reply say that the client's earlier run is gone.
+func (r *Run) TellOfNewBrowser() { r.succeeds.Store(true) }
+
 // Browser returns the run's browser.
 func (r *Run) Browser() *browser.Session { return r.browser }
 
@@ -95,9 +100,10 @@ func (r *Run) Call(ctx context.Context, tool string, args json.RawMessage) guard
 	if len(args) == 0 || string(args) == "null" {
 		args = noArgs
 	}
-	call := guard.Call{Connection: r.door.connectionOf(tool), Tool: tool, Args: args}
+	call := guard.Call{Connection: r.door.connectionOf(tool), Tool: tool, Args: args, OutOfOrder: hasTool(runTools(), tool)}
 	if call.Connection == policy.BrowserConnection {
 		call.InPage, call.Gist = true, browser.Gist(args)
+		call.Page, call.OnlyLooks = r.browser.Page, browser.OnlyLooks(tool)
 	}
 	outcome := r.guard.Call(ctx, call, func(ctx context.Context) guard.Outcome { return r.do(ctx, call) })
 	outcome.Text = r.firstPart(outcome.Text)

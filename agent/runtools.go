@@ -16,7 +16,7 @@ import (
 var runToolset = connectors.Toolset[*Run]{
 	connectors.NewTool(guard.Tool{
 		Connection: guard.OwnConnection, Name: "approval_wait", Effect: guard.Reads,
-		Description: "Wait for the card named in a reply that starts with \"Held for approval\", and collect its result.",
+		Description: "Wait for the card named in a reply that starts with \"Held for approval\", or the call in one that starts with \"Still running\", and collect its result.",
 	}, (*Run).approvalWait),
 	connectors.NewTool(guard.Tool{
 		Connection: guard.OwnConnection, Name: "ask_person", Effect: guard.Reads,
@@ -43,7 +43,7 @@ func doing(run func(context.Context) guard.Outcome) (guard.Action, error) {
 }
 
 func (r *Run) approvalWait(_ context.Context, args struct {
-	ID string `json:"id" jsonschema:"The card's id"`
+	ID string `json:"id" jsonschema:"The id from that reply"`
 }) (guard.Action, error) {
 	return doing(func(ctx context.Context) guard.Outcome { return r.guard.Wait(ctx, args.ID) })
 }

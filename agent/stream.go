@@ -31,7 +31,7 @@ func (r *Run) speak(ctx context.Context, stream io.ReadWriteCloser, ended func()
 		Transport: &mcp.IOTransport{Reader: reader, Writer: stream},
 		ended:     ended, answered: make(chan struct{}, 1),
 	}
-	ctx = context.WithValue(ctx, streamRunKey{}, r)
+	ctx = context.WithValue(context.WithValue(ctx, streamRunKey{}, r), transportKey{}, transport)
 	session, err := r.door.server(r.guard.Room()).Connect(withRunSource(ctx, r.source), transport, nil)
 	if err != nil {
 		return err
@@ -41,14 +41,38 @@ func (r *Run) speak(ctx context.Context, stream io.ReadWriteCloser, ended func()
 }
 
 // streamTransport reports the end of a client's input at once, even while calls wait on cards, and
-// then lets the replies out, which the SDK would drop.
+// then lets the replies out, which the SDK would drop. The SDK also runs calls side by side, so the
+// transport hands over a tool call only when the last has its place in the run's order.
 type streamTransport struct {
 	mcp.Transport
 	mcp.Connection
 	ended      func()
 	unanswered atomic.Int64
 	answered   chan struct{}
+	lastCall   atomic.Pointer[arrival]
 }
+
+type transportKey struct{}
+
+// arrival is a tool call on its way from the transport to the run.
+type arrival struct {
+	id     jsonrpc.ID
+	extra  mcp.RequestExtra // which the SDK hands to the tool, and so names the call there
+	placed context.Context
+	place  context.CancelFunc
+}
+
+// placed lets a stream's next tool call in. Over HTTP there is nothing to do.
+func placed(ctx context.Context, extra *mcp.RequestExtra) {
+	if t, onStream := ctx.Value(transportKey{}).(*streamTransport); onStream {
+		if last := t.lastCall.Load(); last != nil && &last.extra == extra {
+			last.place()
+		}
+	}
+}
+
+// placingTime bounds the wait for a call that the SDK drops with no reply, or whose connection is slow to list its tools.
+const placingTime = 20 * time.Second
 
 func (t *streamTransport) Connect(ctx context.Context) (_ mcp.Connection, err error) {
 	t.Connection, err = t.Transport.Connect(ctx)
@@ -59,6 +83,9 @@ func (t *streamTransport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := t.Connection.Read(ctx)
 	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
 		t.unanswered.Add(1)
+		if request.Method == methodCallTool {
+			t.admit(ctx, request)
+		}
 	}
 	if err == nil {
 		return message, nil
@@ -74,7 +101,22 @@ func (t *streamTransport) Read(ctx context.Context) (jsonrpc.Message, error) {
 	return nil, err
 }
 
+func (t *streamTransport) admit(ctx context.Context, call *jsonrpc.Request) {
+	if last := t.lastCall.Load(); last != nil {
+		<-last.placed.Done()
+	}
+	next := &arrival{id: call.ID}
+	next.placed, next.place = context.WithTimeout(ctx, placingTime)
+	call.Extra = &next.extra
+	t.lastCall.Store(next)
+}
+
 func (t *streamTransport) Write(ctx context.Context, message jsonrpc.Message) error {
+	if response, ok := message.(*jsonrpc.Response); ok {
+		if last := t.lastCall.Load(); last != nil && last.id == response.ID {
+			last.place() // it never reached the run
+		}
+	}
 	err := t.Connection.Write(ctx, message)
 	if _, ok := message.(*jsonrpc.Response); ok && t.unanswered.Add(-1) == 0 {
 		select {
@@ -94,7 +136,7 @@ type messageReader struct {
 
 func (r *messageReader) Read(p []byte) (int, error) {
 	for r.line.Len() == 0 {
-		err := r.readLine()
+		err := readLine(r.in, &r.line)
 		line := bytes.TrimSpace(r.line.Bytes())
 		if len(line) == 0 && err != nil {
 			return 0, err
@@ -111,11 +153,11 @@ func (r *messageReader) Read(p []byte) (int, error) {
 }
 
 // readLine keeps little more of a line than a message may take.
-func (r *messageReader) readLine() error {
+func readLine(in *bufio.Reader, line *bytes.Buffer) error {
 	for {
-		part, err := r.in.ReadSlice('\n')
-		if r.line.Len() <= maxMessage {
-			r.line.Write(part)
+		part, err := in.ReadSlice('\n')
+		if line.Len() <= maxMessage {
+			line.Write(part)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return err

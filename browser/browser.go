@@ -7,6 +7,7 @@ package browser
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"sync"
 
 	"belay/browser/signin"
@@ -21,7 +22,7 @@ var Tools = sync.OnceValue(func() []guard.Tool {
 	for _, tool := range tools.List() {
 		entry := guard.Tool{
 			Connection: policy.BrowserConnection, Name: tool.Name, Description: tool.Description,
-			Schema: tool.Schema, Effect: guard.Reads,
+			Schema: tool.Schema, Effect: guard.Reads, AddsFiles: tool.ReadOnly && bytes.Contains(tool.Schema, []byte(`"filename"`)),
 		}
 		if !tool.ReadOnly {
 			entry.Effect, entry.AlwaysAsks = guard.Changes, true
@@ -30,6 +31,11 @@ var Tools = sync.OnceValue(func() []guard.Tool {
 	}
 	return append(list, signin.Tool)
 })
+
+// OnlyLooks reports whether a tool gives the page no input of its own.
+func OnlyLooks(name string) bool {
+	return name != signin.Tool.Name && slices.ContainsFunc(Tools(), func(tool guard.Tool) bool { return tool.Name == name && tool.Effect == guard.Reads })
+}
 
 // Gist returns a call's arguments without the agent's own descriptions of its targets, which it may
 // word differently when it tries again. It returns nil if there is nothing to take out.

@@ -104,12 +104,23 @@ func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guar
 		defer cancel()
 	}
 	outcome = b.call(ctx, call)
+	if outcome.Status == guard.Failed && !call.OnlyLooks && errors.Is(context.Cause(ctx), guard.ErrCancelled) {
+		b.pages.StopLoading()
+	}
 	return outcome, outcome.Status == guard.Failed && errors.Is(context.Cause(ctx), errYield)
 }
 
 func (b *guarded) call(ctx context.Context, call guard.Call) guard.Outcome {
 	b.pictures.postpone()
 	return b.signer.Call(ctx, call)
+}
+
+// Page names the page that is open, and is the Page of a call.
+func (s *Session) Page(ctx context.Context) string {
+	if b := s.current(); b != nil && b.alive() {
+		return b.pages.Identity(ctx)
+	}
+	return ""
 }
 
 func (s *Session) current() *guarded {

@@ -17,7 +17,7 @@ func (s *Session) readTablePages(ctx context.Context, call guard.Call) guard.Out
 		if next == nil || outcome.Status != guard.Done {
 			return outcome
 		}
-		click := guard.Call{Connection: call.Connection, InPage: true, Tool: "browser_click", Args: next}
+		click := guard.Call{Connection: call.Connection, InPage: true, Page: call.Page, Tool: "browser_click", Args: next}
 		outcome = s.run.Call(ctx, click, func(ctx context.Context) guard.Outcome { return s.callOnce(ctx, click) })
 		stopped := fmt.Sprintf("the table was not read past page %d", pager.Pages())
 		switch {

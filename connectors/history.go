@@ -33,6 +33,7 @@ type Event struct {
 
 // Record adds an event to the connection's history and to the audit log.
 func (l Link) Record(ctx context.Context, event, actor, detail string) error {
+	defer l.ToolsChanged() // as when it is connected or disconnected
 	return l.Log.Commit(ctx, func(tx *sql.Tx) error {
 		var last int64
 		if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(position), 0) FROM connection_events WHERE connection = $1`, l.Name).Scan(&last); err != nil {

@@ -37,6 +37,8 @@ type Env struct {
 	Redefined     func(ctx context.Context, tools ...guard.Tool)
 	Switched      func(policy.Switch) (on, inFile bool)
 	WithdrawCards func(ctx context.Context, connection, why string, concerned func(raw json.RawMessage) bool) error
+
+	toolsChanged chan struct{} // set by the registry
 }
 
 // Link is one connection's share of the Env.
@@ -63,6 +65,14 @@ func (l Link) ProgramHosts(ctx context.Context) []config.Site {
 // Workspace opens the workspace. The caller closes it.
 func (l Link) Workspace() (*workdir.Dir, error) {
 	return workdir.Open(l.Config().Workspace, string(l.Home))
+}
+
+// ToolsChanged says that the connection may now have other tools than agents were last given.
+func (l Link) ToolsChanged() {
+	select {
+	case l.toolsChanged <- struct{}{}:
+	default:
+	}
 }
 
 // Redefine tells the guard what the connection's tools now are, which ends the standing approvals

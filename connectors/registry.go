@@ -49,8 +49,12 @@ type entry struct {
 
 // NewRegistry returns a registry of the given types. Close it to stop what its connectors started.
 func NewRegistry(env Env, types ...Type) *Registry {
+	env.toolsChanged = make(chan struct{}, 1)
 	return &Registry{env: env, types: types}
 }
+
+// ToolsChanged signals, to one listener, that a connection may have other tools than it last listed.
+func (r *Registry) ToolsChanged() <-chan struct{} { return r.env.toolsChanged }
 
 // Tools lists a connection's tools, named as the agent calls them.
 func (r *Registry) Tools(ctx context.Context, connection string) ([]guard.Tool, error) {

@@ -79,41 +79,42 @@ func (d *daemon) serveMCP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer stream.Close()
+	if r.URL.Query().Has("again") {
+		run.TellOfNewBrowser()
+	}
 	if err := run.Serve(d.ctx, stream); err != nil {
 		slog.Debug("an MCP connection ended", "run", run.Guard().ID(), "error", err)
 	}
 }
 
-// Bridge joins a client's MCP stream to a new run in the daemon, or inside a sandbox to the
-// surrounding run. It reports whether the client was the one to end it.
-func Bridge(ctx context.Context, dir home.Dir, flags RunFlags, in io.Reader, out io.Writer, tell func(string)) (clientLeft bool, err error) {
-	var stream *local.Conn
+// restartTime is how long a daemon that has just gone gets to come back by itself, as a service does,
+// before a command starts one in its place.
+const restartTime = 3 * time.Second
+
+// Bridge joins a client's MCP stream to a new run in the daemon, and to another after each restart.
+// Inside a sandbox it joins the surrounding run, and ends with that.
+func Bridge(ctx context.Context, dir home.Dir, flags RunFlags, in io.Reader, out io.Writer, tell func(string)) error {
+	bridge, query := agent.Bridge{Tell: tell}, flags.query().Encode()
+	var first *local.Conn
+	var err error
 	if surrounding := sandbox.Surrounding(); surrounding != "" {
-		stream, err = local.StreamAt(ctx, surrounding+"?"+flags.query().Encode())
+		first, err = local.StreamAt(ctx, surrounding+"?"+query)
 	} else {
-		stream, err = local.Stream(ctx, dir, "/mcp?"+flags.query().Encode())
+		first, err = local.Stream(ctx, dir, "/mcp?"+query)
+		bridge.Reconnect = func(ctx context.Context) (agent.Stream, error) {
+			for late := time.Now().Add(restartTime); !local.Running(ctx, dir) && time.Now().Before(late); {
+				time.Sleep(20 * time.Millisecond)
+			}
+			return local.Stream(ctx, dir, "/mcp?again&"+query)
+		}
 	}
 	if err != nil {
-		return false, err
+		return err
 	}
-	defer stream.Close()
-	if stream.Notice != "" {
-		tell(stream.Notice)
+	if first.Notice != "" {
+		tell(first.Notice)
 	}
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	left := make(chan struct{})
-	go func() {
-		_, _ = io.Copy(stream, in)
-		close(left)
-		_ = stream.CloseWrite()
-	}()
-	_, _ = io.Copy(out, stream)
-	select {
-	case <-left:
-		return true, nil
-	default:
-		return ctx.Err() != nil, nil
-	}
+	return bridge.Serve(ctx, first, in, out)
 }
 
 // Stop ends a home's daemon and waits until it has gone. It reports whether there was one.

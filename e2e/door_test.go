@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"regexp"
@@ -200,7 +201,7 @@ func TestMCPOverHTTP(t *testing.T) {
 	}
 }
 
-func TestARunEndsWithItsHTTPClient(t *testing.T) {
+func TestARunEndsWithItsHTTPClientAndItsSessionGoesOn(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
 	var made struct{ Token string }
@@ -211,8 +212,18 @@ func TestARunEndsWithItsHTTPClient(t *testing.T) {
 	agent := rig.ConnectAt(t, &mcp.StreamableClientTransport{Endpoint: b.URL + "/mcp", HTTPClient: client, MaxRetries: -1}, "2025-06-18")
 	agent.Expect("at most", "note_save", rig.Args{"text": strings.Repeat("x", 5<<20)})
 	s.hold(t, b, agent, transferForm)
+	session := agent.ID()
 	cutOff()
 	rig.Eventually(t, "the card is withdrawn", func() bool { return len(b.Pending()) == 0 })
+
+	again := sure(http.NewRequestWithContext(t.Context(), http.MethodPost, b.URL+"/mcp",
+		strings.NewReader(`{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{"name":"note_list"}}`)))(t)
+	again.Header = http.Header{"Mcp-Session-Id": {session}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	response := sure(bearer(made.Token).RoundTrip(again))(t)
+	defer response.Body.Close()
+	if reply := string(sure(io.ReadAll(response.Body))(t)); !strings.Contains(reply, "browser is new") {
+		t.Errorf("the session's next call gave %s", reply)
+	}
 }
 
 // severable is a transport whose requests all fail once a context has ended.

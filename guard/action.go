@@ -18,6 +18,12 @@ type Call struct {
 	Gist       json.RawMessage `json:"-"` // if set, the part of Args that tells one call from another
 	// InPage says that it acts on a page that the run has open, so the same arguments can mean another action later.
 	InPage bool `json:"-"`
+	// Page, if set, names the page that is open now. The call joins an earlier one only on the same page.
+	Page func(context.Context) string `json:"-"`
+	// OnlyLooks says that it gives the page no input.
+	OnlyLooks bool `json:"-"`
+	// OutOfOrder says that it concerns other calls, and so does not wait its turn behind them.
+	OutOfOrder bool `json:"-"`
 }
 
 // Action is one exact thing that a run wants done, described by the code that would do it.

@@ -24,18 +24,20 @@ const (
 
 // awaited is something that a run waits for: a card whose action it holds, a durable card, or a question.
 type awaited struct {
-	id       string
-	run      *Run
-	call     *receipt
-	question *Question
-	filedBy  *attempt // if it is the held card of a job's step
-	fromPage bool
-	uncalled bool // no call caused it
-	watches  bool // its card is durable
-	unhold   func()
-	shown    atomic.Bool
-	done     chan struct{}
-	outcome  Outcome // set before done closes
+	id        string
+	run       *Run
+	call      *receipt
+	question  *Question
+	filedBy   *attempt // if it is the held card of a job's step
+	fromPage  bool
+	uncalled  bool // no call caused it
+	watches   bool // its card is durable
+	isHandle  bool // it stands for a call that goes on after its reply
+	unhold    func()
+	cancelled atomic.Bool // no call waits for it, because the last was cancelled
+	shown     atomic.Bool
+	done      chan struct{}
+	outcome   Outcome // set before done closes
 
 	deciding sync.Mutex // one press at a time; withdrawing does not wait for it
 
@@ -54,6 +56,9 @@ func (r *Run) newAwaited(id string) *awaited {
 func (r *Run) awaited(id string) *awaited {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if t := r.handles[id]; t != nil {
+		return t
+	}
 	if i := slices.IndexFunc(r.ended, func(t *awaited) bool { return t.id == id }); i >= 0 && r.awaiting[id] == nil {
 		return r.ended[i]
 	}
@@ -121,6 +126,7 @@ func (r *Run) retire(t *awaited, remember bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.awaiting, t.id)
+	delete(r.handles, t.id)
 	if remember {
 		r.ended = slices.DeleteFunc(r.ended, func(old *awaited) bool { return old.id == t.id }) // its card was continued
 		r.ended = append(slices.Delete(r.ended, 0, max(0, len(r.ended)+1-endedOutcomes)), t)
@@ -145,7 +151,9 @@ func (t *awaited) advance(to phase, commit func() error) error {
 
 // release gives the outcome to those who wait. It is called once, by whoever advanced the awaited item.
 func (t *awaited) release(o Outcome, remember bool) {
-	o.Card = cmp.Or(o.Card, t.id)
+	if !t.isHandle {
+		o.Card = cmp.Or(o.Card, t.id)
+	}
 	t.mu.Lock()
 	if t.phase, t.outcome, t.action, t.card = over, o, nil, nil; o.Status != Unknown {
 		t.call = nil // otherwise a late answer needs it

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
+	"time"
 
 	"belay/guard/policy"
 	"belay/internal/exactjson"
@@ -15,18 +15,33 @@ import (
 type activeCall struct {
 	done    chan struct{}
 	outcome Outcome
+	isRetry bool // the call before it was the same
+	joined  bool // it only joined a card
 	changed bool // it made a change with no card, which its duplicate must not repeat
 }
 
 // Call makes a tool call by way of do, which passes its actions to Do with the context that it is given.
 // A call whose card is uncollected joins that card, and nothing runs again. Call waits for a card as long
-// as approvals.wait allows, masks secrets in the outcome and keeps the receipt.
+// as approvals.wait allows, masks secrets in the outcome and keeps the receipt. See also [WithClient].
 func (r *Run) Call(ctx context.Context, call Call, do func(ctx context.Context) Outcome) Outcome {
-	rec := r.newReceipt(call)
+	rec, client, began := r.newReceipt(call), clientIn(ctx), time.Now()
 	key, o, admitted := r.enter(call, rec)
+	var p *place
+	if client != nil {
+		if admitted && !call.OutOfOrder {
+			p = r.line.enter(key, call)
+			defer r.line.update(func() { p.replied, p.cancelled = true, ctx.Err() != nil })
+		}
+		client.Placed()
+	}
 	if admitted {
 		defer r.exit()
-		o = r.collect(ctx, r.joinOrDo(context.WithValue(ctx, receiptKey{}, rec), key, rec, do))
+		if inCall := context.WithValue(ctx, receiptKey{}, rec); p != nil {
+			o = r.callInOrder(inCall, key, rec, p, do)
+		} else {
+			o = r.joinOrDo(inCall, key, rec, do)
+		}
+		o = r.collect(ctx, o, began, rec.id)
 	}
 	if r.options.Door != policy.DoorJob {
 		o.Value = nil // only a job's steps read it, and masking it costs more than all the rest
@@ -57,9 +72,11 @@ func (r *Run) enter(call Call, rec *receipt) (key string, o Outcome, admitted bo
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.calls >= maxCalls {
+	if r.calls+len(r.handles) >= maxCalls {
 		return "", Refusal("this run has %d calls in progress, the most that it may: wait for one to finish.", maxCalls), false
 	}
+	r.callsMade++
+	rec.number = r.callsMade
 	if r.calls++; r.options.NeverRetries && !call.InPage {
 		rec.repeat = r.repeats[key]
 		r.repeats[key]++
@@ -97,23 +114,20 @@ func (r *Run) callKey(call Call) (string, error) {
 }
 
 func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(context.Context) Outcome) Outcome {
+	own := &activeCall{done: make(chan struct{})}
 	for {
 		r.mu.Lock()
-		cardID, duplicate, isRetry := r.joins[key], r.activeCalls[key], r.lastCall == key
-		r.lastCall = key
-		own := &activeCall{done: make(chan struct{})}
-		if cardID == "" && duplicate == nil {
+		duplicate := r.activeCalls[key]
+		own.isRetry, r.lastCall = r.lastCall == key, key
+		if duplicate == nil {
 			r.activeCalls[key] = own
 		}
 		r.mu.Unlock()
-		switch {
-		case cardID != "" && (isRetry || r.comesBackTo(ctx, cardID, rec)):
-			return rec.join(Outcome{Status: Held, Card: cardID})
-		case cardID != "":
-			r.unjoin(cardID)
-			continue
-		case duplicate == nil:
+		if duplicate == nil {
 			return r.doFirst(ctx, key, own, rec, do)
+		}
+		if handle := r.handleOf(key, rec); handle != "" {
+			return rec.join(Outcome{Status: Held, Card: handle})
 		}
 		select {
 		case <-duplicate.done:
@@ -126,41 +140,22 @@ func (r *Run) joinOrDo(ctx context.Context, key string, rec *receipt, do func(co
 	}
 }
 
-// comesBackTo reports whether a call still joins its card after other calls, when the agent may mean
-// another page by it. A withdrawn card did nothing, so it gives way. Any other's result says that it is old.
-func (r *Run) comesBackTo(ctx context.Context, cardID string, rec *receipt) bool {
-	t, err := r.find(ctx, cardID)
-	if err != nil {
-		return true // collecting it reports the error
-	}
-	select {
-	case <-t.done:
-	default:
-		return true
-	}
-	if t.outcome.Status != Withdrawn && t.outcome.Status != Held {
-		old := "That is the result of your earlier call, on card " + cardID + ". Nothing new was done"
-		if t.outcome.Status != Unknown {
-			old += ": to do it again, call again"
-		}
-		rec.amend(func() { rec.advice = append(rec.advice, old+".") })
-	}
-	return t.outcome.Status != Withdrawn
-}
-
-// unjoin makes the call that raised a card a new action from now on.
-func (r *Run) unjoin(cardID string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.joins, func(_, joined string) bool { return joined == cardID })
-}
-
 func (r *Run) doFirst(ctx context.Context, key string, f *activeCall, rec *receipt, do func(context.Context) Outcome) (o Outcome) {
 	defer func() { r.endActiveCall(ctx, key, f, rec, o) }()
+	for cardID := r.joinOf(ctx, key, rec); cardID != ""; cardID = r.joinOf(ctx, key, rec) {
+		if f.isRetry || r.comesBackTo(ctx, cardID, rec) {
+			f.joined = true
+			return rec.join(Outcome{Status: Held, Card: cardID})
+		}
+		r.unjoin(cardID)
+	}
 	if !rec.call.InPage && !r.options.DryRun {
 		rec.amend(func() { rec.durableKey = key })
 	}
-	if o = do(ctx); o.Status == Failed { // what an earlier card did may be why the call can no longer be described
+	noteMove := r.watchForMove(ctx, rec.call)
+	o = do(ctx)
+	noteMove(o)
+	if o.Status == Failed { // what an earlier card did may be why the call can no longer be described
 		if joined, ok := rec.joinDurable(ctx); ok {
 			return joined
 		}
@@ -186,6 +181,7 @@ func (r *Run) endActiveCall(ctx context.Context, key string, f *activeCall, rec 
 	changed, waits := rec.did()
 	cardID := ""
 	switch {
+	case f.joined:
 	case o.Status == Held && !waits:
 		cardID = o.Card
 	case changed && ctx.Err() != nil:
@@ -194,10 +190,13 @@ func (r *Run) endActiveCall(ctx context.Context, key string, f *activeCall, rec 
 		t.release(o, true)
 		cardID = t.id
 	}
-	r.mu.Lock()
-	if delete(r.activeCalls, key); cardID != "" {
-		r.joins[key] = cardID
+	var joins []*join
+	if cardID != "" {
+		joins = append(joins, newJoin(ctx, key, cardID, rec.call))
 	}
+	r.mu.Lock()
+	delete(r.activeCalls, key)
+	r.joins = append(r.joins, joins...)
 	r.mu.Unlock()
 	f.outcome, f.changed = o, changed && cardID == ""
 	close(f.done)

@@ -53,6 +53,7 @@ func (g *Guard) shown(ctx context.Context, c *cards.Record) Card {
 		logFailure("mark a card as shown", g.cards.MarkShown(ctx, c.ID))
 	}
 	logFailure("look for an earlier payment", g.warnOfRepeat(ctx, c)) // one may have been made while it waited
+	warnOfCancelling(c)
 	return g.asJudgedNow(c)
 }
 

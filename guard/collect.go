@@ -20,24 +20,37 @@ func (r *Run) Wait(ctx context.Context, cardID string) Outcome {
 		rec.onlyWaits()
 		return held // Call does the waiting
 	}
-	return r.redactor().redactOutcome(r.collect(ctx, held))
+	return r.redactor().redactOutcome(r.collect(ctx, held, time.Now(), ""))
 }
 
 // collect waits for a held outcome. Once the caller has the result, the same call is a new action.
-func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
-	if o.Status != Held {
+// own is the caller's own handle, which it gets only when its time is up.
+func (r *Run) collect(ctx context.Context, o Outcome, began time.Time, own string) Outcome {
+	if o.Status != Held || o.Card == own && own != "" {
 		return o
 	}
 	if r.options.OnWait != nil {
 		defer r.options.OnWait()()
 	}
-	patient := ctx
-	if r.options.Door != policy.DoorJob && (r.options.Unattended == "" || r.options.Unattended == policy.UnattendedPark) {
-		var cancel func()
-		patient, cancel = context.WithTimeout(ctx, r.g.Config().Approvals.Wait)
-		defer cancel()
+	patient, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	client := clientIn(ctx)
+	if limit, limited := r.waitLimit(client, began); limited {
+		defer time.AfterFunc(limit, stopWaiting).Stop()
 	}
-	o, last := r.follow(patient, o)
+	var current *awaited
+	o, last := r.follow(patient, o, func(t *awaited) {
+		if current = t; client == nil || ctx.Err() != nil {
+			return
+		}
+		r.markCancelled(ctx, t, false)
+		if now, c, _ := t.state(); now == waiting && c != nil && client.OnCard(c.Card) {
+			stopWaiting()
+		}
+	})
+	if client != nil && current != nil && ctx.Err() != nil {
+		r.markCancelled(ctx, current, true)
+	}
 	if o.Status == Held || ctx.Err() != nil {
 		return o
 	}
@@ -48,8 +61,24 @@ func (r *Run) collect(ctx context.Context, o Outcome) Outcome {
 	return o
 }
 
-// follow waits for a card, and for each that its action raises in turn. It also returns the last one's id.
-func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
+// waitLimit says for how much longer a call waits for a card. A job's waits until the card ends, as does that of a
+// run whose cards lapse by themselves.
+func (r *Run) waitLimit(client *Client, began time.Time) (limit time.Duration, limited bool) {
+	wait := r.g.Config().Approvals.Wait
+	lapses := r.options.Unattended != "" && r.options.Unattended != policy.UnattendedPark
+	if client == nil {
+		return wait, r.options.Door != policy.DoorJob && !lapses
+	}
+	left := max(wait, r.g.leastPatience) - time.Since(began)
+	if lapses { // the card began a moment after the call did
+		return left + lapseSlack, true
+	}
+	return min(wait, left), true
+}
+
+// follow waits for a card, and for each that its action raises in turn, of which it tells onEach if that is set.
+// It also returns the last one's id.
+func (r *Run) follow(ctx context.Context, o Outcome, onEach func(*awaited)) (_ Outcome, last string) {
 	for o.Status == Held && o.Card != last {
 		if last != "" {
 			r.rejoin(last, o.Card)
@@ -58,6 +87,9 @@ func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
 		t, err := r.find(ctx, last)
 		if err != nil {
 			return Failure(err), last
+		}
+		if onEach != nil {
+			onEach(t)
 		}
 		next, now := t.wait(ctx)
 		if now == over && next.IsError() && o.Before() != "" {
@@ -68,17 +100,6 @@ func (r *Run) follow(ctx context.Context, o Outcome) (_ Outcome, last string) {
 		}
 	}
 	return o, last
-}
-
-// rejoin makes the calls that joined one card join the card that it raised.
-func (r *Run) rejoin(from, to string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for key, cardID := range r.joins {
-		if cardID == from {
-			r.joins[key] = to
-		}
-	}
 }
 
 // Await waits until a card ends or ctx does, and returns its own outcome. It collects nothing.
@@ -108,6 +129,8 @@ func (t *awaited) wait(ctx context.Context) (Outcome, phase) {
 	case now == over:
 		<-t.done
 		return t.outcome, over
+	case t.isHandle:
+		return notOver(t.id), running
 	case t.question != nil:
 		return t.run.g.heldQuestion(t.question), waiting
 	case now == running || stored != nil && stored.State == StateExecuting:
@@ -140,7 +163,7 @@ func (r *Run) find(ctx context.Context, cardID string) (*awaited, error) {
 	if known != nil && !known.endedUnknown() {
 		return known, nil
 	}
-	unknown := errors.New("this run has no such card: give the id from the reply that said Held for approval")
+	unknown := errors.New("this run has no such card: give the id from the reply that said Held for approval or Still running")
 	if r.options.DryRun {
 		return nil, unknown
 	}

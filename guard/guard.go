@@ -48,14 +48,15 @@ type Options struct {
 type Guard struct {
 	redactor
 
-	db       *store.DB // nil in a dry guard
-	log      *audit.Log
-	recorder *recording.Recorder
-	key      []byte
-	describe Describe
-	now      func() time.Time
-	onCard   func(Card)
-	grace    time.Duration // closingGrace
+	db            *store.DB // nil in a dry guard
+	log           *audit.Log
+	recorder      *recording.Recorder
+	key           []byte
+	describe      Describe
+	now           func() time.Time
+	onCard        func(Card)
+	grace         time.Duration // closingGrace
+	leastPatience time.Duration
 
 	cards   *cards.Store
 	cluster *cluster.Member
@@ -110,7 +111,7 @@ func NewDry(cfg *config.Config, stored policy.Stored) *Guard {
 func newGuard(o Options, stored policy.Stored) *Guard {
 	g := &Guard{
 		db: o.DB, log: o.Log, recorder: o.Recorder, key: o.Key, redactor: redactor{o.Redact, o.RedactJSON},
-		describe: o.Describe, now: o.Now, onCard: o.OnCard, grace: closingGrace,
+		describe: o.Describe, now: o.Now, onCard: o.OnCard, grace: closingGrace, leastPatience: leastPatience,
 		runs: map[string]*Run{}, holding: map[string]int{}, subscribers: map[chan struct{}]bool{},
 	}
 	if g.now == nil {

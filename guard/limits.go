@@ -37,5 +37,8 @@ const (
 	questionWait = 3 * time.Minute
 	watchedFor   = 2 * time.Minute // after the last use of a visible inbox page
 	clockSlack   = 5 * time.Minute // by which daemons' clocks may differ
-	closingGrace = 5 * time.Second // for approved actions to finish when the daemon stops
+	// leastPatience is how long a client's call may work before it replies with a handle, however short approvals.wait is.
+	leastPatience = 15 * time.Second
+	lapseSlack    = 2 * time.Second // for an unattended run's card to lapse before its call replies
+	closingGrace  = 5 * time.Second // for approved actions to finish when the daemon stops
 )

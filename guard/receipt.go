@@ -23,6 +23,7 @@ type receipt struct {
 	id      string
 	call    Call
 	started time.Time
+	number  int // among its run's calls
 	repeat  int // see Action.repeat
 
 	mu         sync.Mutex
@@ -152,7 +153,7 @@ func (rec *receipt) finish(o Outcome) {
 	rec.mu.Unlock()
 	if follows {
 		rec.run.g.spawn(func() {
-			if last, _ := rec.run.follow(rec.run.g.life, o); last.Status != Held {
+			if last, _ := rec.run.follow(rec.run.g.life, o, nil); last.Status != Held {
 				rec.finish(last)
 			}
 		})
@@ -186,6 +187,9 @@ func (rec *receipt) store() {
 	}
 	if o.Status == Done && o.BrokenPage != "" && o.Card == "" {
 		stored.Status = Failed.String() // the agent can read an error page, but the step did not get what it went for
+	}
+	if o.Card == rec.id { // a handle, and no card
+		stored.Card = ""
 	}
 	if rec.settled != nil {
 		stored.Attention = *rec.settled

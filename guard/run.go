@@ -67,6 +67,7 @@ type Run struct {
 	stopWork    context.CancelCauseFunc
 	closed      sync.Once
 	secrets     atomic.Pointer[redact.Matcher] // see Mask
+	line        line
 
 	mu          sync.Mutex
 	mode        policy.Mode
@@ -78,10 +79,12 @@ type Run struct {
 	calls       int
 	limit       *time.Timer
 	awaiting    map[string]*awaited
-	ended       []*awaited        // the latest few
-	approved    map[string]Role   // by card: the role that it demanded
-	joins       map[string]string // by call: its uncollected card
-	permitted   map[string]bool   // by Approval.ID
+	ended       []*awaited      // the latest few
+	approved    map[string]Role // by card: the role that it demanded
+	joins       []*join
+	handles     map[string]*awaited // of the calls that go on after their replies
+	callsMade   int
+	permitted   map[string]bool // by Approval.ID
 	permitUses  map[string]int
 	lastCall    string
 	activeCalls map[string]*activeCall
@@ -94,7 +97,7 @@ func (g *Guard) newRun(id string, o RunOptions) *Run {
 	r := &Run{
 		g: g, id: id, options: o, started: g.now(), policy: g.Rulebook().PolicyOf(o.Room),
 		awaiting: map[string]*awaited{}, approved: map[string]Role{}, permitted: map[string]bool{}, permitUses: map[string]int{},
-		joins:       map[string]string{},
+		handles:     map[string]*awaited{},
 		activeCalls: map[string]*activeCall{}, repeats: map[string]int{}, blocked: map[string]bool{},
 		amounts: map[string]money.Sum{}, unanswered: map[string]*receipt{},
 	}

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"belay/daemon"
@@ -19,11 +17,7 @@ func mcpCommand() *cobra.Command {
 			if err != nil && sandbox.Surrounding() == "" {
 				return wrongCall(err)
 			}
-			clientLeft, err := daemon.Bridge(cmd.Context(), dir, flags, cmd.InOrStdin(), cmd.OutOrStdout(), func(text string) { notify(cmd, text) })
-			if err == nil && !clientLeft {
-				return errors.New("the daemon ended the connection; connect again for a new run")
-			}
-			return err
+			return daemon.Bridge(cmd.Context(), dir, flags, cmd.InOrStdin(), cmd.OutOrStdout(), func(text string) { notify(cmd, text) })
 		},
 	}
 	addRunFlags(cmd, &flags)

@@ -55,7 +55,9 @@ func (s *Server) current(ctx context.Context, maxAge time.Duration) (*session, c
 			if n = s.session; err == nil {
 				tools = n.catalog
 			}
-			done <- err
+			if done <- err; err == nil && ctx.Err() != nil {
+				s.link.ToolsChanged() // the caller went on without them
+			}
 		}()
 	case <-ctx.Done():
 	}
@@ -130,9 +132,12 @@ func (s *Server) start(ctx context.Context, saved secrets) (*session, error) {
 		return nil, err
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "belay", Version: version.String()}, &mcp.ClientOptions{
-		Capabilities:           &mcp.ClientCapabilities{},
-		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true}, // it would repeat the call
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { fresh.changed.Store(true) },
+		Capabilities:   &mcp.ClientCapabilities{},
+		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // it would repeat the call
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {
+			fresh.changed.Store(true)
+			s.link.ToolsChanged()
+		},
 	})
 	client.AddSendingMiddleware(uncached)
 	ctx, cancel := fresh.bound(ctx, startTimeout)

@@ -41,7 +41,13 @@ func Connect(t testing.TB, transport mcp.Transport) *Agent {
 // ConnectAt connects with one version of the protocol.
 func ConnectAt(t testing.TB, transport mcp.Transport, version string) *Agent {
 	t.Helper()
-	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
+	return ConnectWith(t, transport, version, nil)
+}
+
+// ConnectWith connects as a client that can do more, such as show links.
+func ConnectWith(t testing.TB, transport mcp.Transport, version string, options *mcp.ClientOptions) *Agent {
+	t.Helper()
+	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options)
 	session, err := client.Connect(context.Background(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	must(t, err)
 	t.Cleanup(func() { _ = session.Close() })

@@ -110,6 +110,11 @@ func (s *Store) MarkShown(ctx context.Context, id string) error {
 	return s.exec(ctx, `UPDATE cards SET seen = 1 WHERE id = $1 AND state = 'pending'`, id)
 }
 
+// MarkCancelled stores whether the call that waited for a pending card was cancelled.
+func (s *Store) MarkCancelled(ctx context.Context, id string, cancelled bool) error {
+	return s.exec(ctx, `UPDATE cards SET cancelled = CASE WHEN $2 THEN 1 ELSE 0 END WHERE id = $1 AND state = 'pending'`, id, cancelled)
+}
+
 // MarkCollected makes the call that raised an ended card a new action from now on.
 func (s *Store) MarkCollected(ctx context.Context, id string) error {
 	return s.exec(ctx, `UPDATE cards SET call_key = '' WHERE id = $1 AND state NOT IN ('pending', 'executing')`, id)

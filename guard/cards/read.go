@@ -29,7 +29,7 @@ func scanRecord(rows *sql.Rows, c *Record) error {
 		decided, seen int64
 		given         Answer
 	)
-	err := rows.Scan(&id, &state, &c.Daemon, &c.signature, &decided, &seen, store.FromJSON(&given), store.FromJSON(&c.Outcome), &c.signed)
+	err := rows.Scan(&id, &state, &c.Daemon, &c.signature, &decided, &seen, &c.Cancelled, store.FromJSON(&given), store.FromJSON(&c.Outcome), &c.signed)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func scanRecord(rows *sql.Rows, c *Record) error {
 	return nil
 }
 
-const selectRecords = `SELECT id, state, daemon, signature, decided, seen, answer, outcome, terms FROM cards WHERE `
+const selectRecords = `SELECT id, state, daemon, signature, decided, seen, cancelled <> 0, answer, outcome, terms FROM cards WHERE `
 
 func (s *Store) where(ctx context.Context, condition string, args ...any) ([]Record, error) {
 	return store.Rows(ctx, s.DB, scanRecord, selectRecords+condition, args...)
@@ -179,7 +179,7 @@ func (s *Store) Unfinished(ctx context.Context) ([]Unfinished, error) {
 
 // Fingerprint changes whenever a card that a person has yet to deal with does. It needs Postgres.
 func (s *Store) Fingerprint(ctx context.Context) (fingerprint string, err error) {
-	err = s.DB.QueryRowContext(ctx, `SELECT md5(concat(string_agg(signature || state, '' ORDER BY id))) FROM cards
+	err = s.DB.QueryRowContext(ctx, `SELECT md5(concat(string_agg(signature || state || cancelled, '' ORDER BY id))) FROM cards
 		WHERE state IN ('pending', 'executing') OR state = 'unknown' AND seen = 0`).Scan(&fingerprint)
 	return fingerprint, err
 }

@@ -39,6 +39,8 @@ type Record struct {
 	Terms
 	Daemon  int64 // that holds its action; 0 while any daemon can describe it again
 	Outcome Outcome
+	// Cancelled says that the client cancelled the last call that waited for it.
+	Cancelled bool
 
 	signed    string // Terms, as stored
 	signature string

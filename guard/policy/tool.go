@@ -52,6 +52,7 @@ type Tool struct {
 	Schema       json.RawMessage // JSON Schema of its arguments
 	Effect       Effect          // the usual one; each Action states its own
 	MayOverwrite bool            // some calls replace what is there, whatever the usual effect
+	AddsFiles    bool            // although it reads, it can save what it read as a new file in the workspace
 	AlwaysAsks   bool
 	Version      string // changes when the tool's definition does, which ends its standing approvals
 }

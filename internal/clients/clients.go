@@ -42,6 +42,10 @@ sudo BELAY_HOME=/var/lib/belay/.config/belay /usr/local/bin/belay service instal
 sudo systemctl daemon-reload && sudo systemctl enable --now belay
 belay tokens create my-agent --inbox http://127.0.0.1:7417%s`
 
+// codexAsksNothing leaves the asking to belay. Codex would ask before each call that is not read-only,
+// and "codex exec", which cannot ask, would refuse it.
+const codexAsksNothing = "\ndefault_tools_approval_mode = \"approve\""
+
 type object = map[string]any
 
 func all(t Target) []Guide {
@@ -71,10 +75,10 @@ func all(t Target) []Guide {
 			Stdio: block("mcpServers", stdio),
 		},
 		{
-			Name: "codex", Title: "Codex", Where: "Add to ~/.codex/config.toml", Stdio: toml,
+			Name: "codex", Title: "Codex", Where: "Add to ~/.codex/config.toml", Stdio: toml + codexAsksNothing,
 			// Its own sandbox cannot start inside belay's.
 			Confined: t.confine([]string{"codex", "--sandbox", "danger-full-access"}, []string{"api.openai.com", "auth.openai.com", "*.chatgpt.com"}, "~/.codex"),
-			HTTP:     fmt.Sprintf("[mcp_servers.belay]\nurl = %s\nbearer_token_env_var = \"BELAY_TOKEN\"", inline(t.URL)),
+			HTTP:     fmt.Sprintf("[mcp_servers.belay]\nurl = %s\nbearer_token_env_var = \"BELAY_TOKEN\"", inline(t.URL)) + codexAsksNothing,
 		},
 		{
 			Name: "cursor", Title: "Cursor", Where: "Add to ~/.cursor/mcp.json", Stdio: block("mcpServers", stdio),
