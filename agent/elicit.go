@@ -28,13 +28,13 @@ func (l *linkSender) send(ctx context.Context, card guard.Card) (reply bool) {
 	}
 	link := &mcp.ElicitParams{
 		Mode: "url", URL: l.run.door.Guard.Link(card.ID),
-		Message: "A card waits for you in belay's inbox, and only your answer there counts: " + plain.Clip(card.View.Title, 200),
+		ElicitationID: card.ID, // in every version: Codex fails the call without it
+		Message:       "A card waits for you in belay's inbox, and only your answer there counts: " + plain.Clip(card.View.Title, 200),
 	}
 	if l.request.ProtocolVersion() >= firstStateless {
 		l.asked = &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{card.ID: link}, RequestState: card.ID}
 		return true
 	}
-	link.ElicitationID = card.ID
 	// The link is of use until the card is answered, which can be long after this call.
 	open, closeLink := context.WithCancel(context.WithoutCancel(ctx))
 	go l.request.Session.Elicit(open, link) //nolint:errcheck // it decides nothing, and the reply has the link too
