@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 
 TEST = BELAY_TEST_BINARY=$(CURDIR)/bin/belay scripts/with-postgres go test
 
-.PHONY: build run deps test race trials bench precision docs lint
+.PHONY: build run deps test race trials clients bench precision docs lint
 
 build:
 	go build -o bin/belay ./cmd/belay
@@ -34,6 +34,11 @@ race: deps
 # The long forms of the trials that "test" runs briefly.
 trials: build deps
 	BELAY_LONG=1 $(TEST) -count=1 -timeout 120m -v -run Trial ./...
+
+# Real MCP clients, with no network: the Codex CLI and the conformance suite. It needs Linux.
+clients: build deps
+	@scripts/client-deps
+	BELAY_LONG=1 BELAY_TEST_BINARY=$(CURDIR)/bin/belay go test -count=1 ./e2e/realclients
 
 # BENCH picks benchmarks by name.
 BENCH = .
