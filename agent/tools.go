@@ -24,7 +24,7 @@ func tooManyTools(count int) string {
 		return ""
 	}
 	return fmt.Sprintf("this agent is offered %d tools, and many clients and models take at most %d. "+
-		"Connect it to a room whose `uses` in belay.yaml names fewer connections, or turn some tools off in its client.", count, maxTools)
+		"Connect it to a room that has fewer connections in belay.yaml, or turn some tools off in its client.", count, maxTools)
 }
 
 // withProperties gives every tool's schema a "properties", without which some models refuse the whole list.

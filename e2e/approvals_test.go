@@ -63,13 +63,12 @@ func TestTheManualsRulesHoldOnRealCalls(t *testing.T) {
 	b := rig.Start(t, shortWait+"connections:\n  books: "+books.Settings()+string(rules))
 	b.API(http.MethodPut, "/api/connections/books/secret", books.Secrets(), nil)
 	agent := b.Agent()
-	expense := func(amount string) rig.Args {
-		return rig.Args{"vendor": "Larch Paper", "amount": amount, "date": "2026-03-04", "paid_from": "Checking", "category": "Travel"}
-	}
+	expense := rig.Args{"vendor": "Larch Paper", "amount": "999.99", "date": "2026-03-04", "paid_from": "Checking", "category": "Travel"}
+	bill := books.Add("Bill", `{"VendorRef": {"value": "8"}, "Line": [{"Amount": 3000, "AccountBasedExpenseLineDetail": {"AccountRef": {"value": "71"}}}]}`)
 	agent.Expect("Larch Paper", "books_vendors", nil)
 	agent.Expect("(?s)^Held.*anyone on the team", "books_create_vendor", rig.Args{"name": "Alder"})
-	agent.Expect("(?s)^Held.*anyone on the team.*in the memo", "books_import_expense", expense("999.99"))
-	agent.Expect("(?s)^Held.*large amounts.*by an owner", "books_import_expense", expense("$1,240.00"))
+	agent.Expect("(?s)^Held.*anyone on the team.*in the memo", "books_import_expense", expense)
+	agent.Expect("(?s)^Held.*large payments.*by an owner", "books_pay_bill", rig.Args{"bill": bill, "amount": "$1,240.00", "paid_from": "Checking", "date": "2026-03-05"})
 }
 
 func TestAPersonEditsAndPicksWhatIsWritten(t *testing.T) {

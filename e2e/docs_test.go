@@ -12,6 +12,7 @@ import (
 	"belay/daemon"
 	"belay/e2e/rig"
 	"belay/internal/home"
+	"belay/internal/testca"
 )
 
 // manual returns the text of the README and of each page of the docs, by path.
@@ -37,10 +38,11 @@ func manual(t *testing.T) map[string]string {
 
 func TestEveryConfigurationInTheDocsLoads(t *testing.T) {
 	t.Parallel()
+	files := strings.NewReplacer("/etc/office/ca.pem", testca.File(t), "~/.config/belay/bank.pem", testca.Save(t, testca.Issue("clerk")))
 	for path, text := range manual(t) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			dir := home.Dir(t.TempDir())
-			if err := os.WriteFile(dir.Config(), []byte(block[1]), 0o600); err != nil {
+			if err := os.WriteFile(dir.Config(), []byte(files.Replace(block[1])), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			if _, err := daemon.LoadConfig(dir); err != nil {
@@ -55,6 +57,7 @@ func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	pages := manual(t)
 	notInAnchors := regexp.MustCompile(`[^\pL\pN -]`)
 	for path, text := range pages {
+		text = regexp.MustCompile(`<img src="(.*?)"`).ReplaceAllString(text, "]($1)")
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
 			target := path
 			if link[1] != "" {

@@ -36,6 +36,9 @@ type change struct {
 //
 // It cannot stop a repeat on the same HTTP/2 connection, nor one that answers a challenge. Those follow only
 // a 401, a 421, a refused stream or a GOAWAY, by which the site says that it did not act.
+//
+// Closing idle connections before a change would not do. They look like those that wait for news, each change
+// would cost a handshake, and on HTTP/2 Chromium would repeat the request all the same.
 func (w *Wall) Once(a allowlist.Address) (ended func()) {
 	c := &change{hostPort: a.HostPort(), began: time.Now(), carriers: map[*tunnel]map[int]bool{}, repeats: map[int]bool{}}
 	w.mu.Lock()
