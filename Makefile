@@ -23,7 +23,7 @@ deps:
 
 # The driver is tested again on the full Chromium, which differs from the headless shell.
 test: build deps
-	$(TEST) -count=1 -timeout 12m ./...
+	RAPID_SEED=1 RAPID_NOFAILFILE=true $(TEST) -count=1 -timeout 12m ./...
 	full="$$(scripts/full-chromium)" && BELAY_BROWSER="$$full" go test -count=1 -timeout 6m ./browser/tools
 
 # Every test, and the daemon under them, with the race detector.

@@ -102,7 +102,7 @@ func (p *plan) addTax(body object, lines []line, total money) error {
 	tax := total.amount.Sub(sumOf(lines).amount)
 	rounding, largest := tax, &shares[0]
 	for i, share := range shares {
-		if rounding = rounding.Sub(share.tax); share.tax.GreaterThan(largest.tax) {
+		if rounding = rounding.Sub(share.tax); share.tax.GreaterThan(largest.tax) || largest.rate.RateValue.IsZero() {
 			largest = &shares[i]
 		}
 	}
