@@ -184,12 +184,15 @@ func (b *guarded) askUncalled(q *gate.Question) {
 		script.ask(q)
 		return
 	}
-	head := q.Requests[0]
+	var requests []*gate.Request
+	for _, r := range q.Requests {
+		requests = append(requests, new(*r)) // the loop may judge it again while the note is written
+	}
+	head := requests[0]
 	topic, note := head.Brief(), func(fate string) string {
 		return fmt.Sprintf("By itself, the page asked for %s. %s", head.Brief(), fate)
 	}
 	if head.Class == gate.Change && !head.LoadsTab {
-		requests := append([]*gate.Request(nil), q.Requests...)
 		topic, note = gate.BacklogTopic, func(fate string) string { return gate.BacklogNote(requests, fate) }
 	}
 	b.workers.Go(func() {

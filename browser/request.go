@@ -144,10 +144,15 @@ func (p *passage) resume() {
 func (b *guarded) check(r *gate.Request) {
 	// There is no response to give. What tells is how it fails.
 	b.conn.Go("", proto.FetchGetResponseBody{RequestID: proto.FetchRequestID(r.ID)}, func(_ json.RawMessage, err error) {
-		if err != nil && strings.Contains(err.Error(), "Invalid InterceptionId") {
+		if isGone(err) {
 			b.report(gate.Gone{Request: r})
 		}
 	})
+}
+
+// isGone reports whether the browser has answered that it does not have a request.
+func isGone(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "Invalid InterceptionId")
 }
 
 // onFailed is called when a request fails, which for a held one means that the page gave up on it.

@@ -63,8 +63,10 @@ func (b *guarded) send(r *gate.Request, follow bool) gate.Event {
 		p.endOnce = b.wall.Once(r.Address)
 	}
 	b.conn.Go("", command, func(_ json.RawMessage, err error) {
-		if err != nil {
+		if isGone(err) {
 			b.report(gate.Broke{Request: r, Why: "the page had stopped waiting for it", NeverLeft: true})
+		} else if err != nil { // it may have left all the same
+			b.report(gate.Broke{Request: r, Why: "the browser ended before the site answered"})
 		}
 	})
 	return nil

@@ -215,6 +215,7 @@ func (m *Machine) abandon(r *Request, why string) {
 			q.Requests[slices.Index(q.Requests, r)] = heir
 		}
 	}
+	r.Error = why
 	m.block(r)
 	if q != nil && len(q.held()) == 0 && !q.repeatable {
 		m.withdraw(why, func(each *Question) bool { return each == q })

@@ -15,8 +15,13 @@ import (
 	"belay/browser/words"
 )
 
-// retryAfter tells a page that has given up waiting from one that sends several requests at once.
-const retryAfter = 300 * time.Millisecond
+const (
+	// retryAfter tells a page that has given up waiting from one that sends several requests at once.
+	retryAfter = 300 * time.Millisecond
+	// coverTime is how long after an input its approval lets further changes out. Each answer lets the page
+	// settle again, so one that answers each with another request would keep it for ever.
+	coverTime = 30 * time.Second
+)
 
 // Consent is a person's word for an input or for requests.
 type Consent struct {
@@ -50,7 +55,7 @@ type approval struct {
 	awaited  []*Request        // on the card, and given up by the page: the control is clicked again for them
 
 	requests  []*Request // what it has let out
-	onCard    []*Request // those of them that the card showed, with their redirects
+	onCard    []*Request // those that the card showed, with their redirects
 	unsent    *Request   // the first that it could not let out, and that may be what its control is for
 	fetch     *Request   // the first plain read that its control made
 	concluded Outcome
@@ -116,12 +121,15 @@ func (m *Machine) covers(a *approval, r *Request) bool {
 		r.Doubt = "The page gave up on the request that you approved. Clicked again, it sends this instead."
 		return false
 	}
-	if a.OnlyReads || m.history.isRetry(a, r) || a.repeats(r) {
+	if a.OnlyReads || m.isRetry(a, r) || a.repeats(r) {
 		return false
 	}
 	if from := a.redirected(r); from != nil && (!a.exact || a.input.Author == Page) && allowlist.SameSite(from.Address, r.Address) {
 		a.onCard = append(a.onCard, r) // where a site takes the approved request is its own affair
 		return true
+	}
+	if m.now.Sub(a.input.began) > coverTime {
+		return false
 	}
 	named := a.names(r)
 	if r.Doubt = a.difference(r, named); r.Doubt != "" || !named && !a.follows(r) {

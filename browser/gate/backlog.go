@@ -33,7 +33,9 @@ func (m *Machine) askAboutUnclaimed() {
 			m.emit(Ask{q})
 			continue
 		}
-		if shared = append(shared, r); !r.doubted() {
+		// What comes just after a final-looking control may be its change, or a retry of that.
+		afterFinal := r.Cause != nil && r.Cause.Weight >= Scripted && !r.Cause.left
+		if shared = append(shared, r); !r.doubted() && !afterFinal {
 			m.pages.noteOwn(r)
 		}
 	}

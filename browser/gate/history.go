@@ -18,13 +18,14 @@ type history struct {
 	sent     recent[key, struct{}]     // approved changes
 	fetched  recent[string, struct{}]  // the addresses that scripts have read
 	reports  recent[string, struct{}]  // the operations that were dropped as telemetry
-	troubles recent[string, trouble]   // by operation and by control, the last change if it did not end well
+	troubles recent[string, trouble]   // by operation and by control, the changes that did not end well
 	rejected recent[string, []refused] // by address, what people have said no to
 }
 
 type trouble struct {
 	outcome Outcome
-	at      time.Time
+	at      time.Time // of the change that ended so
+	latest  time.Time // when one last ended badly
 }
 
 // refused is the content of a rejected request, as hashes of its values.
@@ -35,15 +36,28 @@ type refused struct {
 
 const maxRefusedPerAddress = 20
 
+// noteEnd keeps the worst that is known. Only a change that was approved after the trouble, and taken, ends it.
 func (h *history) noteEnd(r *Request, now time.Time) {
-	if r.forwarded || r.Class != Change || r.approval.OnlyReads {
-		return
-	}
-	for _, name := range []string{r.Finding.Operation, controlName(r.approval.input)} {
-		if name != "" {
-			h.troubles.put(name, trouble{r.Outcome(), now})
+	for _, name := range r.troubleNames() {
+		earlier, _ := h.troubles.get(name)
+		switch outcome := r.Outcome(); {
+		case outcome == Done && !earlier.latest.IsZero() && !earlier.latest.Before(r.approval.asked):
+		case outcome == Done:
+			h.troubles.put(name, trouble{})
+		case outcome == Failed && earlier.outcome == Unknown:
+			h.troubles.put(name, trouble{Unknown, earlier.at, now})
+		default:
+			h.troubles.put(name, trouble{outcome, now, now})
 		}
 	}
+}
+
+// troubleNames gives the operation and the control of an approved change, by which a retry is known.
+func (r *Request) troubleNames() []string {
+	if r.approval == nil || r.forwarded || r.Class != Change || r.approval.OnlyReads {
+		return nil
+	}
+	return without([]string{r.Finding.Operation, controlName(r.approval.input)}, "")
 }
 
 // controlName tells a control from the others of a site, from one load of its page to the next.
@@ -54,16 +68,22 @@ func controlName(in *Input) string {
 	return fmt.Sprintf("control %q %q", links.WithoutFragment(in.Control.Page), in.Control.Name)
 }
 
-func (h *history) troubleWith(name string) (trouble, bool) {
-	t, _ := h.troubles.get(name)
-	return t, t.outcome == Failed || t.outcome == Unknown
+// troubleWith also counts a change whose card has stopped waiting for its answer.
+func (m *Machine) troubleWith(name string) (trouble, bool) {
+	for _, r := range m.requests {
+		if r.State == Sent && slices.Contains(r.troubleNames(), name) && !m.isUnderWay(r.approval.input) {
+			return trouble{Unknown, r.moved, r.moved}, true
+		}
+	}
+	t, _ := m.history.troubles.get(name)
+	return t, !t.latest.IsZero()
 }
 
 // isRetry reports whether a request follows one to its operation that ended badly. An approval that a person gave
 // afterwards covers it, if they were warned or the first is known not to be stored.
-func (h *history) isRetry(a *approval, r *Request) bool {
-	t, troubled := h.troubleWith(r.Finding.Operation)
-	return troubled && (!t.at.Before(a.asked) || t.outcome == Unknown && !a.warned)
+func (m *Machine) isRetry(a *approval, r *Request) bool {
+	t, troubled := m.troubleWith(r.Finding.Operation)
+	return troubled && (!t.latest.Before(a.asked) || t.outcome == Unknown && !a.warned)
 }
 
 func (t trouble) warning(what string) string {
@@ -73,24 +93,24 @@ func (t trouble) warning(what string) string {
 	return fmt.Sprintf("This tries again: %s got no clear answer earlier, at %s. The site may have taken it already, so this could do it twice.", what, t.at.Format(time.TimeOnly))
 }
 
-func (h *history) warningsForInput(in *Input) []string {
-	if t, troubled := h.troubleWith(controlName(in)); troubled {
+func (m *Machine) warningsForInput(in *Input) []string {
+	if t, troubled := m.troubleWith(controlName(in)); troubled {
 		return []string{t.warning("what this control sent")}
 	}
 	return nil
 }
 
-func (h *history) warningsFor(r *Request) (warnings []string) {
+func (m *Machine) warningsFor(r *Request) (warnings []string) {
 	warnings = those([]string{r.Warning, r.Doubt}, func(warning string) bool { return warning != "" })
 	if r.Class != Change {
 		return warnings
 	}
-	if t, troubled := h.troubleWith(r.Finding.Operation); troubled {
+	if t, troubled := m.troubleWith(r.Finding.Operation); troubled {
 		warnings = append(warnings, t.warning("a request like it"))
-	} else if h.sent.has(r.sameKey()) {
+	} else if m.history.sent.has(r.sameKey()) {
 		warnings = append(warnings, repeatWarning)
 	}
-	earlier, _ := h.rejected.get(r.endpoint())
+	earlier, _ := m.history.rejected.get(r.endpoint())
 	if len(earlier) == 0 {
 		return warnings
 	}

@@ -8,6 +8,7 @@ import (
 
 	"belay/allowlist"
 	"belay/browser/control"
+	"belay/browser/protocol"
 	"belay/browser/words"
 )
 
@@ -61,6 +62,7 @@ type Input struct {
 	probe      string // the label for which all of its requests are held
 	approval   *approval
 	phase      phase
+	began      time.Time
 	since      time.Time // when that phase began
 	stirred    bool      // an answer has come since the page settled
 	over       bool      // nothing more is expected of the page
@@ -103,7 +105,8 @@ func (e Planned) apply(m *Machine) {
 	in := e.Input
 	in.Entered = slices.Clone(m.pages.entered[in.Frame])
 	for _, q := range m.questions {
-		if q.Card != "" && q.Input != nil && len(in.Gestures) > 0 && q.Input.Author.settles() && control.SameGestures(q.Input.Gestures, in.Gestures) {
+		unrelated := q.Uncalled && in.Weight == Harmless // the page's own request may only have come after it
+		if q.Card != "" && q.Input != nil && !unrelated && len(in.Gestures) > 0 && q.Input.Author.settles() && control.SameGestures(q.Input.Gestures, in.Gestures) {
 			m.emit(Submit{Input: in, Joins: q.Card}) // with two cards, it could be done twice
 			return
 		}
@@ -122,7 +125,7 @@ func (e Planned) apply(m *Machine) {
 		return
 	}
 	q := m.newQuestion(in, nil)
-	q.Warnings = m.history.warningsForInput(in)
+	q.Warnings = m.warningsForInput(in)
 	m.emit(Submit{Input: in, Question: q})
 }
 
@@ -157,7 +160,7 @@ func (e Began) apply(m *Machine) {
 		return
 	}
 	if a := in.approval; a != nil && m.isUnderWay(a.input) { // it answers the confirm() of a script's click, which goes on
-		a.input.since, in.approval = m.now, nil
+		a.input.began, a.input.since, in.approval = m.now, m.now, nil
 		m.emit(Proceed{Input: in})
 		m.emit(Concluded{Input: in})
 		return
@@ -179,7 +182,7 @@ func (e Began) apply(m *Machine) {
 
 // enter puts an input under way. Where nobody waits for the page, it ends the one before it.
 func (m *Machine) enter(in *Input) {
-	in.since = m.now
+	in.began, in.since = m.now, m.now
 	if !in.Author.settles() {
 		in.phase = watching
 	}
@@ -274,12 +277,17 @@ func (m *Machine) advance(in *Input) {
 func (m *Machine) patience(in *Input) time.Duration {
 	a, holding := in.approval, len(m.claimedBy(in)) > 0
 	switch {
-	case a != nil && a.commits && len(a.requests) == 0 && a.fetch == nil && !holding && !in.over && in.refusal == nil && len(m.stuckMessages(a)) == 0:
+	case a != nil && a.awaitsFirstChange() && !holding && !in.over && in.refusal == nil && len(m.stuckMessages(a)) == 0:
 		return lateWait
 	case a != nil || holding:
 		return stragglerWait
 	}
 	return 0
+}
+
+// awaitsFirstChange holds after a script's read too, which may only have fetched a token.
+func (a *approval) awaitsFirstChange() bool {
+	return a.commits && len(a.requests) == 0 && (a.fetch == nil || a.fetch.Type != protocol.Document)
 }
 
 // unanswered reports whether the outcome still depends on an answer, and since when.

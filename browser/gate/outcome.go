@@ -26,7 +26,7 @@ type Result struct {
 	// Questions are for what the input tried to send besides. Its author files them.
 	Questions  []*Question
 	AskedAgain bool   // there are such questions, or the gate has asked some itself
-	Unsent     string // names a request that may be the approved change, and did not leave
+	Unsent     string // if nothing left, names a request that may have been the approved change
 	Refusal    any    // the guard's, of a request that the input needed
 	// StuckBehind are held messages of a socket, behind which an approved one may be waiting unseen.
 	StuckBehind []*Request
@@ -49,10 +49,11 @@ func (r *Request) Outcome() Outcome {
 	return Unknown
 }
 
-// evidence gives the requests that decide an approval's outcome. One that never left undoes nothing that did.
+// evidence gives the requests that decide an approval's outcome.
+// Beside those that left, one that did not counts only if the card showed it.
 func (a *approval) evidence() []*Request {
 	if left := those(a.requests, func(r *Request) bool { return r.State != Blocked && !r.forwarded }); len(left) > 0 {
-		return left
+		return append(left, those(a.onCard, func(r *Request) bool { return r.State == Blocked })...)
 	}
 	if unsent := those(a.requests, func(r *Request) bool { return !r.forwarded }); len(unsent) > 0 || a.fetch == nil || a.unsent != nil {
 		return unsent
@@ -78,7 +79,7 @@ func (a *approval) outcome() Outcome {
 // result copies the requests, since a late answer can change them while their author reads.
 func (a *approval) result() Result {
 	result := Result{Outcome: a.outcome(), Expected: a.commits}
-	if a.unsent != nil {
+	if a.unsent != nil && result.Outcome == NothingSent {
 		result.Unsent = a.unsent.Brief()
 	}
 	for _, r := range a.evidence() {

@@ -110,14 +110,15 @@ func (p *pages) lastInput(r *Request) *Input {
 	return latest.Input
 }
 
-// inheritProbe goes on holding every request while the question of a Delete is answered, since no card has been shown for it.
+// inheritProbe goes on holding every request while a tried control's question is answered, since no card has been shown for it.
 func (p *pages) inheritProbe(in *Input) {
 	last := p.last[in.Tab]
 	if last.Input == nil || last.probe == "" {
 		return
 	}
-	inDialog := in.Control != nil && slices.Contains(in.Control.Within, "dialog") && !in.Control.Editable && last.Act > words.Changes
-	if inDialog || in.AnswersDialog {
+	c := in.Control
+	answers := c != nil && !c.Editable && (words.Agrees(c.Name) || slices.Contains(c.Within, "dialog") && last.Act > words.Changes)
+	if answers || in.AnswersDialog {
 		in.probe, in.Act = last.probe, last.Act
 	}
 }

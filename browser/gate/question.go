@@ -31,7 +31,7 @@ func (m *Machine) newQuestion(in *Input, requests []*Request) *Question {
 	q := &Question{Input: in, Requests: requests, asked: m.now}
 	for _, r := range requests {
 		r.question = q
-		for _, warning := range m.history.warningsFor(r) {
+		for _, warning := range m.warningsFor(r) {
 			if !slices.Contains(q.Warnings, warning) {
 				q.Warnings = append(q.Warnings, warning)
 			}
@@ -200,6 +200,12 @@ func (m *Machine) release(in *Input, q *Question, consent Consent) (again bool) 
 		}
 		a.onCard = append(a.onCard, r)
 		m.clear(r, a)
+	}
+	for _, r := range q.Requests { // one that the page gave up, with none in its place, may have been the change itself
+		replaced := slices.ContainsFunc(held, func(other *Request) bool { return other.Finding.Operation == r.Finding.Operation })
+		if r.State == Blocked && a.final && !q.Uncalled && !replaced {
+			a.onCard = append(a.onCard, r)
+		}
 	}
 	return false
 }

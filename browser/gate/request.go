@@ -93,6 +93,7 @@ type Request struct {
 	forwarded bool      // the site had it sent on, so the next request stands for it
 	rejudging bool      // a new ruling is on its way
 	moved     time.Time // when it was last sent on
+	context   *classify.Context
 	checks    checks
 	key       key
 }

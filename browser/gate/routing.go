@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -41,8 +42,15 @@ func (m *Machine) CauseOf(r *Request) *Input {
 	return anywhere
 }
 
-// Context says what led to a request, for its ruling.
+// Context says what led to a request, for its ruling. A change that is judged again keeps what led to it then.
 func (m *Machine) Context(r *Request) classify.Context {
+	if r.Class != Change || r.context == nil {
+		r.context = new(m.contextNow(r))
+	}
+	return *r.context
+}
+
+func (m *Machine) contextNow(r *Request) classify.Context {
 	c := classify.Context{Scripted: m.driver == Script, Typed: m.pages.typed}
 	in := m.CauseOf(r)
 	if in != nil && in.Acts {
@@ -83,10 +91,12 @@ func (e Paused) apply(m *Machine) {
 	case m.stopped != "":
 		m.block(r)
 		return
-	case r.question != nil && r.Class != Read && r.Class != Freed:
+	case r.question != nil && r.Class == Change:
 		return // it stays on its card
-	case r.question != nil:
+	case r.question != nil && (r.Class == Read || r.Class == Freed):
 		m.detach(r, "its requests now count as reads, and were sent")
+	case r.question != nil:
+		m.detach(r, "the rules for its requests have changed")
 	case !known:
 		m.requests = append(m.requests, r)
 		m.arrive(r)
@@ -102,7 +112,7 @@ func (m *Machine) arrive(r *Request) {
 	}
 	if r.Class == Change && !r.LoadsTab && (in == nil || in.approval == nil || !in.approval.shows(r)) {
 		switch operation := r.Finding.Operation; {
-		case m.history.reports.has(operation) && (in == nil || in.approval == nil || !in.approval.final):
+		case m.history.reports.has(operation) && !in.mayStore():
 			r.Class, r.Cause = Report, nil
 		case m.pages.own[operation] != nil:
 			r.Cause = nil
@@ -112,6 +122,14 @@ func (m *Machine) arrive(r *Request) {
 		in.approval.unsent = r
 	}
 	m.followRedirect(r)
+}
+
+// mayStore reports whether an input looks like the step that stores, whether it was approved or is being tried.
+func (in *Input) mayStore() bool {
+	if in == nil || in.approval != nil {
+		return in != nil && in.approval.final
+	}
+	return in.Acts && in.probe != "" && in.Weight != Opener
 }
 
 // mayBeMissed reports whether a request that no approval will let out could be the very change that was approved.
@@ -223,6 +241,9 @@ func (m *Machine) block(r *Request) {
 
 // hold keeps a request for a person. Its twin waits behind it, since one press must not send both.
 func (m *Machine) hold(r *Request) {
+	if in := r.Cause; r.Class == Change && m.isUnderWay(in) && in.approval != nil && !in.left && (r.Frame.ID == "" || in.approval.frames[r.Frame.ID]) {
+		in.approval.unsent = cmp.Or(in.approval.unsent, r)
+	}
 	claimed := m.isClaimed(r)
 	limit := maxHeldByItself
 	if claimed {

@@ -116,6 +116,9 @@ func (w *world) play(line []string) bool {
 	case "mark":
 		w.marked[r.Finding.Operation] = true
 		w.feed(RulesChanged{func(allowlist.Address) bool { return true }})
+	case "forbid":
+		w.forbidden = r
+		w.feed(RulesChanged{func(allowlist.Address) bool { return true }})
 	case "unlist":
 		w.feed(RulesChanged{func(allowlist.Address) bool { return false }})
 	case "guard":

@@ -24,6 +24,7 @@ type world struct {
 	questions map[string]*Question // by card
 	gone      map[*Request]bool    // those that the browser has dropped
 	marked    map[string]bool      // the operations that a person has called reads
+	forbidden *Request             // the rules have come to forbid it
 	guard     string               // how it answers Clear: "refuses", "asks", or else it records
 	seen      bool                 // somebody is looking at the inbox
 	lines     []string
@@ -224,6 +225,8 @@ func (w *world) judge(r *Request) {
 	r.Listed = r.Address.Host != "other.test"
 	r.Visit = !r.Listed && w.CauseOf(r).MayVisit(r)
 	switch {
+	case r == w.forbidden:
+		r.Class = Forbidden
 	case !r.Listed && !r.LoadsTab:
 		r.Class = UnlistedAsset
 	case !r.Listed && !r.Visit:

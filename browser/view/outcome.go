@@ -77,7 +77,7 @@ func NothingSent(result gate.Result, complaint string, unchanged bool) guard.Out
 			"If this input made a message, it is behind them, and will get a card of its own. Do not give it again.",
 			cmp.Or(result.StuckOn, "of their own"), strings.Join(messages, ", ")))
 	case result.AskedAgain:
-		return failed(" under this card. What the page tried to send differs from it, and has a card of its own.")
+		return failed(" under this card. What the page tried to send is not covered by it, and has a card of its own.")
 	case result.Unsent != "":
 		return failed(" under this card. The page tried " + result.Unsent + ", which is not listed or needs a card of its own.")
 	case complaint != "":
