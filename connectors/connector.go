@@ -1,8 +1,16 @@
 // Package connectors puts outside accounts behind the guard. A connector describes an action and
 // carries it out when told. It holds no policy and files no cards.
 //
-// To add one, write a package that exports a [Type], build its tools with [NewTool], and run
-// connectortest.Exercise on it.
+// To add one:
+//
+//  1. Write each tool as a method that takes a struct of arguments and returns a guard.Action.
+//     [NewTool] derives the schema and checks the arguments.
+//  2. Export a [Type], which parses the settings and names the secrets. For consent, fill in Setup.OAuth
+//     and get tokens with [Link.WithToken]. Report each contact with [Link.NoteResult].
+//  3. Call connectortest.Exercise in its tests, with one valid call of each tool.
+//  4. List the type in daemon.ConnectorTypes.
+//
+// registry_test.go starts with a whole connector.
 package connectors
 
 import (

@@ -45,12 +45,13 @@ func applyFor(cmd *cobra.Command, stores *daemon.Stores, operator admin.Operator
 		tell = operator.Tell
 	}
 	if waiting := stores.Settings.Waiting; len(waiting) > 0 {
+		// The sentences come last, so that a long diff cannot push them off the screen.
+		for line := range strings.Lines(stores.Settings.Diff()) {
+			tell(plain.Visible(strings.TrimSuffix(line, "\n")))
+		}
 		tell("These changes to belay.yaml may let agents do more. If you did not make them, something else on this machine did.")
 		for _, change := range waiting {
 			tell("  " + plain.Visible(change.Label+": "+change.Value))
-		}
-		for line := range strings.Lines(stores.Settings.Diff()) {
-			tell(plain.Visible(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return admin.Apply(cmd.Context(), stores, operator)
