@@ -43,6 +43,7 @@ clients: build deps
 # BENCH picks benchmarks by name.
 BENCH = .
 bench: build deps
+	@scripts/walk-deps
 	$(TEST) -p 1 -timeout 60m -run '^$$' -bench '$(BENCH)' ./...
 
 # How well belay tells reads from changes: on the corpus in browser/corpus, and on walks through real applications.

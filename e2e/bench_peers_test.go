@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"belay/browser/chromium"
+	"belay/browser/page"
 	"belay/e2e/rig"
 )
 
@@ -22,22 +23,40 @@ import (
 type contender struct {
 	*rig.Agent
 	translate func(tool string, args rig.Args) (string, rig.Args)
-	canFind   bool
-	stop      func()
+	// oneAtATime says that it has no tool that fills several fields, or that types and presses Enter.
+	oneAtATime bool
+	canFind    bool
+	stop       func()
 }
 
-func (c contender) call(tool string, args rig.Args) string {
+func (c contender) call(tool string, args rig.Args) string { return c.reply(tool, args).Text }
+
+func (c contender) reply(tool string, args rig.Args) (reply rig.Reply) {
+	if fields, isForm := args["fields"].([]rig.Args); isForm && c.oneAtATime {
+		for _, field := range fields {
+			reply = c.reply("browser_type", rig.Args{"target": field["target"], "text": field["value"]})
+		}
+		return reply
+	}
+	if args["submit"] == true && c.oneAtATime {
+		if reply = c.reply(tool, rig.Args{"target": args["target"], "text": args["text"]}); reply.IsError {
+			return reply
+		}
+		tool, args = "browser_press_key", rig.Args{"key": "Enter"}
+	}
 	if c.translate != nil {
 		tool, args = c.translate(tool, args)
 	}
-	return c.Call(tool, args).Text
+	return c.Call(tool, args)
+}
+
+type peer struct {
+	name  string
+	start func(b *testing.B, site string) contender
 }
 
 // peers start as their users start them, each with its own list of sites where it has one.
-var peers = []struct {
-	name  string
-	start func(b *testing.B, site string) contender
-}{
+var peers = []peer{
 	{"playwright-mcp", playwrightMCP},
 	{"playwright-mcp-no-settle", func(b *testing.B, site string) contender { return playwrightMCPWith(b, site, "--timeout-settle", "0") }},
 	{"agent-browser", agentBrowser},
@@ -99,8 +118,12 @@ func agentBrowser(b *testing.B, _ string) contender {
 		c.Call("agent_browser_close", rig.Args{})
 		disconnect()
 	}
+	c.oneAtATime = true
 	c.translate = func(tool string, args rig.Args) (string, rig.Args) {
-		selector := fmt.Sprint("@", args["target"])
+		selector, _ := args["target"].(string)
+		if page.IsRef(selector) {
+			selector = "@" + selector
+		}
 		switch tool {
 		case "browser_navigate":
 			return "agent_browser_open", args
@@ -108,6 +131,14 @@ func agentBrowser(b *testing.B, _ string) contender {
 			return "agent_browser_click", rig.Args{"selector": selector}
 		case "browser_type":
 			return "agent_browser_fill", rig.Args{"selector": selector, "text": args["text"]}
+		case "browser_select_option":
+			return "agent_browser_select", rig.Args{"selector": selector, "values": args["values"]}
+		case "browser_press_key":
+			return "agent_browser_press", args
+		case "browser_wait_for":
+			return "agent_browser_wait_for_text", rig.Args{"text": args["text"], "waitTimeoutMs": 5000}
+		case "browser_take_screenshot":
+			return "agent_browser_screenshot", rig.Args{}
 		}
 		return "agent_browser_snapshot", rig.Args{"interactive": false, "compact": false}
 	}
@@ -126,6 +157,14 @@ func devToolsMCP(b *testing.B, _ string) contender {
 			return "click", rig.Args{"pageId": 1, "uid": args["target"], "includeSnapshot": true}
 		case "browser_type":
 			return "fill", rig.Args{"pageId": 1, "uid": args["target"], "value": args["text"], "includeSnapshot": true}
+		case "browser_fill_form":
+			var elements []rig.Args
+			for _, field := range args["fields"].([]rig.Args) {
+				elements = append(elements, rig.Args{"uid": field["target"], "value": field["value"]})
+			}
+			return "fill_form", rig.Args{"pageId": 1, "elements": elements}
+		case "browser_take_screenshot":
+			return "take_screenshot", rig.Args{"pageId": 1}
 		}
 		return "take_snapshot", rig.Args{"pageId": 1}
 	}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,12 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-rod/rod/lib/proto"
-
-	"belay/browser/chromium"
-	"belay/browser/page"
 	"belay/e2e/rig"
-	"belay/internal/testca"
 )
 
 // BenchmarkScale does each kind of work small and then ten times as large. A growth of 1 is in proportion.
@@ -70,76 +64,5 @@ func BenchmarkScale(b *testing.B) {
 			// Filling the time stops the testing package from asking for more rounds.
 			time.Sleep(time.Second)
 		})
-	}
-}
-
-// BenchmarkPageLoad compares the load time that a page measures for itself behind belay with the same in
-// the same Chromium: bare, and driven by belay's driver with no wall and no gate.
-func BenchmarkPageLoad(b *testing.B) {
-	const loads = 75
-	site := rig.NewSiteOver(b, testca.HTTP) // which browsers outside belay can open too
-	took := make(chan float64, 1)
-	site.Handle("/loaded", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		millis, _ := strconv.ParseFloat(r.FormValue("ms"), 64)
-		took <- millis
-	}))
-	agent := rig.Start(b, "sites: ["+site.URL+"]").Agent()
-	loaders := unguardedLoaders(b)
-	loaders["belay"] = func(url string) { agent.Go(url) }
-
-	for _, latency := range []time.Duration{0, 20 * time.Millisecond} {
-		slowly := func(path, kind, body string) {
-			site.Handle(path, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				time.Sleep(latency)
-				w.Header().Set("Content-Type", kind)
-				_, _ = io.WriteString(w, body)
-			}))
-		}
-		slowly("/a.css", "text/css", "p { margin: 1px }")
-		slowly("/a.js", "text/javascript", "window.loaded = true")
-		slowly("/a.svg", "image/svg+xml", `<svg xmlns="http://www.w3.org/2000/svg"/>`)
-		slowly("/", "text/html", numbered(4, `<link rel=stylesheet href=/a.css?#><script src=/a.js?#></script>`)+numbered(20, `<img src=/a.svg?#>`)+
-			numbered(200, `<p>Order # is <a href=/order/#>ready</a>`)+`<script>onload = () => fetch('/loaded?ms=' + performance.now())</script>`)
-		b.Run(fmt.Sprint("latency=", latency), func(b *testing.B) {
-			var s samples
-			for i := range loads {
-				for name, load := range loaders {
-					load(fmt.Sprint(site.URL, "/?", i))
-					s.add("load", name, <-took)
-				}
-			}
-			b.ReportMetric(s.median("load", "belay")*1e6, "ns/op")
-			b.ReportMetric(s.median("load", "belay")/s.median("load", "bare"), "x-bare")
-			b.ReportMetric(s.median("load", "belay")/s.median("load", "driven"), "x-driven")
-		})
-	}
-}
-
-func unguardedLoaders(b *testing.B) map[string]func(url string) {
-	check := func(err error) {
-		if err != nil {
-			b.Error(err)
-		}
-	}
-	launch := func() *chromium.Process {
-		process, err := chromium.Launch(b.Context(), chromium.Options{})
-		if err != nil {
-			b.Fatal(err)
-		}
-		b.Cleanup(process.Close)
-		return process
-	}
-	bare := launch().Conn()
-	var tab proto.TargetCreateTargetResult
-	var session proto.TargetAttachToTargetResult
-	check(bare.Call(b.Context(), "", proto.TargetCreateTarget{URL: "about:blank"}, &tab))
-	check(bare.Call(b.Context(), "", proto.TargetAttachToTarget{TargetID: tab.TargetID, Flatten: true}, &session))
-	driven, err := page.Attach(b.Context(), launch())
-	check(err)
-	return map[string]func(string){
-		"bare": func(url string) {
-			check(bare.Call(b.Context(), string(session.SessionID), proto.PageNavigate{URL: url}, nil))
-		},
-		"driven": func(url string) { check(driven.Navigate(b.Context(), url)) },
 	}
 }

@@ -26,7 +26,8 @@ import (
 
 const (
 	benchRounds  = 3 // each starts every server anew
-	benchRepeats = 5
+	benchRepeats = 3
+	benchFields  = 20
 	// benchProtocol is the newest that every peer speaks.
 	benchProtocol = "2025-06-18"
 
@@ -64,6 +65,9 @@ func benchSite(b *testing.B) *rig.Site {
 	})
 	serve("/archive", func(size int) string {
 		return `<button onclick="this.after('Totals MARK')">Show totals</button>` + orders(size) + `<p>Archive MARK ends here`
+	})
+	serve("/filters", func(int) string {
+		return `<h1>Filters MARK</h1>` + numbered(benchFields, `<input type=search aria-label="Search column #">`) + orders(500)
 	})
 	serve("/photos", func(size int) string {
 		return `<p id=note></p>` + numbered(size, `<img alt="" src="/photo.png?MARK-#">`) + `<script>onload = () => note.textContent = 'Photos MARK'</script>`
@@ -156,13 +160,39 @@ func (r race) open(row string, started time.Time, path, outcome string) {
 }
 
 func (r race) use(row, tool, control string, args rig.Args, outcome string) {
-	for line := range strings.Lines(r.call("browser_snapshot", rig.Args{})) {
-		if found := regexp.MustCompile(`(?:ref|uid)=(\w+)`).FindStringSubmatch(line); found != nil && strings.Contains(line, strconv.Quote(control)) {
-			args["target"] = found[1]
-			break
+	args["target"] = referenceIn(r.call("browser_snapshot", rig.Args{}), control)
+	r.step(row, time.Now(), tool, args, outcome)
+}
+
+func referenceIn(snapshot, control string) string {
+	for line := range strings.Lines(snapshot) {
+		if strings.Contains(line, strconv.Quote(control)) {
+			if found := regexp.MustCompile(`(?:ref|uid)=(\w+)`).FindStringSubmatch(line); found != nil {
+				return found[1]
+			}
 		}
 	}
-	r.step(row, time.Now(), tool, args, outcome)
+	return ""
+}
+
+// timed is step for a call whose outcome is that it succeeds.
+func (r race) timed(row, tool string, args rig.Args) {
+	started := time.Now()
+	if reply := r.reply(tool, args); reply.IsError {
+		r.Fatalf("%s, %s: %.500s", r.name, row, reply.Text)
+	}
+	r.millis.add(row, r.name, time.Since(started).Seconds()*1000)
+}
+
+func (r race) fillFields(mark string) {
+	r.call("browser_navigate", rig.Args{"url": r.site + "/filters?mark=" + mark})
+	snapshot := r.call("browser_snapshot", rig.Args{})
+	var fields []rig.Args
+	for i := range benchFields {
+		name := fmt.Sprint("Search column ", i)
+		fields = append(fields, rig.Args{"target": referenceIn(snapshot, name), "name": name, "type": "textbox", "value": mark})
+	}
+	r.timed("fill twenty fields above 500 rows", "browser_fill_form", rig.Args{"fields": fields})
 }
 
 func (r race) work(mark string) {
@@ -171,6 +201,7 @@ func (r race) work(mark string) {
 	r.use("click with a 20 ms request", "browser_click", "Show history", rig.Args{}, "History "+mark)
 	r.use("type in a search box", "browser_type", "Search orders", rig.Args{"text": mark}, "Results for "+mark)
 	r.use("follow a link", "browser_click", "Older orders", rig.Args{}, "Orders "+mark+"-older")
+	r.timed("take a screenshot", "browser_take_screenshot", rig.Args{})
 	r.open("open 100 images", time.Now(), "/photos?size=100&mark="+mark, "Photos "+mark)
 	r.open("reach the end of 2000 rows", time.Now(), "/archive?size=2000&mark="+mark, "Archive "+mark+" ends here")
 }
@@ -206,6 +237,7 @@ func BenchmarkPeers(b *testing.B) {
 		for i := range benchRepeats {
 			r.work(fmt.Sprintf("m%dx", i))
 		}
+		r.fillFields("last")
 	}
 	for range benchRounds {
 		belay := rig.Start(b, config)
@@ -228,12 +260,16 @@ func BenchmarkPeers(b *testing.B) {
 		fmt.Printf("\n%s, median\n", table.unit)
 		table.print()
 	}
-	logs, worst := 0.0, math.Inf(1)
-	for _, row := range chars.rows {
-		logs, worst = logs+math.Log(millis.lead(row)), min(worst, millis.lead(row))
+	rows, worst := slices.DeleteFunc(millis.rows, func(row string) bool { return row == coldStartRow }), math.Inf(1)
+	for _, row := range rows {
+		worst = min(worst, millis.lead(row))
+	}
+	fmt.Println("\nMilliseconds, geometric mean of all rows but the cold start")
+	for _, server := range slices.Sorted(maps.Keys(millis.values[clickRow])) {
+		fmt.Printf("%s: %.1f\n", server, geometricMean(rows, func(row string) float64 { return millis.median(row, server) }))
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(math.Exp(logs/float64(len(chars.rows))), "x-mean")
+	b.ReportMetric(geometricMean(rows, millis.lead), "x-mean")
 	b.ReportMetric(worst, "x-worst")
 	b.ReportMetric(millis.lead(coldStartRow), "x-cold-start")
 	b.ReportMetric(chars.lead(clickRow), "x-fewer-characters")

@@ -73,6 +73,8 @@ var disabledFeatures = []string{
 	"HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable",
 	// Each of these delays input or the end of a navigation.
 	"PaintHolding", "RenderDocument", "BackForwardCache", "DeferRendererTasksAfterInput",
+	// A process kept ready for another site costs each run its memory, and most runs never use it.
+	"SpareRendererForSitePerProcess",
 }
 
 func enabledFeatures() []string {

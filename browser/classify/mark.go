@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"belay/browser/protocol"
 	"belay/browser/shapes"
@@ -178,7 +179,7 @@ type binding struct {
 var (
 	digits = regexp.MustCompile(`\d+`)
 	// A programmer's word or a button's label, unlike a date, a number or a record's key.
-	wordlike = regexp.MustCompile(`^[\pL_][\pL_.:/$ -]{0,60}\d{0,2}$`)
+	wordlike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_][\pL_.:/$ -]{0,60}\d{0,2}$`) }) // it takes 2 MB to compile
 )
 
 func (b *binding) add(prefix string, v *protocol.Value) {
@@ -224,10 +225,10 @@ func (b *binding) chosen(member *protocol.Value, prefix string) string {
 	case member.Blank() && listingKey(member), b.typed("", text):
 		return ""
 	case member.Blank(), words.Name(member.Key).Act != words.None && len(text) == 1: // a flag, such as commit=0
-	case words.Method(text).Act != words.None && wordlike.MatchString(text):
+	case words.Method(text).Act != words.None && wordlike().MatchString(text):
 	case oneOf(strings.ToLower(text), "asc", "desc"), shapes.RecordKeys[name] && (!b.unnamed || strings.ContainsAny(text, ". ")), strings.HasSuffix(name, "id"), strings.HasSuffix(name, "ids"):
 		return ""
-	case wordlike.MatchString(text), b.unnamed && !listingKey(member) && len(text) <= 4 && strings.Count(prefix, ".") < 2:
+	case wordlike().MatchString(text), b.unnamed && !listingKey(member) && len(text) <= 4 && strings.Count(prefix, ".") < 2:
 	default:
 		return ""
 	}

@@ -187,7 +187,7 @@ func pagingKey(name string) bool {
 // listingKey reports whether a member describes what to list, and holds nothing to store.
 func listingKey(member *protocol.Value) bool {
 	name := member.Name()
-	if shapes.PositionKeys[name] && name != "cursor" && wordlike.MatchString(member.Text) && !member.Blank() {
+	if shapes.PositionKeys[name] && name != "cursor" && wordlike().MatchString(member.Text) && !member.Blank() {
 		return false // page=settings chooses what runs
 	}
 	return bustsCache(member) || pagingKey(name) || shapes.SearchKeys[name] || shapes.ViewKeys[name] || protocol.AntiForgery(member.Key)

@@ -44,7 +44,7 @@ func (b *Browser) Screenshot(ctx context.Context, shot Shot) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	request := params{"format": shot.Format}
+	request := params{"format": shot.Format, "optimizeForSpeed": true}
 	if shot.Element == nil && !shot.FullPage {
 		return b.capture(ctx, t, request, 0)
 	}

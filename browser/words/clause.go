@@ -11,9 +11,13 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 	inflected := len(readings)
 	readings = append(readings, whole) // some verbs hold a filler: "Compra ahora"
 	excuse := l.excuse(readings)
+	letters := lettersOf(strings.Join(readings, ""))
 	for _, v := range l.verbs {
 		if len(v.phrase) <= len(excuse) {
 			break // the longer phrase decides: "Move to trash" deletes although "Move to" may lead somewhere
+		}
+		if v.letters&^letters != 0 {
+			continue
 		}
 		i := slices.IndexFunc(readings, func(reading string) bool { _, ok, _ := l.command(v, reading); return ok })
 		if i < 0 || v.stated && !stated {
@@ -38,6 +42,18 @@ func (l *language) clause(whole string, place Place, stated, joined bool) (act A
 		}
 	}
 	return None, excuse != ""
+}
+
+// letterSet has a bit for each byte of a text, some bytes sharing one. It rules most verbs out of a clause at a glance.
+type letterSet uint64
+
+func lettersOf(text string) (set letterSet) {
+	for _, b := range []byte(text) {
+		if b != ' ' {
+			set |= 1 << (b % 64)
+		}
+	}
+	return set
 }
 
 // namesFact reports whether the words beside a verb make it a fact about the act, as in "Join date".

@@ -38,6 +38,7 @@ type language struct {
 // A verb is a phrase that makes a label final, under its conditions.
 type verb struct {
 	phrase
+	letters                                                    letterSet
 	act                                                        Act
 	noun, button, thing, object, alone, outside, leads, stated bool
 }
@@ -179,6 +180,7 @@ func (l *language) setGrammar(entry string) error {
 func (l *language) addVerb(heading, entry string) error {
 	name, conditions, _ := strings.Cut(heading, ", ")
 	v := verb{phrase: l.phrase(entry), act: actNamed[name]}
+	v.letters = lettersOf(string(v.phrase))
 	if v.act == None {
 		return fmt.Errorf("unknown heading [%s]", heading)
 	}

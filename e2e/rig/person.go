@@ -125,12 +125,18 @@ func (b *Belay) Decide(card Card, choice string) int {
 // Attend answers every card with choose until stop is called, which returns the cards that it saw.
 func (b *Belay) Attend(choose func(Card) string) (stop func() []Card) {
 	b.t.Helper()
+	return b.AttendEvery(5*time.Millisecond, choose)
+}
+
+// AttendEvery is Attend with a person who looks for cards at an interval.
+func (b *Belay) AttendEvery(interval time.Duration, choose func(Card) string) (stop func() []Card) {
+	b.t.Helper()
 	b.Token()
 	var seen []Card
 	var person sync.WaitGroup
 	ctx, cancel := context.WithCancel(context.Background())
 	person.Go(func() {
-		for last := false; !last; time.Sleep(5 * time.Millisecond) {
+		for last := false; !last; time.Sleep(interval) {
 			last = ctx.Err() != nil
 			for _, card := range b.Pending() {
 				if !slices.ContainsFunc(seen, func(other Card) bool { return other.ID == card.ID }) {
@@ -143,6 +149,16 @@ func (b *Belay) Attend(choose func(Card) string) (stop func() []Card) {
 	stop = func() []Card { cancel(); person.Wait(); return seen }
 	b.t.Cleanup(func() { stop() })
 	return stop
+}
+
+// Preferring is the choose of a person who gives the first of these answers that a card offers, or else "once".
+func Preferring(choices ...string) func(Card) string {
+	return func(card Card) string {
+		if i := slices.IndexFunc(choices, func(choice string) bool { return slices.Contains(card.Choices, choice) }); i >= 0 {
+			return choices[i]
+		}
+		return "once"
+	}
 }
 
 // Always is the choose of a person who gives every card the same answer.

@@ -3,6 +3,7 @@
 package walks
 
 import (
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -75,6 +77,8 @@ type App struct {
 	t    testing.TB
 	walk Walk
 	dir  string
+	// Stop ends the application before the test does.
+	Stop func()
 }
 
 // Start serves the application from a new folder until the test ends.
@@ -88,10 +92,11 @@ func (w Walk) Start(t testing.TB) *App {
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
+	app.Stop = sync.OnceFunc(func() {
 		_ = syscall.Kill(-server.Process.Pid, syscall.SIGKILL)
 		_ = server.Wait()
 	})
+	t.Cleanup(app.Stop)
 	rig.Eventually(t, w.Name+" answers (scripts/walk-deps installs it)", func() bool {
 		response, err := http.Get(app.URL)
 		return err == nil && response.Body.Close() == nil
@@ -108,14 +113,22 @@ func (a *App) shell(script string) *exec.Cmd {
 // Take makes a step's calls and waits for its text. It fails the test on an error.
 func (a *App) Take(agent *rig.Agent, s Step) {
 	a.t.Helper()
+	if err := a.Try(s, agent.Call); err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+// Try is Take for any way to call a tool.
+func (a *App) Try(s Step, use func(tool string, args rig.Args) rig.Reply) error {
 	for _, c := range append(s.calls[:len(s.calls):len(s.calls)], call{"browser_wait_for", rig.Args{"text": s.Shows}}) {
 		if path, ok := c.args["url"].(string); ok {
 			c.args = rig.Args{"url": a.URL + path}
 		}
-		if reply := agent.Call(c.tool, c.args); reply.IsError {
-			a.t.Fatalf("%s: %s %v: %s", s.Name, c.tool, c.args, reply.Text)
+		if reply := use(c.tool, c.args); reply.IsError {
+			return fmt.Errorf("%s: %s %v: %s", s.Name, c.tool, c.args, reply.Text)
 		}
 	}
+	return nil
 }
 
 // Stored gives what the application has stored, but for the state of its screen.
