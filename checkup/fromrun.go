@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -171,7 +172,7 @@ func scripted(c *control.Facts, requests []protocol.Request) string {
 	}
 	var all []sent
 	for _, r := range requests {
-		if r.Type == "Fetch" || r.Type == "XHR" || r.Type == protocol.Document && r.Method != "GET" && !c.Submits {
+		if r.Type == "Fetch" || r.Type == "XHR" || r.Type == protocol.Document && r.Method != http.MethodGet && !c.Submits {
 			request := sent{URL: r.URL, Method: r.Method, Body: string(r.Body)}
 			if kind := r.Header.Get("Content-Type"); kind != "" {
 				request.Headers = map[string]string{"Content-Type": kind}

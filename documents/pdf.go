@@ -204,6 +204,6 @@ func (f *pdfFile) draw(open requests.Page) ([]byte, error) {
 	}
 	defer drawn.Cleanup()
 	var picture bytes.Buffer
-	err = jpeg.Encode(&picture, drawn.Result.Image, &jpeg.Options{Quality: 80})
+	err = jpeg.Encode(&picture, drawn.Result.RenderedImage, &jpeg.Options{Quality: 80})
 	return picture.Bytes(), err
 }

@@ -93,11 +93,11 @@ func (w *wire) expect(pattern string, id int) {
 func TestCallsSentTogetherRunInOrder(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, "approvals: {wait: 500ms}")
-	page := "<p id=word>Word:</p>" + transferForm
+	var buttons strings.Builder
 	for _, letter := range "abcdefgh" {
-		page += fmt.Sprintf(`<button id=%c onclick="word.append('%[1]c')">Tab %[1]c</button>`, letter)
+		fmt.Fprintf(&buttons, `<button id=%c onclick="word.append('%[1]c')">Tab %[1]c</button>`, letter)
 	}
-	s.listed.Page("/", page)
+	s.listed.Page("/", "<p id=word>Word:</p>"+transferForm+buttons.String())
 	w := newWire(t, b)
 	for range 3 {
 		w.send("browser_navigate", rig.Args{"url": s.listed.URL})

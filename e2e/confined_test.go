@@ -127,10 +127,10 @@ func TestAnotherHostAsksOnceForTheRunOrForGood(t *testing.T) {
 func TestALatePressSendsNothingThatTheProgramGaveUpOn(t *testing.T) {
 	t.Parallel()
 	b := rig.Start(t, "")
-	sites := map[string]*rig.Site{"curl -s ": plainSite(t), fetch: plainSite(t)}
+	sites := map[string]*rig.Site{"curl -s": plainSite(t), fetch: plainSite(t)}
 	shell := startShell(t, b)
 	for how, site := range sites {
-		shell.begin(how + "-d stale " + site.URL + " &\n:")
+		shell.begin(how + " -d stale " + site.URL + " &\n:")
 		card := b.Card()
 		shell.result()
 		shell.expect("kill $!; wait; echo gone", "gone")

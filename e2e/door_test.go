@@ -219,7 +219,7 @@ func TestARunEndsWithItsHTTPClientAndItsSessionGoesOn(t *testing.T) {
 	again := sure(http.NewRequestWithContext(t.Context(), http.MethodPost, b.URL+"/mcp",
 		strings.NewReader(`{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{"name":"note_list"}}`)))(t)
 	again.Header = http.Header{"Mcp-Session-Id": {session}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	response := sure(bearer(made.Token).RoundTrip(again))(t)
+	response := sure(bearer(made.Token).RoundTrip(again))(t) //nolint:bodyclose // it is, on the next line
 	defer response.Body.Close()
 	if reply := string(sure(io.ReadAll(response.Body))(t)); !strings.Contains(reply, "browser is new") {
 		t.Errorf("the session's next call gave %s", reply)

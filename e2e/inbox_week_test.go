@@ -35,7 +35,9 @@ func TestAWeekOfAnOwnersWork(t *testing.T) {
 	}
 	w.site.Page("/bill.csv", "item,sum\npaper,1241.50\n")
 	for _, path := range []string{"/store/3", "/reports"} {
-		w.site.Handle(path, http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) { http.Error(reply, "Down for maintenance", 500) }))
+		w.site.Handle(path, http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
+			http.Error(reply, "Down for maintenance", http.StatusInternalServerError)
+		}))
 	}
 	w.config = fmt.Sprintf("approvals: {wait: 1ms}\nconnections: {files: {type: workspace}, mail: %s}\nrooms: {payables: {sites: [%s], connections: [files, mail]}}\n",
 		emailtest.Start(t).Settings(), w.site.URL)
@@ -59,15 +61,11 @@ func TestAWeekOfAnOwnersWork(t *testing.T) {
 
 func (w *week) open(page string) {
 	w.owner.Push("Menu")
-	_, err := w.owner.ExpectNavigation(func() error {
-		return w.owner.Locator("#menu").GetByRole("link", playwright.LocatorGetByRoleOptions{Name: page}).Click()
-	})
-	w.owner.Must(err)
+	w.owner.Follow(w.owner.Locator("#menu").GetByRole("link", playwright.LocatorGetByRoleOptions{Name: page}))
 }
 
 func (w *week) follow(link string) {
-	_, err := w.owner.ExpectNavigation(func() error { return w.owner.Locator("main a").GetByText(link).First().Click() })
-	w.owner.Must(err)
+	w.owner.Follow(w.owner.Locator("main a").GetByText(link).First())
 }
 
 // askToPay returns the arguments with which the agent collects the result.

@@ -148,11 +148,11 @@ type vendor struct {
 func newVendor(t testing.TB, bills map[string]string) *vendor {
 	v := &vendor{Site: rig.NewSite(t), bills: bills}
 	v.serve("/", func(*http.Request) string {
-		page := "<table id=bills><tr><th>Invoice<th>Amount"
+		var rows strings.Builder
 		for _, number := range slices.Sorted(maps.Keys(v.bills)) {
-			page += "<tr><td>" + number + "<td>$" + v.bills[number]
+			rows.WriteString("<tr><td>" + number + "<td>$" + v.bills[number])
 		}
-		return page + "</table>"
+		return "<table id=bills><tr><th>Invoice<th>Amount" + rows.String() + "</table>"
 	})
 	v.serve("/bill", func(r *http.Request) string {
 		form := fmt.Sprintf(`<input type=hidden name=csrf_token value=%s><input type=hidden name=n value=%s>`, rand.Text(), r.FormValue("n"))

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,7 +30,7 @@ func openUserTerminal(t *testing.T, b *rig.Belay) *userTerminal {
 
 func openTerminalIn(t *testing.T, dir string, env []string) *userTerminal {
 	bash := exec.Command("bash", "--norc", "--noediting", "-i")
-	bash.Dir, bash.Env = dir, append(env, "PS1=outside> ", "TERM=dumb", "HISTFILE=")
+	bash.Dir, bash.Env = dir, slices.Concat(env, []string{"PS1=outside> ", "TERM=dumb", "HISTFILE="})
 	u := &userTerminal{t: t, file: sure(pty.StartWithSize(bash, &pty.Winsize{Rows: 24, Cols: 80}))(t)}
 	go io.Copy(u, u.file) //nolint:errcheck // it ends with the terminal
 	t.Cleanup(func() {

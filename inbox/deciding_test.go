@@ -85,7 +85,7 @@ func endedCardsSayWhy(t *testing.T, s scene) {
 	s.Sees("Note: Paid by cheque")
 }
 
-func latePress(t *testing.T, s scene) {
+func latePress(_ *testing.T, s scene) {
 	card := s.ask(s.run, payment("$1"))
 	s.Must(s.Route("**/decision", func(route playwright.Route) {
 		s.run.Withdraw(card.ID, "the agent moved on")

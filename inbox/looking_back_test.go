@@ -85,7 +85,7 @@ func auditSearch(t *testing.T, s scene) {
 	s.Visit("/audit")
 	for _, search := range []string{"Card approved", "Person role changed özil & co in payables", "Card approved " + time.Now().Format("2 Jan 2006")} {
 		s.Enter("Search the log", search)
-		must(s.ExpectNavigation(func() error { return s.Button("Search").Click() }))
+		s.Follow(s.Button("Search"))
 		if entry := must(s.Locator(".entry summary").InnerText()); !strings.Contains(entry, search[:13]) || !strings.Contains(entry, time.Now().Format("Jan 2006")) {
 			t.Errorf("%s finds %s", search, entry)
 		}

@@ -39,9 +39,8 @@ func (e *execution) conclude(words string, err error) (State, string) {
 	words = plain.Clip(e.s.Vault.Redact(words), maxSummary)
 	account := describe(t)
 	if t.Skipped-t.Waiting+t.Rejected > 0 {
-		for _, line := range e.s.notDone(context.WithoutCancel(e.ctx), e.record.Recording, 3, true) {
-			account += "\nNot done: " + line
-		}
+		left := e.s.notDone(context.WithoutCancel(e.ctx), e.record.Recording, 3, true)
+		account = strings.Join(append([]string{account}, left...), "\nNot done: ")
 	}
 	if err != nil {
 		return state, strings.TrimSpace(words + "\n" + account)

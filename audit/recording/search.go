@@ -65,10 +65,7 @@ func throughIndex(c *conditions, f ReceiptFilter, words []string) {
 	if f.Attention {
 		words = append(words, "needs_attention")
 	}
-	inTime := "1"
-	for _, bound := range c.bounds {
-		inTime += " AND rowid " + bound
-	}
+	inTime := strings.Join(append([]string{"1"}, c.bounds...), " AND rowid ")
 	// Receipts that share a position share a document, so the conditions are tested on each.
 	c.add(fmt.Sprintf(`position IN (SELECT rowid FROM search_receipts WHERE search_receipts MATCH $%%d AND %s AND
 		(SELECT count(*) FROM receipts INDEXED BY receipts_by_position WHERE position = search_receipts.rowid AND %s) > 0

@@ -229,7 +229,7 @@ func ownLines(lines []control.Line, paysAll bool) []control.Line {
 // withFields adds to a bill the sums in fields. A payment adds up its selected rows, and fields that differ only by a number.
 func (b bill) withFields(fields values, pays bool) bill {
 	if slices.ContainsFunc(fields, func(v value) bool { return v.isSum() && !v.Hidden }) && !slices.ContainsFunc(b.lines, isDue) {
-		b.sums = slices.DeleteFunc(slices.Clone(b.sums), func(sum money.Sum) bool { return b.isOnlyBalance(sum) })
+		b.sums = slices.DeleteFunc(slices.Clone(b.sums), b.isOnlyBalance)
 	}
 	b.sums, b.extras = slices.Clone(b.sums), slices.Clone(b.extras)
 	inRow := len(b.lines) > 0 && b.lines[0].Own

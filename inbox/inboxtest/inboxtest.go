@@ -160,3 +160,9 @@ func (p *Person) photograph(stem string) {
 		p.Must(err)
 	}
 }
+
+// Follow clicks a control, and waits until the page that it leads to has loaded.
+func (p *Person) Follow(control playwright.Locator) {
+	_, err := p.ExpectEvent("load", func() error { return control.Click() })
+	p.Must(err)
+}

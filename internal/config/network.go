@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// NoProxy, as the proxy, ignores the one that the environment names.
+// NoProxy is the proxy that ignores the one that the environment names.
 const NoProxy = "none"
 
 // Network is the daemon's way out, for the browser and every connection.

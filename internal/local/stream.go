@@ -27,7 +27,7 @@ type Conn struct {
 	reader *bufio.Reader
 }
 
-// NoticeHeader, if set before Accept, becomes the other side's Conn.Notice.
+// NoticeHeader becomes the other side's Conn.Notice, if it is set before Accept.
 const NoticeHeader = "Belay-Notice"
 
 func (c *Conn) Read(p []byte) (int, error) { return c.reader.Read(p) }

@@ -74,3 +74,9 @@ func (p *process) command(ctx context.Context, l *launch, outside *os.File) (*ex
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = l.dir, env, []*os.File{outside}
 	return cmd, nil
 }
+
+// seatbeltFolders are readable in every sandbox on macOS.
+var seatbeltFolders = []string{
+	"/usr", "/bin", "/sbin", "/opt", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Developer",
+	"/Library/Frameworks", "/Applications/Xcode.app", "/private/etc/ssl", "/private/var/db/timezone", "/private/var/select", "/nix/store",
+}

@@ -5,12 +5,6 @@ import (
 	"strings"
 )
 
-// seatbeltFolders are readable in every sandbox on macOS.
-var seatbeltFolders = []string{
-	"/usr", "/bin", "/sbin", "/opt", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Developer",
-	"/Library/Frameworks", "/Applications/Xcode.app", "/private/etc/ssl", "/private/var/db/timezone", "/private/var/select", "/nix/store",
-}
-
 // The keychain is a Mach service that is not on this list.
 const seatbeltBase = `(version 1)
 (deny default)

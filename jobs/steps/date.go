@@ -21,7 +21,7 @@ var monthNames = [12]string{
 	"september septembre septiembre settembre setembro",
 	"october oktober octobre octubre ottobre outubro",
 	"november novembre noviembre novembro",
-	"december dezember décembre decembre diciembre dicembre dezembro",
+	"december dezember décembre decembre diciembre dicembre dezembro", //nolint:misspell // French, typed without its accent
 }
 
 var (

@@ -49,9 +49,11 @@ func TestATargetThatWasNotUniqueIsLeftToAPerson(t *testing.T) {
 
 func TestWorkRepeatedOverRowsBecomesALoop(t *testing.T) {
 	page := "- table [ref=e1]:\n  - row [ref=e2]:\n    - columnheader [ref=e3]: No\n    - columnheader [ref=e4]: Amount due\n    - columnheader [ref=e5]: Status\n"
+	var rows strings.Builder
 	for _, row := range [][3]string{{"1", "$9.00", "Due"}, {"2", "$1,200.50", "Paid"}, {"3", "$1,840.00", "Due"}} {
-		page += "  - row [ref=e6]:\n    - link \"" + row[0] + "\" [ref=e7] [url=/b]\n    - cell [ref=e8]: " + row[1] + "\n    - cell [ref=e9]: " + row[2] + "\n"
+		rows.WriteString("  - row [ref=e6]:\n    - link \"" + row[0] + "\" [ref=e7] [url=/b]\n    - cell [ref=e8]: " + row[1] + "\n    - cell [ref=e9]: " + row[2] + "\n")
 	}
+	page += rows.String()
 	round := func(number, sum string) []Recorded {
 		download := recorded("browser_click", `{"target":"e8"}`, "", "#pdf")
 		download.Files = []string{number + ".pdf"}
