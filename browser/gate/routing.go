@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"belay/browser/classify"
+	"belay/browser/control"
 	"belay/browser/links"
 	"belay/browser/protocol"
 	"belay/browser/words"
@@ -58,7 +59,7 @@ func (m *Machine) contextNow(r *Request) classify.Context {
 		if !c.Scripted {
 			c.Search = in.Search
 		}
-	} else if last := m.pages.lastInput(r); last != nil && last.approval == nil {
+	} else if last := m.pages.lastInput(r); last != nil && last.approval == nil && !isAskedFor(r, in) {
 		c.Probed, c.ProbedAct = m.probeOf(last, r)
 	}
 	if in == nil {
@@ -71,6 +72,12 @@ func (m *Machine) contextNow(r *Request) classify.Context {
 		c.Probed, c.ProbedAct = m.probeOf(in, r)
 	}
 	return c
+}
+
+// isAskedFor reports whether a page loads because the agent gave its address, and so not because of the last click.
+func isAskedFor(r *Request, in *Input) bool {
+	navigates := in != nil && slices.ContainsFunc(in.Gestures, func(g control.Gesture) bool { return g.Verb == control.Navigate })
+	return r.Type == protocol.Document && (r.ID == "" || navigates)
 }
 
 // probeOf gives the label for which a request is held though it looks like a read. What the page has fetched before is not the control's doing.
