@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 
 	"belay/browser/gate"
+	"belay/browser/links"
 	"belay/browser/takeover"
 	"belay/browser/view"
 	"belay/guard"
@@ -30,7 +32,7 @@ func (b *guarded) clear(r *gate.Request, consent gate.Consent) gate.Event {
 		action.Sends = view.Sent(r)
 		takeover.Describe(&action, b.forSignIns(r), consent.Person)
 	default:
-		action.CoveredBy, action.Sends = consent.ID, view.Sent(r)
+		action.CoveredBy, action.Sends, action.NamesPayment = consent.ID, view.Sent(r), namesPayment(r)
 		if consent.OnlyReads {
 			action.Effect = guard.Reads
 		}
@@ -45,6 +47,11 @@ func (b *guarded) clear(r *gate.Request, consent gate.Consent) gate.Event {
 		b.notes.replace("refused", r.Brief()+" was not sent. "+outcome.Text)
 	}
 	return cleared
+}
+
+// namesPayment reports whether a request holds a sum, or has a record in its address. A redirect only goes on with one that has left.
+func namesPayment(r *gate.Request) bool {
+	return r.Previous == "" && (len(r.Finding.Sums) > 0 || strings.Contains(links.PlaceAt(r.URL).ForAnyRecord().Path, "#"))
 }
 
 var statuses = map[gate.Outcome]guard.Status{gate.Done: guard.Done, gate.Failed: guard.Failed, gate.Unknown: guard.Unknown}

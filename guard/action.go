@@ -52,6 +52,9 @@ type Action struct {
 	AmountUnknown bool   // it involves a sum that cannot be read, which is above every limit
 	// Same is equal for two payments that look the same, so that the second warns. It is stored only keyed.
 	Same string
+	// NamesPayment says that a request holds its sum or its record, so that an equal Same is the same payment.
+	// One that only confirms what the site has in its session looks the same for every payment.
+	NamesPayment bool
 
 	// Sends is the request that Run only starts. It is stored with the audit entry under Approval.ID,
 	// and [Run.Answered] says how it ended.

@@ -47,6 +47,9 @@ func (r *Run) receiptOfCard(cardID string) *receipt {
 
 // send stores a request with its audit entry, and only then starts it.
 func (p *attempt) send(ctx context.Context) (Outcome, error) {
+	if repeats, err := p.repeatsUnwarned(context.WithoutCancel(ctx)); repeats || err != nil {
+		return Outcome{Status: Held, Text: "Held for approval: It repeats an earlier payment."}, err
+	}
 	g, id, entry := p.g, ident.New("action"), p.allowedEntry()
 	sent, stored := p.redactor().redactSent(*p.action.Sends), context.WithoutCancel(ctx)
 	sent.Time, sent.Receipt, entry.Account = g.now(), p.call.id, g.redact(entry.Account)

@@ -44,7 +44,7 @@ func (p page) file(a Action) Card {
 // post sends a request under a card, and returns the id for its answer. That is empty if it did not leave.
 func (p page) post(card, same string) (id string) {
 	p.run.Do(context.Background(), Action{
-		Call: clickCall, Kind: KindRequest, Effect: MovesMoney, CoveredBy: card, NoCard: true, Same: same,
+		Call: clickCall, Kind: KindRequest, Effect: MovesMoney, CoveredBy: card, NoCard: true, Same: same, NamesPayment: true,
 		Sends: &Sent{Method: "POST", URL: "https://shop.example/pay", Body: "iban=XX11&pin=" + secret, Fields: []Field{{Label: "pin", Value: secret}}},
 		Run:   func(_ context.Context, approval Approval) Outcome { id = approval.ID; return Success("") },
 	})
@@ -173,6 +173,30 @@ func TestARepeatedPaymentWarns(t *testing.T) {
 		}
 		if strings.Contains(r.column(`SELECT terms || same FROM cards UNION ALL SELECT same FROM sent_requests`), "its request") {
 			t.Error("a fingerprint is stored in clear")
+		}
+	})
+}
+
+func TestOnlyACardThatWarnedCoversARepeatedPayment(t *testing.T) {
+	onEach(t, base, func(t *testing.T, r *rig) {
+		newPage(r, RunOptions{}).pay("from the list", "bill 7", Done)
+		for _, c := range []struct {
+			click, request string
+			leaves         bool
+		}{
+			{"from the bill's page", "bill 7", false},
+			{"from the list", "bill 7", true},
+			{"bill 7", "bill 7", true},
+			{"bill 8", "bill 8", true},
+		} {
+			p, left := newPage(r, RunOptions{}), false
+			r.answer(p.run, p.file(payment(c.click, func(_ context.Context, approval Approval) Outcome {
+				left = p.post(approval.Card, c.request) != ""
+				return Success("")
+			})), Once)
+			if left != c.leaves {
+				t.Errorf("under the card %q, %q left: %t", c.click, c.request, left)
+			}
 		}
 	})
 }

@@ -21,7 +21,7 @@ func (g *Guard) warnOfRepeat(ctx context.Context, c *cards.Record) error {
 	if c.Same == "" || c.Effect != MovesMoney {
 		return nil
 	}
-	earlier, err := g.cards.Earlier(ctx, c.Same)
+	earlier, err := g.cards.Earlier(ctx, c.Same, c.ID)
 	if err != nil {
 		return err
 	}
@@ -37,4 +37,23 @@ func (g *Guard) warnOfRepeat(ctx context.Context, c *cards.Record) error {
 	}[earlier.State]
 	c.View.Warnings = slices.Insert(c.View.Warnings, 0, c.Repeats)
 	return nil
+}
+
+// repeatsUnwarned reports whether a covered request makes an earlier payment again, though its card did not say so.
+// A click is known by its page, and the same payment may have been made from another, or on a request's card.
+func (p *attempt) repeatsUnwarned(ctx context.Context) (bool, error) {
+	a, g := p.action, p.g
+	if !a.NamesPayment || a.Same == "" || a.CoveredBy == "" || p.options.DryRun {
+		return false, nil
+	}
+	earlier, err := g.cards.Earlier(ctx, g.fingerprint(p.options.Room, a.Same), a.CoveredBy)
+	if earlier == nil {
+		return false, err
+	}
+	c, err := g.cards.Get(ctx, a.CoveredBy)
+	if c == nil { // a permit, which shows no warning
+		return true, err
+	}
+	warnedOf, err := g.cards.Earlier(ctx, c.Same, c.ID)
+	return warnedOf == nil, err
 }

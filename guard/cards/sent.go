@@ -80,22 +80,22 @@ type Earlier struct {
 	State State // done, unknown or executing
 }
 
-// Earlier returns the latest payment with a fingerprint that is not known to have failed, or nil.
+// Earlier returns the latest payment with a fingerprint that is not known to have failed, or nil. It passes over one card.
 // A card in a page counts only for what it sent, and a person's word on it settles what got no answer.
-func (s *Store) Earlier(ctx context.Context, same string) (*Earlier, error) {
+func (s *Store) Earlier(ctx context.Context, same, besides string) (*Earlier, error) {
 	found, err := store.Rows(ctx, s.DB, func(rows *sql.Rows, e *Earlier) error {
 		var millis int64
 		err := rows.Scan(&millis, &e.State)
 		e.Time = store.Time(millis)
 		return err
 	}, `SELECT decided, state FROM cards WHERE same = $1 AND same <> '' AND state IN ('executing', 'done', 'unknown')
-			AND (state <> 'done' OR in_page = 0)
+			AND (state <> 'done' OR in_page = 0) AND id <> $2
 		UNION ALL SELECT sent.created, CASE WHEN cards.state IN ('executing', 'done', 'unknown') THEN cards.state ELSE ended END
 			FROM sent_requests AS sent LEFT JOIN cards ON cards.id = sent.card
 			WHERE sent.id IN (SELECT id FROM sent_requests WHERE same = $1 AND same <> ''
 				UNION SELECT id FROM sent_requests WHERE card IN (SELECT id FROM cards WHERE same = $1 AND same <> ''))
-			AND (ended = 'done' OR ended = 'unknown' AND COALESCE(cards.state, '') <> 'failed')
-		ORDER BY 1 DESC LIMIT 1`, same)
+			AND (ended = 'done' OR ended = 'unknown' AND COALESCE(cards.state, '') <> 'failed') AND sent.card <> $2
+		ORDER BY 1 DESC LIMIT 1`, same, besides)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
