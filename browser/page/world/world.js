@@ -5,7 +5,7 @@ const operations = {
   table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings, bestView, complaint,
   paste, readBack, checkFiles, planPick, shownOption, keepsText, saveEmbedded, printableText,
 
-  headings: () => [document.title, ...[...document.querySelectorAll('h1,h2,h3,[role=heading]')].filter(isVisible).slice(0, 20).map(textOf)].join('\n'),
+  headings: () => [document.title, ...[...document.querySelectorAll('h1,h2,h3,[role=heading]')].filter(isVisible).slice(0, 20).map((el) => textOf(el))].join('\n'),
 
   isAsPrinted: () => printedCopy === printableCopy(),
 
