@@ -60,6 +60,9 @@ func TestThePayablesJobOfTheDocs(t *testing.T) {
 		t.Fatalf("%+v\n%+v", night, second)
 	}
 	const headline = "Payables: 3 ready, $1,516.75"
+	if got := reviewOf(b, second).Headline; got != headline {
+		t.Fatalf("%s, from %s", got, b.Pending()[0].JSON)
+	}
 	rig.Eventually(t, "the phone is told", func() bool { return len(hooks.Hits()) > 0 })
 	b.Kill(syscall.SIGKILL)
 	b.Serve()
