@@ -1,11 +1,15 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
+	"belay/agent"
 	"belay/browser"
 	"belay/checkup"
 	"belay/connectors"
@@ -117,6 +121,7 @@ func examineConnections(ctx context.Context, s Subject, report func(checkup.Diag
 	registry := offlineRegistry(stores)
 	defer registry.Close()
 	statuses, err := registry.List(ctx)
+	tools := map[string]int{}
 	for _, status := range statuses {
 		patient, cancel := context.WithTimeout(ctx, connectionPatience)
 		err, fix := registry.Check(patient, status.Name), "check its settings in "+s.Home.Config()+", or connect it again in the inbox"
@@ -125,6 +130,24 @@ func examineConnections(ctx context.Context, s Subject, report func(checkup.Diag
 			fix = ""
 		}
 		report(checkup.Diagnose("connection "+status.Name, "it answers", err, fix))
+		if err == nil {
+			listed, _ := registry.Tools(ctx, status.Name) // it has just answered
+			tools[status.Name] = len(listed)
+		}
 	}
+	examineToolCounts(s.Config, tools, report)
 	return err
+}
+
+func examineToolCounts(cfg *config.Config, ofConnection map[string]int, report func(checkup.Diagnosis)) {
+	for _, name := range append([]string{""}, slices.Sorted(maps.Keys(cfg.Rooms))...) {
+		room, _ := cfg.RoomNamed(name)
+		count := len(agent.Tools())
+		for _, connection := range room.Uses {
+			count += ofConnection[connection]
+		}
+		if warning := agent.TooManyTools(count); warning != "" {
+			report(checkup.Diagnosis{Part: "tools of " + cmp.Or(name, "the top level"), State: checkup.Warning, Detail: warning})
+		}
+	}
 }

@@ -269,7 +269,7 @@ func (b *Bridge) answered(response *jsonrpc.Response) {
 	b.mu.Unlock()
 	var list struct{ Tools []struct{} }
 	if method == methodListTools && json.Unmarshal(response.Result, &list) == nil && len(list.Tools) > maxTools {
-		b.Tell(tooManyTools(len(list.Tools)))
+		b.Tell(TooManyTools(len(list.Tools)))
 	}
 }
 

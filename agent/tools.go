@@ -18,12 +18,12 @@ import (
 // maxTools is the most that OpenAI's models and VS Code take in one request.
 const maxTools = 128
 
-// tooManyTools is the warning for a list of tools that some clients refuse, or "".
-func tooManyTools(count int) string {
+// TooManyTools is the warning for a list of tools that some clients refuse, or "".
+func TooManyTools(count int) string {
 	if count <= maxTools {
 		return ""
 	}
-	return fmt.Sprintf("this agent is offered %d tools, and many clients and models take at most %d. "+
+	return fmt.Sprintf("an agent is offered %d tools, and many clients and models take at most %d. "+
 		"Connect it to a room that has fewer connections in belay.yaml, or turn some tools off in its client.", count, maxTools)
 }
 
@@ -89,7 +89,7 @@ func (s *roomServer) refresh(ctx context.Context) []guard.Tool {
 		delete(gone, tool.Name)
 	}
 	s.RemoveTools(slices.Collect(maps.Keys(gone))...)
-	if warning := tooManyTools(len(Tools()) + len(s.connected)); warning != "" && before != len(s.connected) {
+	if warning := TooManyTools(len(Tools()) + len(s.connected)); warning != "" && before != len(s.connected) {
 		slog.Warn(warning, "room", s.room)
 	}
 	return tools

@@ -328,6 +328,9 @@ func TestTheListOfTools(t *testing.T) {
 		}
 	}, "crm_more99")
 	rig.Eventually(t, "the long list is reported", func() bool {
-		return strings.Contains(string(sure(os.ReadFile(said))(t)), "at most 128") && strings.Contains(b.Log(), "`uses`")
+		return strings.Contains(string(sure(os.ReadFile(said))(t)), "at most 128") && strings.Contains(b.Log(), "fewer connections")
 	})
+	if found := b.Run("", "doctor").Stdout; !strings.Contains(found, "at most 128") {
+		t.Errorf("belay doctor says:\n%s", found)
+	}
 }

@@ -62,7 +62,10 @@ func TestASlowCallGivesAHandleAndRunsOnce(t *testing.T) {
 }
 
 func TestACancelledCallsCardSaysSoUntilItIsJoined(t *testing.T) {
-	r := newRig(t, strings.Replace(base, "20ms", "1m", 1))
+	onEach(t, strings.Replace(base, "20ms", "1m", 1), cancelAndJoin)
+}
+
+func cancelAndJoin(t *testing.T, r *rig) {
 	run := r.start(RunOptions{})
 	says := func(cardID string) bool {
 		return slices.ContainsFunc(r.card(cardID).View.Warnings, func(warning string) bool { return strings.Contains(warning, "cancelled") })
