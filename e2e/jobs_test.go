@@ -115,7 +115,7 @@ func TestAJobSaysWhatItCouldNotDo(t *testing.T) {
   unsure: {unattended: park, steps: [browser_navigate: {url: "%[1]s/sure"}, browser_click: {target: button}]}
   sure: {unattended: park, steps: [browser_navigate: {url: "%[1]s/sure"}, browser_click: {target: button}, browser_handle_dialog: {accept: true}]}`, site.URL))
 	site.Page("/sure", `<form method=post action=/store/delete onsubmit="return confirm('Sure?')"><button>Delete</button></form>`)
-	if summary := runJob(t, b, "pay", 3).Summary; !strings.Contains(summary, "Not done: Click “Pay”") {
+	if summary := runJob(t, b, "pay", 3).Summary; !strings.Contains(summary, "1 left in the inbox") {
 		t.Error(summary)
 	}
 	if summary := runJob(t, b, "down", 1).Summary; !strings.Contains(summary, "HTTP status 503") {
