@@ -61,7 +61,7 @@ linters:
           files: ["${base-path}/connectors/**", "!$test"]
           deny: [{pkg: belay/demo}, {pkg: belay/admin}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}]
         gateway:
-          files: ["${base-path}/gateway/**", "!$test"]
+          files: ["${base-path}/gateway/**", "${base-path}/documents/**", "!$test"]
           deny: [{pkg: belay/demo}, {pkg: belay/admin}, {pkg: belay/daemon}, {pkg: belay/inbox}, {pkg: belay/jobs}, {pkg: belay/checkup}, {pkg: belay/backup}, {pkg: belay/agent}, {pkg: belay/browser}, {pkg: belay/connectors}]
         guard:
           files: ["${base-path}/guard/**", "!$test"]
