@@ -18,6 +18,7 @@ const (
 	mostPrinted   = 5
 	mostUntouched = 6
 	mostRequested = 8
+	enoughToGoBy  = 2 // values that the page shows, beside which hidden ones fold
 )
 
 // layOut puts values on a card: who and how much, then what was changed, then the rest, most of it folded.
@@ -36,17 +37,20 @@ func layOut(card *guard.View, all values, effect guard.Effect) {
 		v.Folded = v.Folded || isBlank(v.Value) && v.Before == "" && !v.pending
 	}
 	slices.SortStableFunc(all, func(a, b value) int { return cmp.Compare(a.place(card.Payee, leaves), b.place(card.Payee, leaves)) })
-	leading := 0
+	leading, shown := 0, 0
 	for _, v := range all {
 		if v.Leads && v.source > fromPage {
 			if leading++; leading > mostUntouched {
 				v.Leads = false
 			}
 		}
+		v.Folded = v.Folded || v.Hidden && !v.Leads && shown >= enoughToGoBy
 		if left, limited := room[v.source]; limited && !v.Leads && !v.Folded && !v.identifies() {
 			room[v.source], v.Folded = left-1, left <= 0
 		}
-		card.Fields = append(card.Fields, v.Field)
+		if card.Fields = append(card.Fields, v.Field); !v.Folded && !v.Hidden {
+			shown++
+		}
 	}
 }
 
@@ -82,7 +86,7 @@ func (all values) payee(effect guard.Effect) string {
 	for _, v := range all {
 		rank := max(payeeRank(v.Label, v.Value), payeeRank(lastName(v.name), v.Value))
 		isAddress := sameWords(v.Label, "to") || sameWords(v.Label, "an")
-		if rank == 0 || v.Folded || v.Value == control.Hidden || isAddress && effect != guard.MovesMoney && effect != guard.Sends {
+		if rank == 0 || effect == guard.Deletes || v.Folded || v.Value == control.Hidden || isAddress && effect != guard.MovesMoney && effect != guard.Sends {
 			continue
 		}
 		if rank *= 2; !v.Hidden && v.source != fromRequest && v.source != fromPage {

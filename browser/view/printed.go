@@ -35,11 +35,11 @@ func (s Step) recordValues(label string) (all values) {
 	own := slices.DeleteFunc(slices.Clone(s.lines()), func(line control.Line) bool { return !line.Own })
 	for _, line := range own {
 		texts = append(texts, strings.TrimSpace(line.Label+" "+line.Text))
-		if line.Label != "" && !line.Guessed {
+		if line.Label != "" && (!line.Guessed || isKey(line)) {
 			labelled++
 		}
 	}
-	if 2*labelled <= len(own) {
+	if 2*labelled <= len(own) && !slices.ContainsFunc(own, isKey) {
 		row := plain.Cut(strings.Join(texts, " · "), 300)
 		if c := s.control(); c != nil {
 			row = cmp.Or(c.Row, row)
@@ -50,8 +50,7 @@ func (s Step) recordValues(label string) (all values) {
 		return values{{Field: guard.Field{Label: label, Value: row}}}
 	}
 	for i, line := range own {
-		// A column with no heading holds the row's controls.
-		folded := line.Label == "" && i > 0 || i >= mostUntouched && payeeRank(line.Label, line.Text) == 0 && !namesSum(line.Label)
+		folded := i >= mostUntouched && !isKey(line) && !namesSum(line.Label) && !hasSum(line.Text)
 		all = append(all, value{Field: guard.Field{Label: cmp.Or(line.Label, label), Value: line.Text, Folded: folded, Leads: namesSum(line.Label)}})
 	}
 	return all
@@ -75,25 +74,29 @@ func (s Step) pageValues(fields values, bill bill) values {
 	}
 	var loose []string
 	for _, line := range s.lines() {
-		isKey := payeeRank(line.Label, line.Text) > 0 || isReference(line.Label)
 		switch sums, _ := sumsOf(line); {
 		case line.Own:
 		case slices.Contains(bill.lines, line):
 			add(line.Label, line.Text, true)
-		case len(sums) > 0 && !isKey, line.Listed && !s.confirms():
-		case isKey, line.Label != "" && !line.Guessed && !hasRecord && len(all) < 2*mostPrinted:
+		case len(sums) > 0 && !isKey(line), line.Listed && !s.confirms():
+		case isKey(line), line.Label != "" && !line.Guessed && !hasRecord && len(all) < 2*mostPrinted:
 			add(line.Label, line.Text, false)
 		case len(line.Text) <= 160 && !s.isHeading(line.Text) && !s.isHeading(line.Label):
 			loose = append(loose, strings.TrimSpace(line.Label+" "+line.Text))
 		}
 	}
 	named := slices.Concat(all, fields).payee(guard.MovesMoney) != "" || slices.ContainsFunc(fields, func(v value) bool { return v.selects })
-	if !hasRecord && !named && s.act().Irreversible() && question == "" {
+	if !hasRecord && !named && s.act().Irreversible() && question == "" && (s.act() == words.Pays || s.subject() == "") {
 		for _, text := range loose[:min(len(loose), mostUnlabelled)] {
 			add("", text, false)
 		}
 	}
 	return all
+}
+
+// isKey reports whether a line names a party, a record or an account.
+func isKey(line control.Line) bool {
+	return payeeRank(line.Label, line.Text) > 0 || isReference(line.Label)
 }
 
 func (s Step) isHeading(text string) bool {

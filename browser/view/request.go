@@ -134,7 +134,7 @@ func RequestCard(cause Cause, requests []*gate.Request, warnings []string) guard
 	case cause.Probed:
 		view.Detail, view.Approve = input.Detail, input.Approve
 	default:
-		view.Detail = strings.TrimSpace(input.Detail + "\nThat has been done in the page. What it sends waits for you.")
+		view.Detail = strings.TrimSpace(input.Detail + "\nThis card is for what the page wants to send as a result.")
 	}
 	if page, _ := allowlist.ParseURL(step.Page); cause.Probed && !slices.ContainsFunc(requests, func(r *gate.Request) bool { return r.Address.Origin() != page.Origin() }) {
 		view.Where = step.Page

@@ -56,6 +56,7 @@ func PrintCard(w io.Writer, card guard.Card) {
 		}
 	}
 	fmt.Fprintf(w, "%s\n\n", plain.Line(card.View.Title))
+	item("About", card.View.Subject)
 	item("Where", card.View.Where)
 	if address, err := url.Parse(card.View.Where); err == nil {
 		item("Host", plain.Host(address.Hostname()))
@@ -73,6 +74,7 @@ func PrintCard(w io.Writer, card guard.Card) {
 			field.Label += " (hidden)"
 		}
 		item("  "+field.Label, cmp.Or(field.Value, "(empty)"))
+		item("    was", field.Before)
 		if field.Arg != "" {
 			editable = append(editable, field.Arg)
 		}

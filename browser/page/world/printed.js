@@ -3,7 +3,7 @@
 /** @typedef {{ label: string, text: string, level: number, listed?: boolean, own?: boolean, guessed?: boolean }} Printed */
 /** @typedef {Printed & { isLabel?: boolean }} Piece A piece with no text stands for a field, whose label is no label of what follows. */
 
-const NOT_PRINTED = 'nav,aside,button,summary,option,time,svg,iframe,[role=navigation],[role=button],[role=menu],[role=menubar],[role=tablist],[role=listbox],[role=timer],[role=combobox]';
+const NOT_PRINTED = 'nav,aside,button,summary,option,time,svg,iframe,[role=navigation],[role=banner],[role=contentinfo],body > header,body > footer,body > div > header,body > div > footer,[class*=breadcrumb],[role=button],[role=menu],[role=menubar],[role=tablist],[role=listbox],[role=timer],[role=combobox]';
 const LABELS = 'dt,th,label,[role=term],[role=rowheader],[class$=label],[class$=Label]';
 const HEADINGS = 'h1,h2,h3,h4,h5,[role=heading],legend,caption,.modal-title';
 const MOST_LINES = 300;

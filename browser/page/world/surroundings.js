@@ -60,14 +60,14 @@ function surroundings(node, entered) {
 }
 
 /**
- * Finds the part of the window of that size that has the control and most of what is about it.
+ * Finds the part of the window of that size that has most of what is about a control. It has the control too, unless that stands alone.
  * @param {string} node
  * @param {number} width
  * @param {number} height
  * @returns {Point} its corner, from the control's
  */
 function bestView(node, width, height) {
-  const el = locate({ node }), own = boxOf(el), row = rowOf(el), scope = scopesOf(el).at(-1) ?? el, margin = 14;
+  const el = locate({ node }), own = boxOf(el), row = rowOf(el), scope = scopesOf(el).at(-1) ?? el, margin = 8;
   /** @type {{ box: DOMRect, weight: number }[]} */
   const marks = [...dom(scope).querySelectorAll(FIELDS)].filter((field) => touchedFields.has(field)).map((field) => {
     const { x, y, height: tall } = boxOf(field);
@@ -81,14 +81,16 @@ function bestView(node, width, height) {
     const box = range.getBoundingClientRect();
     if (box.width && box.bottom > 0 && box.top < innerHeight) marks.push({ box, weight: row && dom(row).contains(holder) ? 30 : 1 });
   }
-  let best = { x: Math.min(own.width / 2, width / 2 - margin) - width / 2, y: Math.min(own.height / 2, height / 2 - margin) - height / 2, score: 0 };
-  for (let x = -margin; x >= own.width + margin - width; x -= 16) {
-    for (let y = -margin; y >= own.height + margin - height; y -= 16) {
-      const left = own.x + x, top = own.y + y;
-      const score = marks.reduce((sum, { box, weight }) =>
-        sum + (box.left >= left + 8 && box.right <= left + width && box.top >= top + 8 && box.bottom <= top + height ? weight : 0), 0);
-      if (score > best.score) best = { x, y, score };
+  const views = [];
+  for (let left = -8; left <= Math.max(innerWidth - width, 0) + 16; left += 16) {
+    for (let top = -8; top <= Math.max(innerHeight - height, 0) + 16; top += 16) {
+      /** @param {DOMRect} box */
+      const holds = (box) => box.left >= left + margin && box.right <= left + width - margin && box.top >= top + margin && box.bottom <= top + height - margin;
+      const score = marks.reduce((sum, { box, weight }) => sum + (holds(box) ? weight : 0), 0);
+      views.push({ x: left - own.x, y: top - own.y, score, hasControl: holds(new DOMRect(own.x, own.y, Math.min(own.width, width / 2), Math.min(own.height, height / 2))) });
     }
   }
-  return best;
+  views.sort((a, b) => b.score - a.score);
+  const near = views.find((view) => view.hasControl);
+  return near && (near.score >= 6 || 3 * near.score >= views[0].score) ? near : views[0];
 }

@@ -10,6 +10,9 @@ const TIMES = /\b\d{1,2}:\d\d(:\d\d)?\b|\b(\d+|an?|a few)\s?\p{L}+ ago\b|\bjust 
 /** @type {WeakSet<EventTarget>} Some frameworks keep a field's default equal to its value, so that cannot tell. */
 const touchedFields = new WeakSet();
 
+/** @type {Map<Element, string[]>} The headings in the first row of each table, for the current task. */
+const columnIndex = new Map();
+
 /** @param {Event} event */
 function noteTouched(event) {
   touchedFields.add(event.composedPath()[0]);
@@ -55,9 +58,11 @@ function rowOf(el) {
  */
 function columnsOf(row) {
   const table = dom(row).matches(TABLE_ROWS) ? dom(row).closest('table,[role=table],[role=grid],[role=treegrid]') : null;
-  const head = table?.querySelector('thead > tr,tr:has(> th + th),[role=row]:has(> [role=columnheader])');
-  const cells = head && head !== row ? cellsOf(head) : [];
-  return cells.length === cellsOf(row).length ? cells.map((cell) => cut(textOf(cell), 60)) : [];
+  const head = table?.querySelector(TABLE_ROWS);
+  if (!head || head === row || !head.matches('thead > tr,:has(> th + th),:has(> [role=columnheader])')) return [];
+  let columns = columnIndex.get(head);
+  if (!columns) columnIndex.set(head, columns = cellsOf(head).map((cell) => cut(textOf(cell), 60)));
+  return columns.length === cellsOf(row).length ? columns : [];
 }
 
 /**
@@ -83,6 +88,7 @@ function textBefore(field) {
 function captionOf(field) {
   const row = rowOf(field), cells = row ? cellsOf(row) : [];
   const column = row && columnsOf(row)[cells.findIndex((cell) => dom(cell).contains(field))];
+  if (dom(field).matches('thead [type=checkbox]') && !givenName(field)) return 'All rows';
   const caption = (givenName(field) || column || textBefore(field) || nameOf(field)).replace(/[\s:*]+$/, '');
   const record = column && cells.map(steadyText).find(Boolean);
   return cut(record && !caption.includes(record) ? `${caption} (${cut(record, 40)})` : caption, 200);

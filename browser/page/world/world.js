@@ -57,6 +57,7 @@ function call(name, args) {
   /** @param {unknown} error */
   const fail = (error) => JSON.stringify(error instanceof Problem ? error : new Problem(`could not be read (${error})`, 'lasting'));
   labelIndex.clear();
+  columnIndex.clear();
   try {
     const value = Reflect.apply(operations[name], undefined, args);
     return value instanceof Promise ? value.then(encode, fail) : encode(value);
