@@ -43,7 +43,7 @@ func (b *guarded) planInput(t *task) guard.Action {
 		in.Tab = frame.Tab
 	}
 	t.judge(page, b.run.Sites(), b.run.TypesFreely)
-	t.shown.Opener = b.trail.openerOf(t)
+	b.trail.leadUpTo(t)
 	// A script's own routing can make up a page of any site, and its typing sends nothing.
 	if in.Author == gate.Script && (!b.visited(in.Site) || in.Weight == gate.Typing) {
 		in.Visit = allowlist.Address{}
@@ -62,7 +62,7 @@ func (t *task) judge(page string, sites *allowlist.List, typesFreely func(origin
 		}
 		findings[i] = intent.Judge(gesture, intent.SafeOn(own, sites))
 	}
-	t.shown = view.Step{Call: t.call, Page: page, Gestures: in.Gestures, Findings: findings}
+	t.shown = view.Step{Call: t.call, Page: page, Gestures: in.Gestures, Findings: findings, ByScript: in.Author == gate.Script}
 	last := len(findings) - 1
 	in.Control, in.Acts, in.Search = in.Gestures[last].Control, true, findings[last].Search
 	weigh(in, findings)

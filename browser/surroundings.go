@@ -42,9 +42,14 @@ func (b *guarded) causeOnCard(ctx context.Context, t *task) view.Cause {
 
 // trail remembers the last inputs in each tab, so that a card can say what led to it.
 type trail struct {
-	mu      sync.Mutex
-	openers map[string]view.Step // the last outside any dialog or menu
-	pages   map[string]string    // the address of the page that last had one
+	mu   sync.Mutex
+	tabs map[string]lastSteps
+}
+
+type lastSteps struct {
+	last   *view.Step
+	opener *view.Step // the last outside any dialog or menu
+	asked  bool       // the last had a card, or was a card's sequel
 }
 
 // inPopUp reports whether an input goes to something that an earlier one opened.
@@ -52,36 +57,51 @@ func inPopUp(in *gate.Input) bool {
 	return in.AnswersDialog || in.Control != nil && (slices.Contains(in.Control.Within, "dialog") || slices.Contains(in.Control.Within, "menu"))
 }
 
-func (tr *trail) note(t *task) {
+func (tr *trail) note(t *task, asked bool) {
 	if len(t.shown.Gestures) == 0 {
 		return
 	}
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	if tr.pages == nil {
-		tr.openers, tr.pages = map[string]view.Step{}, map[string]string{}
+	if tr.tabs == nil {
+		tr.tabs = map[string]lastSteps{}
 	}
 	in, step := t.input, t.shown
-	// A row in a dialog can open a question too.
-	if tr.pages[in.Tab] = links.WithoutFragment(step.Page); in.Control != nil && (!inPopUp(in) || in.Control.Row != "") {
-		step.Opener = nil
-		tr.openers[in.Tab] = step
+	step.Opener, step.Previous = nil, nil
+	steps := lastSteps{last: &step, opener: t.shown.Opener, asked: asked}
+	if c := in.Control; c != nil {
+		// A row in a dialog can open a question too, and a menu's item knows more than a toolbar's button that opened it.
+		knowsMore := step.Around != nil && !slices.Contains(c.Within, "dialog") && (steps.opener == nil || steps.opener.Gestures[0].Control.Row == "")
+		if !inPopUp(in) || c.Row != "" || knowsMore {
+			steps.opener = &step
+		}
+	}
+	tr.tabs[in.Tab] = steps
+}
+
+// leadUpTo tells a task's step of those before it in its page.
+func (tr *trail) leadUpTo(t *task) {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	steps := tr.tabs[t.input.Tab]
+	if !steps.wereIn(t.shown.Page) {
+		return
+	}
+	if inPopUp(t.input) {
+		t.shown.Opener = steps.opener
+	}
+	if !steps.asked {
+		t.shown.Previous = steps.last
 	}
 }
 
-func (tr *trail) openerOf(t *task) *view.Step {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	opener, known := tr.openers[t.input.Tab]
-	if !known || !inPopUp(t.input) || links.WithoutFragment(opener.Page) != links.WithoutFragment(t.shown.Page) {
-		return nil
-	}
-	return &opener
+func (s lastSteps) wereIn(page string) bool {
+	return s.last != nil && links.WithoutFragment(s.last.Page) == links.WithoutFragment(page)
 }
 
 // hadInput reports whether the page in a frame has had input. A worker, which has no frame, serves every page.
 func (tr *trail) hadInput(frame gate.Frame) bool {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	return frame.Tab == "" && len(tr.pages) > 0 || frame.URL != "" && tr.pages[frame.Tab] == links.WithoutFragment(frame.URL)
+	return frame.Tab == "" && len(tr.tabs) > 0 || tr.tabs[frame.Tab].wereIn(frame.URL)
 }

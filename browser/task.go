@@ -80,7 +80,7 @@ func (b *guarded) begin(ctx context.Context, t *task, q *gate.Question, consent 
 	}
 	select {
 	case effect := <-t.proceed:
-		b.trail.note(t)
+		b.trail.note(t, q != nil)
 		return effect.(gate.Proceed), true
 	default:
 		return proceed, false

@@ -33,6 +33,7 @@ func billRows(count int, control string) (rows string) {
 func (s sites) cardAfter(t *testing.T, agent *rig.Agent, html string, steps ...step) (card guard.Card) {
 	t.Helper()
 	s.play(agent, pageCase{html: html})
+	rig.Eventually(t, "the last page's card is withdrawn", func() bool { return len(s.daemon.Pending()) == 0 })
 	for _, each := range steps {
 		if reply := agent.Call(each.tool, each.args); strings.HasPrefix(reply.Text, "Held") && s.daemon.Card().Kind == "type" {
 			typing := s.daemon.Card()
@@ -44,7 +45,6 @@ func (s sites) cardAfter(t *testing.T, agent *rig.Agent, html string, steps ...s
 	if err := json.Unmarshal([]byte(waiting.JSON), &card); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { s.daemon.Decide(waiting, "reject") })
 	return card
 }
 
@@ -65,7 +65,6 @@ func face(card guard.Card) string {
 func TestACardSaysWhoWhatAndHowMuch(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
-	agent := b.Agent()
 	accept := step{"browser_handle_dialog", rig.Args{"accept": true}}
 	for _, c := range []struct {
 		name, html  string
@@ -102,6 +101,8 @@ func TestACardSaysWhoWhatAndHowMuch(t *testing.T) {
 			[]step{clickOn("#go"), clickOn("#yes")}, "Click “Yes” in “Remove draft” | Opened from the row: Draft 2", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			agent := b.Agent()
+			defer agent.Close()
 			card := s.cardAfter(t, agent, c.html, c.steps...)
 			if got := face(card); got != c.want || card.View.Payee != c.payee {
 				t.Errorf("the card says\n%s, to %q; want\n%s, to %q", got, card.View.Payee, c.want, c.payee)

@@ -114,6 +114,7 @@ type Shown struct {
 // Surroundings are what a page shows around a control.
 type Surroundings struct {
 	Headings []string // those that it stands under, the outer first
+	Title    string   // of the selected tab of the application, or else of the document
 	Lines    []Line   // nearest first
 	Fields   []Field  // those near it that are filled or ticked, and that its form would not send
 	Given    []Field  // those anywhere in its frame that have had input

@@ -54,7 +54,9 @@ type Step struct {
 	Around   *control.Surroundings // of the last control, if they were read
 	Entered  []control.Gesture     // what was typed, ticked or chosen in the page before
 	Opener   *Step                 // the last one outside the dialog or menu that this one answers
-	Given    bool                  // the page has had it, and may have changed since
+	Previous *Step                 // the one just before it in its page, if that sent nothing
+	ByScript bool
+	Given    bool // the page has had it, and may have changed since
 }
 
 func (s Step) control() *control.Facts {
@@ -141,11 +143,14 @@ func (s Step) heading() guard.View {
 		view.Title = cmp.Or(s.Findings[0].Title, plainTitle(gestures[0])) + " and press " + last.Text
 	case len(gestures) > 1:
 		view.Title, view.Approve = fmt.Sprintf("Fill in %d fields", len(gestures)), "Fill in"
-	case last.Verb == control.Click && inDialog(last.Control) && strings.HasPrefix(view.Title, "Click") && s.Around != nil && len(s.Around.Headings) > 0:
-		view.Title, view.Subject = fmt.Sprintf("%s in “%s”", view.Title, plain.Cut(s.Around.Headings[0], 60)), ""
+	case last.Verb == control.Click && s.dialogName() != "" && (strings.HasPrefix(view.Title, "Click") || strings.HasSuffix(view.Title, "…”")):
+		view.Title, view.Subject = fmt.Sprintf("%s in “%s”", plainTitle(last), plain.Cut(s.dialogName(), 80)), ""
 		if s.Opener != nil {
 			view.Subject = s.Opener.subject()
 		}
+	}
+	if s.Around != nil && view.Subject == "" {
+		view.Subject = s.Around.Title
 	}
 	if question := s.question(); question != "" && !strings.Contains(view.Title, question) {
 		view.Detail = "The page says: " + question
@@ -200,6 +205,10 @@ func plainTitle(gesture control.Gesture) string {
 		return "Press " + gesture.Text
 	case gesture.Verb == control.Press && c.Type != "password":
 		return "Press " + gesture.Text + " on " + name
+	case c.Role == "checkbox" && c.Shown.Selects:
+		return "Tick or untick a row"
+	case c.Role == "checkbox" && gesture.Enters():
+		return map[bool]string{true: "Tick ", false: "Untick "}[tickOf(gesture) == "ticked"] + name
 	case gesture.Verb == control.Select:
 		return "Choose “" + plain.Cut(gesture.Text, 60) + "” in " + name
 	}

@@ -86,10 +86,11 @@ func (all values) payee(effect guard.Effect) string {
 	for _, v := range all {
 		rank := max(payeeRank(v.Label, v.Value), payeeRank(lastName(v.name), v.Value))
 		isAddress := sameWords(v.Label, "to") || sameWords(v.Label, "an")
-		if rank == 0 || effect == guard.Deletes || v.Folded || v.Value == control.Hidden || isAddress && effect != guard.MovesMoney && effect != guard.Sends {
+		unseen := v.Hidden || v.source == fromRequest // there, client or customer is an id
+		if rank == 0 || rank == 1 && unseen && !isAddress || effect == guard.Deletes || v.Folded || v.Value == control.Hidden || isAddress && effect != guard.MovesMoney && effect != guard.Sends {
 			continue
 		}
-		if rank *= 2; !v.Hidden && v.source != fromRequest && v.source != fromPage {
+		if rank *= 2; !unseen && v.source != fromPage {
 			rank += 3
 		} else if v.source == fromPage {
 			rank++

@@ -61,14 +61,13 @@ func (s Step) recordValues(label string) (all values) {
 func (s Step) pageValues(fields values, bill bill) values {
 	all := s.recordValues("In the row")
 	if s.Opener != nil && len(all) == 0 {
-		if all = s.Opener.recordValues("Opened from the row"); len(all) == 0 && s.control() == nil {
-			all = s.Opener.pageValues(fields, bill)
-		}
+		all = s.Opener.asOpener(fields, bill)
 	}
 	hasRecord, question := len(all) > 0, s.question()
 	add := func(label, text string, leads bool) {
 		repeats := func(v value) bool { return v.Value == text && (v.Label == label || len(text) > 3) && !v.Hidden }
-		if !slices.ContainsFunc(all, repeats) && !slices.ContainsFunc(fields, repeats) && (label != "" || !strings.Contains(question, text)) {
+		asked := strings.Contains(question, text) && (label == "" || strings.Contains(text, "?"))
+		if !slices.ContainsFunc(all, repeats) && !slices.ContainsFunc(fields, repeats) && !asked {
 			all = append(all, value{Field: guard.Field{Label: cmp.Or(label, unlabelled), Value: text, Leads: leads}, source: fromPage})
 		}
 	}
@@ -94,6 +93,28 @@ func (s Step) pageValues(fields values, bill bill) values {
 	return all
 }
 
+// asOpener says which record a step opened a dialog or a menu for: by its row, or else by the selected rows,
+// the labelled text and the first fields around it.
+func (s Step) asOpener(shown values, bill bill) values {
+	if row := s.recordValues("Opened from the row"); len(row) > 0 {
+		return row
+	}
+	all := slices.DeleteFunc(s.pageValues(shown, bill), func(v value) bool { return !v.Leads && !isKey(control.Line{Label: v.Label, Text: v.Value}) })
+	fields := slices.DeleteFunc(s.fieldValues(), func(v value) bool {
+		return v.Hidden || v.Folded || v.pending || v.Value == "" || slices.ContainsFunc(shown, func(other value) bool { return other.key == v.key })
+	})
+	isSelected := func(v value) bool { return v.selects }
+	if slices.ContainsFunc(slices.Concat(fields, shown), isSelected) {
+		fields = slices.DeleteFunc(fields, func(v value) bool { return !v.selects })
+	} else {
+		fields = fields[:min(len(fields), mostNaming)]
+	}
+	for _, v := range fields {
+		all = append(all, value{Field: guard.Field{Label: v.Label, Value: v.Value}})
+	}
+	return all
+}
+
 // isKey reports whether a line names a party, a record or an account.
 func isKey(line control.Line) bool {
 	return payeeRank(line.Label, line.Text) > 0 || isReference(line.Label)
@@ -106,7 +127,7 @@ func (s Step) isHeading(text string) bool {
 // confirms reports whether a step's control answers a question that its page asks.
 func (s Step) confirms() bool {
 	c := s.control()
-	return c != nil && (inDialog(c) || words.Agrees(c.Name) || s.act() == words.Deletes && c.Submits)
+	return c != nil && !c.Editable && (inDialog(c) || words.Agrees(c.Name) || s.act() == words.Deletes && c.Submits)
 }
 
 // question gives what the page asks, where the control is an answer.
@@ -130,6 +151,18 @@ func (s Step) question() string {
 		return s.control().Prompt
 	}
 	return plain.Cut(strings.Join(said, "\n"), 500)
+}
+
+// dialogName gives the heading of the dialog that a step's control is in, or else its first line.
+func (s Step) dialogName() string {
+	switch {
+	case !inDialog(s.control()) || s.Around == nil:
+		return ""
+	case len(s.Around.Headings) > 0:
+		return s.Around.Headings[0]
+	}
+	first, _, _ := strings.Cut(s.question(), "\n")
+	return first
 }
 
 // subject says what a step is about, in the words of the headings over it.

@@ -120,9 +120,9 @@ func RequestCard(cause Cause, requests []*gate.Request, warnings []string) guard
 			view.Title = "Close the page's dialog"
 		}
 		if len(requests) == 1 {
-			layOut(view, values{}.withRequest(requests[0].Finding.Fields), action.Effect)
+			layOut(view, values{}.withRequest(requests[0]), action.Effect)
 		} else {
-			view.Fields = eachRequest(requests, nil)
+			view.Fields = eachRequest(requests, view.Where, nil)
 		}
 		return action
 	}
@@ -139,28 +139,32 @@ func RequestCard(cause Cause, requests []*gate.Request, warnings []string) guard
 	if page, _ := allowlist.ParseURL(step.Page); cause.Probed && !slices.ContainsFunc(requests, func(r *gate.Request) bool { return r.Address.Origin() != page.Origin() }) {
 		view.Where = step.Page
 	}
+	if !cause.Probed && step.Previous != nil && !slices.ContainsFunc(c.values, func(v value) bool { return v.source <= fromInput }) {
+		// A menu may save what was picked in it only as it closes.
+		c.values = append(c.values, value{Field: guard.Field{Label: "The step before", Value: step.Previous.heading().Title}})
+	}
 	for i := range c.values {
 		c.values[i].Arg = "" // the request is made
 	}
 	if len(requests) == 1 {
-		c.values = c.values.withRequest(requests[0].Finding.Fields)
+		c.values = c.values.withRequest(requests[0])
 	}
 	step.show(view, c)
 	if first := requests[0]; len(requests) == 1 {
-		saidAbove := view.Where == first.ShownURL() && !strings.Contains(sentAs(first), "\n") && first.Method == http.MethodPost
-		view.Fields = append(view.Fields, guard.Field{Label: "Sent as", Value: sentAs(first), Folded: saidAbove})
+		saidAbove := view.Where == first.ShownURL() && !strings.Contains(sentAs(first, view.Where), "\n") && first.Method == http.MethodPost
+		view.Fields = append(view.Fields, guard.Field{Label: "Sent as", Value: sentAs(first, view.Where), Folded: saidAbove})
 	} else {
-		view.Fields = append(view.Fields, eachRequest(requests, c.values)...)
+		view.Fields = append(view.Fields, eachRequest(requests, view.Where, c.values)...)
 	}
 	return action
 }
 
 // eachRequest lists several requests, each with those of its fields that the page's values do not show.
-func eachRequest(requests []*gate.Request, onPage values) (fields []guard.Field) {
+func eachRequest(requests []*gate.Request, where string, onPage values) (fields []guard.Field) {
 	for i, r := range requests {
 		var own guard.View
-		layOut(&own, slices.Clone(onPage).withRequest(r.Finding.Fields).notIn(onPage), EffectOf(r.Finding.Act))
-		fields = append(fields, guard.Field{Label: fmt.Sprintf("Request %d", i+1), Value: sentAs(r)})
+		layOut(&own, slices.Clone(onPage).withRequest(r).notIn(onPage), EffectOf(r.Finding.Act))
+		fields = append(fields, guard.Field{Label: fmt.Sprintf("Request %d", i+1), Value: sentAs(r, where)})
 		for _, field := range own.Fields {
 			if field.Folded {
 				field.Label = fmt.Sprintf("Request %d: %s", i+1, field.Label)
@@ -172,8 +176,12 @@ func eachRequest(requests []*gate.Request, onPage values) (fields []guard.Field)
 }
 
 // sentAs names a request by its address, and by the operations that its body calls.
-func sentAs(r *gate.Request) string {
+// It leaves out the site that the card already names.
+func sentAs(r *gate.Request, where string) string {
 	address := r.Method + " " + r.ShownURL()
+	if site, _ := allowlist.ParseURL(where); site.Origin() == r.Address.Origin() {
+		address = strings.Replace(address, " "+site.Origin()+"/", " /", 1)
+	}
 	names := slices.DeleteFunc(slices.Clone(r.Finding.Names), func(name string) bool { return strings.Contains(address, name) })
 	return strings.TrimSpace(address + "\n" + plain.Cut(strings.Join(names, ", "), 200))
 }

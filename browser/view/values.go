@@ -63,13 +63,22 @@ func (s Step) fieldValues() values {
 		}
 	}
 	if s.Around != nil {
-		for _, field := range slices.Concat(s.Around.Fields, s.Around.Given) {
+		for _, field := range s.fieldsAround() {
+			// An agent's inputs are all in Entered, until they are sent. A script's typing is known only from the page.
+			field.Shown.Touched = field.Shown.Touched && s.ByScript
 			if shown := field.Shown; !shown.Closed && !shown.Unseen && (shown.Value != "" || shown.Was != "" && !shown.Selects) && !s.searchedIn(field.Node) {
 				add(shownValue(field))
 			}
 		}
 	}
 	return all
+}
+
+func (s Step) fieldsAround() []control.Field {
+	if s.ByScript {
+		return slices.Concat(s.Around.Fields, s.Around.Given)
+	}
+	return s.Around.Fields
 }
 
 func shownValue(field control.Field) value {
@@ -208,76 +217,4 @@ func tickOf(g control.Gesture) string {
 		return "ticked"
 	}
 	return "not ticked"
-}
-
-// withRequest adds a request's fields that no value stands for. Where it differs from the form, it has the last word.
-func (all values) withRequest(fields []control.Field) values {
-	onPage, matched := len(all), map[int]bool{}
-	byName := map[string][]int{}
-	for i, v := range all {
-		if v.inForm != nil {
-			byName[v.name] = append(byName[v.name], i)
-		}
-	}
-	for _, field := range fields {
-		same := func(sent control.Field) bool {
-			return sameText(sent.Value, field.Value) || field.Value == control.Hidden
-		}
-		named := byName[field.Name]
-		i := slices.IndexFunc(named, func(i int) bool { return slices.ContainsFunc(all[i].inForm, same) })
-		if i >= 0 {
-			matched[named[i]] = true
-			continue
-		}
-		if len(named) == 1 && len(all[named[0]].inForm) == 1 && !matched[named[0]] && all[named[0]].File.Path == "" {
-			v := &all[named[0]]
-			v.Value, v.Folded, v.Hidden, v.source, matched[named[0]] = field.Value, false, false, fromInput, true
-			continue
-		}
-		if i := all[:onPage].standingFor(field, matched); i >= 0 {
-			if matched[i] = true; all[i].source == fromUntouched {
-				all[i].source = fromRequest
-			}
-			continue
-		}
-		all = append(all, value{
-			Field: guard.Field{Label: field.Name, Value: field.Value, Folded: field.Type == "hidden"}, source: fromRequest, name: field.Name,
-		})
-	}
-	for i := range all[:onPage] {
-		if all[i].source == fromUntouched && !matched[i] && (all[i].Hidden || !all[i].Leads) {
-			all[i].Folded = true
-		}
-	}
-	return all
-}
-
-// standingFor finds a value of the page that a request's field only repeats.
-// One that another field's name claims does not count, so that two swapped values both show.
-func (all values) standingFor(field control.Field, matched map[int]bool) int {
-	name := lastName(field.Name)
-	isNamed := func(v value) bool { return v.name != "" && lastName(v.name) == name }
-	claimed := slices.ContainsFunc(all, isNamed)
-	for i, v := range all {
-		if matched[i] || claimed && !isNamed(v) || field.Value == "" {
-			continue
-		}
-		sends := slices.ContainsFunc(v.inForm, func(sent control.Field) bool { return sent.Value == field.Value })
-		tick := v.Value == "ticked" && field.Value == "true" || v.Value == "not ticked" && field.Value == "false"
-		file := v.File.Path != "" && field.Type == "file" && namesFile(field.Value, v.File.Path)
-		if file || sameText(v.Value, field.Value) && (claimed || len(field.Value) > 1) || (claimed || sameWords(v.Label, name)) && (sends || tick) {
-			return i
-		}
-	}
-	return -1
-}
-
-// notIn keeps what a request has added to the page's values, or changed in them.
-func (all values) notIn(onPage values) (added values) {
-	for i, v := range all {
-		if i >= len(onPage) || v.Value != onPage[i].Value {
-			added = append(added, v)
-		}
-	}
-	return added
 }

@@ -4,7 +4,7 @@
 /** @typedef {Printed & { isLabel?: boolean }} Piece A piece with no text stands for a field, whose label is no label of what follows. */
 
 const NOT_PRINTED = 'nav,aside,button,summary,option,time,svg,iframe,[role=navigation],[role=banner],[role=contentinfo],body > header,body > footer,body > div > header,body > div > footer,[class*=breadcrumb],[role=button],[role=menu],[role=menubar],[role=tablist],[role=listbox],[role=timer],[role=combobox]';
-const LABELS = 'dt,th,label,[role=term],[role=rowheader],[class$=label],[class$=Label]';
+const LABELS = 'dt,th,label,[role=term],[role=rowheader]';
 const HEADINGS = 'h1,h2,h3,h4,h5,[role=heading],legend,caption,.modal-title';
 const MOST_LINES = 300;
 /** In anything larger, text is not beside the control. */
@@ -105,7 +105,7 @@ function piecesIn(el, except) {
 function listAround(el, scopes) {
   const name = nameOf(el), outermost = scopes.at(-1);
   const twins = !outermost ? [] : [...dom(outermost).querySelectorAll(CSS.escape(dom(el).localName))]
-    .filter((other) => other !== el && dom(other).textContent === dom(el).textContent && nameOf(other) === name && isVisible(other));
+    .filter((other) => other !== el && dom(other).getAttribute('class') === dom(el).getAttribute('class') && dom(other).textContent === dom(el).textContent && nameOf(other) === name && isVisible(other));
   const at = scopes.findIndex((scope) => twins.some((twin) => dom(scope).contains(twin)));
   // A toolbar that is repeated above and below a record has no text of its own.
   return at > 0 && steadyText(scopes[at - 1]).replace(textOf(el), '') ? scopes[at] : undefined;
@@ -157,14 +157,25 @@ function headingOver(el) {
   const all = [...dom(dialog ?? builtIn(document).documentElement).querySelectorAll(HEADINGS)].slice(0, 200)
     .filter((heading) => !heading.closest('nav,aside') && !heading.contains(el) && isVisible(heading) && textOf(heading));
   /** @param {Element} heading */
+  const rank = (heading) => Number(heading.ariaLevel ?? heading.localName[1]) || 6;
+  /** @param {Element} heading */
   const governs = (heading) => {
-    const room = tidy(heading.textContent ?? '').length + 100;
+    const room = tidy(heading.textContent ?? '').length + (rank(heading) <= 2 ? 100 : 15);
     const section = lineage(heading).find((other) => dom(other).contains(el) || dom(other).matches(`section,article,fieldset,table,form,${ROWS}`) || tidy(dom(other).textContent ?? '').length > room);
     return !!section && dom(section).contains(el) && !!(heading.compareDocumentPosition(el) & Node.DOCUMENT_POSITION_FOLLOWING);
   };
-  /** @param {Element} heading */
-  const rank = (heading) => Number(heading.ariaLevel ?? heading.localName[1]) || 6;
-  const over = all.filter(governs), nearest = over.at(-1) ?? all.find((heading) => rank(heading) === 1);
+  const over = all.filter(governs), nearest = over.at(-1) ?? all.find((heading) => dialog || rank(heading) === 1);
   const outer = nearest && over.findLast((heading) => rank(heading) < rank(nearest));
   return [outer, nearest].flatMap((heading) => (heading && cut(steadyText(heading), 120)) || []);
+}
+
+/**
+ * Names the view that a control is in, for a page with no headings: by its outermost tab, or else by the document's title.
+ * @param {Element} el
+ */
+function titleOver(el) {
+  const panel = lineage(el).findLast((other) => dom(other).matches('[role=tabpanel]'));
+  const id = panel && CSS.escape(dom(panel).getAttribute('id') ?? '');
+  const tab = id ? builtIn(document).querySelector(`[role=tab]:is([aria-controls="${id}"],[href="#${id}"])`) : null;
+  return cut((panel && givenName(panel)) || (tab && steadyText(tab)) || tidy(builtIn(document).title), 120);
 }

@@ -56,7 +56,7 @@ function surroundings(node, entered) {
   const [el] = inPage(elementOf(node));
   if (!el) return { given };
   const fields = looseFields(el), more = fields.splice(MOST_LOOSE_FIELDS).length;
-  return { headings: headingOver(el), lines: printedAround(el), fields, given, more };
+  return { headings: headingOver(el), title: titleOver(el), lines: printedAround(el), fields, given, more };
 }
 
 /**

@@ -82,6 +82,15 @@ function textBefore(field) {
 }
 
 /**
+ * Gives the text that shares a box's line, as in a list of tasks.
+ * @param {Element} field
+ */
+function textBeside(field) {
+  const parent = dom(field).parentElement;
+  return parent && !isEditable(field) && dom(parent).querySelectorAll(FIELDS).length === 1 ? cut(steadyText(parent), 80) : '';
+}
+
+/**
  * Names a field. In a table that is its column, and the record that tells it from those above and below.
  * @param {Element} field
  */
@@ -89,7 +98,7 @@ function captionOf(field) {
   const row = rowOf(field), cells = row ? cellsOf(row) : [];
   const column = row && columnsOf(row)[cells.findIndex((cell) => dom(cell).contains(field))];
   if (dom(field).matches('thead [type=checkbox]') && !givenName(field)) return 'All rows';
-  const caption = (givenName(field) || column || textBefore(field) || nameOf(field)).replace(/[\s:*]+$/, '');
+  const caption = (givenName(field) || column || textBefore(field) || nameOf(field) || textBeside(field)).replace(/[\s:*]+$/, '');
   const record = column && cells.map(steadyText).find(Boolean);
   return cut(record && !caption.includes(record) ? `${caption} (${cut(record, 40)})` : caption, 200);
 }
