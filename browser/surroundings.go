@@ -18,7 +18,10 @@ const lateLookTime = time.Second
 // lookAround reads what is around a control that is about to be used. Typing shows only itself.
 func (b *guarded) lookAround(ctx context.Context, t *task) error {
 	in := t.input
-	if in.Control == nil || in.Weight < gate.Scripted && in.Gestures[len(in.Gestures)-1].Verb != control.Click && in.Gestures[len(in.Gestures)-1].Verb != control.Press {
+	if in.Control == nil {
+		return nil
+	}
+	if verb := in.Gestures[len(in.Gestures)-1].Verb; in.Weight < gate.Scripted && verb != control.Click && verb != control.Press {
 		return nil
 	}
 	around, err := b.pages.Surroundings(ctx, in.Control, t.shown.Entered)
@@ -58,11 +61,14 @@ func inPopUp(in *gate.Input) bool {
 }
 
 func (tr *trail) note(t *task, asked bool) {
-	if len(t.shown.Gestures) == 0 {
-		return
-	}
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
+	if gestures := t.input.Gestures; len(t.shown.Gestures) == 0 {
+		if len(gestures) > 0 && gestures[0].Verb == control.Navigate {
+			delete(tr.tabs, t.input.Tab)
+		}
+		return
+	}
 	if tr.tabs == nil {
 		tr.tabs = map[string]lastSteps{}
 	}
@@ -71,7 +77,7 @@ func (tr *trail) note(t *task, asked bool) {
 	steps := lastSteps{last: &step, opener: t.shown.Opener, asked: asked}
 	if c := in.Control; c != nil {
 		// A row in a dialog can open a question too, and a menu's item knows more than a toolbar's button that opened it.
-		knowsMore := step.Around != nil && !slices.Contains(c.Within, "dialog") && (steps.opener == nil || steps.opener.Gestures[0].Control.Row == "")
+		knowsMore := step.Around != nil && !slices.Contains(c.Within, "dialog") && (steps.opener == nil || !steps.opener.IsInRow())
 		if !inPopUp(in) || c.Row != "" || knowsMore {
 			steps.opener = &step
 		}
@@ -84,24 +90,20 @@ func (tr *trail) leadUpTo(t *task) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	steps := tr.tabs[t.input.Tab]
-	if !steps.wereIn(t.shown.Page) {
+	if steps.last == nil || links.WithoutFragment(steps.last.Page) != links.WithoutFragment(t.shown.Page) {
 		return
 	}
 	if inPopUp(t.input) {
 		t.shown.Opener = steps.opener
 	}
-	if !steps.asked {
+	if !steps.asked && steps.last.Gestures[0].Verb == control.Click {
 		t.shown.Previous = steps.last
 	}
 }
 
-func (s lastSteps) wereIn(page string) bool {
-	return s.last != nil && links.WithoutFragment(s.last.Page) == links.WithoutFragment(page)
-}
-
-// hadInput reports whether the page in a frame has had input. A worker, which has no frame, serves every page.
+// hadInput reports whether a frame's tab has had input since it was last sent to an address. A worker serves every tab.
 func (tr *trail) hadInput(frame gate.Frame) bool {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	return frame.Tab == "" && len(tr.tabs) > 0 || tr.tabs[frame.Tab].wereIn(frame.URL)
+	return frame.Tab == "" && len(tr.tabs) > 0 || tr.tabs[frame.Tab].last != nil
 }

@@ -57,7 +57,7 @@ func valuesAsAnswered(card guard.Card) string {
 	return strings.Join(lines, "\n")
 }
 
-// withOriginals gives each of a card's values, with what it was before an edit.
+// withOriginals gives each of a card's values, hidden ones last, with what it was before an edit.
 func withOriginals(card guard.Card) (fields []shownField) {
 	var originals []guard.Field
 	if card.Proposed != nil {
@@ -75,7 +75,9 @@ func withOriginals(card guard.Card) (fields []shownField) {
 	for _, gone := range originals {
 		fields = append(fields, shownField{Field: guard.Field{Label: gone.Label, Hidden: gone.Hidden}, Was: gone.Value, Edited: true})
 	}
-	return fields
+	comesLast := func(f shownField) bool { return f.Hidden && !f.Leads }
+	hidden := slices.DeleteFunc(slices.Clone(fields), func(f shownField) bool { return !comesLast(f) })
+	return append(slices.DeleteFunc(fields, comesLast), hidden...)
 }
 
 // whyNot says why a card was withdrawn or went wrong, without the advice that the agent was given.

@@ -54,9 +54,9 @@ type Step struct {
 	Around   *control.Surroundings // of the last control, if they were read
 	Entered  []control.Gesture     // what was typed, ticked or chosen in the page before
 	Opener   *Step                 // the last one outside the dialog or menu that this one answers
-	Previous *Step                 // the one just before it in its page, if that sent nothing
-	ByScript bool
-	Given    bool // the page has had it, and may have changed since
+	Previous *Step                 // the click just before it in its page, if that had no card
+	ByScript bool                  // its author's typing is not in Entered
+	Given    bool                  // the page has had it, and may have changed since
 }
 
 func (s Step) control() *control.Facts {
@@ -65,6 +65,9 @@ func (s Step) control() *control.Facts {
 	}
 	return s.Gestures[len(s.Gestures)-1].Control
 }
+
+// IsInRow reports whether the step's control is in a row of a table or list.
+func (s Step) IsInRow() bool { return s.control() != nil && s.control().Row != "" }
 
 func (s Step) act() words.Act { return s.Findings[weightiest(s.Findings)].Act }
 
@@ -143,7 +146,7 @@ func (s Step) heading() guard.View {
 		view.Title = cmp.Or(s.Findings[0].Title, plainTitle(gestures[0])) + " and press " + last.Text
 	case len(gestures) > 1:
 		view.Title, view.Approve = fmt.Sprintf("Fill in %d fields", len(gestures)), "Fill in"
-	case last.Verb == control.Click && s.dialogName() != "" && (strings.HasPrefix(view.Title, "Click") || strings.HasSuffix(view.Title, "…”")):
+	case last.Verb == control.Click && s.dialogName() != "" && !strings.HasSuffix(view.Title, "?”"):
 		view.Title, view.Subject = fmt.Sprintf("%s in “%s”", plainTitle(last), plain.Cut(s.dialogName(), 80)), ""
 		if s.Opener != nil {
 			view.Subject = s.Opener.subject()

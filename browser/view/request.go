@@ -139,7 +139,7 @@ func RequestCard(cause Cause, requests []*gate.Request, warnings []string) guard
 	if page, _ := allowlist.ParseURL(step.Page); cause.Probed && !slices.ContainsFunc(requests, func(r *gate.Request) bool { return r.Address.Origin() != page.Origin() }) {
 		view.Where = step.Page
 	}
-	if !cause.Probed && step.Previous != nil && !slices.ContainsFunc(c.values, func(v value) bool { return v.source <= fromInput }) {
+	if !cause.Probed && !cause.Late && step.Previous != nil && !slices.ContainsFunc(c.values, func(v value) bool { return v.source <= fromInput }) {
 		// A menu may save what was picked in it only as it closes.
 		c.values = append(c.values, value{Field: guard.Field{Label: "The step before", Value: step.Previous.heading().Title}})
 	}

@@ -1,8 +1,10 @@
 package view
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"belay/browser/control"
 	"belay/browser/gate"
@@ -45,6 +47,7 @@ func (all values) withRequest(r *gate.Request) values {
 			Field: guard.Field{Label: field.Name, Value: field.Value, Folded: technical(field)}, source: fromRequest, name: field.Name,
 		})
 	}
+	all = append(all[:onPage], joinUnnamed(all[onPage:])...)
 	// The first fields of a record say which one it is, where nothing else does.
 	naming := mostNaming
 	if slices.ContainsFunc(all[:onPage], func(v value) bool { return v.source <= fromInput }) {
@@ -57,6 +60,27 @@ func (all values) withRequest(r *gate.Request) values {
 		}
 	}
 	return all
+}
+
+var idOrTime = regexp.MustCompile(`(?i)^(\w:)?(\d+-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$|^\d{4}-\d\d-\d\dT[\d:]+\.\d+Z`)
+
+// joinUnnamed puts on one line the many values of a body whose fields have only numbers, as in protobuf. Its ids fold.
+func joinUnnamed(sent values) values {
+	isUnnamed := func(v value) bool { return !v.Folded && !strings.ContainsFunc(v.name, unicode.IsLetter) }
+	var texts []string
+	var rest values
+	for _, v := range sent {
+		if isUnnamed(v) && !idOrTime.MatchString(v.Value) {
+			texts = append(texts, v.Value)
+			continue
+		}
+		v.Folded = v.Folded || isUnnamed(v)
+		rest = append(rest, v)
+	}
+	if len(sent) <= mostRequested/2 || len(texts) == 0 {
+		return sent
+	}
+	return append(values{{Field: guard.Field{Label: "Its data", Value: strings.Join(texts, ", ")}, source: fromRequest}}, rest...)
 }
 
 // mostNaming is how many untouched fields a card shows to say which record it is about.

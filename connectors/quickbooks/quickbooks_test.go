@@ -125,11 +125,19 @@ func TestSuite(t *testing.T) {
 func TestExpenseWithReceipt(t *testing.T) {
 	f := setUp(t)
 	action := f.Action("import_expense", expense+`, "memo": "To the fair", "receipt": "in/taxi.pdf"}`)
-	want := "[{Company Practice Company  false} {Payee Larch Paper vendor false} {Amount 1240.50 amount false} {Currency USD  false} " +
-		"{Date 2026-03-04 date false} {Category Travel category false} {Paid from Company Card paid_from false} " +
-		"{Memo To the fair memo false} {Receipt in/taxi.pdf (13 B)  false}]"
-	if got := fmt.Sprint(action.View.Fields); got != want || action.AlwaysAsks == "" || !action.Durable || action.View.Warnings != nil {
-		t.Errorf("the card shows %s\n%+v", got, action)
+	want := []guard.Field{
+		{Label: "Company", Value: "Practice Company"},
+		{Label: "Payee", Value: "Larch Paper", Arg: "vendor"},
+		{Label: "Amount", Value: "1240.50", Arg: "amount"},
+		{Label: "Currency", Value: "USD"},
+		{Label: "Date", Value: "2026-03-04", Arg: "date"},
+		{Label: "Category", Value: "Travel", Arg: "category"},
+		{Label: "Paid from", Value: "Company Card", Arg: "paid_from"},
+		{Label: "Memo", Value: "To the fair", Arg: "memo"},
+		{Label: "Receipt", Value: "in/taxi.pdf (13 B)"},
+	}
+	if got := action.View.Fields; !slices.Equal(got, want) || action.AlwaysAsks == "" || !action.Durable || action.View.Warnings != nil {
+		t.Errorf("the card shows %v\n%+v", got, action)
 	}
 	if raw, _ := json.Marshal(action.Data); !strings.Contains(string(raw), `"Amount":"1240.50"`) {
 		t.Errorf("the card's money is not text: %s", raw)

@@ -155,7 +155,7 @@ function printedAround(el) {
 function headingOver(el) {
   const dialog = lineage(el).find((other) => dom(other).matches(DIALOGS));
   const all = [...dom(dialog ?? builtIn(document).documentElement).querySelectorAll(HEADINGS)].slice(0, 200)
-    .filter((heading) => !heading.closest('nav,aside') && !heading.contains(el) && isVisible(heading) && textOf(heading));
+    .filter((heading) => !heading.closest('nav,aside') && !heading.contains(el) && isVisible(heading) && boxOf(heading).width > 1 && textOf(heading));
   /** @param {Element} heading */
   const rank = (heading) => Number(heading.ariaLevel ?? heading.localName[1]) || 6;
   /** @param {Element} heading */

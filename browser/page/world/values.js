@@ -70,11 +70,13 @@ function columnsOf(row) {
  * @param {Element} field
  */
 function textBefore(field) {
-  for (const el of lineage(field).slice(0, 6)) {
+  for (const [level, el] of lineage(field).slice(0, 6).entries()) {
     for (let node = dom(el).previousSibling; node; node = dom(node).previousSibling) {
-      if (node instanceof Element && (dom(node).matches(FIELDS) || dom(node).querySelector(FIELDS))) return '';
+      if (node instanceof Element && (dom(node).matches(`${FIELDS},${HEADINGS}`) || dom(node).querySelector(FIELDS))) return '';
       const text = node instanceof Text ? tidy(node.data) : node instanceof Element && dom(node).checkVisibility() ? steadyText(node) : '';
-      if (/\p{L}/u.test(text)) return text.length <= 40 ? text : '';
+      // Further out, it may as well be the value in the next cell.
+      const labels = level < 3 || /[:：]$/.test(text) || (node instanceof Element && (dom(node).matches(LABELS) || dom(node).querySelector(LABELS)));
+      if (/\p{L}/u.test(text)) return text.length <= 40 && labels ? text : '';
     }
     if (dom(el).matches(`form,body,${ROWS},${DIALOGS}`)) break;
   }
@@ -91,6 +93,15 @@ function textBeside(field) {
 }
 
 /**
+ * Gives what the page's code calls a field that has no name, or its cell.
+ * @param {Element} field
+ */
+function nameInCode(field) {
+  const names = lineage(field).slice(0, 4).flatMap((el) => ['data-field', 'col-id', 'data-testid'].flatMap((name) => dom(el).getAttribute(name) ?? []));
+  return dom(field).hasAttribute('name') ? '' : names[0] ?? '';
+}
+
+/**
  * Names a field. In a table that is its column, and the record that tells it from those above and below.
  * @param {Element} field
  */
@@ -98,7 +109,7 @@ function captionOf(field) {
   const row = rowOf(field), cells = row ? cellsOf(row) : [];
   const column = row && columnsOf(row)[cells.findIndex((cell) => dom(cell).contains(field))];
   if (dom(field).matches('thead [type=checkbox]') && !givenName(field)) return 'All rows';
-  const caption = (givenName(field) || column || textBefore(field) || nameOf(field) || textBeside(field)).replace(/[\s:*]+$/, '');
+  const caption = (givenName(field) || column || textBefore(field) || nameOf(field) || textBeside(field) || nameInCode(field)).replace(/[\s:*]+$/, '');
   const record = column && cells.map(steadyText).find(Boolean);
   return cut(record && !caption.includes(record) ? `${caption} (${cut(record, 40)})` : caption, 200);
 }
