@@ -48,8 +48,8 @@ func (b *guarded) Message(ctx context.Context, m wall.Message) bool {
 }
 
 // Heard is the wall's word that a socket's server has spoken, or that the socket has closed.
-func (b *guarded) Heard(socket int, closed bool) {
+func (b *guarded) Heard(socket int, said []byte, closed bool) {
 	if b.unanswered.Load() {
-		b.report(gate.Heard{Socket: socket, Closed: closed})
+		b.report(gate.Heard{Socket: socket, Said: said, Closed: closed})
 	}
 }

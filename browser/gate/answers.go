@@ -123,8 +123,10 @@ func (e Heard) apply(m *Machine) {
 		case e.Closed:
 			m.lose(r, "the connection closed before the site answered")
 		default:
-			r.End = protocol.End{State: protocol.Taken}
-			m.end(r, Answered)
+			if end, answers := protocol.MessageEnding(r.Request, e.Said); answers {
+				r.End = end
+				m.end(r, Answered)
+			}
 		}
 	}
 }

@@ -60,6 +60,7 @@ type (
 	// Heard says that a socket's server has spoken, or that the socket has closed.
 	Heard struct {
 		Socket int
+		Said   []byte
 		Closed bool
 	}
 	// Left says that a frame shows another document, or is gone.

@@ -232,7 +232,7 @@ func (c *chaos) actions() map[string]func(*rapid.T) {
 			r := anyOf(t, c.all)
 			c.gone[r] = true
 			c.step(anyOf(t, []Event{
-				HandedOver{}, MovedOn{Why: "gone"}, RulesChanged{func(allowlist.Address) bool { return true }}, Heard{1, true}, DialogOpened{"top", "confirm"},
+				HandedOver{}, MovedOn{Why: "gone"}, RulesChanged{func(allowlist.Address) bool { return true }}, Heard{Socket: 1, Closed: true}, DialogOpened{"top", "confirm"},
 				Left{"top", true}, Broke{r, "refused", true}, Broke{Request: r, Why: "cut"}, Aborted{r.NetworkID},
 			}))
 		},

@@ -105,7 +105,7 @@ func (w *world) play(line []string) bool {
 		w.gone[r] = !o.has("kept-alive")
 		w.feed(Aborted{r.NetworkID})
 	case "socket":
-		w.feed(Heard{Socket: 1, Closed: name == "closes"})
+		w.feed(Heard{Socket: 1, Said: []byte(strings.Join(o, " ")), Closed: name == "closes"})
 	case "leave":
 		w.feed(Left{"top", true})
 	case "dialog":

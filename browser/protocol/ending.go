@@ -23,6 +23,7 @@ var (
 	failedStatuses    = answerWords("failed statuses")
 	errorKeys         = answerWords("error keys")
 	wordKeys          = answerWords("message keys")
+	signsOfLife       = answerWords("signs of life")
 	secondFactors     = answerWords("second factors")
 	refusalCompanions = answerWords("refusal companions")
 )

@@ -78,3 +78,25 @@ func TestEnding(t *testing.T) {
 		}
 	}
 }
+
+func TestMessageEnding(t *testing.T) {
+	const noAnswer State = -1
+	sent := Request{Body: []byte(`{"id":"7","method":"send","params":["Hello"]}`)}
+	for said, want := range map[string]State{
+		``: Taken, `ok`: Taken, `{"id":"7","result":true}`: Taken, `42["message",{"id":9,"text":"An error"}]`: Taken, `{"id":"7","error":null}`: Taken,
+		`2`: noAnswer, `h`: noAnswer, `pong`: noAnswer, `{"type":"ping","message":1798894800}`: noAnswer, "{\"type\":6}\x1e": noAnswer, `{"msg":"ping"}`: noAnswer,
+		`{"jsonrpc":"2.0","id":"7","error":{"code":1,"message":"No"}}`:                    TurnedDown,
+		`{"type":"error","id":"7","payload":[{"message":"No"}]}`:                          TurnedDown,
+		`{"type":"next","id":"7","payload":{"data":null,"errors":[{"message":"No"}]}}`:    TurnedDown,
+		`{"type":"next","id":"7","payload":{"data":{"a":1},"errors":[{"message":"No"}]}}`: Unknown,
+		`{"id":"8","error":"No"}`: Unknown, `431[{"error":"No"}]`: Unknown, `["1","2","room","phx_reply",{"status":"error","response":{}}]`: Unknown,
+	} {
+		end, answers := MessageEnding(sent, []byte(said))
+		if !answers {
+			end.State = noAnswer
+		}
+		if end.State != want {
+			t.Errorf("%s gives %v, want %v", said, end, want)
+		}
+	}
+}

@@ -54,6 +54,8 @@ func fateOf(r *gate.Request) string {
 		return "left, and " + r.Error
 	case r.State != gate.Answered:
 		return "left, and has no answer yet"
+	case r.Status == 0 && r.End.Words != "":
+		return "was answered with “" + r.End.Words + "”"
 	case r.Status == 0:
 		return "was answered"
 	case r.End.Words != "":

@@ -88,7 +88,9 @@ func (r *rig) Admit(a allowlist.Address) allowlist.Match { return locked(r, &r.l
 
 func (r *rig) Message(ctx context.Context, m Message) bool { return locked(r, &r.judge)(ctx, m) }
 
-func (r *rig) Heard(socket int, closed bool) { r.record(&r.heard, fmt.Sprint(socket, closed)) }
+func (r *rig) Heard(socket int, _ []byte, closed bool) {
+	r.record(&r.heard, fmt.Sprint(socket, closed))
+}
 
 func (r *rig) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {
 	r.record(&r.lookedUp, host)

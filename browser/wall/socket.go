@@ -38,7 +38,7 @@ func (l *link) serveSocket(ctx context.Context) {
 	defer func() {
 		l.cut()
 		incoming.Wait()
-		gate.Heard(message.Socket, true)
+		gate.Heard(message.Socket, nil, true)
 	}()
 	if !gate.Message(ctx, message) {
 		return
@@ -53,7 +53,7 @@ func (l *link) serveSocket(ctx context.Context) {
 	}
 	incoming.Go(func() {
 		defer l.cut()
-		passFrames(l.browser, replies, func() { gate.Heard(socket, false) })
+		passFrames(l.browser, replies, func(said []byte) { gate.Heard(socket, said, false) })
 	})
 	outgoing.send(ctx, server, func(binary bool, data []byte) bool {
 		message.Head, message.Binary, message.Data = nil, binary, data
@@ -119,19 +119,30 @@ func (l *link) shakeHands(server io.Writer, replies *bufio.Reader, request head)
 	return opened && err == nil
 }
 
+// maxHeard is the longest message from a server that the gate gets to read.
+const maxHeard = 16 << 10
+
 // passFrames copies a server's frames until either side has gone, and calls heard before each message.
-func passFrames(browser io.Writer, server io.Reader, heard func()) {
+func passFrames(browser io.Writer, server io.Reader, heard func(said []byte)) {
 	out := bufio.NewWriter(struct{ io.Writer }{browser}) // with no ReadFrom, a header and its payload are one write
 	for {
 		header, err := ws.ReadHeader(server)
 		if err != nil {
 			return
 		}
+		var said []byte
 		if header.OpCode == ws.OpText || header.OpCode == ws.OpBinary {
-			heard()
+			if header.Fin && header.Length <= maxHeard {
+				said = make([]byte, header.Length)
+			}
+			if _, err := io.ReadFull(server, said); err != nil {
+				return
+			}
+			heard(said)
 		}
 		_ = ws.WriteHeader(out, header) // Flush reports it
-		if _, err := io.CopyN(out, server, header.Length); err != nil || out.Flush() != nil {
+		_, _ = out.Write(said)
+		if _, err := io.CopyN(out, server, header.Length-int64(len(said))); err != nil || out.Flush() != nil {
 			return
 		}
 	}

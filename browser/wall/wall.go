@@ -26,9 +26,9 @@ type Gate interface {
 	// Message is asked about each outgoing WebSocket message, in order, and may wait for a person.
 	// ctx ends with the socket. False drops the message.
 	Message(ctx context.Context, m Message) bool
-	// Heard is told as each message from a socket's server begins, before the page gets it, and once
-	// when the socket has closed. It must not block.
-	Heard(socket int, closed bool)
+	// Heard is told of each message from a socket's server before the page gets it, and once when the
+	// socket has closed. said is empty for a long message. It must not block.
+	Heard(socket int, said []byte, closed bool)
 }
 
 // Message is what a page sends over a WebSocket. The handshake comes first, with nil Data, before any dial.
