@@ -106,3 +106,16 @@ func TestAPressClicksAgainForAPageThatGaveUp(t *testing.T) {
 		}
 	}
 }
+
+func TestACardEndsWhenItsPageIsLeft(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	for _, send := range []string{"fetch('/store/note',{method:'POST'})", "x=new XMLHttpRequest;x.open('POST','/store/note');x.send()"} {
+		card := s.hold(t, b, agent, button("Update", send))
+		s.play(agent, pageCase{html: "Another page"})
+		if now := ended(t, b, card.ID); now.State != guard.StateWithdrawn {
+			t.Errorf("the card of %s is %s", send, now.State)
+		}
+	}
+}

@@ -161,7 +161,7 @@ func (m *Machine) watchRequests() {
 				m.emit(Check{r})
 				m.before(r.checks.due)
 			}
-		case r.State == Sent:
+		case r.State == Sent, r.State == Held && r.pageLeft:
 			if r.checks.due.IsZero() {
 				r.checks.due = r.moved.Add(checkSeldom)
 			}

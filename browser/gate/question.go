@@ -207,6 +207,11 @@ func (m *Machine) release(in *Input, q *Question, consent Consent) (again bool) 
 			a.onCard = append(a.onCard, r)
 		}
 	}
+	for _, r := range held {
+		if r.pageLeft {
+			a.leave(r.Frame.ID)
+		}
+	}
 	return false
 }
 
@@ -230,6 +235,9 @@ func (e Left) apply(m *Machine) {
 		if in.approval != nil {
 			in.approval.leave(e.Frame)
 		}
+	}
+	for _, r := range m.requests {
+		r.pageLeft = r.pageLeft || r.Frame.ID == e.Frame
 	}
 	m.doubt(func(r *Request) bool { return r.Frame.ID == e.Frame })
 	m.stopRepeating(why, func(q *Question) bool { return q.Input.Frame == e.Frame })

@@ -91,6 +91,7 @@ type Request struct {
 	behind    *Request  // its twin, which a person is asked about first
 	forwards  *Request  // the change whose redirect it follows, and answers for
 	forwarded bool      // the site had it sent on, so the next request stands for it
+	pageLeft  bool      // its frame shows another document
 	rejudging bool      // a new ruling is on its way
 	moved     time.Time // when it was last sent on
 	context   *classify.Context

@@ -104,6 +104,8 @@ func (w *world) play(line []string) bool {
 	case "abort":
 		w.gone[r] = !o.has("kept-alive")
 		w.feed(Aborted{r.NetworkID})
+	case "drop":
+		w.gone[r] = true
 	case "socket":
 		w.feed(Heard{Socket: 1, Said: []byte(strings.Join(o, " ")), Closed: name == "closes"})
 	case "leave":
