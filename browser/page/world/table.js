@@ -22,10 +22,10 @@ function rowsOf(grid) {
  * @param {Element} row
  * @returns {Element[]}
  */
-function cellsOf(row) {
+function gridCellsOf(row) {
   return [...dom(row).children].flatMap((el) => {
     if (dom(el).matches('td,th') || CELL_ROLES.has(roleOf(el))) return dom(el).checkVisibility() ? el : [];
-    return dom(el).matches(`${TABLES},[role=row]`) ? [] : cellsOf(el);
+    return dom(el).matches(`${TABLES},[role=row]`) ? [] : gridCellsOf(el);
   });
 }
 
@@ -65,7 +65,7 @@ function plainTable(rows) {
   /** @type {Row[]} */
   const grid = rows.map(() => ({ cells: [], head: false }));
   rows.forEach((row, y) => {
-    const cells = cellsOf(row);
+    const cells = gridCellsOf(row);
     grid[y].head = isHead(row, cells);
     let x = 0;
     for (const el of cells) {
@@ -89,7 +89,7 @@ function separateHeads(grid) {
   const above = tables[tables.indexOf(grid) - 1];
   const rows = above ? rowsOf(above) : [];
   const adjoins = above && Math.abs(boxOf(above).width - boxOf(grid).width) < 25;
-  return adjoins && rows.every((row) => isHead(row, cellsOf(row))) ? plainTable(rows) : [];
+  return adjoins && rows.every((row) => isHead(row, gridCellsOf(row))) ? plainTable(rows) : [];
 }
 
 /**
@@ -157,7 +157,7 @@ class GridReader {
     const origin = this.view().top - this.down.scrollTop;
     /** @type {Map<string, number>} */
     const filled = new Map();
-    const drawn = rowsOf(this.grid).map((row) => ({ row, box: boxOf(row), cells: cellsOf(row) }));
+    const drawn = rowsOf(this.grid).map((row) => ({ row, box: boxOf(row), cells: gridCellsOf(row) }));
     for (const { row, box, cells } of drawn.sort((a, b) => a.box.left - b.box.left)) {
       if (!cells.length || (!this.numbered && !textOf(row))) continue; // it only keeps room
       const head = isHead(row, cells);
@@ -247,7 +247,7 @@ async function table(node) {
   const totals = { totalRows: numberIn(grid, 'rowcount'), totalColumns: numberIn(grid, 'colcount') };
   const filled = rows.filter((row) => dom(row).textContent?.trim());
   const isPlain = grid instanceof HTMLTableElement && !totals.totalRows && !totals.totalColumns && rows.length > 200;
-  const body = isPlain ? [] : filled.filter((row) => !isHead(row, cellsOf(row)));
+  const body = isPlain ? [] : filled.filter((row) => !isHead(row, gridCellsOf(row)));
   const signs = { busy: dom(grid).ariaBusy === 'true', pageBusy: !isPlain && body.length <= 1 && showsBusySign() };
   gridReader = body.length ? new GridReader(grid, filled, body) : undefined;
   if (gridReader?.windowed || gridReader?.narrowed) {
