@@ -127,6 +127,9 @@ func (c *shownCard) addField(field shownField) {
 	field.Value, field.Was = c.shorten(whole), plain.Cut(field.Was, c.textLimit)
 	if field.File.SHA256 != "" {
 		field.Opens = "/approvals/" + c.ID + "/files/" + url.PathEscape(field.File.SHA256)
+		if c.Job != "" {
+			field.Opens += "?job=" + url.QueryEscape(c.Job)
+		}
 	}
 	if field.Folded {
 		c.Folded = append(c.Folded, field)

@@ -2,8 +2,10 @@ package inbox
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -33,9 +35,21 @@ func (s *Server) cardFileRoutes() {
 	s.handle(guard.Member, "GET /api/approvals/{id}/files/{hash}/pages/{number}", s.serveCardFilePage)
 }
 
+// cardOrDraft also finds the card of a job's later step, which is stored only once it is approved.
+func (s *Server) cardOrDraft(r *request) (guard.Card, error) {
+	card, err := s.Guard.Card(r.Context(), r.PathValue("id"))
+	if job := r.URL.Query().Get("job"); errors.Is(err, guard.ErrNotFound) && job != "" && s.Jobs != nil {
+		drafts, _ := s.Jobs.Drafts(r.Context(), job) // with none, the card is not found
+		if draft, found := drafts[r.PathValue("id")]; found {
+			return draft.Card(), nil
+		}
+	}
+	return card, err
+}
+
 // cardFile reads a file that a card names, and refuses it unless it is still the very one that was hashed.
 func (s *Server) cardFile(r *request) (card guard.Card, name string, content []byte, err error) {
-	if card, err = s.Guard.Card(r.Context(), r.PathValue("id")); err != nil {
+	if card, err = s.cardOrDraft(r); err != nil {
 		return card, "", nil, err
 	}
 	i := slices.IndexFunc(card.View.Fields, func(field guard.Field) bool { return field.File.SHA256 == r.PathValue("hash") })
@@ -67,7 +81,8 @@ func (s *Server) cardFilePage(r *request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	v := fileView{Card: card, Name: name, Download: r.linkTo("/api" + r.URL.Path)}
+	job := "job=" + url.QueryEscape(card.Job)
+	v := fileView{Card: card, Name: name, Download: r.linkTo("/api"+r.URL.Path) + "&" + job}
 	document, err := s.documents.Show(r.Context(), bytes.NewReader(content), 0)
 	if err != nil {
 		v.Problem, document = "It cannot be shown here: "+err.Error()+".", &documents.Document{}
@@ -75,13 +90,13 @@ func (s *Server) cardFilePage(r *request) (view, error) {
 	first, _ := strconv.Atoi(r.URL.Query().Get("from"))
 	for number := max(first, 1); number <= len(document.Pages); number++ {
 		if len(v.Pages) == pagesAtOnce {
-			v.More = fmt.Sprintf("%s?from=%d", r.URL.Path, number)
+			v.More = fmt.Sprintf("%s?from=%d&%s", r.URL.Path, number, job)
 			break
 		}
 		page := document.Pages[number-1]
 		shown := filePage{Title: page.Title}
 		if page.Picture != nil || page.Drawn {
-			shown.Picture = r.linkTo(fmt.Sprintf("/api%s/pages/%d", r.URL.Path, number))
+			shown.Picture = r.linkTo(fmt.Sprintf("/api%s/pages/%d", r.URL.Path, number)) + "&" + job
 		} else {
 			shown.Text = plain.Cut(s.Vault.Redact(page.Text), 200_000)
 		}

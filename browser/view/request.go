@@ -144,7 +144,13 @@ func RequestCard(cause Cause, requests []*gate.Request, warnings []string) guard
 		c.values = append(c.values, value{Field: guard.Field{Label: "The step before", Value: step.Previous.heading().Title}})
 	}
 	for i := range c.values {
-		c.values[i].Arg = "" // the request is made
+		v := &c.values[i]
+		v.Arg = "" // the request is made
+		for _, r := range requests {
+			if r.Hide != nil { // a page may have copied a password into another field
+				v.Value, v.Before = r.Hide(v.Value), r.Hide(v.Before)
+			}
+		}
 	}
 	if len(requests) == 1 {
 		c.values = c.values.withRequest(requests[0])

@@ -29,7 +29,9 @@ func (all values) withRequest(r *gate.Request) values {
 		named := byName[field.Name]
 		i := slices.IndexFunc(named, func(i int) bool { return slices.ContainsFunc(all[i].inForm, same) })
 		if i >= 0 {
-			matched[named[i]] = true
+			if matched[named[i]] = true; field.Value == control.Hidden {
+				all[named[i]].Value = control.Hidden
+			}
 			continue
 		}
 		if len(named) == 1 && len(all[named[0]].inForm) == 1 && !matched[named[0]] && all[named[0]].File.Path == "" {

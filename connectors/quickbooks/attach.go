@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"belay/connectors"
+	"belay/guard"
 )
 
 const (
@@ -124,7 +125,7 @@ func (b *books) planUpload(p *plan, path string, parent ref) error {
 		Operation: uploading, Entity: "Attachable", File: &file, onLatest: parent.Value == "",
 		Body: object{"FileName": file.Name(), "ContentType": mediaType(file), "AttachableRef": attachedTo(parent)},
 	})
-	p.show("Receipt", file.String(), "")
+	p.view.Fields = append(p.view.Fields, guard.Field{Label: "Receipt", Value: file.String(), File: guard.File{Path: file.Path, SHA256: file.SHA256}})
 	return nil
 }
 

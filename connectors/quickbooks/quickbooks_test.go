@@ -135,7 +135,7 @@ func TestExpenseWithReceipt(t *testing.T) {
 		{Label: "Category", Value: "Travel", Arg: "category"},
 		{Label: "Paid from", Value: "Company Card", Arg: "paid_from"},
 		{Label: "Memo", Value: "To the fair", Arg: "memo"},
-		{Label: "Receipt", Value: "in/taxi.pdf (13 B)"},
+		{Label: "Receipt", Value: "in/taxi.pdf (13 B)", File: guard.File{Path: "in/taxi.pdf", SHA256: action.View.Fields[8].File.SHA256}},
 	}
 	if got := action.View.Fields; !slices.Equal(got, want) || action.AlwaysAsks == "" || !action.Durable || action.View.Warnings != nil {
 		t.Errorf("the card shows %v\n%+v", got, action)
