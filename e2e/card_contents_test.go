@@ -211,3 +211,13 @@ func TestAFileOnACardOpensWhileItIsTheSameFile(t *testing.T) {
 		t.Errorf("the file, the changed file, its page and another file got %s", got)
 	}
 }
+
+func TestARequestCardHidesAPasswordThatThePageCopied(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	card := s.cardAfter(t, b.Agent(), `<input id=p type=password oninput="c.value=this.value"><input id=c name=copy>`+
+		button("Next", "fetch('/store/a',{method:'POST',body:new URLSearchParams({copy:c.value})})"), typeInto("#p", "tulip-harbour-42", false), clickOn("#go"))
+	if shown := fmt.Sprint(card.View); strings.Contains(shown, "tulip") {
+		t.Errorf("the card has %s", shown)
+	}
+}

@@ -71,6 +71,11 @@ func TestThePayablesJobOfTheDocs(t *testing.T) {
 	phone.SignIn("/", "owner", rig.Password)
 	phone.Sees(headline)
 	phone.Inspect("home-morning", "/")
+	phone.Visit(second.Link())
+	receipt, err := phone.Locator(`a[href*="/files/"]`).Last().GetAttribute("href")
+	phone.Must(err)
+	phone.Visit(receipt)
+	phone.Sees("Page 1 of")
 	phone.Inspect("morning", second.Link())
 	phone.Must(phone.SetViewportSize(390, 844))
 	for _, row := range []string{`LP-1057 Larch Paper.*\$184.00`, `LP-1062.*\$92.25`, `LP-1070.*\$1,240.50`} {

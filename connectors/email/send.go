@@ -119,7 +119,7 @@ func (m Message) Fields() []guard.Field {
 		{Label: "Text", Value: m.Text, Arg: "text"},
 	}
 	for _, file := range m.Attachments {
-		fields = append(fields, guard.Field{Label: "Attachment", Value: file.String()})
+		fields = append(fields, guard.Field{Label: "Attachment", Value: file.String(), File: guard.File{Path: file.Path, SHA256: file.SHA256}})
 	}
 	return slices.DeleteFunc(fields, func(field guard.Field) bool { return field.Value == "" })
 }
