@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -47,7 +48,12 @@ func (c contender) reply(tool string, args rig.Args) (reply rig.Reply) {
 	if c.translate != nil {
 		tool, args = c.translate(tool, args)
 	}
-	return c.Call(tool, args)
+	// agent-browser does not wait for a target, so its agent has to call again.
+	for deadline := time.Now().Add(3 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		if reply = c.Call(tool, args); !reply.IsError || !strings.Contains(reply.Text, "Element not found") || time.Now().After(deadline) {
+			return reply
+		}
+	}
 }
 
 type peer struct {
@@ -58,7 +64,9 @@ type peer struct {
 // peers start as their users start them, each with its own list of sites where it has one.
 var peers = []peer{
 	{"playwright-mcp", playwrightMCP},
-	{"playwright-mcp-no-settle", func(b *testing.B, site string) contender { return playwrightMCPWith(b, site, "--timeout-settle", "0") }},
+	{"playwright-mcp-no-settle", func(b *testing.B, site string) contender {
+		return playwrightMCPWith(b, "--allowed-origins", site, "--timeout-settle", "0")
+	}},
 	{"agent-browser", agentBrowser},
 	{"chrome-devtools-mcp", devToolsMCP},
 }
@@ -85,12 +93,14 @@ func startPeer(b *testing.B, dir string, env []string, command ...string) conten
 	return contender{Agent: agent, stop: func() { _ = agent.Close() }}
 }
 
-func playwrightMCP(b *testing.B, site string) contender { return playwrightMCPWith(b, site) }
+func playwrightMCP(b *testing.B, site string) contender {
+	return playwrightMCPWith(b, "--allowed-origins", site)
+}
 
-func playwrightMCPWith(b *testing.B, site string, flags ...string) contender {
+func playwrightMCPWith(b *testing.B, flags ...string) contender {
 	dir, browser := peerHome(b)
 	c := startPeer(b, dir, nil, append([]string{
-		"node", rig.NodeModule(b, "@playwright/mcp/cli.js"), "--headless", "--isolated", "--executable-path", browser, "--allowed-origins", site,
+		"node", rig.NodeModule(b, "@playwright/mcp/cli.js"), "--headless", "--isolated", "--executable-path", browser,
 	}, flags...)...)
 	c.canFind = true
 	return c
@@ -136,7 +146,8 @@ func agentBrowser(b *testing.B, _ string) contender {
 		case "browser_press_key":
 			return "agent_browser_press", args
 		case "browser_wait_for":
-			return "agent_browser_wait_for_text", rig.Args{"text": args["text"], "waitTimeoutMs": 5000}
+			shown := fmt.Sprintf(`document.body?.innerText.replace(/\s+/g, ' ').toLowerCase().includes(%q)`, strings.ToLower(args["text"].(string)))
+			return "agent_browser_wait_for_function", rig.Args{"expression": shown, "waitTimeoutMs": 5000}
 		case "browser_take_screenshot":
 			return "agent_browser_screenshot", rig.Args{}
 		}

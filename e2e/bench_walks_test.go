@@ -19,12 +19,17 @@ const walkPause = 200 * time.Millisecond
 // walkCost is what a walk's reading steps took.
 type walkCost struct{ steps, millis, calls, chars float64 }
 
-// BenchmarkWalks takes each walk under belay and under each peer that accepts selectors, and compares their reading steps.
+// BenchmarkWalks takes each walk under belay and under the peers that accept selectors, and compares their reading steps.
 // A step's time runs from its first call until a wait for its text has returned. Its calls and characters are those
 // by which an agent acts and then sees the page: belay's reply holds the page, and a peer needs a snapshot, which is not timed.
 func BenchmarkWalks(b *testing.B) {
 	installAgentBrowser(b)
-	servers := append([]peer{{"belay", attendedBelay}}, peers[:3]...)
+	servers := []peer{
+		{"belay", attendedBelay},
+		// At its fastest: with no settling, and with no list of sites, which turns its cache off.
+		{"playwright-mcp", func(b *testing.B, _ string) contender { return playwrightMCPWith(b, "--timeout-settle", "0") }},
+		{"agent-browser", agentBrowser},
+	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nfor a reading step\t\tms\tcalls\tcharacters")
 	costs := map[string][]walkCost{}
@@ -105,10 +110,10 @@ func takeWalk(b *testing.B, walk walks.Walk, server peer) (walkCost, error) {
 	return walkCost{1, total.millis / total.steps, total.calls / total.steps, total.chars / total.steps}, nil
 }
 
-// attendedBelay starts belay with a person who approves every card, and lets the agent type on the site.
+// attendedBelay starts belay with a person who approves every card, lets the agent type on the site, and marks what only reads.
 func attendedBelay(b *testing.B, site string) contender {
 	belay := rig.Start(b, fmt.Sprintf("sites: [%q]", site))
-	leave := belay.AttendEvery(50*time.Millisecond, rig.Preferring("always-type"))
+	leave := belay.AttendEvery(50*time.Millisecond, rig.Preferring("always-type", "only-reads"))
 	return belayContender(b, belay, func() {
 		leave()
 		belay.Kill(syscall.SIGTERM)

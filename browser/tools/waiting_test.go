@@ -91,3 +91,17 @@ func TestWhatRepeatsIsFoldedAndStillWorks(t *testing.T) {
 	r.call("navigate", args{"url": r.url + "/b"})
 	r.has(r.call("navigate", args{"url": r.url + "/b"}), "!folded")
 }
+
+func TestAClosedRootThatAClickBringsIsRead(t *testing.T) {
+	const markup = `<div><template shadowrootmode=closed shadowrootclonable><p>Outcome</p></template></div>`
+	for name, html := range map[string]string{
+		"attached": `<button onclick="out.attachShadow({mode: 'closed'}).innerHTML = '<p>Outcome'">Go</button>`,
+		"parsed":   `<button onclick="out.setHTMLUnsafe('` + markup + `')">Go</button>`,
+		"copied":   `<template id=t>` + markup + `</template><button onclick="out.append(t.content.cloneNode(true))">Go</button>`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := open(t, html+`<div id=out></div><!-- <b> --><script>1 < 2</script>`)
+			r.has(r.click("button"), "Outcome")
+		})
+	}
+}

@@ -39,7 +39,7 @@
   channel.addEventListener('belay-input-end', () => { inputLasts = false; });
 
   /** @type {(owner: object, name: string, trap: ProxyHandler<Function>['apply']) => void} */
-  const wrap = (owner, name, trap) => { Reflect.set(owner, name, new Proxy(Reflect.get(owner, name), { apply: trap })); };
+  const wrap = (owner, name, trap) => { if (name in owner) Reflect.set(owner, name, new Proxy(Reflect.get(owner, name), { apply: trap })); };
 
   /** @param {number} id */
   function release(id) {
@@ -131,6 +131,11 @@
     if (root.mode === 'closed') tell('belay-closed-root');
     return root;
   });
+  /** @type {ProxyHandler<Function>['apply']} */
+  const parsing = (native, self, args) => { tell('belay-closed-root'); return apply(native, self, args); };
+  wrap(Element.prototype, 'setHTMLUnsafe', parsing);
+  wrap(Document, 'parseHTMLUnsafe', parsing);
+  wrap(Document.prototype, 'open', parsing);
   /** @type {(signal: string) => ProxyHandler<Function>['apply']} */
   const reading = (signal) => (native, response, args) => {
     const result = apply(native, response, args);

@@ -72,6 +72,11 @@ function knownCount() {
   return count;
 }
 
+/** Reports whether a new element can bring a closed shadow root that the hook has not announced: one parsed, copied, or made earlier. */
+function mayGainClosedRoots() {
+  return closedRootsMade > 0 || closedRoots.size > 0 || metRoots.size > 0 || builtIn(document).readyState === 'loading' || !!builtIn(document).querySelector('template');
+}
+
 /** Lists the document and every known shadow root in it. */
 function allRoots() {
   /** @type {(Document | ShadowRoot)[]} */

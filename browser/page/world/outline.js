@@ -383,6 +383,6 @@ function read({ budget, known, node, boxes = false }) {
       return destination ? { ...destination, name: cut(name, 300) } : [];
     }),
     partial: outline.partial, hasFrames: outline.hasFrames,
-    fingerprint: `${knownCount()} ${closedRootsMade}`, focus: focusedElement() === document.body ? 0 : ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
+    fingerprint: `${mayGainClosedRoots() && knownCount()} ${closedRootsMade}`, focus: focusedElement() === document.body ? 0 : ids.get(focusedElement()), title: tidy(document.title), lang: document.documentElement?.lang,
   };
 }

@@ -169,11 +169,12 @@ async function settle(idleOrigins) {
   while (runsScripts && performance.now() < deadline) {
     await idle();
     const now = performance.now();
-    if (awaitsTimer()) {
+    // A click's longer timer often only stands in for the end of an animation.
+    if ([...pendingTimers.values()].every(Boolean) && finishAnimations()) {
+      await nextFrame(); // which tells the page that they have ended
+    } else if (awaitsTimer()) {
       await nextTimerEnd(deadline);
       timed = !!earlierAnimations;
-    } else if (finishAnimations()) {
-      await nextFrame(); // which tells the page that they have ended
     } else if (framesDue && frames++ < MOST_FRAMES) {
       framesDue--;
       await nextFrame();
