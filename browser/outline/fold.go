@@ -35,19 +35,22 @@ func (s *Shown) Add(lines []Line) {
 		s.lines, s.rows = map[[2]string]bool{}, map[string]bool{}
 	}
 	for i, line := range lines {
-		s.lines[[2]string{line.Head, line.Tail}] = true
+		s.lines[line.gist()] = true
 		if columns, _ := columnsOf(lines, i); columns != "" {
 			s.rows[columns] = true
 		}
 	}
 }
 
-func (s *Shown) has(line Line) bool { return s.lines[[2]string{line.Head, line.Tail}] }
+func (s *Shown) has(line Line) bool { return s.lines[line.gist()] }
 
 // Fold writes each run of lines that have been shown as one line, of their names, values, states and references.
-// It leaves out their addresses, their nesting and the end of a long text. A row with the columns of one that has
-// been shown becomes one line too, with all that is new in it. The line of keep stays as it is.
+// It leaves out their nesting, the addresses of named links and the end of a long text. A row with the columns of an
+// earlier one becomes one line too, with its whole texts. The line of keep stays, and so does all of a first page.
 func (s *Shown) Fold(lines []Line, keep Node, refs Refs) []Line {
+	if len(s.lines) == 0 {
+		return lines
+	}
 	stays := s.staying(lines, keep)
 	var folded []Line
 	for start, end := 0, 1; start < len(lines); start, end = end, end+1 {
@@ -69,18 +72,24 @@ func (s *Shown) Fold(lines []Line, keep Node, refs Refs) []Line {
 				parts = append(parts, part)
 			}
 		}
-		line.Tail += ": " + strings.Join(parts, " | ")
-		folded = append(folded, line)
+		if len(parts) > 0 {
+			line.Tail += ": " + strings.Join(parts, " | ")
+		}
+		if len(parts) > 0 || first > start { // containers alone say nothing
+			folded = append(folded, line)
+		}
 	}
 	return folded
 }
 
 // staying marks the lines that are not folded.
 func (s *Shown) staying(lines []Line, keep Node) []bool {
-	stays, rowEnd := make([]bool, len(lines)), 0
+	stays, rowEnd, above := make([]bool, len(lines)), 0, map[string]bool{}
 	for i, line := range lines {
-		if columns, end := columnsOf(lines, i); s.rows[columns] {
+		if columns, end := columnsOf(lines, i); s.rows[columns] || above[columns] {
 			rowEnd = end
+		} else if columns != "" {
+			above[columns] = true
 		}
 		stays[i] = i >= rowEnd && !s.has(line) || line.Node == keep && keep != 0 || slices.Contains(neverFolded, line.role())
 	}
@@ -125,15 +134,31 @@ func (l Line) role() string {
 	return role
 }
 
+func (l Line) isNamed() bool { return strings.Contains(l.Head, `"`) }
+
+// marksAndText divides a line's tail into what is in brackets, such as its address, and its text.
+func (l Line) marksAndText() (marks, text string) {
+	if text, bare := strings.CutPrefix(l.Tail, ": "); bare {
+		return "", text
+	}
+	if marks, text, found := strings.Cut(l.Tail, "]: "); found {
+		return marks + "]", text
+	}
+	return l.Tail, ""
+}
+
+// gist is what two lines share if one repeats the other. A menu's addresses often carry the page that it is on.
+func (l Line) gist() [2]string {
+	if _, text := l.marksAndText(); l.isNamed() {
+		return [2]string{l.Head, text}
+	}
+	return [2]string{l.Head, l.Tail}
+}
+
 // brief is a line as a fold has it. It is empty for a mere container.
 func (l Line) brief(repeats bool, refs Refs) string {
 	role, name, _ := strings.Cut(l.Head, " ")
-	marks, text := l.Tail, ""
-	if rest, bare := strings.CutPrefix(l.Tail, ": "); bare {
-		marks, text = "", rest
-	} else if before, rest, found := strings.Cut(l.Tail, "]: "); found {
-		marks, text = before+"]", rest
-	}
+	marks, text := l.marksAndText()
 	marks, clickable := strings.CutPrefix(marks, " [cursor=pointer]")
 	switch {
 	case !slices.Contains(roleless, role):
@@ -144,7 +169,7 @@ func (l Line) brief(repeats bool, refs Refs) string {
 	if (clickable || role == "link") && l.Node != 0 {
 		name += " " + refs(l.Node)
 	}
-	if !repeats || !strings.Contains(l.Head, `"`) { // without a name, only its address or its hint tells it from others
+	if !l.isNamed() { // only its address or its hint tells it from others
 		name += marks
 	}
 	if name != "" && text != "" {

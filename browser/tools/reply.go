@@ -127,7 +127,7 @@ func write(b *page.Browser, lines []outline.Line, focus outline.Node) string {
 
 // writeFolded is write with what repeats from earlier replies folded, if that is worth its explanation.
 func writeFolded(b *page.Browser, lines []outline.Line, update *page.Update) string {
-	const howToUnfold = "What repeats is folded, with | between its parts. browser_snapshot unfolds it.\n"
+	const howToUnfold = "Lines with | are folded, and lack addresses: browser_snapshot unfolds them.\n"
 	defer b.Shown().Add(lines)
 	whole := write(b, lines, update.Focus)
 	if update.Again || len(whole) < foldGain {

@@ -83,7 +83,7 @@ func TestWhatRepeatsIsFoldedAndStillWorks(t *testing.T) {
 	r.serve("/b", menu+`<h1>Bills</h1><table>`+many(3, `<tr><td><a href=/bill/b#>B#</a><td><td>Paid | late`)+`</table>`)
 	r.has(r.call("navigate", args{"url": r.url + "/a"}), "!folded", "[url=/x/desk7]")
 	second := r.call("navigate", args{"url": r.url + "/b"})
-	r.has(second, "![url=/x/desk7]", `checkbox "Urgent" [checked]`, `- heading "Bills"`, `[url=/bill/b2] |  | Paid \| late`, "browser_snapshot unfolds")
+	r.has(second, "![url=/x/desk7]", `checkbox "Urgent" [checked]`, `- heading "Bills"`, `"B2" e`, ` |  | Paid \| late`, "browser_snapshot unfolds")
 	r.has(r.snapshot(), "!folded", "[url=/x/desk7]")
 	r.has(r.call("find", args{"text": "Desk 7"}), "[url=/x/desk7]")
 	r.click(regexp.MustCompile(`"Desk 7" (e\d+)`).FindStringSubmatch(second)[1])
