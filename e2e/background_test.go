@@ -53,5 +53,5 @@ func TestPopupsLeaveRoomForTheAgentsCards(t *testing.T) {
 		replies += agent.Call("browser_snapshot", nil).Text
 		return strings.Contains(replies, "Nothing was sent")
 	})
-	agent.Expect("^Held for approval: Send data", "browser_click", rig.Args{"target": "#go"})
+	agent.Expect("^Held for approval: Click “Next”", "browser_click", rig.Args{"target": "#go"})
 }
