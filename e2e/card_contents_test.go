@@ -81,6 +81,8 @@ func TestACardSaysWhoWhatAndHowMuch(t *testing.T) {
 			"Click “Pay” | Vendor: Vendor B | Amount: $200.00 | Bill: B-2", "Vendor B"},
 		{"one of several boxes", `<div><div><p>Payee: Oak</p><p>$900.00</p><button>Pay</button></div><div><p>Payee: Elm</p><p>$5.00</p><button id=go>Pay</button></div></div>`, clickGo,
 			"Click “Pay” | Payee: Elm | In the row: $5.00", "Elm"},
+		{"an addressee behind a drawn list", `<h1>Mail</h1><form><textarea name=to hidden>kim@example.test</textarea><label>Subject <input value=Lunch></label></form><button id=go>Send</button>`,
+			clickGo, "Click “Send” | Mail | to: kim@example.test | Subject: Lunch", "kim@example.test"},
 		{"changes first, in words", `<form method=post action=/store/a><input type=hidden name=csrf_token value=abcdefghij0123456789><label>Colour <input name=c value=Red></label>
 			<label>Note <input name=n></label><label>Shelf <select id=s name=s><option value=3>Oak<option value=4>Larch</select></label>
 			<label><input id=e name=e type=checkbox checked>Enabled</label><label>Name <input id=a name=a value=Mug></label><button id=go>Save</button></form>`,

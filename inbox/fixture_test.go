@@ -19,6 +19,7 @@ import (
 	"belay/agent"
 	"belay/audit"
 	"belay/audit/recording"
+	"belay/connectors"
 	"belay/credentials"
 	"belay/guard"
 	"belay/guard/policy"
@@ -96,7 +97,7 @@ func (f *fixture) newServer(db *store.DB, yaml string) *Server {
 		},
 	}))
 	o.Tools = func(context.Context, string) []guard.Tool { return testTools }
-	o.Door = agent.New(agent.Options{Home: home.Dir(f.t.TempDir()), DB: db, Log: o.Log, Guard: o.Guard})
+	o.Door = agent.New(agent.Options{Home: home.Dir(f.t.TempDir()), DB: db, Log: o.Log, Guard: o.Guard, Registry: connectors.NewRegistry(connectors.Env{})})
 	o.Tokens = o.Door.Tokens
 	s := must(New(o))
 	f.t.Cleanup(func() {

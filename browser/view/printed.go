@@ -85,7 +85,7 @@ func (s Step) pageValues(fields values, bill bill) values {
 		}
 	}
 	named := slices.Concat(all, fields).payee(guard.MovesMoney) != "" || slices.ContainsFunc(fields, func(v value) bool { return v.selects })
-	if !hasRecord && !named && s.act().Irreversible() && question == "" && (s.act() == words.Pays || s.subject() == "") {
+	if !hasRecord && !named && question == "" && (s.act() == words.Pays || s.act() == words.Sends && s.subject() == "") {
 		for _, text := range loose[:min(len(loose), mostUnlabelled)] {
 			add("", text, false)
 		}

@@ -172,7 +172,7 @@ func eachRequest(requests []*gate.Request, where string, onPage values) (fields 
 		layOut(&own, slices.Clone(onPage).withRequest(r).notIn(onPage), EffectOf(r.Finding.Act))
 		fields = append(fields, guard.Field{Label: fmt.Sprintf("Request %d", i+1), Value: sentAs(r, where)})
 		for _, field := range own.Fields {
-			if field.Folded {
+			if field.Folded = field.Folded || len(r.Body) == 0 && !field.Leads; field.Folded { // its address has them
 				field.Label = fmt.Sprintf("Request %d: %s", i+1, field.Label)
 			}
 			fields = append(fields, field)
@@ -188,7 +188,9 @@ func sentAs(r *gate.Request, where string) string {
 	if site, _ := allowlist.ParseURL(where); site.Origin() == r.Address.Origin() {
 		address = strings.Replace(address, " "+site.Origin()+"/", " /", 1)
 	}
-	names := slices.DeleteFunc(slices.Clone(r.Finding.Names), func(name string) bool { return strings.Contains(address, name) })
+	names := slices.DeleteFunc(slices.Clone(r.Finding.Names), func(name string) bool {
+		return !slices.ContainsFunc(strings.Split(name, "&"), func(part string) bool { return !strings.Contains(address, part) })
+	})
 	return strings.TrimSpace(address + "\n" + plain.Cut(strings.Join(names, ", "), 200))
 }
 

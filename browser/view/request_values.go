@@ -56,9 +56,10 @@ func (all values) withRequest(r *gate.Request) values {
 		naming = 0
 	}
 	for i := range all[:onPage] {
-		if v := &all[i]; v.source == fromUntouched && !matched[i] && !v.Folded && v.Value != "" {
-			naming--
-			v.Folded = v.Hidden || naming < 0
+		if v := &all[i]; v.source == fromUntouched && !matched[i] && (v.Hidden || !v.isSum() && payeeRank(v.Label, v.Value) == 0) && !v.Folded && v.Value != "" {
+			if v.Folded = v.Hidden || naming <= 0 || withoutDigits(v.Label) != v.Label; !v.Folded {
+				naming--
+			}
 		}
 	}
 	return all

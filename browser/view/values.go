@@ -66,7 +66,7 @@ func (s Step) fieldValues() values {
 		for _, field := range s.fieldsAround() {
 			// An agent's inputs are all in Entered, until they are sent. A script's typing is known only from the page.
 			field.Shown.Touched = field.Shown.Touched && s.ByScript
-			if shown := field.Shown; !shown.Closed && !shown.Unseen && (shown.Value != "" || shown.Was != "" && !shown.Selects) && !s.searchedIn(field.Node) {
+			if shown := field.Shown; !shown.Closed && (shown.Value != "" || shown.Was != "" && !shown.Selects) && !s.searchedIn(field.Node) {
 				add(shownValue(field))
 			}
 		}
@@ -76,7 +76,8 @@ func (s Step) fieldValues() values {
 
 func (s Step) fieldsAround() []control.Field {
 	if s.ByScript {
-		return slices.Concat(s.Around.Fields, s.Around.Given)
+		inSight := slices.DeleteFunc(slices.Clone(s.Around.Given), func(field control.Field) bool { return field.Shown.Unseen })
+		return slices.Concat(s.Around.Fields, inSight)
 	}
 	return s.Around.Fields
 }
@@ -97,7 +98,7 @@ func formValue(field control.Field) value {
 	v := shownValue(field)
 	v.inForm = []control.Field{field}
 	v.Hidden = field.Type == "hidden" || field.Shown.Closed
-	v.Folded = slices.Contains([]string{"submit", "image", "option"}, field.Type) || field.Shown.Closed || field.Shown.Unseen && v.source != fromInput
+	v.Folded = slices.Contains([]string{"submit", "image", "option"}, field.Type) || field.Shown.Closed || field.Shown.Unseen && v.source != fromInput && !isAddressee(field)
 	inWords := field.Type == "select" || field.Type == "radio" || field.Type == "checkbox" && (field.Shown.Label != "" || field.Value == "on")
 	if !inWords || v.Value == "" {
 		v.Value = field.Value
@@ -107,6 +108,10 @@ func formValue(field control.Field) value {
 	}
 	v.Folded = v.Folded || field.Type == "hidden" && protocol.AntiForgery(field.Name)
 	return v
+}
+
+func isAddressee(field control.Field) bool {
+	return payeeRank(field.Name, field.Value) > 0 || isReference(field.Name)
 }
 
 func (s Step) searchedIn(node string) bool {

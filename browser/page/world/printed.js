@@ -142,7 +142,7 @@ function printedAround(el) {
   const inRow = row && recordAround(el) ? scopes.indexOf(row) : -1;
   const lines = row && inRow >= 0 ? printedInRow(row) : [];
   for (let level = inRow + 1; level < scopes.length && lines.length < MOST_LINES; level++) {
-    if (scopes[level] === list) continue;
+    if (scopes[level] === list || (row === el && level === 0)) continue;
     lines.push(...piecesIn(scopes[level], scopes[level - 1] ?? el).map((piece) => ({ ...piece, level, own: !!list && level < scopes.indexOf(list) && inRow < 0 })));
   }
   return lines.filter((line) => line.text).slice(0, MOST_LINES);

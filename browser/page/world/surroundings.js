@@ -1,6 +1,8 @@
 // What a card shows besides a control: the record that it sits in, and the text and the fields around it.
 
 const MOST_LOOSE_FIELDS = 200;
+/** The names of fields that are often hidden behind a drawn list of people. */
+const ADDRESSEES = /^_?(to|cc|bcc|recipients?|payee)$/i;
 
 /**
  * Gives the text of the row that a control is in, unless that is only the control's own.
@@ -30,12 +32,14 @@ function looseFields(el) {
   const isLoose = (field) => !form || !formOf(field) || (formOf(field) === form && !dom(field).getAttribute('name'));
   /** @param {Element} field */
   const isFilled = (field) => (/^(checkbox|radio|switch)$/.test(roleOf(field)) ? isChecked(field) : dom(field).checkVisibility() && !isStandIn(field));
+  /** @param {Element} field */
+  const isAddressee = (field) => ADDRESSEES.test(dom(field).getAttribute('name') ?? '') && dom(parentOf(field) ?? field).checkVisibility();
   for (const section of lineage(el).slice(1)) {
     const bounds = dom(section).matches(`form,main,body,${DIALOGS}`) || (section === row && recordAround(el));
     if (!bounds && !dom(section).matches('section,article,fieldset')) continue;
     const fields = [...dom(section).querySelectorAll(`${FIELDS},[role=row][aria-selected=true]`)]
-      .filter((field) => isLoose(field) && isFilled(field) && !dom(field).matches('[type=search],[role=searchbox]'))
-      .map(fieldAround).filter(({ shown }) => shown.value && !('unseen' in shown && (shown.unseen || shown.closed)));
+      .filter((field) => isLoose(field) && (isFilled(field) || isAddressee(field)) && !dom(field).matches('[type=search],[role=searchbox]'))
+      .map(fieldAround).filter(({ name, shown }) => shown.value && !('unseen' in shown && ((shown.unseen && !ADDRESSEES.test(name)) || shown.closed)));
     if (bounds || fields.length) return fields;
   }
   return [];
