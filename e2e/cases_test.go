@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 
 	"belay/e2e/rig"
 )
@@ -110,10 +111,11 @@ func changingCases(s sites) []pageCase {
 	const form = `<form method=post action=/store/transfer><input id=amount name=amount value=75 aria-label=Amount><button id=go>Transfer</button></form>`
 	return []pageCase{
 		{name: "form button", html: form, steps: clickGo},
-		{name: "Enter in a field", html: form, steps: []step{clickOn("#amount"), pressKey("Enter")}},
+		// Each pays another sum, since a payment that is made again asks again.
+		{name: "Enter in a field", html: strings.Replace(form, "75", "76", 1), steps: []step{clickOn("#amount"), pressKey("Enter")}},
 		{name: "typing with submit", html: form, steps: []step{typeInto("#amount", "80", true)}},
 		{name: "form filled and sent", html: form, steps: []step{{"browser_fill_form", rig.Args{
-			"fields": []rig.Args{{"target": "#amount", "name": "Amount", "type": "textbox", "value": "80"}}, "submit": "#go"}}}},
+			"fields": []rig.Args{{"target": "#amount", "name": "Amount", "type": "textbox", "value": "81"}}, "submit": "#go"}}}},
 		{name: "form in Shift_JIS", steps: clickGo,
 			html: `<form method=post accept-charset=Shift_JIS action=/store/item><input name=to value="&#12477;&#34920;&eacute;"><button id=go>Save</button></form>`},
 		{name: "field with a mask", steps: clickGo,

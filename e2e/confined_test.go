@@ -135,7 +135,7 @@ func TestALatePressSendsNothingThatTheProgramGaveUpOn(t *testing.T) {
 		shell.result()
 		shell.expect("kill $!; wait; echo gone", "gone")
 		b.Decide(card, "once")
-		if shell.expect(how+site.URL, "hello"); len(site.Changes()) > 0 {
+		if shell.expect(how+" "+site.URL, "hello"); len(site.Changes()) > 0 {
 			t.Errorf("%s sent %v", how, site.Changes())
 		}
 	}
