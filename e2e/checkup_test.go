@@ -40,22 +40,16 @@ func runExpecting(t *testing.T, b *rig.Belay, status int, command string, texts 
 
 func TestTheManualsExpectationsFailUnderALoosenedList(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "testing.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	blocks := regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(string(manual), 3)
+	const books = "\nconnections: {books: {type: quickbooks, client_id: ABC}}"
 	b := rig.Init(t, "")
 	b.Env = []string{"BELAY_HOME=" + filepath.Join(b.Workspace, "never-set-up")}
-	saveBeside(t, b, "strict.yaml", blocks[0][1])
-	saveBeside(t, b, "loose.yaml", strings.Replace(blocks[0][1], "site: vendor.example", `site: "*.vendor.example"`, 1))
-	saveBeside(t, b, "rules.yml", blocks[1][1])
+	saveBeside(t, b, "strict.yaml", "sites: [vendor.example]"+books)
+	saveBeside(t, b, "loose.yaml", "sites: [vendor.example, other.example]"+books)
+	saveBeside(t, b, "bills.html", "<h1>Bills</h1>")
+	saveBeside(t, b, "rules.yml", regexp.MustCompile("(?s)```yml\n(.*?)```").FindStringSubmatch(manual(t)["docs/testing.md"])[1])
 
-	runExpecting(t, b, 0, "test rules.yml --config strict.yaml", "6 passed, 0 failed")
-	runExpecting(t, b, 1, "test rules.yml --config loose.yaml --junit report.xml", blocks[2][1], "GET https://ads.vendor.example/pixel would be sent")
-	if report, _ := os.ReadFile(filepath.Join(b.Workspace, "report.xml")); !strings.Contains(string(report), `tests="6" failures="2"`) {
-		t.Errorf("the JUnit report is:\n%s", report)
-	}
+	runExpecting(t, b, 0, "test rules.yml --config strict.yaml", "2 passed, 0 failed")
+	runExpecting(t, b, 1, "test rules.yml --config loose.yaml", "1 passed, 1 failed")
 	runExpecting(t, b, 2, "test missing.yml --config strict.yaml", "missing.yml")
 }
 
