@@ -92,8 +92,8 @@ func TestTheAnswerToAConfirmedChangeEndsItsCard(t *testing.T) {
 func TestAPressClicksAgainForAPageThatGaveUp(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
-	agent := b.Agent()
 	for body, stored := range map[string]int{"'note=a'": 1, "'note='+Math.random()": 0} {
+		agent := b.Agent()
 		save := "window.limit=new AbortController;fetch('/store/note',{method:'POST',body:" + body + ",signal:limit.signal}).catch(()=>new Image().src='/gave-up.png')"
 		card := s.hold(t, b, agent, button("Save", save)+onLoad("const poll=async()=>(await fetch('/now')).ok?limit.abort():setTimeout(poll,200);poll()"))
 		s.listed.Page("/now", "")
@@ -101,9 +101,8 @@ func TestAPressClicksAgainForAPageThatGaveUp(t *testing.T) {
 		b.Decide(card, "once")
 		collect(t, agent, card)
 		s.stores(t, stored)
-		for _, other := range b.Pending() {
-			b.Decide(other, "reject")
-		}
+		agent.Close()
+		b.RunsOver()
 	}
 }
 

@@ -241,7 +241,13 @@ func (e Left) apply(m *Machine) {
 	}
 	m.doubt(func(r *Request) bool { return r.Frame.ID == e.Frame })
 	m.stopRepeating(why, func(q *Question) bool { return q.Input.Frame == e.Frame })
-	m.withdraw(why, func(q *Question) bool { return len(q.Requests) == 0 && q.Input.touches(e.Frame) })
+	m.withdraw(why, func(q *Question) bool {
+		if len(q.Requests) == 0 {
+			return q.Input.touches(e.Frame)
+		}
+		// The card of a call shows the page that has gone. What a page sends as it leaves has no such card.
+		return !q.Uncalled && m.driver != Script && q.Input.Control != nil && q.Input.Frame == e.Frame && !q.Input.left
+	})
 }
 
 func (in *Input) touches(frame string) bool {
