@@ -29,6 +29,9 @@ func (e *exchange) submission() []call {
 	for _, o := range e.Operations {
 		for _, c := range e.judge(o, outer) {
 			c.Operation, c.untold = o, c.untold || e.Files
+			if creates, _ := words.Creates(e.Probed); c.reads && o.Shape == protocol.Plain && e.Probed != "" && !creates {
+				c.reads, c.reason = false, "a final-looking control led to this request" // Save may store a search
+			}
 			// What the method and the address say holds for every call inside.
 			for _, s := range said {
 				if c.reads || s.sense.Act > c.sense.Act || s.sense.Final && !c.sense.Final {

@@ -18,6 +18,8 @@ const (
 	stragglerWait = 40 * time.Millisecond
 	// lateWait is how long an approval waits for the first change of a page that sends late, as one that syncs does.
 	lateWait = 4 * time.Second
+	// undoWait is how long a tried Delete that has sent nothing may still do so, as when it first offers Undo.
+	undoWait = 30 * time.Second
 	// answerWait is how long a call waits for an answer before its card says unknown. The request goes on.
 	answerWait = 25 * time.Second
 )

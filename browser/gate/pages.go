@@ -104,7 +104,14 @@ func (p *pages) lastInput(r *Request) *Input {
 			latest = past
 		}
 	}
-	if latest.Input == nil || r.Arrived.Sub(latest.ended) > lateWait {
+	if latest.Input == nil {
+		return nil
+	}
+	reach := lateWait
+	if latest.probe != "" && latest.Act.Irreversible() && !latest.askedAgain {
+		reach = undoWait
+	}
+	if r.Arrived.Sub(latest.ended) > reach {
 		return nil
 	}
 	return latest.Input
