@@ -3,10 +3,12 @@ package walks
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 
 	"belay/e2e/rig"
+	"belay/inbox/inboxtest"
 )
 
 // A person approves every card, lets the agent type on the site, and marks a request as a read where a reading step offers that.
@@ -18,10 +20,10 @@ func TestPrecisionOnWalks(t *testing.T) {
 		t.Run(walk.Name, func(t *testing.T) {
 			app := walk.Start(t)
 			b := rig.Start(t, fmt.Sprintf("sites: [%q]", app.URL))
-			agent := b.Agent()
+			agent, read := b.Agent(), reader(t, b, walk.Name)
 			steps, cards := map[Kind]int{}, map[Kind]int{}
 			for _, s := range walk.Steps {
-				seen := attend(t, b, app, agent, s)
+				seen := attend(t, b, app, agent, s, read)
 				steps[s.Kind]++
 				cards[s.Kind] += len(seen)
 				for _, card := range seen {
@@ -35,14 +37,29 @@ func TestPrecisionOnWalks(t *testing.T) {
 	}
 }
 
+// reader saves each card as a phone shows it, in the folder that BELAY_SCREENSHOTS names, if any.
+func reader(t *testing.T, b *rig.Belay, name string) func(rig.Card) {
+	if os.Getenv("BELAY_SCREENSHOTS") == "" {
+		return func(rig.Card) {}
+	}
+	phone := inboxtest.Open(t, rig.PersonsBrowser(t), b.URL)
+	phone.Must(phone.SetViewportSize(375, 700))
+	phone.SignIn("/", "owner", rig.Password)
+	return func(card rig.Card) {
+		phone.Visit("/approvals/" + card.ID)
+		phone.Glance(name + "-" + card.ID)
+	}
+}
+
 // attend takes a step with a person there, and checks its kind against what the application stores.
-func attend(t *testing.T, b *rig.Belay, app *App, agent *rig.Agent, s Step) []rig.Card {
+func attend(t *testing.T, b *rig.Belay, app *App, agent *rig.Agent, s Step, read func(rig.Card)) []rig.Card {
 	liked := []string{"always-type", "once"}
 	if s.Kind == Read {
 		liked = []string{"always-type", "only-reads", "once"}
 	}
 	before := app.Stored()
 	stop := b.Attend(func(card rig.Card) string {
+		read(card)
 		return liked[slices.IndexFunc(liked, func(choice string) bool { return choice == "once" || slices.Contains(card.Choices, choice) })]
 	})
 	defer stop()
