@@ -1,7 +1,6 @@
-// Package browser gives a run its own Chromium behind three layers: the wall, which is the only
-// way out; the wire gate, which judges each request; and the intent gate, which judges an element
-// before input reaches it. It describes actions to the guard and carries them out when told.
-// It decides no card and grants nothing.
+// Package browser gives a run its own Chromium behind the wall, which is its only way out, and runs the
+// loop that puts each input and each request through the gate. It describes actions to the guard and
+// carries them out when told. It decides no card and grants nothing.
 package browser
 
 import (

@@ -108,7 +108,7 @@ func TestARequestThatDiesWithItsPageIsReportedAndNotAskedAbout(t *testing.T) {
 	}
 }
 
-// The full build would send a background fetch unseen by the wire gate.
+// The full build would send a background fetch unseen by the gate.
 func TestPagesHaveNoBackgroundFetch(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, "")

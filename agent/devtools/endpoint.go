@@ -1,6 +1,6 @@
 // Package devtools lets a Playwright, Puppeteer or rod script drive a run's browser.
 // It passes only the DevTools methods on its list, and never lets a client get around the wall or
-// the wire gate, reach a file outside the workspace, or read what signs the browser in.
+// the gate, reach a file outside the workspace, or read what signs the browser in.
 // It judges no request and decides no card.
 package devtools
 

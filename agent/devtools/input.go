@@ -16,7 +16,7 @@ var errNoTab = errors.New("it is for a page's session")
 
 // inputMeaning is what one input command means to the gates.
 type inputMeaning struct {
-	press     *browser.Input // the intent gate judges it first
+	press     *browser.Input // the gate judges it first
 	continues bool           // it belongs with the press before it
 	completes bool           // the page acts on it, and may send something
 }
@@ -185,7 +185,7 @@ func (c *client) explained(result json.RawMessage, address string) json.RawMessa
 	return result
 }
 
-// answerDialog puts the acceptance of a dialog to the intent gate. It does not wait its turn, since the input that opened the dialog waits for it.
+// answerDialog puts the acceptance of a dialog to the gate. It does not wait its turn, since the input that opened the dialog waits for it.
 func (c *client) answerDialog(cmd *command) error {
 	t := cmd.session.input
 	if t == nil || cmd.args["accept"] != true {

@@ -187,7 +187,7 @@ func mayGrant(args object) error {
 	return nil
 }
 
-// opensWebPage lets through what the wire gate will see, and pages that come from nowhere or from a web page.
+// opensWebPage lets through what the gate will see, and pages that come from nowhere or from a web page.
 func opensWebPage(args object) error {
 	address := args.text("url")
 	if page, _, _ := strings.Cut(address, "#"); page == "" || page == "about:blank" || strings.HasPrefix(page, "about:blank?") || strings.HasPrefix(page, "data:") {

@@ -21,8 +21,8 @@ var (
 	objectIDs         = regexp.MustCompile(`"objectId":"[^"]*"`)
 )
 
-// Code with these words may follow a link with no real input, now or later. The intent gate never sees
-// that, so the wire gate is first told which addresses are behind final-looking links.
+// Code with these words may follow a link with no real input, now or later. The gate never sees
+// that, so the gate is first told which addresses are behind final-looking links.
 var (
 	usesLinks  = []string{"click(", "ubmit(", "dispatchEvent", "selectOptions"}
 	readsLinks = []string{"href", "location", "fetch(", "open(", "ariaSnapshot"}

@@ -15,7 +15,7 @@ import (
 )
 
 // A client's own routing works on pages, frames and workers. Chromium runs those interceptors before the
-// browser's, where the wire gate is, so the gate judges a request as the client has rewritten it.
+// browser's, where the gate is, so it judges a request as the client has rewritten it.
 // Two interceptors on the browser have no such order. So a client that asks for one gets a routing.
 
 // routing gives a client one Fetch domain for the whole browser, made of one on each target.

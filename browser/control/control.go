@@ -1,5 +1,5 @@
 // Package control holds the facts that belay reads about an element and the input about to reach it.
-// It has no behaviour: the page reader fills these in, and the intent gate judges them.
+// It has no behaviour: the page reader fills these in, and the gate judges them.
 package control
 
 // Verb is a kind of input.

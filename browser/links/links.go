@@ -80,7 +80,7 @@ func (l *Memory) sift() {
 }
 
 // FinalControl finds a final-looking control that leads to an address. It passes over the one
-// clicked, if any, which the intent gate has just judged with more to go on.
+// clicked, if any, which the gate has just judged with more to go on.
 func (l *Memory) FinalControl(address string, clicked *control.Facts, sites *allowlist.List) (intent.Finding, bool) {
 	to := PlaceAt(address)
 	target := to.String()

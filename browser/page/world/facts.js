@@ -1,4 +1,4 @@
-// What the intent gate is told about an element. The shapes are those of package control.
+// What the gate is told about an element. The shapes are those of package control.
 
 /**
  * A value that a field will have by the time its form is sent.

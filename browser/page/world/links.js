@@ -1,4 +1,4 @@
-// Where a page's links and buttons lead, so that the wire gate knows an address by the control behind it.
+// Where a page's links and buttons lead, so that the gate knows an address by the control behind it.
 // A script's tabs run this file with builtin.js alone, so it uses nothing else.
 
 /**
