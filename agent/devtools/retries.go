@@ -21,7 +21,7 @@ var (
 	objectIDs         = regexp.MustCompile(`"objectId":"[^"]*"`)
 )
 
-// Code with these words may follow a link with no real input, now or later. The gate never sees
+// Code with these words may follow a link with no real input, now or later. No input shows
 // that, so the gate is first told which addresses are behind final-looking links.
 var (
 	usesLinks  = []string{"click(", "ubmit(", "dispatchEvent", "selectOptions"}
