@@ -127,11 +127,15 @@ func start(t testing.TB, mechanisms, passdb, users string) *Server {
 	words := append(s.chooseAccount(), "{mechanisms}", mechanisms, "{passdb}", passdb)
 	s.must(os.Chown(dir, int(s.account.Uid), int(s.account.Gid)))
 	var last string
+	var taken []net.Listener // until all are chosen, or two could get the same port
 	for scheme, address := range map[string]*string{"imap": &s.IMAP, "imaps": &s.IMAPS, "smtp": &s.SMTP, "smtps": &s.SMTPS} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		s.must(err)
 		last = listener.Addr().String()
 		*address, words = scheme+"://"+last, append(words, "{"+scheme+"}", strings.TrimPrefix(last, "127.0.0.1:"))
+		taken = append(taken, listener)
+	}
+	for _, listener := range taken {
 		s.must(listener.Close())
 	}
 	s.write("dovecot.conf", strings.NewReplacer(append(words, "{dir}", dir, "{relay}", s.port)...).Replace(dovecotConf))
