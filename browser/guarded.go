@@ -51,6 +51,7 @@ func newGuarded(s *Session, in *instance) *guarded {
 
 func (b *guarded) close(why string) {
 	b.awaitAnswers()
+	b.wall.Open(nil) // a change that the gate gives up on is still under way in Chromium, which may send it again
 	b.step(gate.Stopped{Why: why})
 	b.pictures.finish()
 	b.endSignIns()

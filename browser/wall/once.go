@@ -83,6 +83,9 @@ func (w *Wall) mayOpen(a allowlist.Address) error {
 func (w *Wall) mayCarry(t *tunnel, size int) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.gate == nil {
+		return errNoRun
+	}
 	if size <= maxControlRecord {
 		t.multiplexed = true
 		return nil

@@ -136,7 +136,7 @@ func (w *Wall) SocketProxy() string { return w.sockets.Addr().String() }
 // SPKI returns the hash of the key with which the wall ends TLS, for the browser to trust.
 func (w *Wall) SPKI() string { return w.spki }
 
-// Open lets through what g admits.
+// Open lets through what g admits, and nothing when g is nil.
 func (w *Wall) Open(g Gate) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -145,6 +145,8 @@ func (w *Wall) Open(g Gate) {
 
 // Close cuts every connection, and returns when no call to the gate is left.
 func (w *Wall) Close() error {
+	// Connections end one by one, and Chromium would send a change again on one that is still open.
+	w.Open(nil)
 	w.stop()
 	w.running.Wait()
 	return nil
@@ -165,9 +167,11 @@ func (w *Wall) Recheck() {
 	}
 }
 
+var errNoRun = errors.New("the browser has no run")
+
 func admit(gate Gate, a allowlist.Address) (allowlist.Match, error) {
 	if gate == nil {
-		return allowlist.Match{}, errors.New("the browser has no run yet")
+		return allowlist.Match{}, errNoRun
 	}
 	switch m := gate.Admit(a); {
 	case !m.Allowed:
