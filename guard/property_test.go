@@ -1,23 +1,19 @@
 package guard
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"belay/internal/proptest"
 	"belay/internal/store"
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv("BELAY_LONG") == "" {
-		_ = flag.Set("rapid.seed", "1")
-	}
-	_ = flag.Set("rapid.nofailfile", "true")
+	proptest.Seed()
 	m.Run()
 }
 

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"belay/browser/control"
 	"belay/browser/protocol"
 	"belay/browser/words"
+	"belay/internal/proptest"
 )
 
 // chaos gives a gate events in any order, late and twice too, and checks each effect against what has happened.
@@ -244,11 +244,11 @@ func (c *chaos) actions() map[string]func(*rapid.T) {
 }
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.checks", "20000")
-	if os.Getenv("BELAY_LONG") == "" {
-		_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")
+	checks := "2000"
+	if proptest.Seed() {
+		checks = "20000"
 	}
-	_, _ = flag.Set("rapid.nofailfile", "true"), flag.Set("rapid.steps", "60")
+	_, _ = flag.Set("rapid.checks", checks), flag.Set("rapid.steps", "60")
 	m.Run()
 }
 

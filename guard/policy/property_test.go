@@ -1,22 +1,18 @@
 package policy
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"belay/internal/config"
+	"belay/internal/proptest"
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv("BELAY_LONG") == "" {
-		_ = flag.Set("rapid.seed", "1")
-	}
-	_ = flag.Set("rapid.nofailfile", "true")
+	proptest.Seed()
 	m.Run()
 }
 
