@@ -67,7 +67,7 @@ func (l *link) dialWith(ctx context.Context, a allowlist.Address, m allowlist.Ma
 		_ = server.Close()
 		closed(true)
 	})
-	return server, nil
+	return acknowledgingAtOnce(server), nil
 }
 
 // answer gives the proxy's own reply to a CONNECT.
