@@ -91,7 +91,9 @@ function listLinks(towards, nameOf) {
   for (const doc of documents) {
     for (const frame of doc.querySelectorAll('iframe')) if (frame.contentDocument) documents.push(builtIn(frame.contentDocument));
     const anchors = towards ? [...Array.prototype.slice.call(doc.links, 0, FIRST_LINKS), ...doc.querySelectorAll(alike)] : doc.links;
-    for (const el of new Set([...anchors, ...doc.querySelectorAll('option,button,input[type=submit i],input[type=image i],[onclick*=location]')])) {
+    // A button leads nowhere without a form, and a long list has thousands.
+    const buttons = doc.forms.length ? ',button,input[type=submit i],input[type=image i]' : '';
+    for (const el of new Set([...anchors, ...doc.querySelectorAll(`option,[onclick*=location]${buttons}`)])) {
       const destination = destinationByGet(el);
       const name = destination && nameOf(el);
       if (name) links.push({ ...destination, name });
