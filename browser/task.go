@@ -97,7 +97,7 @@ func (b *guarded) give(ctx context.Context, t *task, q *gate.Question, consent g
 	if !ok {
 		return t.void()
 	}
-	if q == nil && t.input.Weight == gate.Harmless && !t.input.Probed() && !t.input.AnswersDialog {
+	if q == nil && (t.input.Weight == gate.Harmless || t.input.Weight == gate.Typing) && !t.input.Probed() && !t.input.AnswersDialog {
 		waiting = page.Promptly(waiting)
 	}
 	err := do(waiting, proceed.Again)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
+	quickjson "github.com/segmentio/encoding/json"
 
 	"belay/browser/chromium"
 	"belay/browser/control"
@@ -115,6 +116,7 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 	b.followDownloads()
 	b.followFileNames()
 	b.followPrinting()
+	b.followTimers()
 
 	downloads := b.conn.Start("", proto.BrowserSetDownloadBehavior{
 		Behavior: "allowAndName", DownloadPath: b.downloadFolder(), EventsEnabled: true,
@@ -218,7 +220,7 @@ func (b *Browser) until(ctx context.Context, hold func() time.Time) error {
 func on[E any](b *Browser, method string, handle func(t *tab, session string, event *E)) {
 	b.conn.On(method, func(session string, params json.RawMessage) {
 		event := new(E)
-		if json.Unmarshal(params, event) != nil {
+		if quickjson.Unmarshal(params, event) != nil {
 			return
 		}
 		b.update(func() {

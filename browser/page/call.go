@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
+	quickjson "github.com/segmentio/encoding/json"
 )
 
 // blockedWait is how long a page may be silent while one of its XMLHttpRequests is parked, before
@@ -73,7 +74,7 @@ func (b *Browser) await(ctx context.Context, c *call, result any) error {
 	if err != nil || result == nil {
 		return err
 	}
-	return json.Unmarshal(data, result)
+	return quickjson.Unmarshal(data, result)
 }
 
 // deadline says until when an unanswered call is worth waiting for, and what it means after that.

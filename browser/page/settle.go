@@ -157,6 +157,7 @@ func (b *Browser) act(ctx context.Context, input func(context.Context) error) er
 func (b *Browser) Settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, downloadWait)
 	defer cancel()
+	defer b.restClocks()
 	b.update(b.action.renew)
 	for {
 		var events int
@@ -244,7 +245,6 @@ func (b *Browser) settledFrames() []*frame {
 type scriptOutcome struct {
 	Download bool
 	Reading  map[string]bool // by the address of a response, whether the page awaits its end
-	Timers   timerEffects
 }
 
 func (b *Browser) expectMore(outcome scriptOutcome) {
@@ -276,8 +276,7 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 
 	for _, d := range documents {
 		var outcome scriptOutcome
-		idle := locked(b, func() []string { return b.idleOrigins(ctx, d.frame.tab) })
-		c := b.start(d.frame.tab, d.session, d.operation("settle", idle))
+		c := b.start(d.frame.tab, d.session, d.operation("settle", b.isPrompt(ctx)))
 		c.limit = limit
 		switch err := b.collect(ctx, c, &outcome); {
 		case errors.Is(err, errSlow):
@@ -287,10 +286,7 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 		case err != nil:
 			return false
 		default:
-			b.update(func() {
-				b.expectMore(outcome)
-				d.frame.tab.timers.learn(outcome.Timers)
-			})
+			b.update(func() { b.expectMore(outcome) })
 		}
 	}
 	return true

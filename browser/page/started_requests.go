@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-rod/rod/lib/proto"
+	quickjson "github.com/segmentio/encoding/json"
 )
 
 // gateWait is the longest that an input waits for the requests that it started to reach the gate.
@@ -41,7 +42,7 @@ func (b *Browser) followStartedRequests() {
 	follow := func(method string, handle func(w *requestWatch, e *event)) {
 		b.conn.On(method, func(_ string, params json.RawMessage) {
 			var e event
-			if locked(b, func() bool { return len(b.watches) == 0 }) || json.Unmarshal(params, &e) != nil {
+			if locked(b, func() bool { return len(b.watches) == 0 }) || quickjson.Unmarshal(params, &e) != nil {
 				return
 			}
 			b.update(func() {

@@ -33,7 +33,6 @@ type tab struct {
 	console       ring[*Message]
 	network       ring[*Request]
 	slowEndpoints map[string]bool // addresses whose last request outlasted a wait
-	timers        timerEffects
 	picture       []byte // the last one taken of the current document
 	drag          *dragData
 	pointer       pointer
@@ -93,7 +92,7 @@ func (b *Browser) addTab(session string, info targetInfo) {
 		b.note(fmt.Sprintf("A popup was closed: at most %d tabs may be open.", b.options.MaxTabs))
 		return
 	}
-	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, slowEndpoints: map[string]bool{}, timers: timerEffects{}}
+	t := &tab{id: info.TargetID, session: session, size: [2]int{1280, 720}, slowEndpoints: map[string]bool{}}
 	t.media = map[string]string{"prefers-reduced-motion": "reduce"} // many pages then skip their transitions
 	t.main = &frame{id: t.id, tab: t, session: session, url: "about:blank"}
 	if t.popup = info.OpenerID != "" || b.action.popups > 0; b.action.popups > 0 {
@@ -114,9 +113,10 @@ func (b *Browser) prepare(t *tab, session string) {
 		raw("Page.enable", nil),
 		proto.RuntimeEnable{},
 		proto.RuntimeAddBinding{Name: printBinding, ExecutionContextName: worldName},
+		proto.RuntimeAddBinding{Name: idleBinding, ExecutionContextName: worldName},
 		proto.LogEnable{},
 		raw("Network.enable", params{"maxTotalBufferSize": 20 << 20, "maxResourceBufferSize": 5 << 20, "maxPostDataSize": 1024}),
-		proto.PageAddScriptToEvaluateOnNewDocument{Source: activityScript, RunImmediately: true},
+		proto.PageAddScriptToEvaluateOnNewDocument{Source: clockScript + activityScript, RunImmediately: true},
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: worldScript(), WorldName: worldName, RunImmediately: true},
 		proto.PageSetInterceptFileChooserDialog{Enabled: true},
 		t.emulation(),

@@ -2,35 +2,93 @@ package page
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"time"
 )
 
-// maxTimerOrigins bounds what a tab remembers. The timers of any further code are always waited for.
-const maxTimerOrigins = 200
+const (
+	// idleBinding is how timers.js says that a document only waits for a timer.
+	idleBinding = "belayIdle"
+	// idleWait is how long another frame may take to say that it is idle too.
+	idleWait = 100 * time.Millisecond
+)
 
 type promptKey struct{}
 
-// Promptly lets an action reply once its outcome shows, without waiting for timers that have been seen to do
-// nothing. It is for input that is expected to send no change. A patient browser waits for them all the same.
+// Promptly lets an action skip the waits for the page's timers, and reply without those that the pointer set once
+// its outcome shows. It is for input that is expected to send no change. A patient browser waits all the same.
 func Promptly(ctx context.Context) context.Context { return context.WithValue(ctx, promptKey{}, true) }
 
-// timerEffects says, by the code that set them, whether a tab's timers have ever drawn, sent or started anything.
-type timerEffects map[string]bool
-
-func (known timerEffects) learn(seen timerEffects) {
-	for origin, acted := range seen {
-		if before, met := known[origin]; met || len(known) < maxTimerOrigins {
-			known[origin] = before || acted
-		}
-	}
+func (b *Browser) isPrompt(ctx context.Context) bool {
+	return ctx.Value(promptKey{}) != nil && !b.Options().Patient
 }
 
-// idleOrigins lists the code whose timers an action need not wait for. It is nil if the action waits for everything.
-func (b *Browser) idleOrigins(ctx context.Context, t *tab) []string {
-	if ctx.Value(promptKey{}) == nil || b.options.Patient {
-		return nil
+func (b *Browser) followTimers() {
+	on(b, "Runtime.bindingCalled", func(t *tab, session string, e *struct {
+		Name, Payload      string
+		ExecutionContextID int
+	},
+	) {
+		if t == nil || e.Name != idleBinding || !b.isQuiet(t) {
+			return
+		}
+		var waiting *document
+		var others []*document
+		for _, f := range t.main.tree() {
+			if d := f.doc; d != nil && d.session == session && d.context == e.ExecutionContextID {
+				waiting = d
+			} else if d != nil {
+				others = append(others, d)
+			}
+		}
+		if waiting != nil {
+			go b.skipWait(waiting, e.Payload, others) // ends within idleWait
+		}
+	})
+}
+
+// skipWait lets a document's next timer run now, unless another of its tab's is at work.
+func (b *Browser) skipWait(d *document, wait string, others []*document) {
+	t := d.frame.tab
+	var calls []*call
+	for _, other := range others {
+		c := b.start(t, other.session, other.operation("isIdle"))
+		c.limit = idleWait
+		calls = append(calls, c)
 	}
-	origins := slices.AppendSeq([]string{}, maps.Keys(t.timers))
-	return slices.DeleteFunc(origins, func(origin string) bool { return t.timers[origin] })
+	for _, c := range calls {
+		var idle bool
+		if b.collect(context.Background(), c, &idle) != nil || !idle {
+			return
+		}
+	}
+	b.update(func() {
+		if b.isQuiet(t) {
+			d.ranAhead = true
+			b.conn.Send(d.session, d.operation("skipWait", wait))
+		}
+	})
+}
+
+// isQuiet reports whether the browser has nothing under way that a tab's timer could be meant to outlast.
+// No timer outlasts a person, so parked requests do not count.
+func (b *Browser) isQuiet(t *tab) bool {
+	now := time.Now()
+	parked, _ := b.parkedIn(t)
+	for id, r := range b.requests {
+		if r.tab == t && !parked[id] && r.hold.After(now) {
+			return false
+		}
+	}
+	return len(b.action.tabs) == 0 && !t.popup && !b.hold().After(now)
+}
+
+// restClocks lets the real time catch up with the documents whose waits were skipped.
+func (b *Browser) restClocks() {
+	b.update(func() {
+		for _, d := range b.documents {
+			if d.ranAhead {
+				b.conn.Send(d.session, d.operation("restClock"))
+			}
+		}
+	})
 }

@@ -3,7 +3,6 @@ package page
 import (
 	"context"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/go-rod/rod/lib/proto"
+	quickjson "github.com/segmentio/encoding/json"
 
 	"belay/browser/chromium"
 )
@@ -20,6 +20,8 @@ const worldName = "belay"
 var (
 	//go:embed world/*.js
 	worldFiles embed.FS
+	//go:embed hook/clock.js
+	clockScript string
 	//go:embed hook/activity.js
 	activityScript string
 	//go:embed hook/evaluate.js
@@ -51,6 +53,7 @@ type document struct {
 	unique  string // never names another context
 
 	reading
+	ranAhead bool // its clock may be ahead of the real one; the browser's lock guards this
 }
 
 func (b *Browser) followDocuments() {
@@ -124,7 +127,7 @@ func (p *problem) Error() string { return p.Text }
 
 type evaluation struct {
 	Result struct {
-		Value    any // decoded into what it points at
+		Value    quickjson.RawMessage
 		ObjectID string
 	}
 	ExceptionDetails *exception
@@ -173,7 +176,7 @@ func (b *Browser) collect(ctx context.Context, c *call, result any) error {
 		problem
 		Value any
 	}{Value: result}
-	if err := json.Unmarshal([]byte(encoded), &reply); err != nil {
+	if err := quickjson.Unmarshal([]byte(encoded), &reply); err != nil {
 		return err
 	}
 	if reply.Text != "" {
@@ -185,14 +188,15 @@ func (b *Browser) collect(ctx context.Context, c *call, result any) error {
 // evaluated waits for a script's value, or its handle, and turns what it throws into an error.
 func (b *Browser) evaluated(ctx context.Context, c *call, value any) (objectID string, err error) {
 	var reply evaluation
-	reply.Result.Value = value
 	switch err := b.await(ctx, c, &reply); {
-	case reply.ExceptionDetails != nil: // first, since what was thrown need not fit value
-		return "", fmt.Errorf("the script failed: %s", b.Options().Redact(reply.ExceptionDetails.String()))
 	case err != nil:
 		return "", leftOr(err)
+	case reply.ExceptionDetails != nil:
+		return "", fmt.Errorf("the script failed: %s", b.Options().Redact(reply.ExceptionDetails.String()))
+	case value == nil || reply.Result.Value == nil:
+		return reply.Result.ObjectID, nil
 	}
-	return reply.Result.ObjectID, nil
+	return reply.Result.ObjectID, quickjson.Unmarshal(reply.Result.Value, value)
 }
 
 // leftOr turns the ways in which Chromium says that a document has gone into errLeft. Its refusals

@@ -15,7 +15,7 @@
   const STEP = 20;
   const POINTER_MOVES = /^(pointer|mouse)(over|out|enter|leave|move)$/;
 
-  const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype;
+  const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype, { addEventListener } = EventTarget.prototype;
   const dispatch = channel.dispatchEvent.bind(channel);
   /** @type {(name: string, detail?: string | number) => void} */
   const tell = (name, detail) => { dispatch(new Signal(name, { detail })); };
@@ -25,7 +25,7 @@
   const seen = new WeakSet();
   /** @type {Set<string>} */
   const loopSources = new Set();
-  let strays = STRAYS, steps = STEPS, inputLasts = false, clicking = false, depth = 0;
+  let strays = STRAYS, steps = STEPS, inputLasts = false, clicking = false, depth = 0, unansweredPosts = 0;
   /** @type {Function | undefined} The followed timer's callback that is running. */
   let running;
 
@@ -33,6 +33,7 @@
     pending.clear();
     strays = STRAYS;
     steps = STEPS;
+    unansweredPosts = 0;
     inputLasts = true;
     clicking = event instanceof Signal && event.detail === 'click';
   });
@@ -47,20 +48,12 @@
   }
 
   /**
-   * Names the code that sets one of a click's longer timers, so that what it does can be learned. The whole stack
-   * is needed, since one function often sets a library's every timer.
+   * Says whether a timer is one of a click's longer ones, and if so whether the pointer's arrival set it.
    * @param {number} delay
    */
   function originOf(delay) {
     if (!clicking || delay <= STEP) return '';
-    if (POINTER_MOVES.test(window.event?.type ?? '')) return 'pointer';
-    const limit = Reflect.get(Error, 'stackTraceLimit');
-    Reflect.set(Error, 'stackTraceLimit', 30);
-    const { stack } = new Error();
-    Reflect.set(Error, 'stackTraceLimit', limit);
-    let hash = delay;
-    for (const letter of String(stack)) hash = Math.imul(hash, 31) + letter.charCodeAt(0) | 0;
-    return String(hash);
+    return POINTER_MOVES.test(window.event?.type ?? '') ? 'pointer' : 'click';
   }
 
   /**
@@ -109,7 +102,6 @@
         depth = pending.has(sign * id) ? level : 0;
         running = callback;
         if (start === 'setInterval' && delay <= STEP) tell('belay-step');
-        if (origin) tell('belay-timer-run', origin);
         try {
           apply(callback, window, values);
         } finally {
@@ -147,9 +139,16 @@
   wrap(body, 'get', reading('belay-streaming'));
   Object.defineProperty(Response.prototype, 'body', body);
 
-  /** @type {(delay: number) => ProxyHandler<Function>['apply']} Mentions, as a timer, work that answers within about that time. */
-  const mentioned = (delay) => (native, self, args) => { tell('belay-timer', delay); return apply(native, self, args); };
-  wrap(Worker.prototype, 'postMessage', mentioned(LONGEST));
+  /** @type {(delay: number) => ProxyHandler<Function>['apply']} Mentions work that answers within about that time. */
+  const mentioned = (delay) => (native, self, args) => { tell('belay-work', delay); return apply(native, self, args); };
+  const answered = () => { if (unansweredPosts && !--unansweredPosts) tell('belay-worker', 0); };
+  wrap(Worker.prototype, 'postMessage', (native, self, args) => {
+    const result = apply(native, self, args);
+    apply(addEventListener, self, ['message', answered]);
+    unansweredPosts++;
+    tell('belay-worker', LONGEST);
+    return result;
+  });
   const port = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(SharedWorker.prototype, 'port'));
   wrap(port, 'get', mentioned(LONGEST));
   Object.defineProperty(SharedWorker.prototype, 'port', port);
@@ -162,12 +161,6 @@
   wrap(IntersectionObserver.prototype, 'observe', framed);
   wrap(ResizeObserver.prototype, 'observe', framed);
   wrap(Document.prototype, 'startViewTransition', framed);
-
-  /** @type {ProxyHandler<Function>['apply']} */
-  const sending = (native, self, args) => { tell('belay-send'); return apply(native, self, args); };
-  for (const name of ['fetch', 'open', 'alert', 'confirm']) wrap(window, name, sending);
-  for (const { prototype } of [XMLHttpRequest, WebSocket]) wrap(prototype, 'send', sending);
-  wrap(Navigator.prototype, 'sendBeacon', sending);
 
   // belay saves a PDF in place of the print dialog, which nobody could answer.
   wrap(window, 'print', () => tell('belay-print'));

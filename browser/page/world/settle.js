@@ -16,8 +16,6 @@ const AT_WORK = /^\s*\S+(ing|ndo)\b|wait|laden|lädt|chargement|en cours|caricam
 /** @typedef {{ navigation: EventTarget, scheduler: { postTask(task: () => void, options: { priority: string }): void } }} NewGlobals */
 const chromiumWindow = /** @type {Window & typeof globalThis & NewGlobals} */ (window);
 
-/** When the last of the timers that are not followed is due. */
-let otherTimersEnd = 0;
 /** @type {Map<string, boolean>} The addresses of the responses that the page has begun to read, and whether it awaits their end. */
 const responsesRead = new Map();
 /** How many frames must be drawn before the page hears of what has happened. */
@@ -43,9 +41,6 @@ let earlierAnimations;
 let runsScripts = false;
 performance.addEventListener('belay-probe', () => { runsScripts = true; });
 performance.dispatchEvent(new Event('belay-probe'));
-performance.addEventListener('belay-timer', (event) => {
-  otherTimersEnd = Math.max(otherTimersEnd, performance.now() + Number(detailOf(event)));
-});
 performance.addEventListener('belay-frame', awaitFrame);
 for (const signal of ['belay-reading', 'belay-streaming']) {
   performance.addEventListener(signal, (event) => {
@@ -71,12 +66,12 @@ function detailOf(event) {
 function watch(use) {
   pendingTimers.clear();
   downloadStarted = false;
-  otherTimersEnd = framesDue = restyled = 0;
+  otherTimersEnd = workEnd = workerEnd = framesDue = restyled = 0;
   unanswered = true;
   firstChange.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
   earlierAnimations = new Set(allAnimations());
   performance.dispatchEvent(new CustomEvent('belay-input', { detail: use }));
-  for (const note of [noteDownload, noteStart]) chromiumWindow.navigation.addEventListener('navigate', note);
+  chromiumWindow.navigation.addEventListener('navigate', noteDownload);
   addEventListener('keydown', noteScrollingKey, true);
   addEventListener('beforetoggle', noteClosing, true);
 }
@@ -98,16 +93,17 @@ function endInput() {
 /**
  * Resolves to whether the document changed within a time.
  * @param {number} limit milliseconds
- * @param {boolean} attributes whether these count
+ * @param {boolean} styles whether attributes and the ends of animations count
  * @returns {Promise<boolean> | boolean}
  */
-function nextChange(limit, attributes) {
+function nextChange(limit, styles) {
   return runsScripts && new Promise((resolve) => {
     const observer = new MutationObserver(() => finish(true));
-    const timer = setTimeout(() => finish(false), limit);
+    const timer = setTimeout(() => finish(false), limit), ended = new AbortController();
     /** @param {boolean} changed */
-    const finish = (changed) => { observer.disconnect(); clearTimeout(timer); resolve(changed); };
-    observer.observe(document, { subtree: true, childList: true, characterData: true, attributes });
+    const finish = (changed) => { observer.disconnect(); ended.abort(); clearTimeout(timer); resolve(changed); };
+    for (const type of styles ? ['transitionend', 'animationend'] : []) addEventListener(type, () => finish(true), { capture: true, signal: ended.signal });
+    observer.observe(document, { subtree: true, childList: true, characterData: true, attributes: styles });
   });
 }
 
@@ -158,41 +154,38 @@ function idle() {
 
 /**
  * Resolves when the tasks, short timers and animations that the input led to are done.
- * @param {string[] | null} idleOrigins those whose timers have only been seen to do nothing. Once an outcome shows, these, the
- *   pointer's and a script's own animation are not waited for. With null, everything is.
+ * @param {boolean} promptly whether the wait for a timer may be skipped. Then, too, the pointer's timers and a script's own
+ *   animation are waited for only until an outcome shows.
  */
-async function settle(idleOrigins) {
-  const skippable = new Set(idleOrigins && [...idleOrigins, 'pointer']);
-  const awaitsTimer = () => [...pendingTimers.values()].some((origin) => !skippable.has(origin) || timerEffects.get(origin));
+async function settle(promptly) {
+  performance.dispatchEvent(new Event('belay-clock-resume'));
   const deadline = performance.now() + LONGEST_SETTLING;
   let timed = false, frames = 0;
   while (runsScripts && performance.now() < deadline) {
     await idle();
-    const now = performance.now();
+    const now = performance.now(), origins = [...pendingTimers.values()];
     // A click's longer timer often only stands in for the end of an animation.
-    if ([...pendingTimers.values()].every(Boolean) && finishAnimations()) {
+    if (origins.every(Boolean) && finishAnimations()) {
       await nextFrame(); // which tells the page that they have ended
-    } else if (awaitsTimer()) {
-      await nextTimerEnd(deadline);
+    } else if (origins.some((origin) => !promptly || origin !== 'pointer')) {
+      await nextTimerEnd(deadline, promptly);
       timed = !!earlierAnimations;
     } else if (framesDue && frames++ < MOST_FRAMES) {
       framesDue--;
       await nextFrame();
-    } else if (pendingTimers.size && !showsOutcome()) {
-      await nextTimerEnd(deadline);
+    } else if (origins.length && !showsOutcome()) {
+      await nextTimerEnd(deadline, promptly);
       timed = true;
     } else if (now < otherTimersEnd && looksUnfinished()) {
       await nextChange(Math.min(otherTimersEnd, deadline) - now + 2, false);
     } else if (timed && now - restyled < ANIMATION_STEP && now < deadline - LONGEST_SETTLING / 2) {
-      if (idleOrigins && showsOutcome()) break;
+      if (promptly && showsOutcome()) break;
       await nextChange(ANIMATION_STEP, true); // a script's own animation, at whose end it shows the outcome
-    } else if (!timed || now - lastStep > ANIMATION_STEP || now > deadline - LONGEST_SETTLING / 2 || !await nextChange(20, false)) {
+    } else if (!timed || now - lastStep > ANIMATION_STEP || now > deadline - LONGEST_SETTLING / 2 || !await nextStep()) {
       break; // a page that answered by a timer may go on in steps, as a typewriter or a progress count does
     }
   }
-  await timersJudged;
-  const outcome = { download: downloadStarted, reading: Object.fromEntries(responsesRead), timers: Object.fromEntries(timerEffects) };
-  timerEffects.clear();
+  const outcome = { download: downloadStarted, reading: Object.fromEntries(responsesRead) };
   downloadStarted = false;
   responsesRead.clear();
   if (!unanswered) firstChange.disconnect();

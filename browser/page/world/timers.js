@@ -1,17 +1,27 @@
-// The page's timers, as hook/activity.js reports them, and what is learned of those that a click sets.
-// A timer's origin names the code that set it. It is "pointer" for one that the pointer's arrival set, and
-// empty for one that is always waited for.
+// The page's timers, as hook/activity.js reports them, and the skipping of the wait for them by hook/clock.js.
 
-/** @type {Map<string, string>} The origin of each followed timer that has yet to run, by its id. */
+/** How soon to ask again whether a wait can be skipped. */
+const SKIP_RETRY = 10;
+/** The longest time between two steps of a page that goes on in steps. */
+const STEP = 20;
+/** The longest delay of a followed timer. */
+const LONGEST_TIMER = 500;
+
+/**
+ * The origin of each followed timer that has yet to run, by its id. It is "click" for one of a click's longer timers,
+ * "pointer" if the pointer's arrival set it, and otherwise empty.
+ * @type {Map<string, string>}
+ */
 const pendingTimers = new Map();
-/** @type {Map<string, boolean>} By origin, whether a timer that has run drew, sent or started anything. */
-const timerEffects = new Map();
-/** @type {Promise<unknown>} Resolves when timerEffects has every timer that has run. */
-let timersJudged = Promise.resolve();
-/** Counts what the page has sent, and the work that it has put off. */
-let thingsStarted = 0;
+/** When the last of the timers that are not followed is due. */
+let otherTimersEnd = 0;
+/** Until when a database or a shared worker may answer, and until when a worker that owes an answer may. */
+let workEnd = 0, workerEnd = 0;
 /** When the page last set or ran a short timer that is not followed. */
 let lastStep = -Infinity;
+/** Counts the waits for a timer, so that leave to skip one does not pass for another. */
+let timerWaits = 0;
+let animationsEnding = false;
 let onTimerEnd = () => {};
 
 performance.addEventListener('belay-timer-set', (event) => {
@@ -22,47 +32,92 @@ performance.addEventListener('belay-timer-end', (event) => {
   pendingTimers.delete(String(detailOf(event)));
   onTimerEnd();
 });
-performance.addEventListener('belay-timer-run', (event) => {
-  const origin = String(detailOf(event));
-  if (origin !== 'pointer' && !timerEffects.get(origin) && timerEffects.size < 100) timersJudged = judgeTimer(origin);
+performance.addEventListener('belay-timer', (event) => {
+  otherTimersEnd = Math.max(otherTimersEnd, performance.now() + Number(detailOf(event)));
+});
+performance.addEventListener('belay-work', (event) => {
+  workEnd = Math.max(workEnd, performance.now() + Number(detailOf(event)));
+  otherTimersEnd = Math.max(otherTimersEnd, workEnd);
+});
+performance.addEventListener('belay-worker', (event) => {
+  workerEnd = performance.now() + Number(detailOf(event));
+  otherTimersEnd = Math.max(otherTimersEnd, workerEnd);
 });
 performance.addEventListener('belay-step', () => { lastStep = performance.now(); });
-for (const signal of ['belay-send', 'belay-print', 'belay-timer-set', 'belay-timer', 'belay-step', 'belay-frame']) {
-  performance.addEventListener(signal, noteStart);
-}
-
-function noteStart() {
-  thingsStarted++;
-}
-
-/**
- * Watches a timer that is about to run, and the tasks that follow, since a library may draw in a later one.
- * @param {string} origin
- */
-async function judgeTimer(origin) {
-  const roots = [document, ...metRoots];
-  const fields = () => roots.flatMap((root) => [...root.querySelectorAll('input,textarea,select')])
-    .map((field) => `${/** @type {HTMLInputElement} */ (field).value} ${field.matches(':checked')}`).join('\n');
-  const before = { thingsStarted, fields: fields() };
-  let drew = false;
-  const observer = new MutationObserver((records) => {
-    drew ||= records.some(({ target, attributeName, oldValue }) => !attributeName || dom(/** @type {Element} */ (target)).getAttribute(attributeName) !== oldValue);
-  });
-  for (const root of roots) observer.observe(root, { subtree: true, childList: true, characterData: true, attributeOldValue: true });
-  await idle();
-  observer.disconnect();
-  // What it does in a frame cannot be seen from here.
-  timerEffects.set(origin, timerEffects.get(origin) || drew || thingsStarted !== before.thingsStarted || fields() !== before.fields || window.length > 0);
-}
+performance.addEventListener('belay-clock-skipped', (event) => {
+  const skipped = Number(detailOf(event));
+  otherTimersEnd -= skipped;
+  for (const animation of allAnimations()) {
+    if (animation.playState === 'running' && typeof animation.currentTime === 'number') animation.currentTime += skipped * animation.playbackRate;
+  }
+  setTimeout(onTimerEnd); // after the timer that is now due, followed or not
+});
 
 /**
- * Resolves when a followed timer has run or been cleared.
+ * Resolves when a followed timer has run or been cleared, or it is time to look again.
  * @param {number} deadline
+ * @param {boolean} skippable whether to ask Go, which sees the network, to skip the wait
  * @returns {Promise<void>}
  */
-function nextTimerEnd(deadline) {
+function nextTimerEnd(deadline, skippable) {
+  const now = performance.now();
+  if (skippable && !awaitsWork()) Reflect.get(globalThis, 'belayIdle')?.(String(timerWaits));
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, deadline - performance.now());
-    onTimerEnd = () => { clearTimeout(timer); resolve(); };
+    const finish = () => { clearTimeout(timer); timerWaits++; onTimerEnd = () => {}; resolve(); };
+    const timer = setTimeout(() => onTimerEnd(), Math.min(deadline - now, skippable ? SKIP_RETRY : Infinity));
+    onTimerEnd = finish;
   });
+}
+
+/**
+ * Resolves to whether the page changes its content in a further short step, if it has one coming.
+ * @returns {Promise<boolean> | boolean}
+ */
+function nextStep() {
+  const { timer, frames } = comingUp();
+  if (timer < STEP) return nextChange(STEP, false);
+  return frames > 0 && Promise.race([nextChange(STEP, false), Promise.resolve(nextFrame()).then(() => false)]);
+}
+
+/** Gives the time until the page's next timer, followed or not, and how many callbacks wait for a frame. */
+function comingUp() {
+  let timer = 0, frames = 0;
+  performance.addEventListener('belay-clock-next', (event) => { [timer, frames] = String(detailOf(event)).split(' ').map(Number); }, { once: true });
+  performance.dispatchEvent(new Event('belay-clock-ask'));
+  return { timer, frames };
+}
+
+function awaitsWork() {
+  return animationsEnding || performance.now() < Math.max(workEnd, workerEnd);
+}
+
+/** Resolves to whether the document, once it has run its waiting tasks, will do nothing in the time that another could skip. */
+async function isIdle() {
+  if (!runsScripts) return true;
+  await idle();
+  const { timer, frames } = comingUp();
+  return timer > LONGEST_TIMER && !frames && !awaitsWork();
+}
+
+/**
+ * Lets the next timer run now. Animations that would end before it do so first, and the page hears of that in a frame.
+ * @param {string} wait as nextTimerEnd named it
+ */
+async function skipWait(wait) {
+  const { timer } = comingUp();
+  if (wait !== String(timerWaits) || awaitsWork() || timer > LONGEST_TIMER) return;
+  const ending = [SHOWING, SHIFTING].flatMap((properties) => endingAnimations(properties, timer)).filter(({ playbackRate }) => playbackRate > 0);
+  if (!ending.length) {
+    performance.dispatchEvent(new Event('belay-clock-skip'));
+    return;
+  }
+  for (const animation of ending) animation.finish();
+  animationsEnding = true;
+  await nextFrame();
+  animationsEnding = false;
+  onTimerEnd();
+}
+
+function restClock() {
+  performance.dispatchEvent(new Event('belay-clock-rest'));
 }
