@@ -75,6 +75,13 @@ func FreeAddress(t testing.TB) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
+	// A connection that its server closed lingers for a minute. Until then the system gives the port only to one who names it.
+	client, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer client.Close()
+	server, err := listener.Accept()
+	must(t, err)
+	must(t, server.Close())
 	return listener.Addr().String()
 }
 
