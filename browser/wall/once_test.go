@@ -118,6 +118,24 @@ func TestAChangeLeavesOnce(t *testing.T) {
 	})
 }
 
+// At a run's end the gate stops following its change, and the connections are cut one by one.
+func TestAShutWallLetsNoChangeLeaveAgain(t *testing.T) {
+	for _, protocol := range testca.Protocols {
+		t.Run(string(protocol), func(t *testing.T) {
+			r := newRig(t)
+			site := r.bank(protocol, func(_ http.ResponseWriter, conn net.Conn) {
+				r.Open(nil)
+				_ = conn.Close()
+			})
+			b := r.tab()
+			b.open(site.URL)
+			if got := b.run(post); got != "TypeError" || site.payments.Load() != 1 {
+				t.Errorf("the site got %d payments, and the page got %s", site.payments.Load(), got)
+			}
+		})
+	}
+}
+
 // If this fails, Chromium no longer repeats a request, and the test above shows nothing.
 func TestChromiumAloneRepeatsAChange(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, r *rig, b *tab, protocol testca.Protocol) {
