@@ -82,6 +82,7 @@ type Browser struct {
 	workers     map[string]targetInfo // by session
 	parked      map[*parking]bool
 	busy        int
+	skipping    bool // an action is settling promptly
 	muted       int
 	shared      bool
 	chooser     *chooser

@@ -135,6 +135,7 @@ func (b *Browser) act(ctx context.Context, input func(context.Context) error) er
 			r.stopAwaiting() // whatever is under way already is not this action's
 		}
 	})
+	defer b.runClocks()()
 	watch := b.startWatch(b.CurrentTab())
 	err := input(ctx)
 	if err == nil {
@@ -155,10 +156,15 @@ func (b *Browser) act(ctx context.Context, input func(context.Context) error) er
 
 // Settle waits, within bounds, until the navigations, requests, downloads and timers of the last action are over.
 func (b *Browser) Settle(ctx context.Context) {
+	prompt := b.isPrompt(ctx)
 	ctx, cancel := context.WithTimeout(ctx, downloadWait)
 	defer cancel()
-	defer b.restClocks()
-	b.update(b.action.renew)
+	defer b.runClocks()()
+	b.update(func() {
+		b.action.renew()
+		b.skipping = prompt
+	})
+	defer b.update(func() { b.skipping = false })
 	for {
 		var events int
 		err := b.until(ctx, func() time.Time {

@@ -33,7 +33,7 @@ type tab struct {
 	console       ring[*Message]
 	network       ring[*Request]
 	slowEndpoints map[string]bool // addresses whose last request outlasted a wait
-	picture       []byte // the last one taken of the current document
+	picture       []byte          // the last one taken of the current document
 	drag          *dragData
 	pointer       pointer
 }

@@ -28,7 +28,7 @@ func (b *Browser) followTimers() {
 		ExecutionContextID int
 	},
 	) {
-		if t == nil || e.Name != idleBinding || !b.isQuiet(t) {
+		if t == nil || e.Name != idleBinding || !b.maySkip(t) {
 			return
 		}
 		var waiting *document
@@ -62,16 +62,16 @@ func (b *Browser) skipWait(d *document, wait string, others []*document) {
 		}
 	}
 	b.update(func() {
-		if b.isQuiet(t) {
+		if b.maySkip(t) {
 			d.ranAhead = true
 			b.conn.Send(d.session, d.operation("skipWait", wait))
 		}
 	})
 }
 
-// isQuiet reports whether the browser has nothing under way that a tab's timer could be meant to outlast.
+// maySkip reports whether an action is settling promptly, with nothing under way that a tab's timer could be meant to outlast.
 // No timer outlasts a person, so parked requests do not count.
-func (b *Browser) isQuiet(t *tab) bool {
+func (b *Browser) maySkip(t *tab) bool {
 	now := time.Now()
 	parked, _ := b.parkedIn(t)
 	for id, r := range b.requests {
@@ -79,16 +79,20 @@ func (b *Browser) isQuiet(t *tab) bool {
 			return false
 		}
 	}
-	return len(b.action.tabs) == 0 && !t.popup && !b.hold().After(now)
+	return b.skipping && len(b.action.tabs) == 0 && !t.popup && !b.hold().After(now)
 }
 
-// restClocks lets the real time catch up with the documents whose waits were skipped.
-func (b *Browser) restClocks() {
-	b.update(func() {
-		for _, d := range b.documents {
-			if d.ranAhead {
-				b.conn.Send(d.session, d.operation("restClock"))
+// runClocks sets going the clocks that are ahead. After rest they stand still until the real time has caught up.
+func (b *Browser) runClocks() (rest func()) {
+	set := func(state string) {
+		b.update(func() {
+			for _, d := range b.documents {
+				if d.ranAhead {
+					b.conn.Send(d.session, d.operation("setClock", state))
+				}
 			}
-		}
-	})
+		})
+	}
+	set("run")
+	return func() { set("rest") }
 }

@@ -76,6 +76,8 @@ func TestNoWaitIsSkippedWhileTheTimerMayBeRacingSomething(t *testing.T) {
 		"a request":       `setTimeout(() => fetch('/slow'))`,
 		"an image":        `new Image().src = '/slow'`,
 		"a worker":        `worker.postMessage(1)`,
+		"a port":          `new MessageChannel().port1.postMessage(1)`,
+		"a digest":        `crypto.subtle.digest('SHA-256', new Uint8Array(1))`,
 		"a frame":         `frames[0].setInterval(() => {}, 200)`,
 		"a timer as text": `setTimeout('0', 2000)`,
 	} {
@@ -95,18 +97,17 @@ func TestNoWaitIsSkippedWhileTheTimerMayBeRacingSomething(t *testing.T) {
 	}
 }
 
-func TestAWaitIsSkippedOnceAFrameOrAWorkerHasAnswered(t *testing.T) {
-	const echo = `onmessage = (event) => (event.source ?? self).postMessage('Answer', {targetOrigin: '*'})`
+func TestAWaitIsSkippedOnceAFrameHasAnswered(t *testing.T) {
+	const echo = `onmessage = (event) => event.source.postMessage('Answer', '*')`
 	for name, ask := range map[string]string{
 		"a frame":              `frames[0].postMessage(1, '*')`,
 		"another site's frame": `frames[1].postMessage(1, '*')`,
-		"a worker":             `worker.postMessage(1)`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.serve("/echo", `<script>`+echo+`</script>`)
 			r.open(clockPage(ask+`; setTimeout(() => { show(heard); showLead() }, 500)`) + `<iframe src=/echo></iframe><iframe src=FAR/echo></iframe><script>
-				let heard = 'Silence'; const worker = new Worker("data:,` + echo + `"); onmessage = worker.onmessage = ({data}) => heard = data</script>`)
+				let heard = 'Silence'; onmessage = ({data}) => heard = data</script>`)
 			r.skipsTheWait("Answer")
 		})
 	}
@@ -154,4 +155,38 @@ func TestSkippedTimersRunOnceInOrderAndNeverEarly(t *testing.T) {
 		r.click("button")
 		r.has(r.call("evaluate", args{"function": "() => `${ran.length} ran, ${faults()} wrongly`"}), fmt.Sprintf("%d ran, 0 wrongly", 2*len(chains)))
 	}
+}
+
+func TestAnEventKeepsItsTimeThroughASkippedWait(t *testing.T) {
+	r := open(t, clockPage(`const click = event; setTimeout(() => { if (performance.now() - click.timeStamp >= 399) show('Results'); showLead() }, 400)`))
+	r.skipsTheWait("Results")
+}
+
+func TestNoWaitIsSkippedAfterADialogThatAPromptClickOpened(t *testing.T) {
+	r := open(t, clockPage(`setTimeout(() => { confirm('Delete?'); const before = lead();
+		setTimeout(() => setTimeout(() => show(lead() - before > 20 ? 'Skipped' : 'Waited'), 100), 100) }, 50)`))
+	r.has(r.click("button"), "Delete?")
+	reply, err := r.tryIn(r.Context(), "handle_dialog", args{"accept": true})
+	r.must(err)
+	r.has(reply.Text, "Waited")
+}
+
+func TestAFrameWhoseClockIsAheadTakesPartInTheNextAction(t *testing.T) {
+	r := newRig(t)
+	r.serve("/card", clockPage(`setTimeout(() => setTimeout(() => setTimeout(showLead, 500), 500), 500)`)+
+		`<script>onmessage = () => setTimeout(() => parent.postMessage('Token', '*'), 1)</script>`)
+	r.open(`<iframe src=/card></iframe><a onclick="frames[0].postMessage(1, '*'); setTimeout(() => this.after(heard), 400)">Pay</a>
+		<script>let heard = 'Silence'; onmessage = ({data}) => heard = data</script>`)
+	r.click("button")
+	reply, err := r.tryIn(r.Context(), "click", args{"target": "a"})
+	r.must(err)
+	r.has(reply.Text, "Token")
+}
+
+func TestTimersTakenFromARemovedFrameWork(t *testing.T) {
+	r := open(t, clockPage(`const frame = document.body.appendChild(document.createElement('iframe'));
+		const [later, drawn] = ['setTimeout', 'requestAnimationFrame'].map((name) => frame.contentWindow[name].bind(window));
+		frame.remove();
+		later(() => drawn(() => show('Outcome')), 100)`))
+	r.has(r.click("button"), "Outcome")
 }

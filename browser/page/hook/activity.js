@@ -14,8 +14,14 @@
   /** A timer no longer than this may be one step of many, as in a script's own animation. */
   const STEP = 20;
   const POINTER_MOVES = /^(pointer|mouse)(over|out|enter|leave|move)$/;
+  const UNSEEN_WORK = {
+    SubtleCrypto: 'decrypt deriveBits deriveKey digest encrypt generateKey importKey sign verify', WebAssembly: 'compile instantiate',
+    Blob: 'arrayBuffer bytes stream text', FileReader: 'readAsArrayBuffer readAsDataURL readAsText', HTMLCanvasElement: 'toBlob',
+    HTMLImageElement: 'decode', window: 'createImageBitmap', CacheStorage: 'match open', LockManager: 'request',
+    ServiceWorker: 'postMessage', BroadcastChannel: 'postMessage',
+  };
 
-  const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype, { addEventListener } = EventTarget.prototype;
+  const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype;
   const dispatch = channel.dispatchEvent.bind(channel);
   /** @type {(name: string, detail?: string | number) => void} */
   const tell = (name, detail) => { dispatch(new Signal(name, { detail })); };
@@ -25,7 +31,7 @@
   const seen = new WeakSet();
   /** @type {Set<string>} */
   const loopSources = new Set();
-  let strays = STRAYS, steps = STEPS, inputLasts = false, clicking = false, depth = 0, unansweredPosts = 0;
+  let strays = STRAYS, steps = STEPS, inputLasts = false, clicking = false, depth = 0;
   /** @type {Function | undefined} The followed timer's callback that is running. */
   let running;
 
@@ -33,7 +39,6 @@
     pending.clear();
     strays = STRAYS;
     steps = STEPS;
-    unansweredPosts = 0;
     inputLasts = true;
     clicking = event instanceof Signal && event.detail === 'click';
   });
@@ -140,21 +145,30 @@
   Object.defineProperty(Response.prototype, 'body', body);
 
   /** @type {(delay: number) => ProxyHandler<Function>['apply']} Mentions work that answers within about that time. */
-  const mentioned = (delay) => (native, self, args) => { tell('belay-work', delay); return apply(native, self, args); };
-  const answered = () => { if (unansweredPosts && !--unansweredPosts) tell('belay-worker', 0); };
-  wrap(Worker.prototype, 'postMessage', (native, self, args) => {
-    const result = apply(native, self, args);
-    apply(addEventListener, self, ['message', answered]);
-    unansweredPosts++;
-    tell('belay-worker', LONGEST);
-    return result;
-  });
+  const mentioned = (delay) => (native, self, args) => {
+    tell('belay-timer', delay);
+    tell('belay-work', delay);
+    return apply(native, self, args);
+  };
+  wrap(Worker.prototype, 'postMessage', mentioned(LONGEST));
   const port = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(SharedWorker.prototype, 'port'));
   wrap(port, 'get', mentioned(LONGEST));
   Object.defineProperty(SharedWorker.prototype, 'port', port);
   wrap(IDBFactory.prototype, 'open', mentioned(150));
   wrap(IDBDatabase.prototype, 'transaction', mentioned(150));
   wrap(window, 'requestIdleCallback', mentioned(50));
+  /** @type {ProxyHandler<Function>['apply']} Tells of work that is not waited for, but that a timer must not overtake. */
+  const working = (native, self, args) => { tell('belay-work', LONGEST); return apply(native, self, args); };
+  for (const [name, methods] of Object.entries(UNSEEN_WORK)) {
+    const owner = Reflect.get(window, name); // some are only for secure pages
+    for (const method of owner ? methods.split(' ') : []) wrap(owner.prototype ?? owner, method, working);
+  }
+  // A page with no worker uses ports to put off its own tasks.
+  let hasWorker = false;
+  for (const name of /** @type {const} */ (['Worker', 'SharedWorker'])) {
+    Reflect.set(window, name, new Proxy(window[name], { construct: (native, args, target) => { hasWorker = true; return Reflect.construct(native, args, target); } }));
+  }
+  wrap(MessagePort.prototype, 'postMessage', (native, self, args) => (hasWorker ? working : apply)(native, self, args));
   // An observer or a transition first calls back with the next frame.
   /** @type {ProxyHandler<Function>['apply']} */
   const framed = (native, self, args) => { tell('belay-frame'); return apply(native, self, args); };
@@ -168,4 +182,12 @@
   follow('setTimeout', 'clearTimeout', 1);
   follow('setInterval', 'clearInterval', 1);
   follow('requestAnimationFrame', 'cancelAnimationFrame', -1);
+
+  // Libraries take these from a frame that they then remove, and call them on their own window. A removed frame's
+  // wrappers would never be called back, so such a call goes to that window's.
+  const TIMERS = Symbol.for('timers');
+  const names = ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'requestAnimationFrame', 'cancelAnimationFrame'];
+  const own = Object.fromEntries(names.map((name) => [name, Reflect.get(window, name)]));
+  Object.defineProperty(window, TIMERS, { value: own });
+  for (const name of names) wrap(window, name, (native, self, args) => apply(self?.[TIMERS]?.[name] ?? native, self, args));
 })();

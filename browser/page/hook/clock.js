@@ -23,33 +23,43 @@
   /** @type {Set<number>} */
   const frames = new Set();
   let drawn = true; // since the last skip
+  /** @type {{ from: number, lead: number, least: number }[]} How the real time has lately been turned into the page's, oldest first. */
+  const history = [];
 
   /** @param {number} real */
   const pageTime = (real) => Math.max(real + lead, standing.time);
+  /** @param {number} real in the past */
+  function pageTimeThen(real) {
+    const then = history.findLast(({ from }) => from <= real);
+    return then ? Math.max(real + then.lead, then.least) : real;
+  }
   const now = () => pageTime(realNow());
   const date = () => (realNow() < standing.time ? Math.max(standing.date, realDate()) : realDate() + lead);
   /** @param {number} due */
   const delayUntil = (due) => Math.ceil(due - lead - realNow());
 
   /** It is zero if one may come at any moment. */
-  const untilNextTimer = () => (unmoved.size ? 0 : [...timers.values()].reduce((first, { due }) => Math.min(first, due), Infinity) - now());
+  function untilNextTimer() {
+    let first = Infinity;
+    for (const { due } of timers.values()) first = Math.min(first, due);
+    return unmoved.size ? 0 : first - now();
+  }
 
   /** @param {number} next */
   function setLead(next) {
     lead = Math.ceil(next);
+    if (history.push({ from: realNow(), lead, least: standing.time }) > 1000) history.shift();
     for (const timer of [...timers.values()].sort((a, b) => a.due - b.due)) {
       stop(timer.id);
       timer.id = start(timer.run, delayUntil(timer.due));
     }
   }
 
-  function resume() {
+  channel.addEventListener('belay-clock-run', () => {
     const ahead = standing.time - realNow();
     standing = { time: 0, date: 0 };
     if (ahead > 0) setLead(ahead + 1);
-  }
-  channel.addEventListener('belay-input', resume);
-  channel.addEventListener('belay-clock-resume', resume);
+  });
   channel.addEventListener('belay-clock-rest', () => {
     if (!lead) return;
     standing = { time: now(), date: date() };
@@ -59,7 +69,7 @@
     let wait = untilNextTimer() + 1;
     // A timer may be meant to follow an animation, which must get a frame to end in.
     if (frames.size) wait = drawn ? Math.min(wait - FRAME, LONGEST_JUMP) : 0;
-    if (wait <= 1 || lead + wait > MOST_LEAD) return;
+    if (!(wait > 1 && lead + wait <= MOST_LEAD)) return;
     drawn = false;
     setLead(lead + wait);
     dispatch(new Signal('belay-clock-skipped', { detail: wait }));
@@ -127,7 +137,7 @@
 
   wrap(Performance.prototype, 'now', (native, self, args) => pageTime(apply(native, self, args)));
   const timeStamp = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(Event.prototype, 'timeStamp'));
-  wrap(timeStamp, 'get', (native, self, args) => pageTime(apply(native, self, args)));
+  wrap(timeStamp, 'get', (native, self, args) => pageTimeThen(apply(native, self, args)));
   Object.defineProperty(Event.prototype, 'timeStamp', timeStamp);
   wrap(Date, 'now', date);
   Reflect.set(window, 'Date', Date.prototype.constructor = new Proxy(Date, {

@@ -20,6 +20,7 @@ const chromiumWindow = /** @type {Window & typeof globalThis & NewGlobals} */ (w
 const responsesRead = new Map();
 /** How many frames must be drawn before the page hears of what has happened. */
 let framesDue = 0;
+let settlings = 0;
 let downloadStarted = false;
 let unanswered = false; // an input has changed nothing yet
 /** When a script last changed a style, while the input has changed nothing but attributes. */
@@ -66,7 +67,7 @@ function detailOf(event) {
 function watch(use) {
   pendingTimers.clear();
   downloadStarted = false;
-  otherTimersEnd = workEnd = workerEnd = framesDue = restyled = 0;
+  otherTimersEnd = workEnd = framesDue = restyled = 0;
   unanswered = true;
   firstChange.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
   earlierAnimations = new Set(allAnimations());
@@ -158,11 +159,12 @@ function idle() {
  *   animation are waited for only until an outcome shows.
  */
 async function settle(promptly) {
-  performance.dispatchEvent(new Event('belay-clock-resume'));
+  const turn = ++settlings;
   const deadline = performance.now() + LONGEST_SETTLING;
   let timed = false, frames = 0;
   while (runsScripts && performance.now() < deadline) {
     await idle();
+    if (turn !== settlings) return {}; // Go gave this one up, as at a dialog
     const now = performance.now(), origins = [...pendingTimers.values()];
     // A click's longer timer often only stands in for the end of an animation.
     if (origins.every(Boolean) && finishAnimations()) {

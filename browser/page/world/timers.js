@@ -15,8 +15,8 @@ const LONGEST_TIMER = 500;
 const pendingTimers = new Map();
 /** When the last of the timers that are not followed is due. */
 let otherTimersEnd = 0;
-/** Until when a database or a shared worker may answer, and until when a worker that owes an answer may. */
-let workEnd = 0, workerEnd = 0;
+/** Until when a worker, a database or the like may answer. */
+let workEnd = 0;
 /** When the page last set or ran a short timer that is not followed. */
 let lastStep = -Infinity;
 /** Counts the waits for a timer, so that leave to skip one does not pass for another. */
@@ -37,11 +37,6 @@ performance.addEventListener('belay-timer', (event) => {
 });
 performance.addEventListener('belay-work', (event) => {
   workEnd = Math.max(workEnd, performance.now() + Number(detailOf(event)));
-  otherTimersEnd = Math.max(otherTimersEnd, workEnd);
-});
-performance.addEventListener('belay-worker', (event) => {
-  workerEnd = performance.now() + Number(detailOf(event));
-  otherTimersEnd = Math.max(otherTimersEnd, workerEnd);
 });
 performance.addEventListener('belay-step', () => { lastStep = performance.now(); });
 performance.addEventListener('belay-clock-skipped', (event) => {
@@ -50,7 +45,7 @@ performance.addEventListener('belay-clock-skipped', (event) => {
   for (const animation of allAnimations()) {
     if (animation.playState === 'running' && typeof animation.currentTime === 'number') animation.currentTime += skipped * animation.playbackRate;
   }
-  setTimeout(onTimerEnd); // after the timer that is now due, followed or not
+  setTimeout(() => onTimerEnd()); // after the timer that is now due, followed or not
 });
 
 /**
@@ -60,11 +55,12 @@ performance.addEventListener('belay-clock-skipped', (event) => {
  * @returns {Promise<void>}
  */
 function nextTimerEnd(deadline, skippable) {
+  onTimerEnd(); // that of a settling which Go has given up
   const now = performance.now();
   if (skippable && !awaitsWork()) Reflect.get(globalThis, 'belayIdle')?.(String(timerWaits));
   return new Promise((resolve) => {
     const finish = () => { clearTimeout(timer); timerWaits++; onTimerEnd = () => {}; resolve(); };
-    const timer = setTimeout(() => onTimerEnd(), Math.min(deadline - now, skippable ? SKIP_RETRY : Infinity));
+    const timer = setTimeout(finish, Math.min(deadline - now, skippable ? SKIP_RETRY : Infinity));
     onTimerEnd = finish;
   });
 }
@@ -88,7 +84,7 @@ function comingUp() {
 }
 
 function awaitsWork() {
-  return animationsEnding || performance.now() < Math.max(workEnd, workerEnd);
+  return animationsEnding || performance.now() < workEnd;
 }
 
 /** Resolves to whether the document, once it has run its waiting tasks, will do nothing in the time that another could skip. */
@@ -118,6 +114,7 @@ async function skipWait(wait) {
   onTimerEnd();
 }
 
-function restClock() {
-  performance.dispatchEvent(new Event('belay-clock-rest'));
+/** @param {'run' | 'rest'} state */
+function setClock(state) {
+  performance.dispatchEvent(new Event(`belay-clock-${state}`));
 }

@@ -1,7 +1,7 @@
 // What Go calls, as belay.call(name, ...arguments), and what other packages' scripts may use.
 
 const operations = {
-  read, aim, pointInParent, arm, disarm, watch, endInput, settle, isIdle, skipWait, restClock, nextChange, nextFrame, checkText, setValue, findOptions, choose,
+  read, aim, pointInParent, arm, disarm, watch, endInput, settle, isIdle, skipWait, setClock, nextChange, nextFrame, checkText, setValue, findOptions, choose,
   table, nextWindow, endGrid, nextControl, uniqueCSS, surroundings, bestView, complaint,
   paste, readBack, checkFiles, planPick, shownOption, keepsText, saveEmbedded, printableText,
 
