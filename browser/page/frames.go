@@ -56,6 +56,16 @@ func (f *frame) tree() []*frame {
 	return all
 }
 
+// otherDocuments lists the documents of the other frames in f's tab.
+func (f *frame) otherDocuments() (others []*document) {
+	for _, other := range f.tab.main.tree() {
+		if other != f && other.doc != nil {
+			others = append(others, other.doc)
+		}
+	}
+	return others
+}
+
 // holdFor makes settling wait for a stage of the frame's navigation. Other frames get less time than the main one.
 func (f *frame) holdFor(limit time.Duration) {
 	if f.parent != nil {

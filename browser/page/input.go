@@ -57,11 +57,7 @@ func (e *Element) begin() (others []*document) {
 	b.update(func() {
 		f.tab.dialogs, b.chooser = 0, nil
 		b.action.frames = append(b.action.frames, f)
-		for _, other := range f.tab.main.tree() {
-			if other != f && other.doc != nil {
-				others = append(others, other.doc)
-			}
-		}
+		others = f.otherDocuments()
 	})
 	return others
 }

@@ -28,13 +28,9 @@ var errShowsSecret = errors.New("the page shows a secret, which a PDF would keep
 type printout struct{ Title, HTML string }
 
 func (b *Browser) followPrinting() {
-	on(b, "Runtime.bindingCalled", func(t *tab, session string, e *struct {
-		Name, Payload      string
-		ExecutionContextID int
-	},
-	) {
+	b.onBinding(printBinding, func(t *tab, live *document, payload string) {
 		var p printout
-		if t == nil || e.Name != printBinding || json.Unmarshal([]byte(e.Payload), &p) != nil {
+		if json.Unmarshal([]byte(payload), &p) != nil {
 			return
 		}
 		id := "print " + t.id
@@ -42,8 +38,7 @@ func (b *Browser) followPrinting() {
 			b.note("The page printed again and again, and not each printout was saved.")
 			return
 		}
-		live := t.main.doc
-		if live != nil && (live.session != session || live.context != e.ExecutionContextID) {
+		if live != t.main.doc {
 			live = nil // Chromium prints only whole tabs
 		}
 		name := download.Name(b.options.Redact(cmp.Or(strings.TrimSpace(p.Title), "printout")) + ".pdf")

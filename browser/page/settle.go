@@ -156,13 +156,12 @@ func (b *Browser) act(ctx context.Context, input func(context.Context) error) er
 
 // Settle waits, within bounds, until the navigations, requests, downloads and timers of the last action are over.
 func (b *Browser) Settle(ctx context.Context) {
-	prompt := b.isPrompt(ctx)
 	ctx, cancel := context.WithTimeout(ctx, downloadWait)
 	defer cancel()
 	defer b.runClocks()()
 	b.update(func() {
 		b.action.renew()
-		b.skipping = prompt
+		b.skipping = ctx.Value(promptKey{}) != nil && !b.options.Patient
 	})
 	defer b.update(func() { b.skipping = false })
 	for {
@@ -270,6 +269,7 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 	var documents []*document
 	limit := scriptWait
 	b.mu.Lock()
+	promptly := b.skipping
 	for _, f := range b.settledFrames() {
 		if f.doc != nil && !slices.Contains(documents, f.doc) {
 			documents = append(documents, f.doc)
@@ -282,7 +282,7 @@ func (b *Browser) settleScripts(ctx context.Context) bool {
 
 	for _, d := range documents {
 		var outcome scriptOutcome
-		c := b.start(d.frame.tab, d.session, d.operation("settle", b.isPrompt(ctx)))
+		c := b.start(d.frame.tab, d.session, d.operation("settle", promptly))
 		c.limit = limit
 		switch err := b.collect(ctx, c, &outcome); {
 		case errors.Is(err, errSlow):

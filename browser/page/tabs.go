@@ -116,7 +116,7 @@ func (b *Browser) prepare(t *tab, session string) {
 		proto.RuntimeAddBinding{Name: idleBinding, ExecutionContextName: worldName},
 		proto.LogEnable{},
 		raw("Network.enable", params{"maxTotalBufferSize": 20 << 20, "maxResourceBufferSize": 5 << 20, "maxPostDataSize": 1024}),
-		proto.PageAddScriptToEvaluateOnNewDocument{Source: clockScript + activityScript, RunImmediately: true},
+		proto.PageAddScriptToEvaluateOnNewDocument{Source: hookScript(), RunImmediately: true},
 		proto.PageAddScriptToEvaluateOnNewDocument{Source: worldScript(), WorldName: worldName, RunImmediately: true},
 		proto.PageSetInterceptFileChooserDialog{Enabled: true},
 		t.emulation(),

@@ -18,31 +18,12 @@ type promptKey struct{}
 // its outcome shows. It is for input that is expected to send no change. A patient browser waits all the same.
 func Promptly(ctx context.Context) context.Context { return context.WithValue(ctx, promptKey{}, true) }
 
-func (b *Browser) isPrompt(ctx context.Context) bool {
-	return ctx.Value(promptKey{}) != nil && !b.Options().Patient
-}
-
 func (b *Browser) followTimers() {
-	on(b, "Runtime.bindingCalled", func(t *tab, session string, e *struct {
-		Name, Payload      string
-		ExecutionContextID int
-	},
-	) {
-		if t == nil || e.Name != idleBinding || !b.maySkip(t) {
+	b.onBinding(idleBinding, func(t *tab, waiting *document, wait string) {
+		if waiting == nil || !b.maySkip(t) {
 			return
 		}
-		var waiting *document
-		var others []*document
-		for _, f := range t.main.tree() {
-			if d := f.doc; d != nil && d.session == session && d.context == e.ExecutionContextID {
-				waiting = d
-			} else if d != nil {
-				others = append(others, d)
-			}
-		}
-		if waiting != nil {
-			go b.skipWait(waiting, e.Payload, others) // ends within idleWait
-		}
+		go b.skipWait(waiting, wait, waiting.frame.otherDocuments()) // ends within idleWait
 	})
 }
 

@@ -18,12 +18,8 @@ import (
 const worldName = "belay"
 
 var (
-	//go:embed world/*.js
-	worldFiles embed.FS
-	//go:embed hook/clock.js
-	clockScript string
-	//go:embed hook/activity.js
-	activityScript string
+	//go:embed world/*.js hook/wrap.js hook/clock.js hook/activity.js
+	scriptFiles embed.FS
 	//go:embed hook/evaluate.js
 	evaluateScript string
 )
@@ -31,14 +27,19 @@ var (
 // worldScript joins the files in the order of their names, which puts world.js last. A frame's first
 // document passes its window on to the second, and then the script must not run again.
 var worldScript = sync.OnceValue(func() string {
-	names, _ := fs.Glob(worldFiles, "world/*.js")
+	names, _ := fs.Glob(scriptFiles, "world/*.js")
 	return "typeof globalThis.belay?.call === 'function' || (() => {'use strict';\n" + joinScripts(names...) + "})()"
+})
+
+// hookScript runs in the page's own world. activity.js wraps the timers that clock.js has wrapped.
+var hookScript = sync.OnceValue(func() string {
+	return "(() => {\n" + joinScripts("hook/wrap.js", "hook/clock.js", "hook/activity.js") + "})()"
 })
 
 func joinScripts(names ...string) string {
 	var script strings.Builder
 	for _, name := range names {
-		source, _ := worldFiles.ReadFile(name)
+		source, _ := scriptFiles.ReadFile(name)
 		script.Write(source)
 	}
 	return script.String()
@@ -81,6 +82,26 @@ func (b *Browser) followDocuments() {
 		}
 	})
 	on(b, "Runtime.executionContextsCleared", func(_ *tab, session string, _ *struct{}) { b.dropDocuments(session) })
+}
+
+// onBinding handles, under the lock, a world's calls of a binding. d is nil if their document has gone.
+func (b *Browser) onBinding(name string, handle func(t *tab, d *document, payload string)) {
+	type called struct {
+		Name, Payload      string
+		ExecutionContextID int
+	}
+	on(b, "Runtime.bindingCalled", func(t *tab, session string, e *called) {
+		if t == nil || e.Name != name {
+			return
+		}
+		var caller *document
+		for _, d := range b.documents {
+			if d.session == session && d.context == e.ExecutionContextID {
+				caller = d
+			}
+		}
+		handle(t, caller, e.Payload)
+	})
 }
 
 func (b *Browser) dropDocuments(session string) {

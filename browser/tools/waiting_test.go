@@ -35,6 +35,20 @@ func (r *rig) repliesBeforeTheTimer() {
 	r.Error("every reply waited for the timer")
 }
 
+func TestATimerThatActedIsAlwaysAwaited(t *testing.T) {
+	for name, effect := range map[string]string{
+		"draws later": `let c = new MessageChannel; c.port1.onmessage = () => out.after('More'); c.port2.postMessage(0)`,
+		"fills":       `field.value = ran`,
+		"sends once":  `ran == 1 && fetch('/x/a')`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := open(t, timedButton("onclick", effect))
+			r.has(r.runsAfterClick(r.promptly()), "runs=1")
+			r.has(r.runsAfterClick(r.promptly()), "runs=2")
+		})
+	}
+}
+
 func TestThePointersTimersAreAwaitedOnlyUntilSomethingShows(t *testing.T) {
 	r := open(t, timedButton("onmouseenter", "")+`<a onmouseenter="this.className = 'over'; setTimeout(() => this.after('Menu'), 100)">Products</a>`)
 	r.repliesBeforeTheTimer()

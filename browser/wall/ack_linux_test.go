@@ -11,9 +11,7 @@ import (
 // After a few quick exchanges the system starts to put off its acknowledgements.
 func TestAConnectionNeverWaitsWithAnAcknowledgementPutOff(t *testing.T) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer listener.Close()
 	go func() {
 		if server, err := listener.Accept(); err == nil {
@@ -22,17 +20,14 @@ func TestAConnectionNeverWaitsWithAnAcknowledgementPutOff(t *testing.T) {
 		}
 	}()
 	tcp, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer tcp.Close()
 	conn, data := acknowledgingAtOnce(tcp), []byte("a")
 	raw, _ := tcp.(*net.TCPConn).SyscallConn()
 	for turn := range 10 {
 		_, _ = conn.Write(data)
-		if _, err := conn.Read(data); err != nil {
-			t.Fatal(err)
-		}
+		_, err := conn.Read(data)
+		must(t, err)
 		_ = raw.Control(func(fd uintptr) {
 			if quick, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK); quick != 1 {
 				t.Errorf("acknowledgements are put off after turn %d (%v)", turn, err)

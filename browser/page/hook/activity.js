@@ -21,10 +21,7 @@
     ServiceWorker: 'postMessage', BroadcastChannel: 'postMessage',
   };
 
-  const channel = performance, Signal = CustomEvent, { apply } = Reflect, { toString } = Function.prototype;
-  const dispatch = channel.dispatchEvent.bind(channel);
-  /** @type {(name: string, detail?: string | number) => void} */
-  const tell = (name, detail) => { dispatch(new Signal(name, { detail })); };
+  const { toString } = Function.prototype;
   /** @type {Set<number>} Animation frames have negative ids. */
   const pending = new Set();
   /** @type {WeakSet<Function>} */
@@ -43,9 +40,6 @@
     clicking = event instanceof Signal && event.detail === 'click';
   });
   channel.addEventListener('belay-input-end', () => { inputLasts = false; });
-
-  /** @type {(owner: object, name: string, trap: ProxyHandler<Function>['apply']) => void} */
-  const wrap = (owner, name, trap) => { if (name in owner) Reflect.set(owner, name, new Proxy(Reflect.get(owner, name), { apply: trap })); };
 
   /** @param {number} id */
   function release(id) {
@@ -140,9 +134,7 @@
     return result;
   };
   for (const name of ['arrayBuffer', 'blob', 'bytes', 'formData', 'json', 'text']) wrap(Response.prototype, name, reading('belay-reading'));
-  const body = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(Response.prototype, 'body'));
-  wrap(body, 'get', reading('belay-streaming'));
-  Object.defineProperty(Response.prototype, 'body', body);
+  wrapGetter(Response.prototype, 'body', reading('belay-streaming'));
 
   /** @type {(delay: number) => ProxyHandler<Function>['apply']} Mentions work that answers within about that time. */
   const mentioned = (delay) => (native, self, args) => {
@@ -151,9 +143,7 @@
     return apply(native, self, args);
   };
   wrap(Worker.prototype, 'postMessage', mentioned(LONGEST));
-  const port = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(SharedWorker.prototype, 'port'));
-  wrap(port, 'get', mentioned(LONGEST));
-  Object.defineProperty(SharedWorker.prototype, 'port', port);
+  wrapGetter(SharedWorker.prototype, 'port', mentioned(LONGEST));
   wrap(IDBFactory.prototype, 'open', mentioned(150));
   wrap(IDBDatabase.prototype, 'transaction', mentioned(150));
   wrap(window, 'requestIdleCallback', mentioned(50));
@@ -166,7 +156,7 @@
   // A page with no worker uses ports to put off its own tasks.
   let hasWorker = false;
   for (const name of /** @type {const} */ (['Worker', 'SharedWorker'])) {
-    Reflect.set(window, name, new Proxy(window[name], { construct: (native, args, target) => { hasWorker = true; return Reflect.construct(native, args, target); } }));
+    Reflect.set(window, name, new Proxy(window[name], { construct: (native, args, target) => { hasWorker = true; return construct(native, args, target); } }));
   }
   wrap(MessagePort.prototype, 'postMessage', (native, self, args) => (hasWorker ? working : apply)(native, self, args));
   // An observer or a transition first calls back with the next frame.

@@ -7,8 +7,6 @@
   /** The time between two frames, and the most that a script's animation is made to jump in one. */
   const FRAME = 17, LONGEST_JUMP = 100;
 
-  const channel = performance, Signal = CustomEvent, { apply, construct } = Reflect;
-  const dispatch = channel.dispatchEvent.bind(channel);
   const realNow = performance.now.bind(performance), realDate = Date.now;
   const start = setTimeout.bind(window), stop = clearTimeout.bind(window);
 
@@ -72,15 +70,10 @@
     if (!(wait > 1 && lead + wait <= MOST_LEAD)) return;
     drawn = false;
     setLead(lead + wait);
-    dispatch(new Signal('belay-clock-skipped', { detail: wait }));
+    tell('belay-clock-skipped', wait);
   });
 
-  channel.addEventListener('belay-clock-ask', () => {
-    dispatch(new Signal('belay-clock-next', { detail: `${untilNextTimer()} ${frames.size}` }));
-  });
-
-  /** @type {(owner: object, name: string, trap: ProxyHandler<Function>['apply']) => void} */
-  const wrap = (owner, name, trap) => { Reflect.set(owner, name, new Proxy(Reflect.get(owner, name), { apply: trap })); };
+  channel.addEventListener('belay-clock-ask', () => tell('belay-clock-next', `${untilNextTimer()} ${frames.size}`));
 
   /** @type {(repeats: boolean) => ProxyHandler<Function>['apply']} An interval becomes a chain of timeouts, which can be moved. */
   const setting = (repeats) => (native, self, args) => {
@@ -136,9 +129,7 @@
   wrap(window, 'cancelAnimationFrame', (native, self, args) => { frames.delete(args[0] | 0); return apply(native, self, args); });
 
   wrap(Performance.prototype, 'now', (native, self, args) => pageTime(apply(native, self, args)));
-  const timeStamp = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(Event.prototype, 'timeStamp'));
-  wrap(timeStamp, 'get', (native, self, args) => pageTimeThen(apply(native, self, args)));
-  Object.defineProperty(Event.prototype, 'timeStamp', timeStamp);
+  wrapGetter(Event.prototype, 'timeStamp', (native, self, args) => pageTimeThen(apply(native, self, args)));
   wrap(Date, 'now', date);
   Reflect.set(window, 'Date', Date.prototype.constructor = new Proxy(Date, {
     construct: (native, args, target) => construct(native, args.length ? args : [date()], target),
