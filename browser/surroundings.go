@@ -2,7 +2,6 @@ package browser
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -57,7 +56,7 @@ type lastSteps struct {
 
 // inPopUp reports whether an input goes to something that an earlier one opened.
 func inPopUp(in *gate.Input) bool {
-	return in.AnswersDialog || in.Control != nil && (slices.Contains(in.Control.Within, "dialog") || slices.Contains(in.Control.Within, "menu"))
+	return in.AnswersDialog || in.Control.IsWithin("dialog", "menu")
 }
 
 func (tr *trail) note(t *task, asked bool) {
@@ -77,7 +76,7 @@ func (tr *trail) note(t *task, asked bool) {
 	steps := lastSteps{last: &step, opener: t.shown.Opener, asked: asked}
 	if c := in.Control; c != nil {
 		// A row in a dialog can open a question too, and a menu's item knows more than a toolbar's button that opened it.
-		knowsMore := step.Around != nil && !slices.Contains(c.Within, "dialog") && (steps.opener == nil || !steps.opener.IsInRow())
+		knowsMore := step.Around != nil && !c.IsWithin("dialog") && (steps.opener == nil || !steps.opener.IsInRow())
 		if !inPopUp(in) || c.Row != "" || knowsMore {
 			steps.opener = &step
 		}

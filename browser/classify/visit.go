@@ -182,7 +182,7 @@ func (e *exchange) actsOnRow() bool {
 	}
 	// An address such as /tree.php?id=7&dir=up has no name for its action. In a row, only what it says beside the record can tell.
 	said := slices.DeleteFunc(slices.Clone(e.Query.Items), func(v *protocol.Value) bool { return v.Blank() || pagingKey(v.Name()) || shapes.SearchKeys[v.Name()] })
-	inRow := c.Repeated || slices.Contains(c.Within, "row") || slices.Contains(c.Within, "listitem")
+	inRow := c.Repeated || c.IsWithin("row", "listitem")
 	return followed && inRow && slices.ContainsFunc(said, isRecordID) && (len(said) > 1 && !sense.Reads && !sense.Opens || !known && !e.gateway())
 }
 

@@ -1,6 +1,8 @@
 // Package control holds the facts that belay reads about an element and the input about to reach it.
-// It has no behaviour: the page reader fills these in, and the gate judges them.
+// It judges nothing: the page reader fills these in, and the gate judges them.
 package control
+
+import "slices"
 
 // Verb is a kind of input.
 type Verb string
@@ -70,6 +72,11 @@ type Facts struct {
 	Href     string `json:"href,omitempty"`    // absolute
 	Submits  bool   `json:"submits,omitempty"` // a click on it submits Form
 	Form     *Form  `json:"form,omitempty"`
+}
+
+// IsWithin reports whether the element is inside one with any of these roles. It is false if f is nil.
+func (f *Facts) IsWithin(roles ...string) bool {
+	return f != nil && slices.ContainsFunc(f.Within, func(role string) bool { return slices.Contains(roles, role) })
 }
 
 // Form is a form as it would be sent by this control or, from a field, by Enter.

@@ -40,7 +40,7 @@ func newPages() pages {
 
 func scopeOf(c *control.Facts) formScope {
 	scope := formScope{frame: c.Frame, page: c.Page}
-	if slices.Contains(c.Within, "dialog") {
+	if c.IsWithin("dialog") {
 		scope.form = "dialog"
 	} else if f := c.Form; f != nil {
 		scope.form = f.Method + " " + f.Action + " " + f.Attrs["id"] + " " + f.Attrs["name"]
@@ -124,7 +124,7 @@ func (p *pages) inheritProbe(in *Input) {
 		return
 	}
 	c := in.Control
-	answers := c != nil && !c.Editable && (words.Agrees(c.Name) || slices.Contains(c.Within, "dialog") && last.Act > words.Changes)
+	answers := c != nil && !c.Editable && (words.Agrees(c.Name) || c.IsWithin("dialog") && last.Act > words.Changes)
 	if answers || in.AnswersDialog {
 		in.probe, in.Act = last.probe, last.Act
 	}

@@ -104,11 +104,11 @@ func place(c *control.Facts) words.Place {
 	switch {
 	case c.Submits, !oneOf(strings.ToLower(c.Attrs["data-method"]), "", "get"), c.Attrs["data-turbo-method"] != "", c.Attrs["data-confirm"] != "":
 		return words.Button
-	case leadsAway(c) && !within(c, "navigation", "tablist", "banner", "contentinfo") && !leadsToForm(c):
+	case leadsAway(c) && !c.IsWithin("navigation", "tablist", "banner", "contentinfo") && !leadsToForm(c):
 		return words.BlindLink
 	case leadsAway(c), oneOf(c.Role, "tab", "treeitem", "option", "row", "cell", "gridcell", "listitem", "heading", "columnheader"):
 		return words.Link
-	case c.Tag != "button" && c.Role != "button" && within(c, "navigation", "tree", "tablist") && !within(c, "menu", "toolbar"):
+	case c.Tag != "button" && c.Role != "button" && c.IsWithin("navigation", "tree", "tablist") && !c.IsWithin("menu", "toolbar"):
 		return words.Link
 	}
 	return words.Button
@@ -134,10 +134,6 @@ func leadsToForm(c *control.Facts) bool {
 }
 
 func oneOf(value string, options ...string) bool { return slices.Contains(options, value) }
-
-func within(c *control.Facts, roles ...string) bool {
-	return slices.ContainsFunc(c.Within, func(role string) bool { return oneOf(role, roles...) })
-}
 
 // mentions reports whether an id, class or field name has one of these words in it.
 func mentions(name string, wanted ...string) bool {

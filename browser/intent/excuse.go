@@ -46,13 +46,13 @@ func amongTitles(c *control.Facts, label string) bool {
 }
 
 func mayBeData(c *control.Facts, label string) bool {
-	return !oneOf(c.Role, "button", "menuitem") && !within(c, "menu", "toolbar", "dialog") && words.Length(label) > 1 && !namesRecord(label, "all")
+	return !oneOf(c.Role, "button", "menuitem") && !c.IsWithin("menu", "toolbar", "dialog") && words.Length(label) > 1 && !namesRecord(label, "all")
 }
 
 // titled reports whether a control, or what holds it, is marked as a title.
 func titled(c *control.Facts) bool {
 	marks := c.Attrs["class"]
-	if len(c.Around) > 0 && within(c, "row", "listitem") {
+	if len(c.Around) > 0 && c.IsWithin("row", "listitem") {
 		marks += " " + c.Around[0]
 	}
 	return mentions(marks, "title", "subject", "headline")
@@ -60,7 +60,7 @@ func titled(c *control.Facts) bool {
 
 // opensDialog reports whether a control's markup says that it opens a dialog.
 func opensDialog(c *control.Facts) bool {
-	return !c.Submits && !leadsAway(c) && !within(c, "dialog") && (c.Attrs["aria-haspopup"] == "dialog" ||
+	return !c.Submits && !leadsAway(c) && !c.IsWithin("dialog") && (c.Attrs["aria-haspopup"] == "dialog" ||
 		c.Attrs["data-toggle"]+c.Attrs["data-bs-toggle"] == "modal" || c.Attrs["data-modal"]+c.Attrs["data-modal-id"]+c.Attrs["data-modal-target"] != "")
 }
 
@@ -96,7 +96,7 @@ func linkExcuse(c *control.Facts, act words.Act, label string) string {
 		return ""
 	}
 	spelled := (len(words.Split(last)) > 3 || words.Titled(last)) && slices.Equal(words.Split(last), words.Split(label))
-	if spelled || (within(c, "heading") || titled(c)) && words.Name(last).Act == words.None ||
+	if spelled || (c.IsWithin("heading") || titled(c)) && words.Name(last).Act == words.None ||
 		numbered && strings.HasSuffix(folder, "s/") && words.Length(label) > 2 && !namesRecord(label, path.Base(folder)) {
 		return "it is the title of the page that it leads to"
 	}

@@ -22,7 +22,7 @@ func searchBox(c *control.Facts) bool {
 		return false
 	case marked:
 		return true
-	case within(c, "search") || c.Form != nil && c.Form.Role == "search":
+	case c.IsWithin("search") || c.Form != nil && c.Form.Role == "search":
 		return c.Tag == "input" || oneLine
 	case !oneLine && (c.Tag == "textarea" || c.Tag == "input" || !inSearchBar(c)):
 		return false
@@ -97,7 +97,7 @@ func searchForm(form *control.Form, button string, from *control.Facts) bool {
 		return false // the button takes the form from its own purpose
 	case hasLetters(button) && !words.Proceeds(button):
 		return false
-	case form.Role == "search" || within(from, "search") || target.Searches:
+	case form.Role == "search" || from.IsWithin("search") || target.Searches:
 		return true
 	}
 	boxes := searchBox(from) || slices.ContainsFunc(form.Fields, func(f control.Field) bool {

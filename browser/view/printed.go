@@ -127,7 +127,7 @@ func (s Step) isHeading(text string) bool {
 // confirms reports whether a step's control answers a question that its page asks.
 func (s Step) confirms() bool {
 	c := s.control()
-	return c != nil && !c.Editable && (inDialog(c) || words.Agrees(c.Name) || s.act() == words.Deletes && c.Submits)
+	return c != nil && !c.Editable && (c.IsWithin("dialog") || words.Agrees(c.Name) || s.act() == words.Deletes && c.Submits)
 }
 
 // question gives what the page asks, where the control is an answer.
@@ -143,7 +143,7 @@ func (s Step) question() string {
 			text = line.Label + " " + line.Text
 		}
 		asks := strings.ContainsAny(text, "?？؟")
-		if !line.Own && !s.isHeading(text) && (asks && len(said) == 0 || inDialog(s.control()) && (line.Label == "" || line.Guessed)) {
+		if !line.Own && !s.isHeading(text) && (asks && len(said) == 0 || s.control().IsWithin("dialog") && (line.Label == "" || line.Guessed)) {
 			said = append(said, text)
 		}
 	}
@@ -156,7 +156,7 @@ func (s Step) question() string {
 // dialogName gives the heading of the dialog that a step's control is in, or else its first line.
 func (s Step) dialogName() string {
 	switch {
-	case !inDialog(s.control()) || s.Around == nil:
+	case !s.control().IsWithin("dialog") || s.Around == nil:
 		return ""
 	case len(s.Around.Headings) > 0:
 		return s.Around.Headings[0]

@@ -164,7 +164,7 @@ func (s Step) asItIsNow(g control.Gesture) values {
 	}
 	i := slices.IndexFunc(live, func(field control.Field) bool { return field.Node == g.Control.Node })
 	switch {
-	case i < 0 && inDialog(g.Control) && !inDialog(s.control()), i >= 0 && live[i].Shown.Closed:
+	case i < 0 && g.Control.IsWithin("dialog") && !s.control().IsWithin("dialog"), i >= 0 && live[i].Shown.Closed:
 		return nil
 	case i < 0 || len(given) != 1 || len(g.Files) > 0 || given[0].Value == control.Hidden:
 	case s.Given && g.Verb == control.Type && live[i].Shown.Value == "": // the page has emptied it on sending
@@ -173,8 +173,6 @@ func (s Step) asItIsNow(g control.Gesture) values {
 	}
 	return given
 }
-
-func inDialog(c *control.Facts) bool { return c != nil && slices.Contains(c.Within, "dialog") }
 
 // valuesOf gives what one gesture enters.
 func valuesOf(g control.Gesture) (all values) {
