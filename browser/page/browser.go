@@ -66,32 +66,31 @@ type Browser struct {
 	process *chromium.Process
 	staged  atomic.Int64 // bytes copied for uploads
 
-	mu          sync.Mutex
-	changed     chan struct{} // closed at the next change; nil while nobody waits
-	later       []func()      // callbacks to make once mu is released
-	options     Options
-	tabs        []*tab
-	current     *tab
-	sessions    map[string]*tab
-	frames      map[string]*frame
-	documents   map[uint32]*document
-	lastDoc     uint32
-	refs        refs
-	action      action
-	requests    map[string]*Request   // in flight
-	workers     map[string]targetInfo // by session
-	parked      map[*parking]bool
-	busy        int
-	skipping    bool // an action is settling promptly
-	muted       int
-	shared      bool
-	chooser     *chooser
-	watches     map[*requestWatch]bool
-	downloads   download.Tracker
-	incoming    map[string]*incomingFile // by id
-	latin1Names map[string]string        // by address
-	notices     Notices
-	dialogs     int
+	mu        sync.Mutex
+	changed   chan struct{} // closed at the next change; nil while nobody waits
+	later     []func()      // callbacks to make once mu is released
+	options   Options
+	tabs      []*tab
+	current   *tab
+	sessions  map[string]*tab
+	frames    map[string]*frame
+	documents map[uint32]*document
+	lastDoc   uint32
+	refs      refs
+	action    action
+	requests  map[string]*Request   // in flight
+	workers   map[string]targetInfo // by session
+	parked    map[*parking]bool
+	busy      int
+	skipping  bool // an action is settling promptly
+	muted     int
+	shared    bool
+	chooser   *chooser
+	watches   map[*requestWatch]bool
+	downloads download.Tracker
+	incoming  map[string]*incomingFile // by id
+	notices   Notices
+	dialogs   int
 
 	reported reported // touched only by the calls that come one at a time
 }
@@ -102,7 +101,7 @@ func Attach(ctx context.Context, p *chromium.Process) (*Browser, error) {
 		conn: p.Conn(), process: p,
 		sessions: map[string]*tab{}, frames: map[string]*frame{}, documents: map[uint32]*document{},
 		requests: map[string]*Request{}, parked: map[*parking]bool{}, workers: map[string]targetInfo{},
-		incoming: map[string]*incomingFile{}, latin1Names: map[string]string{}, watches: map[*requestWatch]bool{},
+		incoming: map[string]*incomingFile{}, watches: map[*requestWatch]bool{},
 		refs: refs{nodes: map[int]outline.Node{}, numbers: map[uint32]map[outline.Node]int{}},
 	}
 	b.options = Options{Redact: func(string) string { return control.Hidden }}.withDefaults() // until Configure, no text gets out

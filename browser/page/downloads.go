@@ -2,6 +2,7 @@ package page
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -17,8 +18,10 @@ import (
 
 // incomingFile is a download or a printout on its way to the workspace.
 type incomingFile struct {
-	name, url string
-	awaited   bool // by the action under way, which fails if the file does
+	name    string
+	awaited bool     // by the action under way, which fails if the file does
+	request *Request // nil if Chromium reported none
+	popup   *tab     // opened only to fetch it; closed last, since the request's headers may yet be reported there
 }
 
 func (b *Browser) downloadFolder() string { return filepath.Join(b.process.Dir(), "downloads") }
@@ -34,16 +37,19 @@ func (b *Browser) followDownloads() {
 		}
 		b.action.expected, b.action.download = time.Time{}, time.Time{}
 		b.action.downloads++
+		e.SuggestedFilename = b.options.Redact(e.SuggestedFilename)
+		incoming := &incomingFile{name: follow(e).Name, awaited: true}
+		b.incoming[e.GUID] = incoming
 		if f := b.frames[e.FrameID]; f != nil {
+			incoming.request = f.tab.lastRequest(func(r *Request) bool { return r.URL == e.URL })
 			if time.Until(f.hold) <= announcedWait {
 				f.hold = time.Time{}
 			}
 			if t := f.tab; f == t.main && t.isBlankPopup() && t != b.current {
-				b.closeTab(t) // it was opened only to fetch the file
+				incoming.popup = t
+				b.unlist(t)
 			}
 		}
-		e.SuggestedFilename = b.options.Redact(e.SuggestedFilename)
-		b.incoming[e.GUID] = &incomingFile{name: follow(e).Name, url: e.URL, awaited: true}
 	})
 	on(b, "Browser.downloadProgress", func(_ *tab, _ string, e *download.Event) {
 		incoming := b.incoming[e.GUID]
@@ -51,39 +57,60 @@ func (b *Browser) followDownloads() {
 			return
 		}
 		if file, workspace := follow(e), b.options.Workspace; e.Ended() {
-			if name := b.latin1Names[incoming.url]; name != "" { // the headers can be reported after the download's start
-				incoming.name = download.Name(b.options.Redact(name))
-				delete(b.latin1Names, incoming.url)
-			}
-			wanted := incoming.name
 			go func() { // ends with the copy, or with the browser's folder
-				name, err := file.Keep(workspace, b.downloadFolder(), wanted)
+				name, err := file.Keep(workspace, b.downloadFolder(), b.finalName(incoming))
 				b.fileArrived(e.GUID, name, err)
 			}()
 		}
 	})
 }
 
-// followFileNames keeps the names that Chromium cannot read. It reports no headers for a link with a download attribute.
+// rawName is a response's file name as its bytes give it. Chromium reports those apart from the response, in any
+// order with the download's events, and not at all for a link with a download attribute.
+type rawName struct {
+	due    time.Time
+	heard  bool
+	latin1 string // if it is a name that Chromium cannot read
+}
+
+func namesAFile(headers json.RawMessage) bool { return bytes.Contains(headers, []byte("ilename")) }
+
 func (b *Browser) followFileNames() {
 	b.conn.On("Network.responseReceivedExtraInfo", func(session string, params json.RawMessage) {
 		var e struct {
 			RequestID string
 			Headers   map[string]string
 		}
-		if !bytes.Contains(params, []byte("ilename")) || json.Unmarshal(params, &e) != nil {
+		if !namesAFile(params) || json.Unmarshal(params, &e) != nil {
 			return
 		}
+		name := rawName{heard: true}
 		for header, value := range e.Headers {
-			if name := download.Latin1Name(value); name != "" && strings.EqualFold(header, "Content-Disposition") {
-				b.update(func() {
-					if t := b.sessions[session]; t != nil && len(b.latin1Names) < download.MaxFiles {
-						b.latin1Names[t.addressOf(e.RequestID)] = name
-					}
-				})
+			if strings.EqualFold(header, "Content-Disposition") {
+				name.latin1 = download.Latin1Name(value)
 			}
 		}
+		b.update(func() {
+			if t := b.sessions[session]; t != nil {
+				if r := t.lastRequest(func(r *Request) bool { return r.id == e.RequestID }); r != nil {
+					r.fileName = name
+				}
+			}
+		})
 	})
+}
+
+// finalName waits for the bytes of a file's name, if they are still to come.
+func (b *Browser) finalName(file *incomingFile) string {
+	if r := file.request; r != nil {
+		_ = b.until(context.Background(), func() time.Time { return r.fileName.due }) // without them Chromium's name stands
+		b.update(func() {
+			if r.fileName.latin1 != "" {
+				file.name = download.Name(b.options.Redact(r.fileName.latin1))
+			}
+		})
+	}
+	return file.name
 }
 
 // fileArrived ends an incoming file, with its name in the workspace or with why it is not there.
@@ -91,6 +118,9 @@ func (b *Browser) fileArrived(id, name string, err error) {
 	b.update(func() {
 		file := b.incoming[id]
 		delete(b.incoming, id)
+		if file != nil && file.popup != nil {
+			b.closeTab(file.popup)
+		}
 		switch {
 		case file == nil:
 		case err != nil && file.awaited:

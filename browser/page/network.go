@@ -54,6 +54,7 @@ type Request struct {
 	unread             bool // the page has its response and has not asked for the body, so its end may never be reported
 	whole              bool // the page can use its body only once that has ended, so it is no stream
 	hold               time.Time
+	fileName           rawName
 }
 
 // shapesPage reports whether the outcome of an action can depend on the request. Documents count through their frames.
@@ -81,6 +82,7 @@ type requestEvent struct {
 		Headers               json.RawMessage
 	}
 	Response, RedirectResponse *response
+	HasExtraInfo               bool
 }
 
 func (b *Browser) followRequests() {
@@ -95,6 +97,9 @@ func (b *Browser) followRequests() {
 	on(b, "Network.requestWillBeSent", b.requestSent)
 	onRequest("Network.responseReceived", func(r *Request, e *requestEvent) {
 		r.answer(e.Response)
+		if e.HasExtraInfo && !r.fileName.heard && namesAFile(r.received) {
+			r.fileName.due = time.Now().Add(announcedWait)
+		}
 		// Chromium itself reads WebAssembly, unseen by the hook.
 		r.unread = r.Type == "Fetch" && e.Response.MimeType != "application/wasm" && slices.Contains(b.settledFrames(), b.frames[r.frame])
 		r.whole = r.whole || r.Type == "Script" || r.Type == "XHR" && strings.HasSuffix(e.Response.MimeType, "/json")
@@ -227,14 +232,14 @@ func (t *tab) startLists(loaderID string) {
 	}
 }
 
-// addressOf gives the last address of one of the tab's requests, which may have ended, or "".
-func (t *tab) addressOf(requestID string) string {
+// lastRequest finds one of the tab's requests, which may have ended, or gives nil.
+func (t *tab) lastRequest(matches func(*Request) bool) *Request {
 	for _, r := range slices.Backward(t.network.items) {
-		if r.id == requestID {
-			return r.URL
+		if matches(r) {
+			return r
 		}
 	}
-	return ""
+	return nil
 }
 
 // Requests lists the current tab's requests since its document was requested.

@@ -222,10 +222,15 @@ func (b *Browser) Scratch(ctx context.Context) (frame FrameInfo, closeTab func()
 		return FrameInfo{}, nil, err
 	}
 	b.update(func() {
-		b.tabs = slices.DeleteFunc(b.tabs, func(other *tab) bool { return other == t })
+		b.unlist(t)
 		frame = t.main.info()
 	})
 	return frame, func() { b.update(func() { b.closeTab(t) }) }, nil
+}
+
+// unlist hides a tab that is not the current one from the agent.
+func (b *Browser) unlist(t *tab) {
+	b.tabs = slices.DeleteFunc(b.tabs, func(other *tab) bool { return other == t })
 }
 
 func (b *Browser) tabAt(index int) (*tab, error) {
