@@ -155,32 +155,35 @@ func TestChromiumAloneRepeatsAChange(t *testing.T) {
 func TestWhatHappensBesideAChangeDoesNotHarmIt(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, r *rig, b *tab, protocol testca.Protocol) {
 		arrived, answer := make(chan net.Conn), make(chan struct{})
-		site := r.bank(protocol, func(_ http.ResponseWriter, conn net.Conn) {
-			arrived <- conn
-			<-answer
-		})
-		for name, beside := range map[string]func(){
-			"images": func() { b.run("%s", images) },
-			"idle connections being closed": func() {
+		for name, beside := range map[string]func(*bank){
+			"images": func(*bank) { b.run("%s", images) },
+			"idle connections being closed": func(site *bank) {
 				site.Config.SetKeepAlivesEnabled(false)
 				b.run("%s", images)
-				site.Config.SetKeepAlivesEnabled(true)
 			},
-			"images that close theirs": func() {
+			"images that close theirs": func(site *bank) {
 				site.closing.Store(protocol != testca.HTTP2)
 				b.run("%s.catch(() => {})", images)
-				site.closing.Store(false)
 			},
 		} {
+			// Each case has its own site. One that hangs up on a request before the change has left stops the change too.
+			site := r.bank(protocol, func(_ http.ResponseWriter, conn net.Conn) {
+				arrived <- conn
+				<-answer
+			})
 			b.open(site.URL)
 			ended := r.Once(site.address)
 			b.run("%s.catch(() => {}); paid = %s; 0", images, post)
-			<-arrived
-			beside()
+			select {
+			case <-arrived:
+			case <-time.After(30 * time.Second):
+				t.Fatalf("before %s, the payment never reached the site", name)
+			}
+			beside(site)
 			answer <- struct{}{}
 			got := b.run("paid")
 			ended()
-			if n := site.payments.Swap(0); n != 1 || got != "200" {
+			if n := site.payments.Load(); n != 1 || got != "200" {
 				t.Errorf("beside %s, the site got %d payments and the page got %s", name, n, got)
 			}
 		}
