@@ -6,7 +6,6 @@ import (
 	"errors"
 	"image"
 	"image/color"
-	"image/draw"
 	"image/jpeg"
 	"time"
 
@@ -150,19 +149,29 @@ func outlined(picture []byte, area image.Rectangle, corner image.Point) (Picture
 	if err != nil {
 		return Picture{}, err
 	}
-	canvas := image.NewRGBA(source.Bounds())
-	draw.Draw(canvas, canvas.Rect, source, image.Point{}, draw.Src)
-	for _, ring := range []struct {
-		grow   int
-		colour color.Color
-	}{{8, color.White}, {6, color.RGBA{R: 0xe1, G: 0x1d, B: 0x48, A: 0xff}}} {
-		draw.Draw(canvas, area.Inset(-ring.grow), image.NewUniform(ring.colour), image.Point{}, draw.Src)
+	canvas, inColour := source.(*image.YCbCr)
+	if !inColour {
+		return Picture{}, errors.New("the picture has no colours")
 	}
-	inside := area.Inset(-2)
-	draw.Draw(canvas, inside, source, inside.Min, draw.Src)
+	paintRing(canvas, area.Inset(-8), area.Inset(-6), color.White)
+	paintRing(canvas, area.Inset(-6), area.Inset(-2), color.RGBA{R: 0xe1, G: 0x1d, B: 0x48, A: 0xff})
 	var out bytes.Buffer
 	err = jpeg.Encode(&out, canvas, &jpeg.Options{Quality: 85})
 	last := canvas.Rect.Max.Sub(closeUp)
 	corner = image.Pt(max(0, min(corner.X, last.X)), max(0, min(corner.Y, last.Y)))
 	return Picture{out.Bytes(), image.Rectangle{corner, corner.Add(closeUp)}.Intersect(canvas.Rect)}, err
+}
+
+// paintRing paints in a JPEG's own planes, which spares converting every pixel there and back.
+func paintRing(canvas *image.YCbCr, outer, inner image.Rectangle, colour color.Color) {
+	paint := color.YCbCrModel.Convert(colour).(color.YCbCr)
+	outer = outer.Intersect(canvas.Rect)
+	for y := outer.Min.Y; y < outer.Max.Y; y++ {
+		for x := outer.Min.X; x < outer.Max.X; x++ {
+			if !image.Pt(x, y).In(inner) {
+				shared := canvas.COffset(x, y)
+				canvas.Y[canvas.YOffset(x, y)], canvas.Cb[shared], canvas.Cr[shared] = paint.Y, paint.Cb, paint.Cr
+			}
+		}
+	}
 }

@@ -85,13 +85,17 @@ function bestView(node, width, height) {
     const box = range.getBoundingClientRect();
     if (box.width && box.bottom > 0 && box.top < innerHeight) marks.push({ box, weight: row && dom(row).contains(holder) ? 30 : 1 });
   }
+  // Each is read for each of a thousand views, and a DOMRect's fields are calls into the browser.
+  const weighed = marks.map(({ box, weight }) => ({ box: box.toJSON(), weight }));
+  const control = new DOMRect(own.x, own.y, Math.min(own.width, width / 2), Math.min(own.height, height / 2)).toJSON();
+  const lastLeft = Math.max(innerWidth - width, 0) + 16, lastTop = Math.max(innerHeight - height, 0) + 16;
   const views = [];
-  for (let left = -8; left <= Math.max(innerWidth - width, 0) + 16; left += 16) {
-    for (let top = -8; top <= Math.max(innerHeight - height, 0) + 16; top += 16) {
+  for (let left = -8; left <= lastLeft; left += 16) {
+    for (let top = -8; top <= lastTop; top += 16) {
       /** @param {DOMRect} box */
       const holds = (box) => box.left >= left + margin && box.right <= left + width - margin && box.top >= top + margin && box.bottom <= top + height - margin;
-      const score = marks.reduce((sum, { box, weight }) => sum + (holds(box) ? weight : 0), 0);
-      views.push({ x: left - own.x, y: top - own.y, score, hasControl: holds(new DOMRect(own.x, own.y, Math.min(own.width, width / 2), Math.min(own.height, height / 2))) });
+      const score = weighed.reduce((sum, { box, weight }) => sum + (holds(box) ? weight : 0), 0);
+      views.push({ x: left - control.x, y: top - control.y, score, hasControl: holds(control) });
     }
   }
   views.sort((a, b) => b.score - a.score);
