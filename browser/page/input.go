@@ -13,7 +13,10 @@ import (
 const dragSteps, restingSteps = 4, 5
 
 // delivery is the guard's account of an input, from disarm in guard.js.
-type delivery struct{ Reached, Missed, Dropped, Opens bool }
+type delivery struct {
+	Reached, Missed, Dropped, Opens bool
+	Held                            *heldText // nil unless the input was typing, and its field can be read back
+}
 
 type dragData = proto.InputDragData
 

@@ -77,7 +77,7 @@ func (e *Element) Type(ctx context.Context, text string, slowly bool) error {
 	case outcome.Missed:
 		return fmt.Errorf("%s lost the focus, and not all of the text was typed", e.name)
 	case !slowly && !e.isPicked():
-		e.readBack(ctx, text)
+		e.compareHeld(ctx, outcome.Held, text)
 	}
 	return nil
 }
@@ -122,17 +122,19 @@ func (e *Element) typeKeys(ctx context.Context, text string) error {
 	return nil
 }
 
-// readBack notes what a field holds if that is not what was typed. A field that has gone on to something else is left alone.
-func (e *Element) readBack(ctx context.Context, text string) {
-	var held *struct {
-		Text     string
-		IsEditor bool
-	}
-	differs := func(copied bool) bool {
-		held = nil
-		return e.b.run(ctx, e.doc, &held, "readBack", copied) == nil && held != nil && withoutSpace(held.Text) != withoutSpace(text)
-	}
-	if !differs(false) {
+// heldText is what readBack in edit.js returns.
+type heldText struct {
+	Text     string
+	IsEditor bool
+}
+
+func (h *heldText) differsFrom(typed string) bool {
+	return h != nil && withoutSpace(h.Text) != withoutSpace(typed)
+}
+
+// compareHeld notes what a field holds if that is not what was typed. A field that has gone on to something else is left alone.
+func (e *Element) compareHeld(ctx context.Context, held *heldText, text string) {
+	if !held.differsFrom(text) {
 		return
 	}
 	if held.IsEditor { // it draws only some of its text, and gives all of it when that is copied
@@ -141,7 +143,8 @@ func (e *Element) readBack(ctx context.Context, text string) {
 			if err := e.dispatch(ctx, keyEvents(selectAll)...); err != nil {
 				return err
 			}
-			stillDiffers = differs(true)
+			held = nil
+			stillDiffers = e.b.run(ctx, e.doc, &held, "readBack", true) == nil && held.differsFrom(text)
 			return e.dispatch(ctx, keyEvents("ArrowRight")...)
 		})
 		if err != nil || !stillDiffers {

@@ -53,7 +53,8 @@ function disarm() {
   // A list or a menu opens at the press, and may come under the pointer itself.
   const opens = armed?.missed && armed.actor && lineage(armed.actor).slice(0, 3).some((el) =>
     dom(el).matches('[role=combobox],[aria-haspopup],[aria-expanded=true]') || dom(el).querySelector(':scope > [role=combobox]'));
-  const outcome = { reached: armed?.reached, missed: armed?.missed, dropped: armed?.dropped, opens: !!opens };
+  const held = armed?.actor && armed.actor === typedInto && (armed.use === 'edit' || armed.use === 'fill') ? readBack(false) : undefined;
+  const outcome = { reached: armed?.reached, missed: armed?.missed, dropped: armed?.dropped, opens: !!opens, held };
   armed = undefined;
   endInput();
   return outcome;
