@@ -177,6 +177,17 @@ func (l *language) setGrammar(entry string) error {
 	return nil
 }
 
+var verbConditions = map[string]func(*verb){
+	"also a noun":         func(v *verb) { v.noun = true },
+	"on a button":         func(v *verb) { v.button = true },
+	"with a thing":        func(v *verb) { v.thing = true },
+	"with an object":      func(v *verb) { v.object = true },
+	"alone":               func(v *verb) { v.alone = true },
+	"outside navigation":  func(v *verb) { v.outside = true },
+	"if the page says so": func(v *verb) { v.stated = true },
+	"at the start":        func(v *verb) { v.leads = true },
+}
+
 func (l *language) addVerb(heading, entry string) error {
 	name, conditions, _ := strings.Cut(heading, ", ")
 	v := verb{phrase: l.phrase(entry), act: actNamed[name]}
@@ -184,16 +195,12 @@ func (l *language) addVerb(heading, entry string) error {
 	if v.act == None {
 		return fmt.Errorf("unknown heading [%s]", heading)
 	}
-	flags := map[string]*bool{
-		"also a noun": &v.noun, "on a button": &v.button, "with a thing": &v.thing, "with an object": &v.object,
-		"alone": &v.alone, "outside navigation": &v.outside, "if the page says so": &v.stated,
-		"at the start": &v.leads, "": new(bool),
-	}
 	for condition := range strings.SplitSeq(conditions, ", ") {
-		if flags[condition] == nil {
+		if set := verbConditions[condition]; set != nil {
+			set(&v)
+		} else if condition != "" {
 			return fmt.Errorf("unknown condition %q in [%s]", condition, heading)
 		}
-		*flags[condition] = true
 	}
 	l.verbs = append(l.verbs, v)
 	return nil
