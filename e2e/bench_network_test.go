@@ -109,30 +109,38 @@ func copyLate(to io.WriteCloser, from io.Reader, delay time.Duration) {
 	_ = to.Close()
 }
 
+func launchUnguarded(b *testing.B) *chromium.Process {
+	process := sure(chromium.Launch(b.Context(), chromium.Options{Authorities: []*x509.Certificate{testca.Certificate()}}))(b)
+	b.Cleanup(process.Close)
+	return process
+}
+
+func openBareTab(b *testing.B, conn *chromium.Conn) (session string) {
+	var tab proto.TargetCreateTargetResult
+	var attached proto.TargetAttachToTargetResult
+	err := conn.Call(b.Context(), "", proto.TargetCreateTarget{URL: "about:blank"}, &tab)
+	if err == nil {
+		err = conn.Call(b.Context(), "", proto.TargetAttachToTarget{TargetID: tab.TargetID, Flatten: true}, &attached)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	return string(attached.SessionID)
+}
+
 func unguardedLoaders(b *testing.B) map[string]func(url string) {
 	check := func(err error) {
 		if err != nil {
 			b.Error(err)
 		}
 	}
-	launch := func() *chromium.Process {
-		process, err := chromium.Launch(b.Context(), chromium.Options{Authorities: []*x509.Certificate{testca.Certificate()}})
-		if err != nil {
-			b.Fatal(err)
-		}
-		b.Cleanup(process.Close)
-		return process
-	}
-	bare := launch().Conn()
-	var tab proto.TargetCreateTargetResult
-	var session proto.TargetAttachToTargetResult
-	check(bare.Call(b.Context(), "", proto.TargetCreateTarget{URL: "about:blank"}, &tab))
-	check(bare.Call(b.Context(), "", proto.TargetAttachToTarget{TargetID: tab.TargetID, Flatten: true}, &session))
-	driven, err := page.Attach(b.Context(), launch())
+	bare := launchUnguarded(b).Conn()
+	session := openBareTab(b, bare)
+	driven, err := page.Attach(b.Context(), launchUnguarded(b))
 	check(err)
 	return map[string]func(string){
 		"bare": func(url string) {
-			check(bare.Call(b.Context(), string(session.SessionID), proto.PageNavigate{URL: url}, nil))
+			check(bare.Call(b.Context(), session, proto.PageNavigate{URL: url}, nil))
 		},
 		"driven": func(url string) { check(driven.Navigate(b.Context(), url)) },
 	}
