@@ -91,6 +91,20 @@ func TestARestlessPageDoesNotStallAReply(t *testing.T) {
 	r.call("navigate", args{"url": "about:blank"})
 }
 
+func TestAClickTakesALinksOwnCopyAndNoOtherCover(t *testing.T) {
+	r := open(t, `<style>p { position: relative; margin: 30px } .over { position: absolute; left: 0; top: 0 }</style>
+		<p><a id=other href=/x/shown data-over="<a class=over href=/x/other>Name</a>">Name</a>
+		<p><a id=renamed href=/x/same data-over="<a class=over href=/x/same>Delete</a>">Name</a>
+		<p><a id=scripted href=# data-over="<a class=over href=# onclick=fetch('/x/script')>Name</a>">Name</a>
+		<p><a id=copied href=/x/copied data-over="<a class=over href=/x/copied>Name</a>">Name</a>
+		<script>onmouseover = ({ target }) => target.insertAdjacentHTML('afterend', target.dataset.over ?? '')</script>`).impatient()
+	for _, target := range []string{"#other", "#renamed", "#scripted"} {
+		r.fails("click", args{"target": target}, "covered")
+	}
+	r.click("#copied")
+	r.stored("/x/copied")
+}
+
 func TestAClickGoesOnlyToItsTarget(t *testing.T) {
 	const pay = `onclick="fetch('/x/'+this.id)"`
 	r := open(t, `<button id=off disabled `+pay+`>Off</button><button id=gone `+pay+`>Gone</button><button id=hid hidden>Hid</button>

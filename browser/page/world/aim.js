@@ -93,7 +93,7 @@ function reach(el) {
       cover ??= found.cover;
     }
   }
-  throw new Problem(cover ? `is covered by ${describe(cover)}` : 'is outside the window, and scrolling does not bring it in');
+  throw new Problem(cover ? `is covered by ${describe(cover)}` : 'is outside the window, and scrolling does not bring it in. If it is in a menu, open that with browser_hover');
 }
 
 /**
