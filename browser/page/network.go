@@ -14,18 +14,11 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	listLength = 2000 // requests, and console messages, kept for each tab
-	pollAfter  = 3    // identical requests in one action, after which they are polling
-)
+// listLength is how many requests, and console messages, are kept for each tab.
+const listLength = 2000
 
 var secretHeader = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)cookie|authorization|authenticat|token|secret|session|api-?key|x-auth|csrf|xsrf`)
-})
-
-// longPoll matches the usual names of addresses that answer only when there is news.
-var longPoll = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)[^/]/(.*[/_-])?((long[_-]?)?poll(ing)?|bus|cometd?|socket\.io|sockjs|signalr|listen|sse)(/|$)`)
 })
 
 // ring keeps the last listLength items.
@@ -50,16 +43,22 @@ type Request struct {
 	tab                *tab
 	sent, received     json.RawMessage // headers
 	hasBody            bool
-	expected           bool // to be answered, unlike a poll
-	unread             bool // the page has its response and has not asked for the body, so its end may never be reported
-	whole              bool // the page can use its body only once that has ended, so it is no stream
-	hold               time.Time
+	patience           time.Duration // for each part of its answer; zero for a poll
+	bodyBegun          bool          // that of its response
+	unread             bool          // the page has its response and has not asked for the body, so its end may never be reported
+	whole              bool          // the page can use its body only once that has ended, so it is no stream
+	began, hold        time.Time
 	fileName           rawName
 }
 
 // shapesPage reports whether the outcome of an action can depend on the request. Documents count through their frames.
 func (r *Request) shapesPage() bool {
 	return r.Type == "XHR" || r.Type == "Fetch" || r.Type == "Script" || r.Type == "Stylesheet"
+}
+
+// isOverdue reports whether the page still waits for a request that has had all its time. Some polls send their head at once.
+func (r *Request) isOverdue() bool {
+	return (r.Status == 0 || r.whole && !r.unread) && !r.hold.IsZero() && time.Now().After(r.hold)
 }
 
 func (r *Request) endpoint() string {
@@ -82,6 +81,7 @@ type requestEvent struct {
 		Headers               json.RawMessage
 	}
 	Response, RedirectResponse *response
+	DataLength                 int
 	HasExtraInfo               bool
 }
 
@@ -105,7 +105,10 @@ func (b *Browser) followRequests() {
 		r.whole = r.whole || r.Type == "Script" || r.Type == "XHR" && strings.HasSuffix(e.Response.MimeType, "/json")
 		r.holdForMore()
 	})
-	onRequest("Network.dataReceived", func(r *Request, _ *requestEvent) { r.holdForMore() })
+	onRequest("Network.dataReceived", func(r *Request, e *requestEvent) {
+		r.bodyBegun = r.bodyBegun || e.DataLength > 0
+		r.holdForMore()
+	})
 	onRequest("Network.loadingFinished", b.requestEnded)
 	onRequest("Network.loadingFailed", b.requestEnded)
 }
@@ -142,6 +145,7 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	r := &Request{
 		Method: e.Request.Method, URL: e.Request.URL, Type: e.Type, Index: 1,
 		id: e.RequestID, frame: e.FrameID, session: session, tab: t, sent: e.Request.Headers, hasBody: e.Request.HasPostData,
+		began: time.Now(),
 	}
 	if n := len(t.network.items); n > 0 {
 		r.Index = t.network.items[n-1].Index + 1
@@ -159,16 +163,9 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	case t.slowEndpoints[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)
 	default:
-		r.hold, r.expected = time.Now().Add(requestWait), true
+		r.patience = b.action.patienceFor(r)
+		r.hold = time.Now().Add(r.patience)
 	}
-}
-
-func (b *Browser) isPolling(request string) bool {
-	if b.action.repeats == nil || len(b.action.repeats) > listLength {
-		return b.action.repeats != nil
-	}
-	b.action.repeats[request]++
-	return b.action.repeats[request] > pollAfter
 }
 
 func (r *Request) answer(response *response) {
@@ -180,8 +177,8 @@ func (r *Request) answer(response *response) {
 func (r *Request) holdForMore() {
 	switch {
 	case !r.hold.After(time.Now()):
-	case r.whole && r.expected:
-		r.hold = time.Now().Add(requestWait)
+	case r.whole && r.patience > 0 && !r.isOpenForNews():
+		r.hold = time.Now().Add(r.patience)
 	default:
 		r.hold = time.Now().Add(streamWait)
 	}
@@ -201,6 +198,7 @@ func (b *Browser) requestEnded(r *Request, e *requestEvent) {
 		b.action.events++
 		if time.Now().Before(r.hold) {
 			delete(r.tab.slowEndpoints, r.endpoint())
+			b.action.noteAnswer(r)
 		}
 	}
 }
@@ -208,13 +206,6 @@ func (b *Browser) requestEnded(r *Request, e *requestEvent) {
 func (r *Request) stopAwaiting() {
 	r.noteIfSlow()
 	r.hold = time.Time{}
-}
-
-// noteIfSlow remembers the address of a request that has had all its time in vain, so that the next one there is taken for a poll.
-func (r *Request) noteIfSlow() {
-	if r.shapesPage() && r.Status == 0 && !r.hold.IsZero() && time.Now().After(r.hold) && len(r.tab.slowEndpoints) < listLength {
-		r.tab.slowEndpoints[r.endpoint()] = true
-	}
 }
 
 // startLists begins a tab's lists anew with the request for its new document.

@@ -31,6 +31,7 @@ type action struct {
 	frames     []*frame // those that were given input
 	events     int      // counts what can change a page
 	repeats    map[string]int
+	answers    map[string]time.Duration // how long each address last took
 	printouts  int
 	downloads  int
 	popups     int       // announced and not yet open
@@ -126,7 +127,7 @@ func (b *Browser) Act(ctx context.Context, input func(context.Context) error) er
 
 func (b *Browser) act(ctx context.Context, input func(context.Context) error) error {
 	b.update(func() {
-		b.action = action{repeats: map[string]int{}}
+		b.action = action{repeats: map[string]int{}, answers: map[string]time.Duration{}}
 		parked, _ := b.parkedIn(nil)
 		for id, r := range b.requests {
 			if parked[id] {
@@ -231,7 +232,7 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 func (b *Browser) isOverdue(t *tab) bool {
 	parked, stalled := b.parkedIn(t)
 	for id, r := range b.requests {
-		if r.tab == t && !parked[id] && (r.Status == 0 || r.whole && !r.unread) && r.expected && !r.hold.IsZero() && time.Now().After(r.hold) {
+		if r.tab == t && !parked[id] && r.patience > 0 && r.isOverdue() {
 			return true
 		}
 	}

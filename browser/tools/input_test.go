@@ -91,6 +91,41 @@ func TestARestlessPageDoesNotStallAReply(t *testing.T) {
 	r.call("navigate", args{"url": "about:blank"})
 }
 
+func TestARequestForNewsIsNotWaitedOut(t *testing.T) {
+	r := newRig(t)
+	news := make(chan struct{})
+	r.mux.HandleFunc("/{feed}", func(w http.ResponseWriter, request *http.Request) {
+		if request.FormValue("head") != "" {
+			r.must(http.NewResponseController(w).Flush())
+		}
+		if delay, err := time.ParseDuration(request.FormValue("delay")); err == nil {
+			select {
+			case <-time.After(delay):
+			case <-news:
+			}
+		}
+		fmt.Fprintf(w, "Answer %s.", request.PathValue("feed"))
+	})
+	click := func(script string) string {
+		r.call("navigate", args{"url": r.url + "/#" + script})
+		return r.click("button")
+	}
+	r.open(`<script>const read = (address) => fetch(address).then((r) => r.text()), show = (address) => read(address).then((text) => out.append(text))</script>
+		<button onclick="out.textContent = ''; eval(decodeURI(location.hash.slice(1)))">Go</button><p id=out>`)
+	r.has(click(`read('/a').then(() => show('/a?page=2&delay=600ms'))`), "Answer a")
+	r.has(click(`read('/b?delay=400ms').then(() => show('/b?since=7&delay=600ms'))`), "Answer b")
+	r.has(click(`show('/a?since=2030&delay=600ms')`), "Answer a")
+	r.has(click(`show('/report?head=first&delay=600ms')`), "Answer report")
+	r.has(click(`show('/changes?delay=600ms')`), "Answer changes")
+	reply := click(`read('/c').then(() => show('/c?since=7&delay=4s')); show('/events?head=first&delay=4s')`)
+	if r.has(reply, "still loading"); strings.Contains(reply, "Answer c.") || strings.Contains(reply, "Answer events") {
+		t.Errorf("it waited for the news: %s", reply)
+	}
+	r.has(click(`show('/c?delay=600ms')`), "Answer c.") // the guess does not make a poll of its address
+	close(news)
+	r.call("wait_for", args{"text": "Answer events"})
+}
+
 func TestAClickTakesALinksOwnCopyAndNoOtherCover(t *testing.T) {
 	r := open(t, `<style>p { position: relative; margin: 30px } .over { position: absolute; left: 0; top: 0 }</style>
 		<p><a id=other href=/x/shown data-over="<a class=over href=/x/other>Name</a>">Name</a>
