@@ -21,7 +21,7 @@ var longPoll = sync.OnceValue(func() *regexp.Regexp {
 
 // asksForNews matches a query that says how much the page knows already, or how long the site may wait for more.
 var asksForNews = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)[?&](since|last\w*(id|seq)|timeout|wait)=`)
+	return regexp.MustCompile(`(?i)[?&]((since|wait|watch)\w*|last\w*(id|seq)|\w*(timeout|poll)\w*)=`)
 })
 
 // namesNews matches addresses that may be for news, or for any list.

@@ -117,9 +117,10 @@ func TestARequestForNewsIsNotWaitedOut(t *testing.T) {
 	r.has(click(`show('/a?since=2030&delay=600ms')`), "Answer a")
 	r.has(click(`show('/report?head=first&delay=600ms')`), "Answer report")
 	r.has(click(`show('/changes?delay=600ms')`), "Answer changes")
-	reply := click(`read('/c').then(() => show('/c?since=7&delay=4s')); show('/events?head=first&delay=4s')`)
-	if r.has(reply, "still loading"); strings.Contains(reply, "Answer c.") || strings.Contains(reply, "Answer events") {
-		t.Errorf("it waited for the news: %s", reply)
+	for _, poll := range []string{
+		`read('/c').then(() => show('/c?since=7&delay=4s'))`, `read('/d').then(() => show('/d?waitForNews=1&delay=4s'))`, `show('/events?head=first&delay=4s')`,
+	} {
+		r.has(click(poll), "still loading") // had it waited the four seconds, nothing would be loading
 	}
 	r.has(click(`show('/c?delay=600ms')`), "Answer c.") // the guess does not make a poll of its address
 	close(news)
