@@ -43,22 +43,17 @@ type Request struct {
 	tab                *tab
 	sent, received     json.RawMessage // headers
 	hasBody            bool
-	patience           time.Duration // for each part of its answer; zero for a poll
-	bodyBegun          bool          // that of its response
-	unread             bool          // the page has its response and has not asked for the body, so its end may never be reported
-	whole              bool          // the page can use its body only once that has ended, so it is no stream
+	expected           bool // to be answered, unlike a poll
+	unread             bool // the page has its response and has not asked for the body, so its end may never be reported
+	whole              bool // the page can use its body only once that has ended, so it is no stream
 	began, hold        time.Time
+	newsAfter          time.Time // when its silence probably means that it waits for news; zero if it never does
 	fileName           rawName
 }
 
 // shapesPage reports whether the outcome of an action can depend on the request. Documents count through their frames.
 func (r *Request) shapesPage() bool {
 	return r.Type == "XHR" || r.Type == "Fetch" || r.Type == "Script" || r.Type == "Stylesheet"
-}
-
-// isOverdue reports whether the page still waits for a request that has had all its time. Some polls send their head at once.
-func (r *Request) isOverdue() bool {
-	return (r.Status == 0 || r.whole && !r.unread) && !r.hold.IsZero() && time.Now().After(r.hold)
 }
 
 func (r *Request) endpoint() string {
@@ -104,10 +99,12 @@ func (b *Browser) followRequests() {
 		r.unread = r.Type == "Fetch" && e.Response.MimeType != "application/wasm" && slices.Contains(b.settledFrames(), b.frames[r.frame])
 		r.whole = r.whole || r.Type == "Script" || r.Type == "XHR" && strings.HasSuffix(e.Response.MimeType, "/json")
 		r.holdForMore()
+		r.guessByHead()
 	})
 	onRequest("Network.dataReceived", func(r *Request, e *requestEvent) {
-		r.bodyBegun = r.bodyBegun || e.DataLength > 0
-		r.holdForMore()
+		if r.holdForMore(); e.DataLength > 0 {
+			r.newsAfter = time.Time{}
+		}
 	})
 	onRequest("Network.loadingFinished", b.requestEnded)
 	onRequest("Network.loadingFailed", b.requestEnded)
@@ -163,8 +160,8 @@ func (b *Browser) requestSent(t *tab, session string, e *requestEvent) {
 	case t.slowEndpoints[r.endpoint()], longPoll().MatchString(r.endpoint()), e.LoaderID == "": // a worker's script ends in its own session
 		r.hold = time.Now().Add(streamWait)
 	default:
-		r.patience = b.action.patienceFor(r)
-		r.hold = time.Now().Add(r.patience)
+		r.hold, r.expected = time.Now().Add(requestWait), true
+		b.action.guessByRepeat(r)
 	}
 }
 
@@ -177,8 +174,8 @@ func (r *Request) answer(response *response) {
 func (r *Request) holdForMore() {
 	switch {
 	case !r.hold.After(time.Now()):
-	case r.whole && r.patience > 0 && !r.isOpenForNews():
-		r.hold = time.Now().Add(r.patience)
+	case r.whole && r.expected:
+		r.hold = time.Now().Add(requestWait)
 	default:
 		r.hold = time.Now().Add(streamWait)
 	}

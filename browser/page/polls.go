@@ -1,6 +1,7 @@
 package page
 
 import (
+	"net/http"
 	"regexp"
 	"sync"
 	"time"
@@ -29,12 +30,6 @@ var namesNews = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)[^/]/_?(events|changes|updates|watch|subscribe)(/|$)`)
 })
 
-// isOpenForNews reports whether a site has sent the head of its answer and nothing more, at an address that suggests
-// why. An ordinary answer's head comes with the start of its body.
-func (r *Request) isOpenForNews() bool {
-	return r.Status != 0 && !r.bodyBegun && r.Type != "Script" && (namesNews().MatchString(r.endpoint()) || asksForNews().MatchString(r.URL))
-}
-
 func (b *Browser) isPolling(request string) bool {
 	if b.action.repeats == nil || len(b.action.repeats) > listLength {
 		return b.action.repeats != nil
@@ -49,18 +44,31 @@ func (a *action) noteAnswer(r *Request) {
 	}
 }
 
-// patienceFor is how long an action waits for a request's answer. A page that has just read an address, and then asks
-// it what is new, is probably polling. As that is not certain, the request still counts as overdue afterwards.
-func (a *action) patienceFor(r *Request) time.Duration {
-	if took, answered := a.answers[r.endpoint()]; answered && r.Method == "GET" && asksForNews().MatchString(r.URL) {
-		return min(max(slowerBy*took, streamWait), requestWait)
+// guessByRepeat suspects a page that has just read an address, and now asks it what is new.
+func (a *action) guessByRepeat(r *Request) {
+	if took, answered := a.answers[r.endpoint()]; answered && r.Method == http.MethodGet && asksForNews().MatchString(r.URL) {
+		r.newsAfter = time.Now().Add(max(slowerBy*took, streamWait))
 	}
-	return requestWait
 }
 
-// noteIfSlow remembers the address of a request that has had the longest wait in vain, so that the next one there is taken for a poll.
+// guessByHead suspects an answer whose head has come, until its body begins. An ordinary answer brings both at once.
+func (r *Request) guessByHead() {
+	if r.Method == http.MethodGet && r.Type != "Script" && (namesNews().MatchString(r.endpoint()) || asksForNews().MatchString(r.URL)) {
+		r.newsAfter = latest(r.newsAfter, time.Now().Add(streamWait))
+	}
+}
+
+// holdIf says until when the request is waited for. Only a prompt action goes by a guess, and its reply says that the page is still loading.
+func (r *Request) holdIf(prompt bool) time.Time {
+	if prompt && !r.newsAfter.IsZero() && r.newsAfter.Before(r.hold) {
+		return r.newsAfter
+	}
+	return r.hold
+}
+
+// noteIfSlow remembers the address of a request that has had all its time in vain, so that the next one there is taken for a poll.
 func (r *Request) noteIfSlow() {
-	if r.shapesPage() && r.isOverdue() && time.Since(r.began) > requestWait && len(r.tab.slowEndpoints) < listLength {
+	if r.shapesPage() && r.Status == 0 && !r.hold.IsZero() && time.Now().After(r.hold) && len(r.tab.slowEndpoints) < listLength {
 		r.tab.slowEndpoints[r.endpoint()] = true
 	}
 }

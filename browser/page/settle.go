@@ -219,7 +219,7 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 	}
 	for id, r := range b.requests {
 		if r.tab == t && !parked[id] && !r.unread && (r.shapesPage() || (stalled && !t.main.hold.IsZero())) {
-			rest = latest(rest, r.hold)
+			rest = latest(rest, r.holdIf(b.skipping))
 		}
 	}
 	if !stalled {
@@ -232,7 +232,7 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 func (b *Browser) isOverdue(t *tab) bool {
 	parked, stalled := b.parkedIn(t)
 	for id, r := range b.requests {
-		if r.tab == t && !parked[id] && r.patience > 0 && r.isOverdue() {
+		if r.tab == t && !parked[id] && (r.Status == 0 || r.whole && !r.unread) && r.expected && !r.hold.IsZero() && time.Now().After(r.holdIf(true)) {
 			return true
 		}
 	}
