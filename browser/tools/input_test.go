@@ -117,28 +117,39 @@ func TestARequestForNewsIsNotWaitedOut(t *testing.T) {
 	r.has(click(`show('/a?since=2030&delay=600ms')`), "Answer a")
 	r.has(click(`show('/report?head=first&delay=600ms')`), "Answer report")
 	r.has(click(`show('/changes?delay=600ms')`), "Answer changes")
+	r.has(click(`fetch('/subscribe?head=first&delay=600ms', {method: 'POST'}).then((r) => r.text()).then((text) => out.append(text))`), "Answer subscribe")
 	for _, poll := range []string{
 		`read('/c').then(() => show('/c?since=7&delay=4s'))`, `read('/d').then(() => show('/d?waitForNews=1&delay=4s'))`, `show('/events?head=first&delay=4s')`,
 	} {
 		r.has(click(poll), "still loading") // had it waited the four seconds, nothing would be loading
 	}
 	r.has(click(`show('/c?delay=600ms')`), "Answer c.") // the guess does not make a poll of its address
+	r.call("navigate", args{"url": r.url + "/#show('/events?head=first&delay=600ms')"})
+	approved, err := r.tryIn(r.Context(), "click", args{"target": "button"})
+	r.must(err)
+	r.has(approved.Text, "Answer events")
 	close(news)
-	r.call("wait_for", args{"text": "Answer events"})
+	r.call("wait_for", args{"text": "Answer d"})
 }
 
 func TestAClickTakesALinksOwnCopyAndNoOtherCover(t *testing.T) {
-	r := open(t, `<style>p { position: relative; margin: 30px } .over { position: absolute; left: 0; top: 0 }</style>
-		<p><a id=other href=/x/shown data-over="<a class=over href=/x/other>Name</a>">Name</a>
-		<p><a id=renamed href=/x/same data-over="<a class=over href=/x/same>Delete</a>">Name</a>
-		<p><a id=scripted href=# data-over="<a class=over href=# onclick=fetch('/x/script')>Name</a>">Name</a>
-		<p><a id=copied href=/x/copied data-over="<a class=over href=/x/copied>Name</a>">Name</a>
-		<script>onmouseover = ({ target }) => target.insertAdjacentHTML('afterend', target.dataset.over ?? '')</script>`).impatient()
-	for _, target := range []string{"#other", "#renamed", "#scripted"} {
-		r.fails("click", args{"target": target}, "covered")
+	r := open(t, `<style>p { position: relative; margin: 30px } p > a + a { position: absolute; left: 0; top: 0 }</style>
+		<p id=other data-over="<a href=/x/other>Name</a>"><a href=/x/shown>Name</a>
+		<p id=renamed data-over="<a href=/x/same>Delete</a>"><a href=/x/same>Name</a>
+		<p id=deleting data-over="<a href=/x/item data-method=delete>Name</a>"><a href=/x/item>Name</a>
+		<p id=scripted data-over="<a href=#>Name</a>"><a href=#>Name</a>
+		<p id=hovered data-over="<a href=/x/hovered target=f>Name</a>"><a href=/x/hovered target=f>Name</a>
+		<p id=copied data-over="<a href=/x/copied target=f>Name</a>"><a href=/x/copied target=f>Name</a></p><iframe name=f></iframe>`).impatient()
+	r.call("hover", args{"target": "iframe"})
+	r.call("evaluate", args{"function": `() => { onmouseover = ({ target }) => target.matches('a:only-child') && target.insertAdjacentHTML('afterend', target.parentNode.dataset.over) }`})
+	link := func(row string) string { return "#" + row + " > :first-child" }
+	for _, row := range []string{"other", "renamed", "deleting", "scripted"} {
+		r.fails("click", args{"target": link(row)}, "covered")
 	}
-	r.click("#copied")
-	r.stored("/x/copied")
+	r.call("hover", args{"target": link("hovered")})
+	r.click(link("hovered"))
+	r.click(link("copied"))
+	r.stored("/x/hovered", "/x/copied")
 }
 
 func TestAClickGoesOnlyToItsTarget(t *testing.T) {

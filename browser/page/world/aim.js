@@ -52,6 +52,19 @@ function* spotsOf(el) {
 }
 
 /**
+ * Reports whether an element is an exact copy of a link and lies over it at a point, as a page may show a name that is cut off.
+ * @param {Element} copy
+ * @param {Element} link
+ * @param {number} x
+ * @param {number} y
+ */
+function isCopyOver(copy, link, x, y) {
+  const href = hrefOf(link);
+  if (!/^https?:[^#]*$/.test(href) || href === location.href) return false; // only its script knows what it does
+  return link.isConnected && link.isEqualNode(copy) && /** @type {Document | ShadowRoot} */ (link.getRootNode()).elementsFromPoint(x, y).includes(link);
+}
+
+/**
  * Finds a point where a click reaches el as it is now scrolled, or says what is in the way.
  * @param {Element} el
  * @returns {(Point & { hit: Element }) | { cover: Element | null }}
@@ -65,6 +78,7 @@ function probe(el) {
     const holds = lineage(hit).includes(el);
     // A control is hit beside any control inside it. A mere container stands for what is at its middle.
     if (actorOf(hit) === own ? holds || dom(own).matches(ACTORS) : holds && !dom(own).matches(ACTORS)) return { x, y, hit };
+    if (!holds && isCopyOver(actorOf(hit), own, x, y)) return { x, y, hit };
     if (holds) inner ??= { x, y, hit };
     else cover ??= hit;
   }

@@ -49,20 +49,6 @@ function isRedrawn(acting, actor) {
   return row >= 0 && now !== undefined && dom(now).textContent === then.around[row][1];
 }
 
-/**
- * Reports whether an element is a copy of the judged link that lies over it, as a page may show a name that is cut off.
- * @param {Element} acting
- * @param {Element} actor
- * @param {Event} event
- */
-function isCopyOver(acting, actor, event) {
-  const then = armed?.likeness;
-  if (!then || !(event instanceof MouseEvent) || hrefOf(acting) !== then.href) return false;
-  if (!/^https?:[^#]*$/.test(then.href) || then.href === location.href) return false; // only its script knows what it does
-  const root = /** @type {Document | ShadowRoot} */ (dom(actor).getRootNode());
-  return !ids.has(acting) && nameOf(acting) === then.name && dom(actor).isConnected && root.elementsFromPoint(event.clientX, event.clientY).includes(actor);
-}
-
 function disarm() {
   // A list or a menu opens at the press, and may come under the pointer itself.
   const opens = armed?.missed && armed.actor && lineage(armed.actor).slice(0, 3).some((el) =>
@@ -113,7 +99,7 @@ function isMeant(event, actor, pointing) {
     target = elementAt(event.clientX, event.clientY) ?? target;
   }
   const acting = actorOf(/** @type {Element} */ (target));
-  if (acting === actor || (pointing && (isRedrawn(acting, actor) || isCopyOver(acting, actor, event)))) return true;
+  if (acting === actor || (pointing && (isRedrawn(acting, actor) || (event instanceof MouseEvent && isCopyOver(acting, actor, event.clientX, event.clientY))))) return true;
   // Pages lay a sheet over themselves to catch files, which are asked about wherever they land.
   if (armed?.carrying === 'files') return event.type === 'drop';
   // What a script drags follows the pointer or pushes its neighbours aside, so any element may get the release.
