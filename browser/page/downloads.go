@@ -21,7 +21,6 @@ type incomingFile struct {
 	name    string
 	awaited bool     // by the action under way, which fails if the file does
 	request *Request // nil if Chromium reported none
-	popup   *tab     // opened only to fetch it; closed last, since the request's headers may yet be reported there
 }
 
 func (b *Browser) downloadFolder() string { return filepath.Join(b.process.Dir(), "downloads") }
@@ -46,8 +45,11 @@ func (b *Browser) followDownloads() {
 				f.hold = time.Time{}
 			}
 			if t := f.tab; f == t.main && t.isBlankPopup() && t != b.current {
-				incoming.popup = t
-				b.unlist(t)
+				b.unlist(t) // it was opened only to fetch the file, whose name may yet be reported there
+				go func() {
+					b.awaitName(incoming)
+					b.update(func() { b.closeTab(t) })
+				}()
 			}
 		}
 	})
@@ -58,7 +60,7 @@ func (b *Browser) followDownloads() {
 		}
 		if file, workspace := follow(e), b.options.Workspace; e.Ended() {
 			go func() { // ends with the copy, or with the browser's folder
-				name, err := file.Keep(workspace, b.downloadFolder(), b.finalName(incoming))
+				name, err := file.Keep(workspace, b.downloadFolder(), b.awaitName(incoming))
 				b.fileArrived(e.GUID, name, err)
 			}()
 		}
@@ -100,17 +102,19 @@ func (b *Browser) followFileNames() {
 	})
 }
 
-// finalName waits for the bytes of a file's name, if they are still to come.
-func (b *Browser) finalName(file *incomingFile) string {
-	if r := file.request; r != nil {
-		_ = b.until(context.Background(), func() time.Time { return r.fileName.due }) // without them Chromium's name stands
-		b.update(func() {
-			if r.fileName.latin1 != "" {
-				file.name = download.Name(b.options.Redact(r.fileName.latin1))
-			}
-		})
+// awaitName gives a file's name, once its bytes have come or are overdue.
+func (b *Browser) awaitName(file *incomingFile) string {
+	r := file.request
+	if r == nil {
+		return file.name
 	}
-	return file.name
+	_ = b.until(context.Background(), func() time.Time { return r.fileName.due }) // without them Chromium's name stands
+	return locked(b, func() string {
+		if r.fileName.latin1 == "" {
+			return file.name
+		}
+		return download.Name(b.options.Redact(r.fileName.latin1))
+	})
 }
 
 // fileArrived ends an incoming file, with its name in the workspace or with why it is not there.
@@ -118,9 +122,6 @@ func (b *Browser) fileArrived(id, name string, err error) {
 	b.update(func() {
 		file := b.incoming[id]
 		delete(b.incoming, id)
-		if file != nil && file.popup != nil {
-			b.closeTab(file.popup)
-		}
 		switch {
 		case file == nil:
 		case err != nil && file.awaited:

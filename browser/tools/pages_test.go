@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"belay/browser/control"
 )
@@ -168,6 +169,29 @@ func TestPrintingSavesAPDF(t *testing.T) {
 	check(reply, err, "saved")
 	r.value(`document.body.insertAdjacentHTML('beforeend', '<p hidden>` + secret + `')`)
 	r.fails("pdf_save", nil, "shows a secret")
+}
+
+func TestASecondDownloadInANamedWindowArrivesToo(t *testing.T) {
+	r := newRig(t)
+	secondAsked := make(chan struct{})
+	r.mux.HandleFunc("/{name}", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Disposition", "attachment")
+		if request.PathValue("name") == "b.bin" {
+			close(secondAsked)
+			time.Sleep(300 * time.Millisecond) // until the first has ended
+			fmt.Fprint(w, "b")
+			return
+		}
+		fmt.Fprint(w, strings.Repeat("a", 4096))
+		r.must(http.NewResponseController(w).Flush())
+		select {
+		case <-secondAsked:
+		case <-request.Context().Done():
+		}
+	})
+	r.open(`<button onclick="const first = window.open('/a.bin', 'files'), next = setInterval(() => {
+		if (first.closed) { clearInterval(next); window.open('/b.bin', 'files') } }, 20)">Export</button>`)
+	r.has(r.click("button"), "workspace: a.bin", "workspace: b.bin")
 }
 
 func TestAFileNameInLatin1(t *testing.T) {
