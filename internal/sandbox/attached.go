@@ -185,6 +185,7 @@ func (j *job) stopped(by syscall.Signal) {
 			j.resume()
 			return
 		}
+		t.catchUp()
 		if t.release(); t.suspendTyped.Swap(false) {
 			target = 0
 		}

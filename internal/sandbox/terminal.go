@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"sync"
@@ -24,6 +23,7 @@ type terminal struct {
 	modes            *unix.Termios
 	interactive      bool // input and output are both the terminal's, so no other program of a pipeline needs it
 	shown            chan struct{}
+	showing          sync.Mutex // held from reading output until it is on the screen
 
 	wanted       bool   // the program reads the keyboard
 	stopRelaying func() // nil unless keys are going to the program
@@ -58,12 +58,48 @@ func openTerminal(streams []*os.File) (*terminal, error) {
 			streams[i] = t.inner
 		}
 	}
-	go func() {
-		defer close(t.shown)
-		_, _ = io.Copy(t.screen, t.outer)
-		_, _ = io.Copy(io.Discard, t.outer) // if the screen has gone, the program must not block
-	}()
+	go t.show()
 	return t, nil
+}
+
+// show passes the program's output to the screen, until the stand-in closes.
+func (t *terminal) show() {
+	defer close(t.shown)
+	buffer := make([]byte, 32<<10)
+	for err := error(nil); err == nil; {
+		if !t.hasOutput(nil) {
+			continue
+		}
+		var n int
+		t.showing.Lock()
+		n, err = t.outer.Read(buffer)
+		_, _ = t.screen.Write(buffer[:n]) // if the screen has gone, the program must not block
+		t.showing.Unlock()
+	}
+}
+
+// hasOutput reports whether reading the program's output would return at once, within a limit if there is one.
+func (t *terminal) hasOutput(limit *unix.Timeval) bool {
+	var readable unix.FdSet
+	outer := int(t.outer.Fd())
+	if outer < 0 {
+		return true // it is closed, which reading will say
+	}
+	readable.Set(outer)
+	ready, err := unix.Select(outer+1, &readable, nil, nil, limit)
+	return ready != 0 && !errors.Is(err, unix.EINTR)
+}
+
+// catchUp waits until the screen has what the program has written, such as the question at which it stopped.
+func (t *terminal) catchUp() {
+	for end := time.Now().Add(catchUpTime); time.Now().Before(end); time.Sleep(time.Millisecond) {
+		t.showing.Lock()
+		more := t.hasOutput(&unix.Timeval{})
+		t.showing.Unlock()
+		if !more {
+			return
+		}
+	}
 }
 
 func (t *terminal) resize() { _ = pty.InheritSize(t.keyboard, t.outer) }
@@ -161,4 +197,7 @@ func (t *terminal) close() {
 	_ = t.outer.Close()
 }
 
-const lastOutputTime = 5 * time.Second
+const (
+	lastOutputTime = 5 * time.Second
+	catchUpTime    = time.Second // a program that has not stopped may write on
+)
