@@ -136,7 +136,8 @@ func TestDatesAndTimersWorkAsEver(t *testing.T) {
 	r.has(r.click("button"), "3 1970-01-01T00:00:00.000Z true true string 86400000 Invalid Date", "!Cleared")
 }
 
-// Each case is some chains of timeouts, in which each sets the next.
+// Each case is some chains of timeouts, in which each sets the next. Chromium itself lets a short timer overtake
+// a long one that was due up to 8 ms before it.
 func TestSkippedTimersRunOnceInOrderAndNeverEarly(t *testing.T) {
 	r := open(t, clockPage(`ran = []; location.hash.slice(1).split(';').forEach((chain) => follow(chain.split(',').map(Number)))`)+`<script>let ran;
 		function follow([delay, ...rest]) {
@@ -144,7 +145,7 @@ func TestSkippedTimersRunOnceInOrderAndNeverEarly(t *testing.T) {
 			setTimeout(() => { ran.push({earliest, latest, at: performance.now()}); if (rest.length) follow(rest); else show('End') }, delay);
 			const latest = performance.now() + delay;
 		}
-		const faults = () => ran.filter((timer, i) => timer.at < timer.earliest - 1 || i && timer.latest + 3 < ran[i - 1].earliest).length;</script>`)
+		const faults = () => ran.filter((timer, i) => timer.at < timer.earliest - 1 || i && timer.latest + 3 + 8 < ran[i - 1].earliest).length;</script>`)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 12 {
 		var chains []string
