@@ -66,6 +66,12 @@ func (p *pictures) turnTo(tab string) {
 	p.browser.pages.Use(tab)
 }
 
+// holdBack keeps the recording's next picture from slowing a call. The pause that it waits for begins at done.
+func (p *pictures) holdBack() (done func()) {
+	p.postpone()
+	return p.schedule
+}
+
 func (p *pictures) schedule() {
 	p.due.Store(true)
 	p.timer.Reset(idleTime)

@@ -35,8 +35,7 @@ var scriptTools = map[control.Verb]string{
 // may reach its tab, and otherwise says why not. When ctx ends, the input's card is withdrawn.
 func (s *Script) Admit(ctx context.Context, tab string, in Input, deliver func()) error {
 	b := s.browser
-	b.pictures.postpone()
-	defer b.pictures.schedule()
+	defer b.pictures.holdBack()()
 	if in.Verb != control.Accept {
 		b.report(gate.MovedOn{Tab: tab, Why: movedOn})
 	}

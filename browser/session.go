@@ -111,7 +111,7 @@ func (s *Session) callInTurn(ctx context.Context, call guard.Call) (outcome guar
 }
 
 func (b *guarded) call(ctx context.Context, call guard.Call) guard.Outcome {
-	b.pictures.postpone()
+	defer b.pictures.holdBack()()
 	return b.signer.Call(ctx, call)
 }
 

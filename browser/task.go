@@ -137,7 +137,6 @@ func (b *guarded) finish(ctx context.Context, t *task, err error, read func(cont
 	if t.passed.Dropped = int(b.dropped.Swap(0)); len(t.passed.Requests)+t.passed.Dropped > 0 {
 		b.run.Evidence(ctx, t.passed)
 	}
-	b.pictures.schedule()
 	result := t.result
 	if next, stopped := b.obstacle(t); stopped {
 		return view.Stopped(result, next)
@@ -216,7 +215,7 @@ func (b *guarded) inTurn(ctx context.Context, approval guard.Approval, run func(
 			return guard.Failure(err)
 		}
 		defer b.session.turn.release()
-		b.pictures.postpone()
+		defer b.pictures.holdBack()()
 	}
 	return run()
 }
