@@ -76,7 +76,7 @@ func TestNoWaitIsSkippedWhileTheTimerMayBeRacingSomething(t *testing.T) {
 		"a request":       `setTimeout(() => fetch('/slow'))`,
 		"an image":        `new Image().src = '/slow'`,
 		"a worker":        `worker.postMessage(1)`,
-		"a port":          `new MessageChannel().port1.postMessage(1)`,
+		"a port":          `const {port1} = new MessageChannel(); port1.onmessage = () => {}; port1.postMessage(1)`,
 		"a digest":        `crypto.subtle.digest('SHA-256', new Uint8Array(1))`,
 		"a frame":         `frames[0].setInterval(() => {}, 200)`,
 		"a timer as text": `setTimeout('0', 2000)`,
@@ -95,6 +95,12 @@ func TestNoWaitIsSkippedWhileTheTimerMayBeRacingSomething(t *testing.T) {
 			r.has(r.click("button"), "Waited")
 		})
 	}
+}
+
+func TestAPagesMessageToItselfDoesNotPassForAWorkersTask(t *testing.T) {
+	r := open(t, clockPage(`const {port1, port2} = new MessageChannel(); port1.onmessage = () => show('Drawn'); port2.postMessage(1);
+		setTimeout(showLead, 400)`)+`<script>new Worker('data:,')</script>`)
+	r.skipsTheWait("Drawn")
 }
 
 func TestAWaitIsSkippedOnceAFrameHasAnswered(t *testing.T) {

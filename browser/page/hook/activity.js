@@ -153,12 +153,17 @@
     const owner = Reflect.get(window, name); // some are only for secure pages
     for (const method of owner ? methods.split(' ') : []) wrap(owner.prototype ?? owner, method, working);
   }
-  // A page with no worker uses ports to put off its own tasks.
-  let hasWorker = false;
-  for (const name of /** @type {const} */ (['Worker', 'SharedWorker'])) {
-    Reflect.set(window, name, new Proxy(window[name], { construct: (native, args, target) => { hasWorker = true; return construct(native, args, target); } }));
-  }
-  wrap(MessagePort.prototype, 'postMessage', (native, self, args) => (hasWorker ? working : apply)(native, self, args));
+  // A port whose other end the page listens to only puts off a task of its own, as React does. Any other may lead to a worker.
+  /** @type {WeakMap<MessagePort, MessagePort>} */
+  const otherEnds = new WeakMap();
+  Reflect.set(window, 'MessageChannel', new Proxy(MessageChannel, {
+    construct(native, args, target) {
+      const pair = construct(native, args, target);
+      otherEnds.set(pair.port1, pair.port2).set(pair.port2, pair.port1);
+      return pair;
+    },
+  }));
+  wrap(MessagePort.prototype, 'postMessage', (native, self, args) => (otherEnds.get(self)?.onmessage ? apply : working)(native, self, args));
   // An observer or a transition first calls back with the next frame.
   /** @type {ProxyHandler<Function>['apply']} */
   const framed = (native, self, args) => { tell('belay-frame'); return apply(native, self, args); };
