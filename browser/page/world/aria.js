@@ -17,6 +17,7 @@ const INPUT_ROLES = new Map(Object.entries({
 const LABELLED_BY_CONTENT = words('button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem tooltip');
 const CONTROL_ROLES = words('button link checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem textbox searchbox combobox listbox slider spinbutton');
 const UNREAD_TAGS = words('script style noscript template head title desc datalist');
+const TEXTLESS_TAGS = words('textarea select iframe');
 const NOT_TYPED_INTO = words('button submit reset image file checkbox radio hidden');
 
 /**
@@ -144,22 +145,35 @@ function textOf(el, spoken = false) {
   let text = '';
   /**
    * @param {Element} parent
+   * @param {string} tag
    * @param {boolean} visible
    */
-  const gather = (parent, visible) => {
-    for (const node of childrenOf(parent)) {
-      if (node instanceof Text && visible) text += node.data;
-      if (!(node instanceof Element) || UNREAD_TAGS.has(dom(node).localName) || dom(node).matches('textarea,select,iframe')) continue;
-      const style = getComputedStyle(node);
-      if (style.display === 'none' || (spoken && dom(node).ariaHidden === 'true')) continue;
-      const gap = isInline(style.display) && dom(node).localName !== 'br' ? '' : ' ';
-      const name = dom(node).matches('input[type=submit],input[type=button]') ? nativeName(node) : spoken && spokenName(node);
-      text += name ? ` ${name} ` : gap;
-      if (!name) gather(node, style.visibility === 'visible');
-      text += gap;
+  const gather = (parent, tag, visible) => {
+    const others = substitutes(parent, tag);
+    if (!others && !dom(parent).firstElementChild) {
+      if (visible) text += dom(parent).textContent;
+      return;
+    }
+    let index = 0;
+    for (let node = others ? others[0] : dom(parent).firstChild; node; node = others ? others[++index] : dom(node).nextSibling) {
+      const type = dom(node).nodeType;
+      if (type === 3 && visible) text += /** @type {Text} */ (node).data;
+      if (type === 1) add(/** @type {Element} */ (node));
     }
   };
-  gather(el, true);
+  /** @param {Element} child */
+  const add = (child) => {
+    const tag = dom(child).localName;
+    if (UNREAD_TAGS.has(tag) || TEXTLESS_TAGS.has(tag)) return;
+    const style = getComputedStyle(child), { display } = style;
+    if (display === 'none' || (spoken && dom(child).ariaHidden === 'true')) return;
+    const gap = isInline(display) && tag !== 'br' ? '' : ' ';
+    const name = tag === 'input' && child.matches('[type=submit],[type=button]') ? nativeName(child) : spoken && spokenName(child);
+    text += name ? ` ${name} ` : gap;
+    if (!name) gather(child, tag, style.visibility === 'visible');
+    text += gap;
+  };
+  gather(el, dom(el).localName, true);
   return tidy(text);
 }
 

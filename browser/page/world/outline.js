@@ -199,7 +199,7 @@ class Outline {
     } else if (attributed) {
       name ||= hintOf(el);
     }
-    if (text === name && !isEditable(el)) text = '';
+    if (text && text === name && (LABELLED_BY_CONTENT.has(role) || !isEditable(el))) text = '';
     if (attributed) text ||= tidy(dom(el).ariaValueText ?? dom(el).ariaValueNow ?? '');
 
     const control = clickable || CONTROL_ROLES.has(role);
