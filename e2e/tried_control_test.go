@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"testing"
+	"time"
 
 	"belay/e2e/rig"
 )
@@ -15,5 +18,22 @@ func TestTheAgentMovesOnAfterATriedControlIsSkipped(t *testing.T) {
 	agent.Go(s.listed.URL + "/bill")
 	agent.Expect("^Skipped", "browser_click", rig.Args{"target": "#go"})
 	agent.Expect("The next bill", "browser_navigate", rig.Args{"url": s.listed.URL + "/next"})
+	s.stores(t, 0)
+}
+
+func TestARowsControlAsksForWhatFollowsASeemingPoll(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	s.listed.Handle("/jobs", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("since") != "" {
+			time.Sleep(time.Second)
+		}
+		fmt.Fprint(w, "[]")
+	}))
+	const row = `<tr><td>%s<td><button id=%[1]s onclick="fetch('/jobs').then((r) => r.text()).then(() => fetch('/jobs?since=7')).then(() => fetch('/store/item?do=up&n=%[1]s'))">^</button>`
+	s.listed.Page("/", "<table>"+fmt.Sprintf(row, "oak")+fmt.Sprintf(row, "elm"))
+	agent := b.Agent("--unattended", "deny")
+	agent.Go(s.listed.URL)
+	agent.Expect("^Skipped", "browser_click", rig.Args{"target": "#elm"})
 	s.stores(t, 0)
 }

@@ -58,9 +58,9 @@ func (r *Request) guessByHead() {
 	}
 }
 
-// holdIf says until when the request is waited for. Only a prompt action goes by a guess, and its reply says that the page is still loading.
-func (r *Request) holdIf(prompt bool) time.Time {
-	if prompt && !r.newsAfter.IsZero() && r.newsAfter.Before(r.hold) {
+// holdIf says until when the request is waited for. The reply of an action that goes by a guess says that the page is still loading.
+func (r *Request) holdIf(guessing bool) time.Time {
+	if guessing && !r.newsAfter.IsZero() && r.newsAfter.Before(r.hold) {
 		return r.newsAfter
 	}
 	return r.hold

@@ -30,6 +30,7 @@ type action struct {
 	tabs       []*tab   // the current one and those that it opened
 	frames     []*frame // those that were given input
 	events     int      // counts what can change a page
+	onRow      bool     // an icon or a row's control got input, and the gate judges by it only what comes before the action ends
 	repeats    map[string]int
 	answers    map[string]time.Duration // how long each address last took
 	printouts  int
@@ -219,7 +220,7 @@ func (b *Browser) tabHold(t *tab) (main, rest time.Time) {
 	}
 	for id, r := range b.requests {
 		if r.tab == t && !parked[id] && !r.unread && (r.shapesPage() || (stalled && !t.main.hold.IsZero())) {
-			rest = latest(rest, r.holdIf(b.skipping))
+			rest = latest(rest, r.holdIf(b.skipping && !b.action.onRow))
 		}
 	}
 	if !stalled {
