@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"belay/browser/control"
+
+	"belay/browser/page"
 )
 
 func TestAReplyHoldsTheOutcome(t *testing.T) {
@@ -138,18 +140,31 @@ func TestAClickTakesALinksOwnCopyAndNoOtherCover(t *testing.T) {
 		<p id=renamed data-over="<a href=/x/same>Delete</a>"><a href=/x/same>Name</a>
 		<p id=deleting data-over="<a href=/x/item data-method=delete>Name</a>"><a href=/x/item>Name</a>
 		<p id=scripted data-over="<a href=#>Name</a>"><a href=#>Name</a>
+		<p id=unnamed data-over="<a href=/x/any>Name</a>"><a href=/x/any>Name</a><p><a href=/x/any>Name</a>
+		<p id=here data-over="<a href=''>Name</a>"><a href=''>Name</a>
 		<p id=hovered data-over="<a href=/x/hovered target=f>Name</a>"><a href=/x/hovered target=f>Name</a>
 		<p id=copied data-over="<a href=/x/copied target=f>Name</a>"><a href=/x/copied target=f>Name</a></p><iframe name=f></iframe>`).impatient()
 	r.call("hover", args{"target": "iframe"})
-	r.call("evaluate", args{"function": `() => { onmouseover = ({ target }) => target.matches('a:only-child') && target.insertAdjacentHTML('afterend', target.parentNode.dataset.over) }`})
+	r.call("evaluate", args{"function": `() => { location.hash = 'tab'; onmouseover = ({ target }) => target.matches('a:only-child') && target.insertAdjacentHTML('afterend', target.parentNode.dataset.over) }`})
 	link := func(row string) string { return "#" + row + " > :first-child" }
-	for _, row := range []string{"other", "renamed", "deleting", "scripted"} {
+	for _, row := range []string{"other", "renamed", "deleting", "scripted", "unnamed", "here"} {
 		r.fails("click", args{"target": link(row)}, "covered")
 	}
 	r.call("hover", args{"target": link("hovered")})
 	r.click(link("hovered"))
 	r.click(link("copied"))
 	r.stored("/x/hovered", "/x/copied")
+}
+
+func TestALinkUnderItsCopyIsJudgedInItsOwnRow(t *testing.T) {
+	r := open(t, `<table><tr><td>Oak<td><a href=/x/1>Higher</a><tr><td>Elm<td><a href=/x/2>Higher</a></table><div style="position: absolute"></div>
+		<script>const link = document.links[1], layer = document.querySelector('div'), { x, y } = link.getBoundingClientRect()
+		layer.append(link.cloneNode(true)); Object.assign(layer.style, { left: x + 'px', top: y + 'px' })</script>`)
+	e, err := r.b.Find(r.Context(), "td > a[href='/x/2']", page.Want{Use: page.ToClick})
+	r.must(err)
+	if !e.Facts.Repeated || !strings.Contains(e.Facts.Row, "Elm") {
+		t.Errorf("it is judged as %+v", e.Facts)
+	}
 }
 
 func TestAClickGoesOnlyToItsTarget(t *testing.T) {

@@ -60,8 +60,11 @@ function* spotsOf(el) {
  */
 function isCopyOver(copy, link, x, y) {
   const href = hrefOf(link);
-  if (!/^https?:[^#]*$/.test(href) || href === location.href) return false; // only its script knows what it does
-  return link.isConnected && link.isEqualNode(copy) && /** @type {Document | ShadowRoot} */ (link.getRootNode()).elementsFromPoint(x, y).includes(link);
+  if (!/^https?:[^#]*$/.test(href) || href === location.href.split('#')[0]) return false; // only its script knows what it does
+  const root = /** @type {Document | ShadowRoot} */ (link.getRootNode());
+  if (!link.isConnected || !link.isEqualNode(copy) || !root.elementsFromPoint(x, y).includes(link)) return false;
+  // Where other rows have the same link, only its place says which record it is for.
+  return [...root.querySelectorAll('a')].every((other) => other === link || other === copy || !other.isEqualNode(link));
 }
 
 /**
@@ -78,7 +81,7 @@ function probe(el) {
     const holds = lineage(hit).includes(el);
     // A control is hit beside any control inside it. A mere container stands for what is at its middle.
     if (actorOf(hit) === own ? holds || dom(own).matches(ACTORS) : holds && !dom(own).matches(ACTORS)) return { x, y, hit };
-    if (!holds && isCopyOver(actorOf(hit), own, x, y)) return { x, y, hit };
+    if (!holds && isCopyOver(actorOf(hit), own, x, y)) return { x, y, hit: own };
     if (holds) inner ??= { x, y, hit };
     else cover ??= hit;
   }

@@ -1,4 +1,4 @@
-// The last check: an input that reaches any element but the judged one is stopped before the page hears of it.
+// The last check: an input that reaches any element but the judged one, its redrawn self or a link's copy is stopped before the page hears of it.
 
 const POINTER_EVENTS = words('pointerdown mousedown pointerup mouseup click auxclick dblclick contextmenu drop');
 const KEY_EVENTS = words('keydown keypress beforeinput');
