@@ -93,7 +93,9 @@ func (t *terminal) hasOutput(limit *unix.Timeval) bool {
 // catchUp waits until the screen has what the program has written, such as the question at which it stopped.
 func (t *terminal) catchUp() {
 	for end := time.Now().Add(catchUpTime); time.Now().Before(end); time.Sleep(time.Millisecond) {
-		t.showing.Lock()
+		if !t.showing.TryLock() { // a screen that has stalled keeps it
+			continue
+		}
 		more := t.hasOutput(&unix.Timeval{})
 		t.showing.Unlock()
 		if !more {
