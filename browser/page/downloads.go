@@ -40,7 +40,7 @@ func (b *Browser) followDownloads() {
 		incoming := &incomingFile{name: follow(e).Name, awaited: true}
 		b.incoming[e.GUID] = incoming
 		if f := b.frames[e.FrameID]; f != nil {
-			incoming.request = f.tab.lastRequest(func(r *Request) bool { return r.URL == e.URL })
+			incoming.request = f.tab.claimRequest(e.URL)
 			if time.Until(f.hold) <= announcedWait {
 				f.hold = time.Time{}
 			}
@@ -73,6 +73,16 @@ type rawName struct {
 	due    time.Time
 	heard  bool
 	latin1 string // if it is a name that Chromium cannot read
+}
+
+// claimRequest finds the navigation that has become a download. A later download from that address is another file.
+func (t *tab) claimRequest(address string) *Request {
+	r := t.lastRequest(func(r *Request) bool { return r.URL == address && r.Type == "Document" })
+	if r == nil || r.downloaded {
+		return nil
+	}
+	r.downloaded = true
+	return r
 }
 
 func namesAFile(headers json.RawMessage) bool { return bytes.Contains(headers, []byte("ilename")) }

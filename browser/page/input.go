@@ -45,7 +45,7 @@ func (e *Element) guarded(ctx context.Context, extra params, give func(at point)
 		if err == nil {
 			err = give(at)
 		}
-		outcome = b.disarm(ctx, e.doc, others)
+		outcome = e.disarm(ctx, others)
 		if err == nil && outcome.Missed && !outcome.Reached {
 			return &problem{Text: "moved or was covered as the input came, so nothing was given it", Kind: "passing"}
 		}
@@ -67,12 +67,16 @@ func (e *Element) begin() (others []*document) {
 }
 
 // disarm always reaches the guards, if late. A page that has gone on to something else got its input.
-func (b *Browser) disarm(ctx context.Context, d *document, others []*document) (outcome delivery) {
+func (e *Element) disarm(ctx context.Context, others []*document) (outcome delivery) {
+	b, d := e.b, e.doc
 	var calls []*call
 	for _, other := range append([]*document{d}, others...) {
 		c := b.send(d.frame.tab, other.session, other.operation("disarm"))
 		c.limit = frameWait
 		calls = append(calls, c)
+	}
+	if e.want.Use == ToEdit || e.want.Use == ToFill {
+		calls[0].limit = 0 // its answer says what the field holds, so a busy page is waited for
 	}
 	if b.collect(ctx, calls[0], &outcome) != nil {
 		return delivery{Reached: true, Dropped: true}
@@ -157,7 +161,7 @@ func (e *Element) Click(ctx context.Context, button string, clicks int, modifier
 func (e *Element) saveEmbedded(ctx context.Context) error {
 	return e.watched(ctx, func() error {
 		err := e.b.run(ctx, e.doc, nil, "aim", params{"query": query{Node: e.node}, "use": ToRead, "expect": e.signature})
-		e.b.disarm(ctx, e.doc, nil)
+		e.disarm(ctx, nil)
 		if err == nil {
 			err = e.run(ctx, nil, "saveEmbedded")
 		}

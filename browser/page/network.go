@@ -49,6 +49,7 @@ type Request struct {
 	began, hold        time.Time
 	newsAfter          time.Time // when its silence probably means that it waits for news; zero if it never does
 	fileName           rawName
+	downloaded         bool
 }
 
 // shapesPage reports whether the outcome of an action can depend on the request. Documents count through their frames.

@@ -27,6 +27,11 @@ func TestTypingSaysWhatTheFieldHolds(t *testing.T) {
 	r.fails("type", args{"target": "#thief", "text": "9"}, "passed the focus")
 }
 
+func TestABusyPagesFieldIsStillReadBack(t *testing.T) {
+	r := open(t, `<input maxlength=3 oninput="scheduler.postTask(() => { for (const end = Date.now() + 3500; Date.now() < end;); }, { priority: 'user-blocking' })">`)
+	r.has(r.call("type", args{"target": "input", "text": "1500"}), `It holds "150"`)
+}
+
 func TestAFormTakesItsFiles(t *testing.T) {
 	r := open(t, `<form method=post enctype=multipart/form-data action=/x/a><p><input name=f type=file multiple hidden><button type=button id=pick>Attach</button>
 		<p><input id=one name=g type=file></p><button id=save>Save</button></form>`)
@@ -192,6 +197,21 @@ func TestASecondDownloadInANamedWindowArrivesToo(t *testing.T) {
 	r.open(`<button onclick="const first = window.open('/a.bin', 'files'), next = setInterval(() => {
 		if (first.closed) { clearInterval(next); window.open('/b.bin', 'files') } }, 20)">Export</button>`)
 	r.has(r.click("button"), "workspace: a.bin", "workspace: b.bin")
+}
+
+func TestAFileNeverTakesAnEarlierOnesName(t *testing.T) {
+	r := newRig(t)
+	names := make(chan string, 2)
+	names <- "M\xe4rz.csv"
+	names <- "April.csv"
+	r.mux.HandleFunc("/export", func(w http.ResponseWriter, _ *http.Request) {
+		name := <-names
+		w.Header().Set("Content-Disposition", "attachment; filename="+name)
+		fmt.Fprint(w, name)
+	})
+	r.open(`<a href=/export>First</a> <a href=/export download>Second</a>`)
+	r.has(r.click("text=First"), "workspace: März.csv")
+	r.has(r.click("text=Second"), "workspace: April.csv")
 }
 
 func TestAFileNameInLatin1(t *testing.T) {
