@@ -37,3 +37,15 @@ func TestARowsControlAsksForWhatFollowsASeemingPoll(t *testing.T) {
 	agent.Expect("^Skipped", "browser_click", rig.Args{"target": "#elm"})
 	s.stores(t, 0)
 }
+
+func TestARowsControlAsksForWhatItFetchesLate(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	const row = `<tr><td>%s<td><button id=%[1]s onclick="setTimeout(() => fetch('/store/item?do=up&n=%[1]s'), 1200)">^</button>`
+	s.listed.Page("/", "<table>"+fmt.Sprintf(row, "oak")+fmt.Sprintf(row, "elm"))
+	agent := b.Agent()
+	agent.Go(s.listed.URL)
+	agent.Click("#elm")
+	b.Decide(b.Card(), "reject")
+	s.stores(t, 0)
+}

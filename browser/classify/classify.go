@@ -26,6 +26,7 @@ type Context struct {
 
 	Control   *control.Facts // what the input that caused the request went to, if any
 	Approved  bool           // a card covers that input
+	Earlier   *control.Facts // what the last input went to, if it has just ended with no card and the address is new
 	ByInput   bool           // an input caused it, so it is no telemetry
 	Paying    bool           // a paying control caused it
 	Given     bool           // the agent gave the address

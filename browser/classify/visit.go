@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/browser/control"
 	"belay/browser/links"
 	"belay/browser/protocol"
 	"belay/browser/shapes"
@@ -114,13 +115,13 @@ func (e *exchange) caused(c call) []call {
 			return byLabel("Open an address like the one behind %s", link.Button, "a final-looking control leads to such an address", words.Sense{Act: link.Act, Final: true})
 		}
 	}
-	switch {
+	switch used := cmp.Or(clicked, e.Earlier); {
 	case !c.presumed:
 	case e.Probed != "" && !e.isStatic() && !e.opensPage():
 		return byLabel("Open the address behind %s", e.Probed, "a final-looking control led to this request", words.Sense{})
-	case clicked != nil && e.actsOnRow():
+	case used != nil && e.actsOnRow(used):
 		const reason = "an icon or a control in each row leads to an action that is not known to read"
-		if label := cmp.Or(clicked.Attrs["title"], clicked.Name); words.Length(label) > 0 {
+		if label := cmp.Or(used.Attrs["title"], used.Name); words.Length(label) > 0 {
 			return byLabel("Open the address behind %s", label, reason, words.Sense{})
 		}
 		return []call{{reason: reason, summary: "Open the address behind an icon", id: c.id, named: c.named}}
@@ -160,8 +161,7 @@ func (e *exchange) action() (string, words.Sense) {
 
 // actsOnRow reports whether an icon, or a control that each row repeats, leads to an action that is not known to read.
 // Such controls move, toggle and retry by GET, with no word to say so.
-func (e *exchange) actsOnRow() bool {
-	c := e.Control
+func (e *exchange) actsOnRow(c *control.Facts) bool {
 	if !c.Icon && !c.Repeated || !oneOf(e.Type, protocol.Document, "XHR", "Fetch") || e.isFile() || c.Submits {
 		return false
 	}

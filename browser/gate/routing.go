@@ -61,6 +61,9 @@ func (m *Machine) contextNow(r *Request) classify.Context {
 		}
 	} else if last := m.pages.lastInput(r); last != nil && last.approval == nil && !isAskedFor(r, in) {
 		c.Probed, c.ProbedAct = m.probeOf(last, r)
+		if !c.Scripted && !m.history.fetched.has(r.URL) {
+			c.Earlier = last.Control
+		}
 	}
 	if in == nil {
 		return c

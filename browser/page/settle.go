@@ -30,7 +30,7 @@ type action struct {
 	tabs       []*tab   // the current one and those that it opened
 	frames     []*frame // those that were given input
 	events     int      // counts what can change a page
-	onRow      bool     // an icon or a row's control got input, and the gate judges by it only what comes before the action ends
+	onRow      bool     // an icon or a row's control got input, by which the gate judges all that the action waits for
 	repeats    map[string]int
 	answers    map[string]time.Duration // how long each address last took
 	printouts  int
