@@ -72,7 +72,8 @@ func (b *guarded) show(ctx context.Context, t *task, action *guard.Action) error
 		return nil
 	}
 	err := b.lookAround(ctx, t)
-	*action, t.input.Sums = t.action(), view.Sums(t.shown)
+	*action = t.action()
+	t.input.Sums = view.Sums(t.shown, *action)
 	if t.input.Author == gate.Script { // it may have written the label
 		view.AddDestination(action, t.shown)
 	}

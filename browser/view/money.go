@@ -77,8 +77,7 @@ func setMoney(action *guard.Action, b bill) {
 }
 
 // Sums returns the numbers that approving a step's card agrees to: those on the card, and the parts of its sum on the page.
-func Sums(step Step) (all []decimal.Decimal) {
-	action := Input(step)
+func Sums(step Step, action guard.Action) (all []decimal.Decimal) {
 	sums := money.Find(action.View.Title + "\n" + action.View.Detail)
 	for _, field := range action.View.Fields {
 		if sum, ok := readSum(field.Value); ok {
