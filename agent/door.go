@@ -42,7 +42,7 @@ type Door struct {
 	mu            sync.Mutex
 	runs          map[string]*Run
 	servers       map[string]*roomServer
-	closing       sync.WaitGroup // one for each run, until its browser is gone, and one for followTools
+	closing       sync.WaitGroup // one for each run, until its browser is gone, and the door's own work
 	stopFollowing context.CancelFunc
 }
 
@@ -54,6 +54,7 @@ func New(options Options) *Door {
 	var following context.Context
 	following, d.stopFollowing = context.WithCancel(context.Background())
 	d.closing.Go(func() { d.followTools(following) })
+	d.closing.Go(func() { d.server("") }) // so that the first agent does not wait for the tools' schemas
 	return d
 }
 
