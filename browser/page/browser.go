@@ -83,6 +83,7 @@ type Browser struct {
 	parked    map[*parking]bool
 	busy      int
 	skipping  bool // an action is settling promptly
+	clocksRun bool
 	muted     int
 	shared    bool
 	chooser   *chooser

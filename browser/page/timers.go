@@ -63,10 +63,14 @@ func (b *Browser) maySkip(t *tab) bool {
 	return b.skipping && len(b.action.tabs) == 0 && !t.popup && !b.hold().After(now)
 }
 
-// runClocks sets going the clocks that are ahead. After rest they stand still until the real time has caught up.
+// runClocks sets going the clocks that are ahead. After the outermost caller's rest they stand still until the real time has caught up.
 func (b *Browser) runClocks() (rest func()) {
+	if locked(b, func() bool { return b.clocksRun }) {
+		return func() {}
+	}
 	set := func(state string) {
 		b.update(func() {
+			b.clocksRun = state == "run"
 			for _, d := range b.documents {
 				if d.ranAhead {
 					b.conn.Send(d.session, d.operation("setClock", state))

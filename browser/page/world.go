@@ -167,9 +167,14 @@ func (e *exception) String() string {
 	return e.Exception.String()
 }
 
-// operation is the request for one of the operations in world.js.
+// operation is the request for one of the operations in world.js. Chromium compiles each argument as a script,
+// so they go as one, and the name is in the function, whose code it keeps.
 func (d *document) operation(name string, args ...any) proto.Request {
-	return d.function("(name, args) => belay.call(name, args)", true, name, append([]any{}, args...))
+	source := "(args = []) => belay.call('" + name + "', args)"
+	if len(args) == 0 {
+		return d.function(source, true)
+	}
+	return d.function(source, true, args)
 }
 
 func (d *document) function(source string, byValue bool, args ...any) proto.Request {
