@@ -18,7 +18,7 @@ import (
 const worldName = "belay"
 
 var (
-	//go:embed world/*.js hook/wrap.js hook/clock.js hook/activity.js
+	//go:embed world/*.js hook/wrap.js hook/clock.js hook/activity.js hook/answers.js
 	scriptFiles embed.FS
 	//go:embed hook/evaluate.js
 	evaluateScript string
@@ -33,7 +33,7 @@ var worldScript = sync.OnceValue(func() string {
 
 // hookScript runs in the page's own world. activity.js wraps the timers that clock.js has wrapped.
 var hookScript = sync.OnceValue(func() string {
-	return "(() => {\n" + joinScripts("hook/wrap.js", "hook/clock.js", "hook/activity.js") + "})()"
+	return "(() => {\n" + joinScripts("hook/wrap.js", "hook/clock.js", "hook/activity.js", "hook/answers.js") + "})()"
 })
 
 func joinScripts(names ...string) string {

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -53,6 +54,27 @@ func TestThePointersTimersAreAwaitedOnlyUntilSomethingShows(t *testing.T) {
 	r := open(t, timedButton("onmouseenter", "")+`<a onmouseenter="this.className = 'over'; setTimeout(() => this.after('Menu'), 100)">Products</a>`)
 	r.repliesBeforeTheTimer()
 	r.has(r.click("a"), "Menu")
+}
+
+func TestAWorkerThatAnswersIsAwaited(t *testing.T) {
+	const answer = `({ data, target }) => setTimeout(() => target.postMessage(data), data)`
+	for name, worker := range map[string]string{"its own": `new Worker('/w.js')`, "shared": `new SharedWorker('/w.js').port`} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.mux.HandleFunc("/w.js", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "text/javascript")
+				fmt.Fprint(w, `onmessage = `+answer+`; onconnect = ({ ports }) => { ports[0].onmessage = `+answer+` }`)
+			})
+			r.open(`<p id=out></p><script>const worker = ` + worker + `
+				const ask = (delay) => new Promise((resolve) => { worker.onmessage = resolve; worker.postMessage(delay) })
+				ask(0).then(() => out.append('Ready'))</script>
+				<button id=list onclick="out.append(' Bills:'); ask(40).then(() => ask(40)).then(() => out.append(' Larch Paper'))">List</button>
+				<button id=tell onclick="out.append(' Told'); ask(5000).then(() => out.append(' at last'))">Tell</button>`)
+			r.call("wait_for", args{"text": "Ready"})
+			r.has(r.click("#list"), "Bills: Larch Paper")
+			r.has(r.click("#tell"), "Told", "!at last")
+		})
+	}
 }
 
 func TestASharedWorkersAnswerIsAwaitedWhileNothingShows(t *testing.T) {

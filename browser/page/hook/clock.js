@@ -8,7 +8,6 @@
   const FRAME = 17, LONGEST_JUMP = 100;
 
   const realNow = performance.now.bind(performance), realDate = Date.now;
-  const start = setTimeout.bind(window), stop = clearTimeout.bind(window);
 
   /** While the clocks run, how far they are ahead. */
   let lead = 0;
@@ -48,8 +47,8 @@
     lead = Math.ceil(next);
     if (history.push({ from: realNow(), lead, least: standing.time }) > 1000) history.shift();
     for (const timer of [...timers.values()].sort((a, b) => a.due - b.due)) {
-      stop(timer.id);
-      timer.id = start(timer.run, delayUntil(timer.due));
+      stopTimer(timer.id);
+      timer.id = startTimer(timer.run, delayUntil(timer.due));
     }
   }
 
@@ -81,25 +80,25 @@
     if (typeof callback !== 'function') {
       const id = apply(native, self, args);
       unmoved.add(id);
-      if (!repeats) start(() => unmoved.delete(id), delay);
+      if (!repeats) startTimer(() => unmoved.delete(id), delay);
       return id;
     }
     if (!delay) {
       /** @type {number} */
-      const id = start(() => { unmoved.delete(id); apply(callback, window, values); });
+      const id = startTimer(() => { unmoved.delete(id); apply(callback, window, values); });
       unmoved.add(id);
       return id;
     }
     const run = () => {
       if (repeats) {
         timer.due += delay * Math.max(Math.ceil((now() - timer.due) / delay), 1);
-        timer.id = start(run, delayUntil(timer.due));
+        timer.id = startTimer(run, delayUntil(timer.due));
       } else {
         timers.delete(id);
       }
       apply(callback, window, values);
     };
-    const due = now() + delay, id = start(run, realNow() < standing.time ? delayUntil(due) : delay);
+    const due = now() + delay, id = startTimer(run, realNow() < standing.time ? delayUntil(due) : delay);
     const timer = { due, run, id };
     timers.set(id, timer);
     return id;

@@ -1,8 +1,9 @@
-// What clock.js and activity.js share. The three are joined into one function, so the page sees none of their names.
+// What clock.js, activity.js and answers.js share. They are all joined into one function, so the page sees none of their names.
 
 // These are taken before the page's scripts can replace them.
 const channel = performance, Signal = CustomEvent, { apply, construct } = Reflect;
 const dispatch = channel.dispatchEvent.bind(channel);
+const startTimer = setTimeout.bind(window), stopTimer = clearTimeout.bind(window);
 
 /** @type {(name: string, detail?: string | number) => void} Tells the isolated world something. */
 const tell = (name, detail) => { dispatch(new Signal(name, { detail })); };
