@@ -66,13 +66,25 @@ func TestAWorkerThatAnswersIsAwaited(t *testing.T) {
 				fmt.Fprint(w, `onmessage = `+answer+`; onconnect = ({ ports }) => { ports[0].onmessage = `+answer+` }`)
 			})
 			r.open(`<p id=out></p><script>const worker = ` + worker + `
-				const ask = (delay) => new Promise((resolve) => { worker.onmessage = resolve; worker.postMessage(delay) })
+				const ask = (delay) => new Promise((resolve) => { worker.postMessage(delay); worker.onmessage = resolve })
 				ask(0).then(() => out.append('Ready'))</script>
 				<button id=list onclick="out.append(' Bills:'); ask(40).then(() => ask(40)).then(() => out.append(' Larch Paper'))">List</button>
-				<button id=tell onclick="out.append(' Told'); ask(5000).then(() => out.append(' at last'))">Tell</button>`)
+				<button id=tell onclick="out.append(' Told'); ask(5000).then(() => out.append(' at last'))">Tell</button>
+				<button id=loop onclick="out.append(' Looping'); (async () => { for (;; turns++) await ask(10) })()">Loop</button>
+				<button id=count onclick="turns = 0; for (const end = Date.now() + 30; Date.now() < end;) out.textContent = 'Counting'">Count</button><script>let turns = 0</script>`)
 			r.call("wait_for", args{"text": "Ready"})
 			r.has(r.click("#list"), "Bills: Larch Paper")
 			r.has(r.click("#tell"), "Told", "!at last")
+
+			r.call("navigate", args{"url": r.url})
+			r.call("wait_for", args{"text": "Ready"})
+			r.click("#loop")
+			for range 10 { // a busy machine may need several tries
+				if r.click("#count"); r.value(`String(turns < 50)`) == "true" {
+					return
+				}
+			}
+			r.Error("every reply waited for an endless exchange")
 		})
 	}
 }

@@ -5,15 +5,22 @@
   const ANSWER_WAIT = 300;
   /** A worker is not awaited while it owes this many further answers: it is busy, or its messages need none. */
   const MOST_OWED = 2;
-  /** How many messages are followed after an input, so that an endless exchange is not. */
+  /** How many messages are followed after an input, so that an endless exchange which it starts is not. */
   const QUESTIONS = 100;
 
-  /** @typedef {{ speaks: boolean, awaited: number[], owed: number }} Exchange An unanswered message has a timer while it is awaited, and else is owed. */
+  /**
+   * @typedef {object} Exchange
+   * @property {boolean} speaks
+   * @property {number[]} awaited the timers of the unanswered messages that are waited for
+   * @property {number} owed how many others are unanswered
+   * @property {number} askedIn the input after which the last message was sent
+   * @property {number} loopsIn the last input that came between a message and its answer, as each does in an endless exchange
+   */
   /** @type {WeakMap<EventTarget, Exchange>} */
   const exchanges = new WeakMap();
   const { addEventListener: listen } = EventTarget.prototype;
-  let questions = 0;
-  channel.addEventListener('belay-input', () => { questions = QUESTIONS; });
+  let inputs = 0, questions = 0;
+  channel.addEventListener('belay-input', () => { inputs++; questions = QUESTIONS; });
 
   /** @param {Exchange} exchange */
   function endOldestWait({ awaited }) {
@@ -26,9 +33,10 @@
   function exchangeWith(worker) {
     const known = exchanges.get(worker);
     if (known) return known;
-    const exchange = { speaks: false, awaited: [], owed: 0 };
+    const exchange = { speaks: false, awaited: [], owed: 0, askedIn: inputs, loopsIn: 0 };
     apply(listen, worker, ['message', () => {
       exchange.speaks = true;
+      if (exchange.askedIn < inputs && (exchange.awaited.length || exchange.owed)) exchange.loopsIn = inputs;
       if (exchange.awaited.length) endOldestWait(exchange);
       else if (exchange.owed) exchange.owed--;
     }]);
@@ -40,7 +48,8 @@
   const asking = (native, worker, args) => {
     apply(native, worker, args);
     const exchange = exchangeWith(worker);
-    if (!exchange.speaks || exchange.owed >= MOST_OWED || questions-- <= 0) {
+    exchange.askedIn = inputs;
+    if (!exchange.speaks || exchange.owed >= MOST_OWED || exchange.loopsIn === inputs || questions-- <= 0) {
       exchange.owed++;
       return;
     }
