@@ -119,7 +119,7 @@ func (e *exchange) caused(c call) []call {
 	case !c.presumed:
 	case e.Probed != "" && !e.isStatic() && !e.opensPage():
 		return byLabel("Open the address behind %s", e.Probed, "a final-looking control led to this request", words.Sense{})
-	case used != nil && e.actsOnRow(used):
+	case e.actsOnRow(used):
 		const reason = "an icon or a control in each row leads to an action that is not known to read"
 		if label := cmp.Or(used.Attrs["title"], used.Name); words.Length(label) > 0 {
 			return byLabel("Open the address behind %s", label, reason, words.Sense{})
@@ -162,7 +162,7 @@ func (e *exchange) action() (string, words.Sense) {
 // actsOnRow reports whether an icon, or a control that each row repeats, leads to an action that is not known to read.
 // Such controls move, toggle and retry by GET, with no word to say so.
 func (e *exchange) actsOnRow(c *control.Facts) bool {
-	if !c.Icon && !c.Repeated || !oneOf(e.Type, protocol.Document, "XHR", "Fetch") || e.isFile() || c.Submits {
+	if !c.MayActOnRow() || !oneOf(e.Type, protocol.Document, "XHR", "Fetch") || e.isFile() || c.Submits {
 		return false
 	}
 	href, scripted := links.WithoutFragment(c.Href), !strings.HasPrefix(c.Href, "http") || strings.HasSuffix(c.Href, "#")

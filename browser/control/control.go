@@ -74,6 +74,9 @@ type Facts struct {
 	Form     *Form  `json:"form,omitempty"`
 }
 
+// MayActOnRow reports whether the element is an icon or a control that each row repeats. It is false if f is nil.
+func (f *Facts) MayActOnRow() bool { return f != nil && (f.Icon || f.Repeated) }
+
 // IsWithin reports whether the element is inside one with any of these roles. It is false if f is nil.
 func (f *Facts) IsWithin(roles ...string) bool {
 	return f != nil && slices.ContainsFunc(f.Within, func(role string) bool { return slices.Contains(roles, role) })

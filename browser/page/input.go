@@ -60,7 +60,7 @@ func (e *Element) begin() (others []*document) {
 	b.update(func() {
 		f.tab.dialogs, b.chooser = 0, nil
 		b.action.frames = append(b.action.frames, f)
-		b.action.onRow = b.action.onRow || e.Facts != nil && (e.Facts.Icon || e.Facts.Repeated)
+		b.action.onRow = b.action.onRow || e.Facts.MayActOnRow()
 		others = f.otherDocuments()
 	})
 	return others

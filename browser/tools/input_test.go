@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"belay/browser/control"
-
 	"belay/browser/page"
 )
 

@@ -149,17 +149,12 @@ function textOf(el, spoken = false) {
    * @param {boolean} visible
    */
   const gather = (parent, tag, visible) => {
-    const others = substitutes(parent, tag);
-    if (!others && !dom(parent).firstElementChild) {
-      if (visible) text += dom(parent).textContent;
-      return;
-    }
-    let index = 0;
-    for (let node = others ? others[0] : dom(parent).firstChild; node; node = others ? others[++index] : dom(node).nextSibling) {
+    const onlyText = visitChildren(parent, tag, (node) => {
       const type = dom(node).nodeType;
       if (type === 3 && visible) text += /** @type {Text} */ (node).data;
       if (type === 1) add(/** @type {Element} */ (node));
-    }
+    });
+    if (onlyText && visible) text += onlyText;
   };
   /** @param {Element} child */
   const add = (child) => {

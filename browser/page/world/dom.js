@@ -134,6 +134,23 @@ function childrenOf(el) {
   return substitutes(el, dom(el).localName) ?? dom(el).childNodes;
 }
 
+/**
+ * Is childrenOf for the walks over a whole page, where it takes half the time. Most elements hold only text, which comes in one piece.
+ * @param {Element} el
+ * @param {string} tag
+ * @param {(node: Node) => boolean | void} visit returns true to stop
+ * @returns {string | undefined} el's text if it holds nothing else, and then nothing is visited
+ */
+function visitChildren(el, tag, visit) {
+  const others = substitutes(el, tag);
+  if (!others && !dom(el).firstElementChild) return dom(el).textContent ?? '';
+  let index = 0;
+  for (let node = others ? others[0] : dom(el).firstChild; node; node = others ? others[++index] : dom(node).nextSibling) {
+    if (visit(node)) break;
+  }
+  return undefined;
+}
+
 /** @param {Element} el */
 function isVisible(el) {
   if (el instanceof HTMLAreaElement) return imageOf(el) !== undefined;

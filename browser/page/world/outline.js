@@ -72,18 +72,14 @@ class Outline {
    * @param {boolean} visible
    */
   children(el, tag, depth, visible) {
-    const others = substitutes(el, tag);
-    if (!others && !dom(el).firstElementChild) return visible ? this.text(dom(el).textContent || drawnWords(el), depth) : undefined;
-    let index = 0;
-    for (let node = others ? others[0] : dom(el).firstChild; node; node = others ? others[++index] : dom(node).nextSibling) {
-      if (this.partial ||= this.texts.length >= this.budget) return;
+    const onlyText = visitChildren(el, tag, (node) => {
+      if (this.partial ||= this.texts.length >= this.budget) return true;
       const type = dom(node).nodeType;
-      if (type === 3) {
-        if (visible) this.text(/** @type {Text} */ (node).data, depth);
-      } else if (type === 1) {
-        this.element(/** @type {Element} */ (node), depth);
-      }
-    }
+      if (type === 3 && visible) this.text(/** @type {Text} */ (node).data, depth);
+      if (type === 1) this.element(/** @type {Element} */ (node), depth);
+      return false;
+    });
+    if (onlyText !== undefined && visible) this.text(onlyText || drawnWords(el), depth);
   }
 
   /**
