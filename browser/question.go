@@ -32,6 +32,7 @@ func (b *guarded) submit(ctx context.Context, q *gate.Question, action guard.Act
 func (b *guarded) tie(q *gate.Question, action *guard.Action, ran *atomic.Bool) {
 	recheck, run := action.Recheck, action.Run
 	action.Recheck = func(ctx context.Context) error {
+		b.checkHeld(ctx, q)
 		void := errClosed.Error()
 		b.do(func() {
 			b.feed(gate.Pressed{Question: q})

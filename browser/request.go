@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"context"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -142,12 +143,29 @@ func (p *passage) resume() {
 
 // check asks whether the browser still has a request. No event says so when its page is left.
 func (b *guarded) check(r *gate.Request) {
-	// There is no response to give. What tells is how it fails.
-	b.conn.Go("", proto.FetchGetResponseBody{RequestID: proto.FetchRequestID(r.ID)}, func(_ json.RawMessage, err error) {
+	b.conn.Go("", askAfter(r), func(_ json.RawMessage, err error) {
 		if isGone(err) {
 			b.report(gate.Gone{Request: r})
 		}
 	})
+}
+
+// checkHeld checks a question's requests and waits for the answers, since a press may come between two checks.
+func (b *guarded) checkHeld(ctx context.Context, q *gate.Question) {
+	var held []*gate.Request
+	if !b.do(func() { held = q.Held() }) {
+		return
+	}
+	for _, r := range held {
+		if r.Socket == 0 && isGone(b.conn.Call(ctx, "", askAfter(r), nil)) {
+			b.report(gate.Gone{Request: r})
+		}
+	}
+}
+
+// askAfter asks for a response that there is not yet. What tells is how that fails.
+func askAfter(r *gate.Request) proto.Request {
+	return proto.FetchGetResponseBody{RequestID: proto.FetchRequestID(r.ID)}
 }
 
 // isGone reports whether the browser has answered that it does not have a request.

@@ -219,7 +219,7 @@ func (m *Machine) abandon(r *Request, why string) {
 	}
 	r.Error = why
 	m.block(r)
-	if q != nil && len(q.held()) == 0 && !q.repeatable {
+	if q != nil && len(q.Held()) == 0 && !q.repeatable {
 		m.withdraw(why, func(each *Question) bool { return each == q })
 	}
 }

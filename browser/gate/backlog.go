@@ -84,7 +84,7 @@ func (e Recalled) apply(m *Machine) {
 	q := e.Question
 	m.backlog.recalling, q.seen = nil, true
 	if e.Unseen && m.close(q, "it moved to a newer card") {
-		for _, r := range q.held() {
+		for _, r := range q.Held() {
 			r.question = nil
 		}
 	}

@@ -54,7 +54,8 @@ func (r *Request) unasked() bool {
 	return r.State == Held && r.question == nil && r.behind == nil && !r.rejudging
 }
 
-func (q *Question) held() []*Request {
+// Held returns the requests that still wait on the question.
+func (q *Question) Held() []*Request {
 	return those(q.Requests, func(r *Request) bool { return r.question == q })
 }
 
@@ -73,7 +74,7 @@ func (m *Machine) withdraw(why string, match func(*Question) bool) {
 		if m.close(q, why); q.Card != "" {
 			m.emit(Withdraw{q.Card, why})
 		}
-		for _, r := range q.held() {
+		for _, r := range q.Held() {
 			m.block(r)
 		}
 	}
@@ -82,7 +83,7 @@ func (m *Machine) withdraw(why string, match func(*Question) bool) {
 // detach takes a request off its card, which goes with the last one.
 func (m *Machine) detach(r *Request, why string) {
 	q := r.question
-	if r.question = nil; len(q.held()) == 0 {
+	if r.question = nil; len(q.Held()) == 0 {
 		m.withdraw(why, func(each *Question) bool { return each == q })
 	}
 }
@@ -112,7 +113,7 @@ func (m *Machine) stopRepeating(why string, match func(*Question) bool) {
 			return false
 		}
 		q.repeatable = false
-		return len(q.held()) == 0
+		return len(q.Held()) == 0
 	})
 }
 
@@ -157,7 +158,7 @@ func (e Declined) apply(m *Machine) {
 			m.pages.declined.put(r.sameKey(), struct{}{})
 		}
 	}
-	for _, r := range q.held() {
+	for _, r := range q.Held() {
 		m.block(r)
 	}
 }
@@ -165,7 +166,7 @@ func (e Declined) apply(m *Machine) {
 // release goes on with approved requests, in the order that the page made them. It reports whether the page
 // has given up on them, so that their control must be clicked again.
 func (m *Machine) release(in *Input, q *Question, consent Consent) (again bool) {
-	held, first := q.held(), q.Requests[0]
+	held, first := q.Held(), q.Requests[0]
 	if cause := q.Input; cause != nil && !q.Uncalled {
 		in.Acts, in.left, in.visited, in.probe = cause.Acts, cause.left, cause.visited, cause.probe
 	}
