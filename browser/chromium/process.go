@@ -48,7 +48,8 @@ type Process struct {
 	stop func()
 	done chan struct{}
 
-	language language.Tag
+	language  language.Tag
+	hasWindow bool
 }
 
 // Launch starts a browser with no tab. ctx bounds only the start.
@@ -74,7 +75,7 @@ func Launch(ctx context.Context, o Options) (*Process, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", o.Path, err), os.RemoveAll(dir))
 	}
-	p.language = o.language()
+	p.language, p.hasWindow = o.language(), o.Window
 
 	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
 	defer cancel()
@@ -181,3 +182,6 @@ func (h *head) Write(data []byte) (int, error) {
 	h.data = append(h.data, data[:min(len(data), 2000-len(h.data))]...)
 	return len(data), nil
 }
+
+// HasWindow reports whether a person can see the browser's tabs.
+func (p *Process) HasWindow() bool { return p.hasWindow }

@@ -208,6 +208,8 @@ func (b *Browser) commit(f *frame, state frameState) {
 		t.loads++
 		t.pointer.button, t.pointer.pressed = "", nil
 		t.dialogs, t.picture, t.hung = 0, nil, false
+		t.surface.seen = false
+		b.fitSurface(t)
 		t.startLists(state.LoaderID)
 		b.action.renew()
 	}

@@ -76,6 +76,9 @@ func (b *Browser) Wheel(ctx context.Context, deltaX, deltaY float64) error {
 	if err != nil {
 		return err
 	}
+	if err := b.awaitDrawn(ctx, t); err != nil { // Chromium finds what to scroll by what it has drawn
+		return err
+	}
 	return b.pointerEvents(ctx, t, func() error {
 		err := b.dispatch(ctx, t, raw("Input.dispatchMouseEvent", params{"type": "mouseWheel", "x": p.at.X, "y": p.at.Y, "deltaX": deltaX, "deltaY": deltaY}))
 		for range 2 { // one to scroll, and one to tell the page

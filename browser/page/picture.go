@@ -43,6 +43,7 @@ func (b *Browser) Screenshot(ctx context.Context, shot Shot) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer b.drawWhole(t)()
 	request := params{"format": shot.Format, "optimizeForSpeed": true}
 	if shot.Element == nil && !shot.FullPage {
 		return b.capture(ctx, t, request, 0)
@@ -99,6 +100,7 @@ func (b *Browser) Picture(ctx context.Context, target *control.Facts) (Picture, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, pictureWait)
 	defer cancel()
+	defer b.drawWhole(t)()
 	var area image.Rectangle
 	var corner point
 	if target != nil && target.Node != "" && target.Tag != "html" && target.Tag != "body" {

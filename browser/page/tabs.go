@@ -29,6 +29,7 @@ type tab struct {
 	dialog        *dialog
 	dialogs       int // since the last input or load
 	size          [2]int
+	surface       surface
 	media         map[string]string
 	console       ring[*Message]
 	network       ring[*Request]
@@ -69,12 +70,15 @@ func (b *Browser) followTabs() {
 		}
 	})
 	on(b, "Target.detachedFromTarget", func(_ *tab, _ string, e *attachment) {
-		if t := b.sessions[e.SessionID]; t != nil && t.session == e.SessionID {
-			b.removeTab(t)
-		}
-		b.dropDocuments(e.SessionID)
+		t := b.sessions[e.SessionID]
 		delete(b.sessions, e.SessionID)
 		delete(b.workers, e.SessionID)
+		if t != nil && t.session == e.SessionID {
+			b.removeTab(t)
+		} else if t != nil {
+			b.fitSurface(t)
+		}
+		b.dropDocuments(e.SessionID)
 	})
 	on(b, "Inspector.targetCrashed", func(t *tab, session string, _ *struct{}) {
 		b.dropDocuments(session)
@@ -125,10 +129,11 @@ func (b *Browser) prepare(t *tab, session string) {
 	if session == t.session {
 		requests = append(requests, t.metrics(), proto.EmulationSetFocusEmulationEnabled{Enabled: true}, proto.InputSetInterceptDrags{Enabled: true})
 	}
-	requests = append(requests, b.process.TabSetup()...)
-	for _, request := range append(requests, proto.RuntimeRunIfWaitingForDebugger{}) {
+	for _, request := range append(requests, b.process.TabSetup()...) {
 		b.conn.Send(session, request)
 	}
+	b.fitSurface(t)
+	b.conn.Send(session, proto.RuntimeRunIfWaitingForDebugger{})
 }
 
 func (t *tab) isBlankPopup() bool { return t.popup && t.main.url == "about:blank" }
@@ -317,6 +322,7 @@ func (t *tab) emulation() proto.Request {
 func (b *Browser) Resize(ctx context.Context, width, height int) error {
 	return b.restyle(ctx, func(t *tab) proto.Request {
 		t.size = [2]int{width, height}
+		t.surface.size = t.size
 		return t.metrics()
 	})
 }
@@ -339,6 +345,7 @@ func (b *Browser) restyle(ctx context.Context, change func(*tab) proto.Request) 
 	if err != nil {
 		return err
 	}
+	defer b.update(func() { b.fitSurface(t) })
 	if err := b.call(ctx, t, t.session, locked(b, func() proto.Request { return change(t) }), nil); err != nil {
 		return err
 	}
