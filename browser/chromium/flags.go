@@ -55,7 +55,8 @@ var automation = []string{
 	"--disable-renderer-backgrounding",
 	"--disable-ipc-flooding-protection", // it drops a tab's navigations past 200 in ten seconds, and so an agent's clicks
 	"--allow-pre-commit-input",
-	"--disable-blink-features=WebAuth", // a site that finds no passkeys offers its password form
+	"--js-flags=--invocation-count-for-maglev=5000", // V8 optimizes a function anew for each document, and most end before that pays
+	"--disable-blink-features=WebAuth",              // a site that finds no passkeys offers its password form
 	"--blink-settings=navigateOnDragDrop=false,primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 }
 
