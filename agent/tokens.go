@@ -7,15 +7,14 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/text/unicode/norm"
 
 	"belay/audit"
+	"belay/internal/lazy"
 	"belay/internal/store"
 )
 
@@ -40,7 +39,7 @@ func (t Token) id() string { return t.Name + "\x00" + t.Created.String() }
 // Tokens keeps the agents' tokens.
 type Tokens struct{ door *Door }
 
-var tokenName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`) })
+var tokenName = lazy.Regexp(`^[\pL\pN][\pL\pN ._-]{0,63}$`)
 
 func hashOf(secret string) []byte {
 	sum := sha256.Sum256([]byte(secret))

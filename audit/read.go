@@ -7,13 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"belay/internal/exactjson"
+	"belay/internal/lazy"
 	"belay/internal/store"
 )
 
@@ -61,11 +60,9 @@ func (l *Log) Lines(ctx context.Context, before int64, search string, zone *time
 
 const maxPlainParts = 10
 
-var plainParts = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[a-z0-9]{3,}`) })
+var plainParts = lazy.Regexp(`[a-z0-9]{3,}`)
 
-var datePhrase = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) \d{4}(, \d\d:\d\d)?`)
-})
+var datePhrase = lazy.Regexp(`\b(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) \d{4}(, \d\d:\d\d)?`)
 
 func scanLine(rows *sql.Rows, line *Line) error {
 	var seq int64

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"belay/internal/lazy"
 )
 
 // MaxExport is the size in bytes of the largest file that Import reads.
@@ -125,8 +125,6 @@ func rowOf(line int, cells, header []string) row {
 }
 
 // mangled matches what a spreadsheet saves of text that starts with =, + or -, or of a long row of digits.
-var mangled = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(#(NAME\?|VALUE!|REF!|ERROR!|DIV/0!)|Err:5\d\d|\d([.,]\d+)?E\+\d+)$`)
-})
+var mangled = lazy.Regexp(`^(#(NAME\?|VALUE!|REF!|ERROR!|DIV/0!)|Err:5\d\d|\d([.,]\d+)?E\+\d+)$`)
 
 func blank(cells []string) bool { return strings.TrimSpace(strings.Join(cells, "")) == "" }

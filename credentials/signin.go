@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"maps"
 	"net/mail"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"belay/credentials/redact"
+	"belay/internal/lazy"
 )
 
 // Limits, set above real use.
@@ -182,7 +181,7 @@ func (v *Vault) Save(ctx context.Context, commit Commit, name string, change Cha
 	return v.update(ctx, commit, func(_ *sql.Tx, next *version) error { return next.save(name, change) })
 }
 
-var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`) })
+var validName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 func (c contents) save(name string, change Change) error {
 	if len(name) > maxName || !validName().MatchString(name) {

@@ -8,16 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"belay/credentials/redact"
 	"belay/guard/cards"
 	"belay/guard/policy"
 	"belay/internal/exactjson"
+	"belay/internal/lazy"
 	"belay/internal/plain"
 	"belay/internal/store"
 )
@@ -77,7 +76,7 @@ func withLabels(message string, fields []Field) string {
 	return strings.NewReplacer(pairs...).Replace(message)
 }
 
-var listIndex = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.(\d+)`) })
+var listIndex = lazy.Regexp(`\.(\d+)`)
 
 // surprises reports whether edits brought a risk that the person was not shown, such as an overwrite or a likely duplicate.
 func surprises(old, revised *cards.Record) bool {

@@ -3,11 +3,11 @@ package devtools
 import (
 	"bytes"
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
 	"belay/browser"
+	"belay/internal/lazy"
 )
 
 // Clients hide two things that a card needs. Playwright does not cancel an input that times out. And its
@@ -18,7 +18,7 @@ var (
 	playwrightTries   = []byte("success: !!element")  // finds the element, before each try of an action
 	playwrightFocuses = []byte("injected.focusNode(") // before its keys
 	puppeteerTries    = []byte("const rect1 =")       // waits for it to hold still, likewise
-	objectIDs         = regexp.MustCompile(`"objectId":"[^"]*"`)
+	objectIDs         = lazy.Regexp(`"objectId":"[^"]*"`)
 )
 
 // Code with these words may follow a link with no real input, now or later. No input shows
@@ -57,12 +57,12 @@ func (c *client) inspectAndForward(cmd *command) {
 	case waiting && (bytes.Contains(code, playwrightGivesUp) || cmd.Method == "Runtime.releaseObject" && t.actsOn(code)):
 		t.nextAction()
 	case cmd.Method == "DOM.getContentQuads" || bytes.Contains(code, playwrightFocuses):
-		t.noteHandles(objectIDs.FindAll(code, -1))
+		t.noteHandles(objectIDs().FindAll(code, -1))
 	case cmd.Method != "Runtime.callFunctionOn" && cmd.Method != "Runtime.evaluate":
 	case bytes.Contains(code, puppeteerTries):
 		t.notePuppeteerTry()
 	case bytes.Contains(code, playwrightTries):
-		if failure := t.locate(objectIDs.ReplaceAll(code, nil)); failure != nil {
+		if failure := t.locate(objectIDs().ReplaceAll(code, nil)); failure != nil {
 			c.throw(cmd, failure) // an exception in the page is what Playwright does not retry
 			return
 		}

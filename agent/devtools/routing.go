@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"belay/allowlist"
 	"belay/browser/chromium"
+	"belay/internal/lazy"
 )
 
 // A client's own routing works on pages, frames and workers. Chromium runs those interceptors before the
@@ -202,7 +202,7 @@ func (c *client) answerChallenge(cmd *command) error {
 }
 
 var (
-	leadingScheme = regexp.MustCompile(`^[^/?#]*:`)
+	leadingScheme = lazy.Regexp(`^[^/?#]*:`)
 	errLineBreak  = errors.New("a header or the status text holds a line break")
 )
 
@@ -226,7 +226,7 @@ func staysOnTheWeb(args object) error {
 		if strings.Contains(name, ":") || breaksLine(name+value) {
 			return errLineBreak
 		}
-		if strings.EqualFold(strings.TrimSpace(name), "location") && leadingScheme.MatchString(value) {
+		if strings.EqualFold(strings.TrimSpace(name), "location") && leadingScheme().MatchString(value) {
 			if _, err := allowlist.ParseURL(value); err != nil {
 				return err
 			}

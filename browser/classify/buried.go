@@ -1,12 +1,12 @@
 package classify
 
 import (
-	"regexp"
 	"strings"
 
 	"belay/browser/protocol"
 	"belay/browser/shapes"
 	"belay/browser/words"
+	"belay/internal/lazy"
 )
 
 // buried finds a change anywhere inside a call that would otherwise read: a nested action, a statement, or
@@ -49,14 +49,14 @@ func commandOver(member *protocol.Value) (call, bool) {
 }
 
 var (
-	changingSQL = regexp.MustCompile(`(?is)\b(insert\s+(\w+\s+){0,2}into|(replace|merge)\s+into|delete\s+(\S+\s+)?from|update\s+(\S+\s+){1,3}set|truncate\s+\S+|` +
+	changingSQL = lazy.Regexp(`(?is)\b(insert\s+(\w+\s+){0,2}into|(replace|merge)\s+into|delete\s+(\S+\s+)?from|update\s+(\S+\s+){1,3}set|truncate\s+\S+|` +
 		`grant\s.+\sto|revoke\s.+\sfrom|into\s+(out|dump)file|` +
 		`(drop|alter|create|rename)\s+(\w+\s+){0,2}(table|database|schema|user|role|index|view|function|procedure|trigger|sequence))`)
-	startsSQL  = regexp.MustCompile(`(?i)(^|;)\s*(call|exec|execute|do|set|kill|load|copy|lock|flush|vacuum|optimize|repair|update|delete|insert|replace|drop|alter|create)\s`)
-	readingSQL = regexp.MustCompile(`(?is)^[\s(]*(select|show|describe|with)\s[^;]*;?\s*$`)
+	startsSQL  = lazy.Regexp(`(?i)(^|;)\s*(call|exec|execute|do|set|kill|load|copy|lock|flush|vacuum|optimize|repair|update|delete|insert|replace|drop|alter|create)\s`)
+	readingSQL = lazy.Regexp(`(?is)^[\s(]*(select|show|describe|with)\s[^;]*;?\s*$`)
 	// Comments can hide a verb, and some servers need no semicolon before a second statement.
-	doubtfulSQL = regexp.MustCompile(`(?i)--|/\*|#|\\|:=|\b(into|insert|update|delete|merge|drop|alter|create|truncate|grant|exec|execute|call|set|lock|kill|shutdown|nextval|next\s+value)\b`)
-	callsSQL    = regexp.MustCompile(`([^\s(),=<>+*/-]+)\s*\(`)
+	doubtfulSQL = lazy.Regexp(`(?i)--|/\*|#|\\|:=|\b(into|insert|update|delete|merge|drop|alter|create|truncate|grant|exec|execute|call|set|lock|kill|shutdown|nextval|next\s+value)\b`)
+	callsSQL    = lazy.Regexp(`([^\s(),=<>+*/-]+)\s*\(`)
 )
 
 func holdsSQL(member *protocol.Value) bool {
@@ -65,9 +65,9 @@ func holdsSQL(member *protocol.Value) bool {
 
 // statementChange finds SQL that changes something. Under a key that may hold prose, only an unmistakable statement counts.
 func statementChange(member *protocol.Value) (call, bool) {
-	statement := changingSQL.FindString(member.Text)
+	statement := changingSQL().FindString(member.Text)
 	if statement == "" && holdsSQL(member) {
-		statement = strings.Trim(startsSQL.FindString(member.Text), "; \t\r\n")
+		statement = strings.Trim(startsSQL().FindString(member.Text), "; \t\r\n")
 	}
 	if statement == "" {
 		return call{}, false
@@ -79,10 +79,10 @@ func statementChange(member *protocol.Value) (call, bool) {
 
 // onlySelects reports whether a text is one SQL statement that selects, with no function that could do more.
 func onlySelects(text string) bool {
-	if !readingSQL.MatchString(text) || doubtfulSQL.MatchString(text) {
+	if !readingSQL().MatchString(text) || doubtfulSQL().MatchString(text) {
 		return false
 	}
-	for _, called := range callsSQL.FindAllStringSubmatch(text, -1) {
+	for _, called := range callsSQL().FindAllStringSubmatch(text, -1) {
 		if !shapes.SQLFunctions[strings.ToLower(called[1])] {
 			return false
 		}

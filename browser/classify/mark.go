@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"belay/browser/protocol"
 	"belay/browser/shapes"
 	"belay/browser/words"
+	"belay/internal/lazy"
 	"belay/internal/plain"
 )
 
@@ -55,9 +54,9 @@ func (e *exchange) marks(changes []call) (marks []string, frees string) {
 }
 
 // WithoutFields gives a mark's method, address and names, without the fields that it is bound to.
-func WithoutFields(mark string) string { return outlined.ReplaceAllString(mark, "") }
+func WithoutFields(mark string) string { return outlined().ReplaceAllString(mark, "") }
 
-var outlined = regexp.MustCompile(` \(\S*\)$`)
+var outlined = lazy.Regexp(` \(\S*\)$`)
 
 // writes reports whether a call plainly stores something.
 func (e *exchange) writes(c call, content *protocol.Value, selects bool) bool {
@@ -177,15 +176,15 @@ type binding struct {
 }
 
 var (
-	digits = regexp.MustCompile(`\d+`)
+	digits = lazy.Regexp(`\d+`)
 	// A programmer's word or a button's label, unlike a date, a number or a record's key.
-	wordlike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_][\pL_.:/$ -]{0,60}\d{0,2}$`) }) // it takes 2 MB to compile
+	wordlike = lazy.Regexp(`^[\pL_][\pL_.:/$ -]{0,60}\d{0,2}$`) // it takes 2 MB to compile
 )
 
 func (b *binding) add(prefix string, v *protocol.Value) {
 	mixed := v.Kind == protocol.List && slices.ContainsFunc(v.Items, func(member *protocol.Value) bool { return member.Kind != v.Items[0].Kind })
 	for i, member := range v.Items {
-		name := prefix + digits.ReplaceAllString(member.Key, "#") // the rows of a form come and go
+		name := prefix + digits().ReplaceAllString(member.Key, "#") // the rows of a form come and go
 		switch {
 		case mixed:
 			name = fmt.Sprintf("%s%d", prefix, i) // arguments, each with a meaning of its own
@@ -211,7 +210,7 @@ func (b *binding) add(prefix string, v *protocol.Value) {
 func (b *binding) chosen(member *protocol.Value, prefix string) string {
 	name, text, parts := member.Name(), member.Text, words.Split(member.Key)
 	chooses := shapes.ActionKeys[name] || len(parts) > 0 && shapes.Choosers[parts[len(parts)-1]]
-	if isSQL := holdsSQL(member) && strings.Contains(text, " "); isSQL || readingSQL.MatchString(text) && !shapes.ProseKeys[name] {
+	if isSQL := holdsSQL(member) && strings.Contains(text, " "); isSQL || readingSQL().MatchString(text) && !shapes.ProseKeys[name] {
 		b.selects = onlySelects(text)
 		b.doubtful = b.doubtful || !b.selects
 		return "=" + selects

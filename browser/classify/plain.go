@@ -2,7 +2,6 @@ package classify
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"belay/browser/protocol"
 	"belay/browser/shapes"
 	"belay/browser/words"
+	"belay/internal/lazy"
 )
 
 // plain judges a body that follows no protocol, by the names in it and in its address.
@@ -159,11 +159,11 @@ func (e *exchange) typedWords(member *protocol.Value) bool {
 }
 
 // gridCommand matches the postbacks by which ASP.NET's grids page and sort. They carry the page's whole form.
-var gridCommand = regexp.MustCompile(`^(Page|Sort)\$[\w.]+$`)
+var gridCommand = lazy.Regexp(`^(Page|Sort)\$[\w.]+$`)
 
 func (e *exchange) pagesGrid(v *protocol.Value, names []dispatcher) bool {
 	command := v.One("__EVENTARGUMENT").Text
-	return v.Has("__EVENTTARGET") && gridCommand.MatchString(command) && e.bySite("eventargument", command) &&
+	return v.Has("__EVENTTARGET") && gridCommand().MatchString(command) && e.bySite("eventargument", command) &&
 		!slices.ContainsFunc(names, func(n dispatcher) bool { return n.primary && n.key != "__EVENTTARGET" })
 }
 

@@ -3,19 +3,20 @@ package download
 import (
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"belay/internal/lazy"
 )
 
-var plainFileName = regexp.MustCompile(`(?i)\bfilename\s*=\s*(?:"([^"]*)"|([^;]*))`)
+var plainFileName = lazy.Regexp(`(?i)\bfilename\s*=\s*(?:"([^"]*)"|([^;]*))`)
 
 // Latin1Name returns the file name in a Content-Disposition header if that is in Latin-1, and else "". Chromium
 // drops the words of such a name. DevTools gives each byte of the header as one character.
 func Latin1Name(header string) string {
-	found := plainFileName.FindStringSubmatch(header)
+	found := plainFileName().FindStringSubmatch(header)
 	if found == nil || strings.Contains(strings.ToLower(header), "filename*") {
 		return ""
 	}

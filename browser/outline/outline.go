@@ -3,10 +3,10 @@
 package outline
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"belay/internal/lazy"
 	"belay/internal/plain"
 )
 
@@ -33,14 +33,14 @@ type Line struct {
 // Refs gives the reference of an element, such as "e5".
 type Refs func(Node) string
 
-var longURL = regexp.MustCompile(`^(?: \[cursor=pointer\])? \[url=([^ ]{150,})\]`)
+var longURL = lazy.Regexp(`^(?: \[cursor=pointer\])? \[url=([^ ]{150,})\]`)
 
 // Append adds a line to lines, as several if it is too long for one.
 func Append(lines []Line, line Line) []Line {
 	if len(line.Head)+len(line.Tail) < longestURL {
 		return append(lines, line)
 	}
-	if at := longURL.FindStringSubmatchIndex(line.Tail); at != nil {
+	if at := longURL().FindStringSubmatchIndex(line.Tail); at != nil {
 		line.Tail = line.Tail[:at[2]] + plain.Cut(line.Tail[at[2]:at[3]], cutURL) + line.Tail[at[3]:]
 	}
 	var rest string

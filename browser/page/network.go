@@ -6,20 +6,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
+
+	"belay/internal/lazy"
 )
 
 // listLength is how many requests, and console messages, are kept for each tab.
 const listLength = 2000
 
-var secretHeader = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)cookie|authorization|authenticat|token|secret|session|api-?key|x-auth|csrf|xsrf`)
-})
+var secretHeader = lazy.Regexp(`(?i)cookie|authorization|authenticat|token|secret|session|api-?key|x-auth|csrf|xsrf`)
 
 // ring keeps the last listLength items.
 type ring[T any] struct{ items []T }

@@ -2,9 +2,9 @@ package page
 
 import (
 	"net/http"
-	"regexp"
-	"sync"
 	"time"
+
+	"belay/internal/lazy"
 )
 
 // A poll asks for news, and is no part of an action's outcome. These are the ways to know one.
@@ -16,19 +16,13 @@ const (
 )
 
 // longPoll matches the usual names of addresses that answer only when there is news.
-var longPoll = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)[^/]/(.*[/_-])?((long[_-]?)?poll(ing)?|bus|cometd?|socket\.io|sockjs|signalr|listen|sse)(/|$)`)
-})
+var longPoll = lazy.Regexp(`(?i)[^/]/(.*[/_-])?((long[_-]?)?poll(ing)?|bus|cometd?|socket\.io|sockjs|signalr|listen|sse)(/|$)`)
 
 // asksForNews matches a query that says how much the page knows already, or how long the site may wait for more.
-var asksForNews = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)[?&]((since|wait|watch)\w*|last\w*(id|seq)|\w*(timeout|poll)\w*)=`)
-})
+var asksForNews = lazy.Regexp(`(?i)[?&]((since|wait|watch)\w*|last\w*(id|seq)|\w*(timeout|poll)\w*)=`)
 
 // namesNews matches addresses that may be for news, or for any list.
-var namesNews = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)[^/]/_?(events|changes|updates|watch|subscribe)(/|$)`)
-})
+var namesNews = lazy.Regexp(`(?i)[^/]/_?(events|changes|updates|watch|subscribe)(/|$)`)
 
 func (b *Browser) isPolling(request string) bool {
 	if b.action.repeats == nil || len(b.action.repeats) > listLength {

@@ -8,12 +8,13 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
+
+	"belay/internal/lazy"
 )
 
 type format int
@@ -85,7 +86,7 @@ func parseBody(r Request) body {
 	return b
 }
 
-var characterReference = regexp.MustCompile(`&#\d+;`)
+var characterReference = lazy.Regexp(`&#\d+;`)
 
 // decode reads a form's fields from its character set. A browser writes the characters that the set lacks as references.
 func (v *Value) decode(charset string) {
@@ -96,7 +97,7 @@ func (v *Value) decode(charset string) {
 	for _, member := range v.Items {
 		for _, text := range []*string{&member.Key, &member.Text} {
 			decoded, _ := encoding.NewDecoder().String(*text) // bytes that mean nothing become U+FFFD
-			*text = characterReference.ReplaceAllStringFunc(decoded, html.UnescapeString)
+			*text = characterReference().ReplaceAllStringFunc(decoded, html.UnescapeString)
 		}
 	}
 }

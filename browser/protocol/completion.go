@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"html"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,6 +9,7 @@ import (
 	"belay/browser/control"
 	"belay/browser/shapes"
 	"belay/browser/words"
+	"belay/internal/lazy"
 )
 
 // Approved is a form as a card showed it.
@@ -40,7 +40,7 @@ func (a Approved) completedBy(shown []control.Field, given []*Value) bool {
 	case blank && unseen && aboutBrowser(sent.Key):
 		return true
 	case field.Type == "textarea", unseen && (blank || strings.Contains(field.Value, "<")):
-		text := prose(html.UnescapeString(tags.ReplaceAllString(sent.Text, "")))
+		text := prose(html.UnescapeString(tags().ReplaceAllString(sent.Text, "")))
 		return slices.ContainsFunc(a.Editors, func(editor control.Field) bool {
 			return prose(editor.Value) == text || prose(editor.Value) == prose(sent.Text)
 		})
@@ -55,7 +55,7 @@ func aboutBrowser(key string) bool {
 		shapes.BrowserTraits[name]
 }
 
-var tags = regexp.MustCompile(`<[a-zA-Z/!][^<>]*>`)
+var tags = lazy.Regexp(`<[a-zA-Z/!][^<>]*>`)
 
 // prose drops the spaces and Markdown marks in which an editor and its source differ.
 func prose(text string) string {

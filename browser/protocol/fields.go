@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"belay/browser/control"
 	"belay/browser/shapes"
 	"belay/browser/words"
+	"belay/internal/lazy"
 )
 
 // maxNesting is how many times a text that holds a document of its own is opened.
@@ -80,7 +80,7 @@ func (p *Parsed) Fields() []control.Field {
 	return fields
 }
 
-var readableRun = regexp.MustCompile(`[\pL\pN][\pL\pN\pP\p{Sc} +=]{7,}`)
+var readableRun = lazy.Regexp(`[\pL\pN][\pL\pN\pP\p{Sc} +=]{7,}`)
 
 // readableParts gives what can be read of a body in no known format: its content if it is only packed, and else its runs of text.
 func readableParts(r Request) *Value {
@@ -96,7 +96,7 @@ func readableParts(r Request) *Value {
 	}
 	const maxRuns, maxSearched = 20, 64 << 10
 	parts := &Value{Kind: Object}
-	for i, run := range readableRun.FindAll(data[:min(len(data), maxSearched)], maxRuns) {
+	for i, run := range readableRun().FindAll(data[:min(len(data), maxSearched)], maxRuns) {
 		parts.add("text "+strconv.Itoa(i+1), string(run), String)
 	}
 	return parts
@@ -114,7 +114,7 @@ func IsPassword(key string) bool {
 	return strings.Contains(name, "password") || oneOf(name, "passwd", "pwd", "pass")
 }
 
-var webToken = regexp.MustCompile(`^(Bearer )?eyJ[\w-]+\.[\w-]+\.[\w-]*$`)
+var webToken = lazy.Regexp(`^(Bearer )?eyJ[\w-]+\.[\w-]+\.[\w-]*$`)
 
 // IsToken reports whether a field proves a session, and so says nothing that a person could judge.
 // The value must look the part: session=Morning is a choice.
@@ -125,7 +125,7 @@ func IsToken(key, value string) bool {
 	}
 	name := words.Squeeze(key)
 	named := AntiForgery(key) || shapes.SessionKeys[name] || strings.HasSuffix(name, "token")
-	return named && !strings.Contains(value, " ") || webToken.MatchString(value)
+	return named && !strings.Contains(value, " ") || webToken().MatchString(value)
 }
 
 // Essence gives a request's method, address and values in a stable order. It leaves out what differs each time
@@ -177,13 +177,13 @@ func essenceOf(v *Value, prefix string) []control.Field {
 }
 
 var (
-	epochTime   = regexp.MustCompile(`^[12]\d{9}(\d{3}|\.\d+)?$`)
-	preciseTime = regexp.MustCompile(`^\d{4}-\d\d-\d\dT[\d:]{8}\.\d*[1-9]\d*Z$`)
+	epochTime   = lazy.Regexp(`^[12]\d{9}(\d{3}|\.\d+)?$`)
+	preciseTime = lazy.Regexp(`^\d{4}-\d\d-\d\dT[\d:]{8}\.\d*[1-9]\d*Z$`)
 )
 
 // isTimeOfSending reports whether a value, or a bare key as in ?1798890326682, is a time that nobody chose.
 // A number could as well be an account's, so its key must say so. The end of a day is a choice.
 func isTimeOfSending(leaf *Value) bool {
 	stamp := shapes.StampKeys[leaf.Name()] || leaf.Key == "_"
-	return stamp && epochTime.MatchString(leaf.Text) || leaf.Blank() && epochTime.MatchString(leaf.Key) || preciseTime.MatchString(leaf.Text) && !strings.HasSuffix(leaf.Text, "59.999Z")
+	return stamp && epochTime().MatchString(leaf.Text) || leaf.Blank() && epochTime().MatchString(leaf.Key) || preciseTime().MatchString(leaf.Text) && !strings.HasSuffix(leaf.Text, "59.999Z")
 }

@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"belay/internal/lazy"
 )
 
 const unknownMessage = "belay cannot understand the message"
@@ -75,10 +76,10 @@ func mqttUpkeep(data []byte) bool {
 }
 
 var (
-	engineIO = regexp.MustCompile(`^(?:[2356]|[23]probe|4[01](?:/[^,]*,?)?(?:\{.*\})?)$`)
-	socketIO = regexp.MustCompile(`(?s)^42(/[^,]*,)?\d*(\[.*)$`)
-	stomp    = regexp.MustCompile(`^(CONNECT|STOMP|SUBSCRIBE|UNSUBSCRIBE|DISCONNECT|SEND)\r?\n`)
-	stompTo  = regexp.MustCompile(`(?m)^destination:(.*?)\r?$`)
+	engineIO = lazy.Regexp(`^(?:[2356]|[23]probe|4[01](?:/[^,]*,?)?(?:\{.*\})?)$`)
+	socketIO = lazy.Regexp(`(?s)^42(/[^,]*,)?\d*(\[.*)$`)
+	stomp    = lazy.Regexp(`^(CONNECT|STOMP|SUBSCRIBE|UNSUBSCRIBE|DISCONNECT|SEND)\r?\n`)
+	stompTo  = lazy.Regexp(`(?m)^destination:(.*?)\r?$`)
 )
 
 // message gives at least one operation.
@@ -108,20 +109,20 @@ func (p *Parsed) message(data string, depth int) []Operation {
 
 // framed reads the protocols that put a prefix before their content.
 func (p *Parsed) framed(data string) ([]Operation, bool) {
-	if (p.Query.Has("EIO") || len(data) <= 6 && data != "5" && data != "6") && engineIO.MatchString(data) {
+	if (p.Query.Has("EIO") || len(data) <= 6 && data != "5" && data != "6") && engineIO().MatchString(data) {
 		return keepsAlive(), true
 	}
-	if match := socketIO.FindStringSubmatch(data); match != nil {
+	if match := socketIO().FindStringSubmatch(data); match != nil {
 		if v, err := parseJSON([]byte(match[2])); err == nil && len(v.Items) > 0 {
 			return []Operation{{Shape: Event, Name: v.Items[0].Text, Scope: match[1], Args: &Value{Kind: List, Items: v.Items[1:]}}}, true
 		}
 	}
-	if match := stomp.FindStringSubmatch(data); match != nil {
+	if match := stomp().FindStringSubmatch(data); match != nil {
 		if match[1] != "SEND" {
 			return keepsAlive(), true
 		}
 		headers, content, _ := strings.Cut(strings.ReplaceAll(data, "\r\n", "\n"), "\n\n")
-		if to := stompTo.FindAllStringSubmatch(headers, 2); len(to) == 1 {
+		if to := stompTo().FindAllStringSubmatch(headers, 2); len(to) == 1 {
 			return []Operation{{Shape: Procedure, Key: "destination", Name: to[0][1], Args: &Value{Kind: List, Items: []*Value{{Kind: String, Text: content}}}}}, true
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,6 +15,8 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"belay/internal/lazy"
 )
 
 const gwtMedia = "text/x-gwt-rpc"
@@ -153,7 +154,7 @@ func parseMessagePack(d *msgpack.Decoder, rest *bytes.Reader, spent *budget, dep
 	return v, err
 }
 
-var phpHead = regexp.MustCompile(`^(?:N;|[ibd]:([^;]{1,40});|s:(\d{1,8}):"|(?:a|O:\d{1,4}:"[^"]{1,200}"):(\d{1,6}):\{)`)
+var phpHead = lazy.Regexp(`^(?:N;|[ibd]:([^;]{1,40});|s:(\d{1,8}):"|(?:a|O:\d{1,4}:"[^"]{1,200}"):(\d{1,6}):\{)`)
 
 // parsePHP reads an array or an object in the format of PHP's serialize, or gives nil.
 func parsePHP(text string) *Value {
@@ -168,7 +169,7 @@ func parsePHP(text string) *Value {
 
 // phpValue takes one value from the start of text.
 func phpValue(text *string, spent *budget, depth int) *Value {
-	head := phpHead.FindStringSubmatch((*text)[:min(len(*text), 250)])
+	head := phpHead().FindStringSubmatch((*text)[:min(len(*text), 250)])
 	if head == nil || spent.spend(depth) != nil {
 		return nil
 	}
@@ -200,7 +201,7 @@ func phpValue(text *string, spent *budget, depth int) *Value {
 }
 
 var (
-	gwtType    = regexp.MustCompile(`^(\[*L?[\w.$]+;?/\d+|[\w$]+(\.[\w$]+){2,}|[BCDFIJSZ])$`)
+	gwtType    = lazy.Regexp(`^(\[*L?[\w.$]+;?/\d+|[\w$]+(\.[\w$]+){2,}|[BCDFIJSZ])$`)
 	gwtEscapes = strings.NewReplacer(`\!`, "|", `\\`, `\`)
 )
 
@@ -218,7 +219,7 @@ func parseGWT(text string) (*Value, error) {
 	}
 	table, arguments := parts[header:header+size], &Value{Kind: List, Key: "arguments"}
 	for _, entry := range table[pointers:] {
-		if !gwtType.MatchString(entry) {
+		if !gwtType().MatchString(entry) {
 			arguments.add("", gwtEscapes.Replace(entry), String)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"belay/browser/control"
 	"belay/browser/shapes"
 	"belay/browser/words"
+	"belay/internal/lazy"
 )
 
 const maxSumLength = 40
@@ -59,29 +60,29 @@ func NamesSum(path string) bool {
 }
 
 var (
-	currency = regexp.MustCompile(`\p{Sc}|\b(USD|EUR|GBP|CHF|JPY|CAD|AUD)\b`)
+	currency = lazy.Regexp(`\p{Sc}|\b(USD|EUR|GBP|CHF|JPY|CAD|AUD)\b`)
 	// A sum's groups of three have one separator throughout, and its fraction has another.
-	sumFormats = []*regexp.Regexp{
-		regexp.MustCompile(`^([1-9]\d{0,2}(?:[,'’ ]\d{3})+)(?:\.(\d+))?$`),
-		regexp.MustCompile(`^([1-9]\d{0,2}(?:[.'’ ]\d{3})+),(\d+)$`),
-		regexp.MustCompile(`^([1-9]\d{0,2}(?:\.\d{3}){2,})()$`),
-		regexp.MustCompile(`^(\d+)(?:[.,](\d+))?$`),
+	sumFormats = []func() *regexp.Regexp{
+		lazy.Regexp(`^([1-9]\d{0,2}(?:[,'’ ]\d{3})+)(?:\.(\d+))?$`),
+		lazy.Regexp(`^([1-9]\d{0,2}(?:[.'’ ]\d{3})+),(\d+)$`),
+		lazy.Regexp(`^([1-9]\d{0,2}(?:\.\d{3}){2,})()$`),
+		lazy.Regexp(`^(\d+)(?:[.,](\d+))?$`),
 	}
-	nonDigit = regexp.MustCompile(`\D`)
+	nonDigit = lazy.Regexp(`\D`)
 )
 
-func currencyOf(text string) string { return currency.FindString(text) }
+func currencyOf(text string) string { return currency().FindString(text) }
 
 // parseSum reads a number as people in any country write it, with or without its currency.
 func parseSum(text string) (decimal.Decimal, bool) {
 	if len(text) > maxSumLength || !strings.ContainsAny(text, "0123456789") {
 		return decimal.Zero, false
 	}
-	text = strings.Join(strings.Fields(currency.ReplaceAllString(text, "")), " ")
+	text = strings.Join(strings.Fields(currency().ReplaceAllString(text, "")), " ")
 	text, negative := strings.CutPrefix(text, "-")
 	for _, format := range sumFormats {
-		if parts := format.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
-			sum, err := decimal.NewFromString(strings.TrimSuffix(nonDigit.ReplaceAllString(parts[1], "")+"."+parts[2], "."))
+		if parts := format().FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
+			sum, err := decimal.NewFromString(strings.TrimSuffix(nonDigit().ReplaceAllString(parts[1], "")+"."+parts[2], "."))
 			if negative {
 				sum = sum.Neg()
 			}

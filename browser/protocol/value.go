@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"belay/browser/words"
+	"belay/internal/lazy"
 	"belay/internal/plain"
 )
 
@@ -122,12 +122,12 @@ func parseQuery(query string) *Value {
 func parseAddressQuery(address *url.URL) *Value {
 	query := address.RawQuery
 	if strings.Contains(query, ";") {
-		query = semicolonPair.ReplaceAllString(query, "&$1")
+		query = semicolonPair().ReplaceAllString(query, "&$1")
 	}
 	return parseQuery(query)
 }
 
-var semicolonPair = regexp.MustCompile(`;([\w.-]+=)`)
+var semicolonPair = lazy.Regexp(`;([\w.-]+=)`)
 
 func unescape(text string) string {
 	if plain, err := url.QueryUnescape(text); err == nil {

@@ -1,9 +1,9 @@
 package secrets
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"belay/internal/lazy"
 )
 
 // Part is one value of a sign-in.
@@ -23,9 +23,7 @@ type placeholder struct {
 	Part Part
 }
 
-var placeholderPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{\{ *([A-Za-z0-9][A-Za-z0-9._-]*)\.(username|password|totp) *\}\}`)
-})
+var placeholderPattern = lazy.Regexp(`\{\{ *([A-Za-z0-9][A-Za-z0-9._-]*)\.(username|password|totp) *\}\}`)
 
 // placeholders lists those in a text.
 func placeholders(text string) []placeholder {

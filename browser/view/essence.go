@@ -2,12 +2,12 @@ package view
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 
 	"belay/browser/control"
 	"belay/browser/protocol"
 	"belay/guard"
+	"belay/internal/lazy"
 )
 
 // inputEssence is what an input would do, the same in a fresh browser if it is the same change.
@@ -37,12 +37,12 @@ func essenceOfInput(raw rawInput, form *control.Form, beside [][2]string) inputE
 }
 
 // What a heading or an untouched field says differently as time passes: a count, a greeting, a clock.
-var passing = regexp.MustCompile(`\(\d+\)|\b\d{1,2}:\d\d(:\d\d)?\b|(?i:\b(good (morning|afternoon|evening|night)|guten \w+|bonjour|bonsoir|today)\b.*)`)
+var passing = lazy.Regexp(`\(\d+\)|\b\d{1,2}:\d\d(:\d\d)?\b|(?i:\b(good (morning|afternoon|evening|night)|guten \w+|bonjour|bonsoir|today)\b.*)`)
 
 // substance is what must stay the same around a control for it to be the same change: the record, who, how much, and the fields.
 // A page's other text is left out, since it changes by itself.
 func (s Step) substance(c contents) [][2]string {
-	kept := [][2]string{{"subject", passing.ReplaceAllString(s.subject(), "")}}
+	kept := [][2]string{{"subject", passing().ReplaceAllString(s.subject(), "")}}
 	for _, sum := range slices.Concat(c.billed.sums, c.billed.extras) {
 		kept = append(kept, [2]string{"sum", sum.String()})
 	}
@@ -52,7 +52,7 @@ func (s Step) substance(c contents) [][2]string {
 			kept = append(kept, [2]string{v.Label, v.File.SHA256})
 		case v.inForm != nil || v.pending: // the form and the gestures are compared whole
 		case v.source == fromUntouched:
-			kept = append(kept, [2]string{v.Label, passing.ReplaceAllString(v.Value, "")})
+			kept = append(kept, [2]string{v.Label, passing().ReplaceAllString(v.Value, "")})
 		case v.source != fromPage, payeeRank(v.Label, v.Value) > 0, isReference(v.Label) && !hasSum(v.Value):
 			kept = append(kept, [2]string{v.Label, v.Value})
 		case c.effect == guard.MovesMoney && v.Label == unlabelled: // it may be all that names the payee

@@ -1,13 +1,13 @@
 package view
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"belay/browser/protocol"
 	"belay/browser/words"
+	"belay/internal/lazy"
 )
 
 // What a label says of its value.
@@ -16,15 +16,15 @@ var (
 		empfänger zahlungsempfänger begünstigter bénéficiaire destinataire beneficiario destinatario`)
 	partyLabels = strings.Fields(`to an vendor supplier biller merchant seller creditor billfrom customer client billto party employee
 		lieferant kunde fournisseur proveedor cliente`)
-	referenceLabel = regexp.MustCompile(`^(to|payee|recipient|bank)?(invoice|bill|order|iban|bic|account|routing|sortcode|reference|ref|cc|bcc|rechnungs?|facture|factura)(number|nummer|no|nr|id)?$`)
+	referenceLabel = lazy.Regexp(`^(to|payee|recipient|bank)?(invoice|bill|order|iban|bic|account|routing|sortcode|reference|ref|cc|bcc|rechnungs?|facture|factura)(number|nummer|no|nr|id)?$`)
 
-	totalWords   = regexp.MustCompile(`(?i)\b(total|gesamt\w*|summe|endbetrag)\b`)
-	dueWords     = regexp.MustCompile(`(?i)\b(amount|sum|due|owed?|owing|pay(ing|able)?|charged?|transfer|\w*betrag|montant|importe)\b`)
-	extraWords   = regexp.MustCompile(`(?i)\b(fees?|tip|shipping|surcharge|gebühr|frais)\b`)
-	balanceWords = regexp.MustCompile(`(?i)\b(balance|available|limit|paid|ytd|saldo|kontostand|solde)\b`)
-	paysAllWords = regexp.MustCompile(`(?i)\b(balance|full|all|everything|alles?|tout|todo)\b`)
+	totalWords   = lazy.Regexp(`(?i)\b(total|gesamt\w*|summe|endbetrag)\b`)
+	dueWords     = lazy.Regexp(`(?i)\b(amount|sum|due|owed?|owing|pay(ing|able)?|charged?|transfer|\w*betrag|montant|importe)\b`)
+	extraWords   = lazy.Regexp(`(?i)\b(fees?|tip|shipping|surcharge|gebühr|frais)\b`)
+	balanceWords = lazy.Regexp(`(?i)\b(balance|available|limit|paid|ytd|saldo|kontostand|solde)\b`)
+	paysAllWords = lazy.Regexp(`(?i)\b(balance|full|all|everything|alles?|tout|todo)\b`)
 
-	remark = regexp.MustCompile(`\s*\(.*\)$`)
+	remark = lazy.Regexp(`\s*\(.*\)$`)
 )
 
 // payeeRank is 2 if a label names who is paid or written to, 1 if it names a party who may be, and otherwise 0.
@@ -43,12 +43,12 @@ func payeeRank(label, text string) int {
 
 // isReference reports whether a label names the number of a record or an account.
 func isReference(label string) bool {
-	return referenceLabel.MatchString(strings.Join(words.Split(label), ""))
+	return referenceLabel().MatchString(strings.Join(words.Split(label), ""))
 }
 
 // namesSum reports whether a label or a field's name ends in a word for money, as "Amount (EUR)" and amount_2 do.
 func namesSum(label string) bool {
-	return protocol.NamesSum(withoutDigits(remark.ReplaceAllString(label, "")))
+	return protocol.NamesSum(withoutDigits(remark().ReplaceAllString(label, "")))
 }
 
 func withoutDigits(text string) string {

@@ -3,13 +3,13 @@ package view
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"belay/browser/control"
 	"belay/browser/words"
 	"belay/guard"
+	"belay/internal/lazy"
 	"belay/internal/plain"
 )
 
@@ -108,12 +108,12 @@ func (all values) payee(effect guard.Effect) string {
 	return names[0]
 }
 
-var paidTo = regexp.MustCompile(`(?i:\b(?:pay|send|transfer|wire)\b)[^?]*? to (\p{Lu}[^?]{1,80}?)(?: (?:for|from|on|now)\b|\?|\.?$)`)
+var paidTo = lazy.Regexp(`(?i:\b(?:pay|send|transfer|wire)\b)[^?]*? to (\p{Lu}[^?]{1,80}?)(?: (?:for|from|on|now)\b|\?|\.?$)`)
 
 // payeeIn finds who is paid in a sentence such as "Pay $40 to Acme Paper?".
 func payeeIn(texts ...string) string {
 	for _, text := range texts {
-		if match := paidTo.FindStringSubmatch(text); match != nil {
+		if match := paidTo().FindStringSubmatch(text); match != nil {
 			return plain.Cut(match[1], 80)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"belay/browser/gate"
 	"belay/browser/words"
 	"belay/guard"
+	"belay/internal/lazy"
 	"belay/internal/money"
 )
 
@@ -105,7 +106,7 @@ func readSum(text string) (_ money.Sum, ok bool) {
 }
 
 // bareSum is a number with cents at the end of a text.
-var bareSum = regexp.MustCompile(`(?:^|\s)((?:\d{1,3}(?: \d{3})+|\d[\d.,']*)[.,]\d\d)$`)
+var bareSum = lazy.Regexp(`(?:^|\s)((?:\d{1,3}(?: \d{3})+|\d[\d.,']*)[.,]\d\d)$`)
 
 // sumsOf finds the sums in a line. A number with no currency is one only where its label or its cents say so.
 func sumsOf(line control.Line) (sums []money.Sum, all bool) {
@@ -119,7 +120,7 @@ func sumsOf(line control.Line) (sums []money.Sum, all bool) {
 		return sums, all
 	}
 	for cell := range strings.SplitSeq(line.Text, " · ") {
-		if match := bareSum.FindStringSubmatch(cell); match != nil {
+		if match := bareSum().FindStringSubmatch(cell); match != nil {
 			if sum, ok := readSum(match[1]); ok {
 				sums = append(sums, sum)
 			}
@@ -128,20 +129,20 @@ func sumsOf(line control.Line) (sums []money.Sum, all bool) {
 	return sums, true
 }
 
-func isTotal(line control.Line) bool { return totalWords.MatchString(line.Label + " " + line.Text) }
+func isTotal(line control.Line) bool { return totalWords().MatchString(line.Label + " " + line.Text) }
 
 // isDue reports whether a line says that its sum is the one to pay.
 func isDue(line control.Line) bool {
-	return isTotal(line) || !line.Listed && dueWords.MatchString(cmp.Or(line.Label, line.Text)) && !isExtra(line) && !isBalance(line)
+	return isTotal(line) || !line.Listed && dueWords().MatchString(cmp.Or(line.Label, line.Text)) && !isExtra(line) && !isBalance(line)
 }
 
 func isExtra(line control.Line) bool {
-	return line.Label != "" && extraWords.MatchString(line.Label) && !isTotal(line) || line.Label == "" && startsWith(extraWords, line.Text)
+	return line.Label != "" && extraWords().MatchString(line.Label) && !isTotal(line) || line.Label == "" && startsWith(extraWords(), line.Text)
 }
 
 func isBalance(line control.Line) bool {
 	text := cmp.Or(line.Label, line.Text)
-	return balanceWords.MatchString(text) && !dueWords.MatchString(strings.ReplaceAll(strings.ToLower(text), "amount", "")) && len(money.Find(line.Text)) < 2
+	return balanceWords().MatchString(text) && !dueWords().MatchString(strings.ReplaceAll(strings.ToLower(text), "amount", "")) && len(money.Find(line.Text)) < 2
 }
 
 func startsWith(pattern *regexp.Regexp, text string) bool {
@@ -166,7 +167,7 @@ func (s Step) billed() bill {
 	if sums, all := money.Scan(label); len(sums) > 0 || !all {
 		return bill{sums: sums, whole: true, unreadable: !all}
 	}
-	b := billIn(s.lines(), paysAllWords.MatchString(label))
+	b := billIn(s.lines(), paysAllWords().MatchString(label))
 	if len(b.lines) == 0 && s.Opener != nil {
 		return s.Opener.billed()
 	}
@@ -253,7 +254,7 @@ func (b bill) withFields(fields values, pays bool) bill {
 		case readable && (sum.Value.IsZero() || !named && sum.Currency == ""):
 		case readable && v.Hidden:
 			unseen = append(unseen, sum.Value)
-		case readable && pays && extraWords.MatchString(v.Label):
+		case readable && pays && extraWords().MatchString(v.Label):
 			b.extras = append(b.extras, sum)
 		case readable:
 			count(withoutDigits(cmp.Or(v.name, v.Label)), sum)

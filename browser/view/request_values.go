@@ -1,7 +1,6 @@
 package view
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,6 +9,7 @@ import (
 	"belay/browser/gate"
 	"belay/browser/protocol"
 	"belay/guard"
+	"belay/internal/lazy"
 )
 
 // withRequest adds a request's fields that no value stands for. Where it differs from the form, it has the last word.
@@ -65,7 +65,7 @@ func (all values) withRequest(r *gate.Request) values {
 	return all
 }
 
-var idOrTime = regexp.MustCompile(`(?i)^(\w:)?(\d+-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$|^\d{4}-\d\d-\d\dT[\d:]+\.\d+Z`)
+var idOrTime = lazy.Regexp(`(?i)^(\w:)?(\d+-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$|^\d{4}-\d\d-\d\dT[\d:]+\.\d+Z`)
 
 // joinUnnamed puts on one line the many values of a body whose fields have only numbers, as in protobuf. Its ids fold.
 func joinUnnamed(sent values) values {
@@ -73,7 +73,7 @@ func joinUnnamed(sent values) values {
 	var texts []string
 	var rest values
 	for _, v := range sent {
-		if isUnnamed(v) && !idOrTime.MatchString(v.Value) {
+		if isUnnamed(v) && !idOrTime().MatchString(v.Value) {
 			texts = append(texts, v.Value)
 			continue
 		}

@@ -2,11 +2,12 @@ package words
 
 import (
 	_ "embed"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
+
+	"belay/internal/lazy"
 )
 
 //go:embed names.txt
@@ -110,9 +111,9 @@ func (s Sense) namesThing(parts []string, i int, afterReadingVerb bool) bool {
 }
 
 // Titled reports whether the end of a path is written as a title, such as Delete_old_drafts, and not as a programmer's name.
-func Titled(segment string) bool { return title.MatchString(segment) }
+func Titled(segment string) bool { return title().MatchString(segment) }
 
-var title = regexp.MustCompile(`^\p{Lu}\p{Ll}+(_\p{Ll}+)+$|\pL \pL`)
+var title = lazy.Regexp(`^\p{Lu}\p{Ll}+(_\p{Ll}+)+$|\pL \pL`)
 
 // Shown reports whether a name with no verb ends in something that pages fetch to show, as "context_menu" does.
 // That says nothing of a path that is posted to, which is also how such a thing is made.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,11 +12,12 @@ import (
 	"github.com/shopspring/decimal"
 
 	"belay/guard"
+	"belay/internal/lazy"
 	"belay/internal/money"
 )
 
 // amountName fits amount, total_amount, grandTotal and amount_cents. A price is not one: it may be that of a single item.
-var amountName = regexp.MustCompile(`^(?i:amount)|(?:^|[_-])(?i:amount|total|sum)(?:$|[_-]?(?i:cents)$)|[a-z](?:Amount|Total|Sum)(?:Cents)?$`)
+var amountName = lazy.Regexp(`^(?i:amount)|(?:^|[_-])(?i:amount|total|sum)(?:$|[_-]?(?i:cents)$)|[a-z](?:Amount|Total|Sum)(?:Cents)?$`)
 
 // addAmount gives rules the sum in a change's arguments. Only those that the tool declares count,
 // so that an agent cannot add a small one for a rule to read.
@@ -65,7 +65,7 @@ func (a *amounts) in(name string, value any, schema *jsonschema.Schema) (sum dec
 	case string, json.Number:
 		if lower := strings.ToLower(name); strings.HasPrefix(lower, "currency") {
 			a.currency = strings.ToUpper(fmt.Sprint(value))
-		} else if amountName.MatchString(name) {
+		} else if amountName().MatchString(name) {
 			read, err := money.Parse(fmt.Sprint(value))
 			a.any, a.unreadable, a.currency = true, a.unreadable || err != nil, cmp.Or(a.currency, read.Currency)
 			if sum = read.Value.Abs(); strings.HasSuffix(lower, "cents") {

@@ -1,30 +1,20 @@
 package redact
 
 import (
-	"regexp"
-	"sync"
 	"unicode/utf8"
+
+	"belay/internal/lazy"
 )
 
 var (
-	ordinaryText = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(\d[\d .,/-]{0,11}|\p{Lu}?\p{Ll}{1,15}|\p{Lu}{1,16}|.{0,5})$`)
-	})
+	ordinaryText = lazy.Regexp(`^(\d[\d .,/-]{0,11}|\p{Lu}?\p{Ll}{1,15}|\p{Lu}{1,16}|.{0,5})$`)
 	// An escape such as %20 or \n ends a word, though its last character is a letter or digit.
-	wordBefore = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN]$`) })
-	escapeEnd  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(%(25)*[0-9a-f]{2}|\\[nrtbf]|\\x[0-9a-f]{2}|\\u[0-9a-f]{4})$`)
-	})
-	wordAfter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN]`) })
-	sumBefore = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(\d[.,]|(\p{Sc}|\b(usd|eur|gbp))\s?|(amount|total|sum|price|balance|betrag|montant)\w*[\s"':=\]]{1,5})$`)
-	})
-	sumAfter = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^([.,]\d\d\b|\.\d|\s?(\p{Sc}|(usd|eur|gbp)\b))`)
-	})
-	secretLabel = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(pass(word|wort|code|wd)?|pwd?|\bpin|secret|kennwort|mot de passe|contraseña|senha)( is)?[\s"'\\:=\]>]{1,6}$`)
-	})
+	wordBefore  = lazy.Regexp(`[\pL\pN]$`)
+	escapeEnd   = lazy.Regexp(`(?i)(%(25)*[0-9a-f]{2}|\\[nrtbf]|\\x[0-9a-f]{2}|\\u[0-9a-f]{4})$`)
+	wordAfter   = lazy.Regexp(`^[\pL\pN]`)
+	sumBefore   = lazy.Regexp(`(?i)(\d[.,]|(\p{Sc}|\b(usd|eur|gbp))\s?|(amount|total|sum|price|balance|betrag|montant)\w*[\s"':=\]]{1,5})$`)
+	sumAfter    = lazy.Regexp(`(?i)^([.,]\d\d\b|\.\d|\s?(\p{Sc}|(usd|eur|gbp)\b))`)
+	secretLabel = lazy.Regexp(`(?i)(pass(word|wort|code|wd)?|pwd?|\bpin|secret|kennwort|mot de passe|contraseña|senha)( is)?[\s"'\\:=\]>]{1,6}$`)
 )
 
 // Weak reports whether a secret is a number, one plain word or very short, so that text which has nothing to do with it may hold it.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 
 	"golang.org/x/text/encoding"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"belay/internal/config"
+	"belay/internal/lazy"
 )
 
 // maxFile is ten times a system's whole bundle of authorities.
@@ -80,14 +80,14 @@ func readFile(path string) ([]byte, error) {
 }
 
 var (
-	pemMarker = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
-	lineBreak = regexp.MustCompile(`\s*[\r\n]\s*`)
+	pemMarker = lazy.Regexp(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
+	lineBreak = lazy.Regexp(`\s*[\r\n]\s*`)
 )
 
 // tidyPEM undoes what editors and cat do to a PEM file: other encodings and line ends, indents, and files run together.
 func tidyPEM(data []byte) []byte {
 	text, _ := io.ReadAll(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	return lineBreak.ReplaceAll(pemMarker.ReplaceAll(text, []byte("\n$0\n")), []byte("\n"))
+	return lineBreak().ReplaceAll(pemMarker().ReplaceAll(text, []byte("\n$0\n")), []byte("\n"))
 }
 
 // ReadClientCertificate reads a PEM file that holds a certificate, its chain and its key.

@@ -5,12 +5,12 @@ package money
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/shopspring/decimal"
 
+	"belay/internal/lazy"
 	"belay/internal/plain"
 )
 
@@ -37,24 +37,24 @@ const (
 )
 
 var (
-	wholeSum = regexp.MustCompile(`^(\(|` + minus + `|\+)?` + gap + `*((?i:` + unit + `))?` + gap + `*(` + minus + `)?(` + number + `)` +
+	wholeSum = lazy.Regexp(`^(\(|` + minus + `|\+)?` + gap + `*((?i:` + unit + `))?` + gap + `*(` + minus + `)?(` + number + `)` +
 		gap + `*((?i:` + unit + `))?(\)|` + minus + `)?$`)
-	numbers    = regexp.MustCompile(number)
-	unitBefore = regexp.MustCompile(`(?:\s(` + minus + `))?(` + unit + `)` + gap + `?(` + minus + `)?$`)
-	unitAfter  = regexp.MustCompile(`^` + gap + `?(` + unit + `)`)
-	signBefore = regexp.MustCompile(`\s` + minus + `$`)
-	digitNext  = regexp.MustCompile(`^` + gap + `?` + minus + `?\d`)
-	centsNext  = regexp.MustCompile(`^` + gap + `\d+[.,]\d`)
-	wordNext   = regexp.MustCompile(`^\p{Latin}`)
-	magnitude  = regexp.MustCompile(`^(?i:(?:k|m|mm|bn|b)\b|` + gap + `(?:thousand|million|billion|mio|mrd|lakh|crore))`)
-	grouped    = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})$`)
+	numbers    = lazy.Regexp(number)
+	unitBefore = lazy.Regexp(`(?:\s(` + minus + `))?(` + unit + `)` + gap + `?(` + minus + `)?$`)
+	unitAfter  = lazy.Regexp(`^` + gap + `?(` + unit + `)`)
+	signBefore = lazy.Regexp(`\s` + minus + `$`)
+	digitNext  = lazy.Regexp(`^` + gap + `?` + minus + `?\d`)
+	centsNext  = lazy.Regexp(`^` + gap + `\d+[.,]\d`)
+	wordNext   = lazy.Regexp(`^\p{Latin}`)
+	magnitude  = lazy.Regexp(`^(?i:(?:k|m|mm|bn|b)\b|` + gap + `(?:thousand|million|billion|mio|mrd|lakh|crore))`)
+	grouped    = lazy.Regexp(`^(\d+|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})$`)
 	toCommas   = strings.NewReplacer(".", ",", "'", ",", "’", ",", " ", ",", "\u00a0", ",", "\u202f", ",", "\u2009", ",")
 )
 
 // Parse reads text that is one sum and nothing else, such as "$2,450.00", "1.234,56 €", "(40.00)" or "12".
 func Parse(text string) (Sum, error) {
 	quoted := fmt.Sprintf("%q", plain.Clip(text, 60))
-	parts := wholeSum.FindStringSubmatch(strings.TrimSpace(text))
+	parts := wholeSum().FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil || (parts[1] == "(") != (parts[6] == ")") {
 		return Sum{}, fmt.Errorf("%s is not a sum of money: write one like 1234.50 or $1,234.50", quoted)
 	}
@@ -85,7 +85,7 @@ func Scan(text string) (sums []Sum, all bool) {
 	all = true
 	taken := 0
 	text = " " + text // a minus counts only after a space
-	for _, at := range numbers.FindAllStringIndex(text, -1) {
+	for _, at := range numbers().FindAllStringIndex(text, -1) {
 		before, digits, after := text[max(taken, at[0]-reach):at[0]], text[at[0]:at[1]], text[at[1]:min(len(text), at[1]+reach)]
 		lead, negative := unitAtEnd(before)
 		trail, length := unitAtStart(digits, after, lead != "")
@@ -98,11 +98,11 @@ func Scan(text string) (sums []Sum, all bool) {
 			taken = at[1]
 		}
 		value, err := readNumber(digits, code)
-		if err != nil || magnitude.MatchString(after) {
+		if err != nil || magnitude().MatchString(after) {
 			all = false
 			continue
 		}
-		if negative || lead == "" && signBefore.MatchString(before) {
+		if negative || lead == "" && signBefore().MatchString(before) {
 			value = value.Neg()
 		}
 		sums = append(sums, Sum{value, code})
@@ -111,7 +111,7 @@ func Scan(text string) (sums []Sum, all bool) {
 }
 
 func unitAtEnd(before string) (name string, negative bool) {
-	parts := unitBefore.FindStringSubmatch(before)
+	parts := unitBefore().FindStringSubmatch(before)
 	if parts == nil || !isUnit(parts[2]) || isCode(parts[2]) && parts[3] != "" && strings.HasSuffix(before, parts[2]+parts[3]) {
 		return "", false // USD-100 is more likely an id
 	}
@@ -121,18 +121,18 @@ func unitAtEnd(before string) (name string, negative bool) {
 // unitAtStart returns the currency after a number, and how much text it uses up. One between two
 // numbers goes to the one that looks more like a sum, or else to both, so that no sum is missed.
 func unitAtStart(digits, after string, hasLead bool) (name string, length int) {
-	parts := unitAfter.FindStringSubmatch(after)
+	parts := unitAfter().FindStringSubmatch(after)
 	if parts == nil || !isUnit(parts[1]) {
 		return "", 0
 	}
 	switch name, rest := parts[1], after[len(parts[0]):]; {
-	case wordNext.MatchString(rest):
-	case !digitNext.MatchString(rest):
+	case wordNext().MatchString(rest):
+	case !digitNext().MatchString(rest):
 		return name, len(parts[0])
 	case hasLead || leads(name) || strings.TrimLeftFunc(rest, unicode.IsSpace) == rest:
 	case strings.ContainsAny(digits, ".,"):
 		return name, len(parts[0])
-	case !centsNext.MatchString(rest):
+	case !centsNext().MatchString(rest):
 		return name, 0
 	}
 	return "", 0
@@ -153,7 +153,7 @@ func readNumber(text, code string) (decimal.Decimal, error) {
 		}
 	}
 	whole = toCommas.Replace(whole)
-	if len(text) > maxDigits || whole != "" && !grouped.MatchString(whole) {
+	if len(text) > maxDigits || whole != "" && !grouped().MatchString(whole) {
 		return decimal.Zero, errors.New("has its digits grouped in no usual way: write it like 1234.50")
 	}
 	return decimal.NewFromString(strings.TrimSuffix("0"+strings.ReplaceAll(whole, ",", "")+"."+fraction, "."))

@@ -7,15 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v3"
 
 	"belay/guard"
 	"belay/internal/config"
+	"belay/internal/lazy"
 )
 
 // Catalog is what a job's room can call.
@@ -71,14 +70,9 @@ type step struct {
 }
 
 var (
-	identifier = pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	identifier = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	stepKeys   = []string{"approve", "expect", "compute", "permit", "for_each", "once_per", "steps", "as", "if", "needs", "save"}
 )
-
-// pattern compiles at first use, so that no command pays for it at its start.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
 
 // IsIdentifier reports whether a name can be a variable's.
 func IsIdentifier(name string) bool { return identifier().MatchString(name) }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"belay/internal/lazy"
 )
 
 // monthNames are in English, German, French, Spanish, Italian, Portuguese and Dutch. Three letters of one are enough.
@@ -25,8 +27,8 @@ var monthNames = [12]string{
 }
 
 var (
-	timeOfDay = pattern(`[t\s]\d\d?:\d\d.*`)
-	datePart  = pattern(`\d+|\pL{3,}`)
+	timeOfDay = lazy.Regexp(`[t\s]\d\d?:\d\d.*`)
+	datePart  = lazy.Regexp(`\d+|\pL{3,}`)
 )
 
 // date gives a date as 2027-03-01. order, such as DMY, settles one like 01/03/2027.

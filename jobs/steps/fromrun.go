@@ -13,6 +13,7 @@ import (
 
 	"belay/credentials/redact"
 	"belay/internal/exactjson"
+	"belay/internal/lazy"
 )
 
 // Recorded is one call of a recorded run.
@@ -33,8 +34,8 @@ var (
 		"browser_snapshot", "browser_find", "browser_console_messages", "browser_network_requests", "browser_network_request",
 		"approval_wait", "ask_person", "note_list", "reply_continue",
 	}
-	referencePattern = pattern(`^(f\d+)?e\d+$`)
-	rolePattern      = pattern(`^(?:role=row\[text=("(?:[^"\\]|\\.)*")\] >> )?role=([a-z]+)(?:\[name=("(?:[^"\\]|\\.)*")\])?$`)
+	referencePattern = lazy.Regexp(`^(f\d+)?e\d+$`)
+	rolePattern      = lazy.Regexp(`^(?:role=row\[text=("(?:[^"\\]|\\.)*")\] >> )?role=([a-z]+)(?:\[name=("(?:[^"\\]|\\.)*")\])?$`)
 )
 
 // draftStep is a step of the job that is being written. Its arguments are JSON data, with these among them:

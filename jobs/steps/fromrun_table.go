@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"belay/internal/lazy"
 )
 
 // seenTable is a table as a recorded reply showed it.
@@ -46,7 +48,7 @@ func (s *draftStep) aimAtTable(call Recorded, largest, read *seenTable) {
 	}
 }
 
-var outlineLine = pattern(`^( *)- ([a-z]+)(?: ("(?:[^"\\]|\\.)*"))?(?: \[[^\]]*\])*(?:: (.*))?`)
+var outlineLine = lazy.Regexp(`^( *)- ([a-z]+)(?: ("(?:[^"\\]|\\.)*"))?(?: \[[^\]]*\])*(?:: (.*))?`)
 
 func tableInSnapshot(reply string) (largest *seenTable) {
 	var grids [][][]string

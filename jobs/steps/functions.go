@@ -12,6 +12,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/shopspring/decimal"
 
+	"belay/internal/lazy"
 	"belay/internal/money"
 	"belay/internal/plain"
 )
@@ -95,4 +96,4 @@ func amount(text, decimalMark string) (string, error) {
 	return money.Sum{Value: sum.Value}.String(), err
 }
 
-var threeDigits = pattern(`[.,]\d{3}`)
+var threeDigits = lazy.Regexp(`[.,]\d{3}`)

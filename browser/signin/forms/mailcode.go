@@ -1,10 +1,10 @@
 package forms
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"belay/internal/lazy"
 )
 
 const (
@@ -15,16 +15,10 @@ const (
 
 var (
 	// notCode is what holds digits for another reason: addresses, dates, times, sums and telephone numbers.
-	notCode = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\S+(://|@)\S+|\d+([./:]\d+){2,}|\d{4}-\d\d-\d\d|\d+[.,:]\d+|[$€£#©] ?\d+|\+\d[\d ()-]+|\d+([ -]\d{3,4}){2,}|(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.? (\d\d?,? )?20\d\d\b)`)
-	})
-	codeShape = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\b(\d{3}[ -]\d{3}|\d{4}[ -]\d{4}|[A-Z0-9]{3,4}-[A-Z0-9]{3,4}|[A-Z0-9]{4,10})\b`)
-	})
+	notCode   = lazy.Regexp(`\S+(://|@)\S+|\d+([./:]\d+){2,}|\d{4}-\d\d-\d\d|\d+[.,:]\d+|[$€£#©] ?\d+|\+\d[\d ()-]+|\d+([ -]\d{3,4}){2,}|(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.? (\d\d?,? )?20\d\d\b)`)
+	codeShape = lazy.Regexp(`\b(\d{3}[ -]\d{3}|\d{4}[ -]\d{4}|[A-Z0-9]{3,4}-[A-Z0-9]{3,4}|[A-Z0-9]{4,10})\b`)
 	// namesIt is the end of a text that says that its code comes next.
-	namesIt = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)([:：]|\b(code|is|ist|lautet|est|es|é|è|enter|use)|は|是|为)[\s"'*“「]*$`)
-	})
+	namesIt = lazy.Regexp(`(?i)([:：]|\b(code|is|ist|lautet|est|es|é|è|enter|use)|は|是|为)[\s"'*“「]*$`)
 )
 
 // CodeIn returns the one-time code in a mail's subject and text. It returns nothing if there is none, or if two fit equally well.

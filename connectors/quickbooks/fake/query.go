@@ -1,13 +1,13 @@
 package fake
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/shopspring/decimal"
+
+	"belay/internal/lazy"
 )
 
 const (
@@ -15,9 +15,7 @@ const (
 	largestPage = 1000
 )
 
-var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`'(?:\\.|[^'\\])*'|[\w.]+|<=|>=|\S`)
-})
+var tokenPattern = lazy.Regexp(`'(?:\\.|[^'\\])*'|[\w.]+|<=|>=|\S`)
 
 // filterPaths gives where a filter's value is in a record, for the names that are no plain path.
 var filterPaths = map[string]string{
