@@ -1,6 +1,9 @@
 package main
 
 import (
+	"os"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"belay/daemon"
@@ -17,11 +20,25 @@ func mcpCommand() *cobra.Command {
 			if err != nil && sandbox.Surrounding() == "" {
 				return wrongCall(err)
 			}
-			return daemon.Bridge(cmd.Context(), dir, flags, cmd.InOrStdin(), cmd.OutOrStdout(), func(text string) { notify(cmd, text) })
+			in, out, restore := polledStdio()
+			defer restore()
+			return daemon.Bridge(cmd.Context(), dir, flags, in, out, func(text string) { notify(cmd, text) })
 		},
 	}
 	addRunFlags(cmd, &flags)
 	return cmd
+}
+
+// polledStdio gives standard input and output to Go's poller, unless the input is a terminal or a file. While a thread
+// blocks in a read, Go checks on it hundreds of times a call, which takes the processor from the browser.
+func polledStdio() (in, out *os.File, restore func()) {
+	info, err := os.Stdin.Stat()
+	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 || syscall.SetNonblock(syscall.Stdin, true) != nil {
+		return os.Stdin, os.Stdout, func() {}
+	}
+	// The output may be the same socket, which now no longer blocks.
+	in, out = os.NewFile(uintptr(syscall.Stdin), os.Stdin.Name()), os.NewFile(uintptr(syscall.Stdout), os.Stdout.Name())
+	return in, out, func() { _ = syscall.SetNonblock(syscall.Stdin, false) }
 }
 
 func addRunFlags(cmd *cobra.Command, flags *daemon.RunFlags) {
