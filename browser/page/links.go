@@ -21,7 +21,7 @@ type linkList struct {
 // that are hidden, or far down.
 func (b *Browser) TellLinks(ctx context.Context, address string) {
 	d := locked(b, func() *document {
-		if b.current == nil || b.current.hung || b.options.OnLinks == nil {
+		if t := b.current; t == nil || t.hung || t.loads == 0 && !t.popup || b.options.OnLinks == nil {
 			return nil
 		}
 		return b.current.main.doc

@@ -80,9 +80,10 @@ function plainLabel(el) {
  * Lists where the controls of a page, and of its frames from the same site, lead.
  * @param {string} towards if given, links past the first ones are left out unless they have the last word of its path
  * @param {(el: Element) => string} nameOf a control with no name is left out
+ * @param {Map<Element, unknown>} [known] those to leave out
  * @returns {{ lang: string, links: Link[] }}
  */
-function listLinks(towards, nameOf) {
+function listLinks(towards, nameOf, known) {
   const path = URL.parse(towards)?.pathname ?? '';
   const word = unescape(path).match(/[a-z]+/gi)?.pop() ?? '?';
   const alike = `:is(a,area):is([href*="${word}" i],[href^="?"],[href$="${CSS.escape(path.replace(/.*\/(?=.)/, ''))}"])`;
@@ -94,7 +95,7 @@ function listLinks(towards, nameOf) {
     // A button leads nowhere without a form, and a long list has thousands.
     const buttons = doc.forms.length ? ',button,input[type=submit i],input[type=image i]' : '';
     for (const el of new Set([...anchors, ...doc.querySelectorAll(`option,[onclick*=location]${buttons}`)])) {
-      const destination = destinationByGet(el);
+      const destination = known?.has(el) ? undefined : destinationByGet(el);
       const name = destination && nameOf(el);
       if (name) links.push({ ...destination, name });
     }

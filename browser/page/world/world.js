@@ -10,7 +10,7 @@ const operations = {
   isAsPrinted: () => printedCopy === printableCopy(),
 
   /** @param {string} towards */
-  unreportedLinks: (towards) => listLinks(towards, (el) => (reportedLinks.has(el) ? '' : cut(nameOf(el), 300))),
+  unreportedLinks: (towards) => listLinks(towards, (el) => cut(nameOf(el), 300), reportedLinks),
 
   text: () => ({
     text: document.documentElement ? textOf(document.documentElement) : '',
