@@ -1,8 +1,8 @@
 package browser
 
 import (
-	"context"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -153,12 +153,12 @@ func (b *guarded) check(r *gate.Request) {
 // checkHeld checks a question's requests and waits for the answers, since a press may come between two checks.
 func (b *guarded) checkHeld(ctx context.Context, q *gate.Question) {
 	var held []*gate.Request
-	if !b.do(func() { held = q.Held() }) {
-		return
-	}
-	for _, r := range held {
-		if r.Socket == 0 && isGone(b.conn.Call(ctx, "", askAfter(r), nil)) {
-			b.report(gate.Gone{Request: r})
+	for changed := true; changed && b.do(func() { held = q.Held() }); { // a twin takes the place of one that is gone
+		changed = false
+		for _, r := range held {
+			if r.Socket == 0 && isGone(b.conn.Call(ctx, "", askAfter(r), nil)) {
+				changed = b.step(gate.Gone{Request: r})
+			}
 		}
 	}
 }
