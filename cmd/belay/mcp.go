@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,7 +34,11 @@ func mcpCommand() *cobra.Command {
 // blocks in a read, Go checks on it hundreds of times a call, which takes the processor from the browser.
 func polledStdio() (in, out *os.File, restore func()) {
 	info, err := os.Stdin.Stat()
-	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 || syscall.SetNonblock(syscall.Stdin, true) != nil {
+	pollable := os.ModeSocket
+	if runtime.GOOS == "linux" { // macOS's poller does not report the end of a named pipe
+		pollable |= os.ModeNamedPipe
+	}
+	if err != nil || info.Mode()&pollable == 0 || syscall.SetNonblock(syscall.Stdin, true) != nil {
 		return os.Stdin, os.Stdout, func() {}
 	}
 	// The output may be the same socket, which now no longer blocks.
