@@ -85,6 +85,7 @@ type Browser struct {
 	skipping  bool // an action is settling promptly
 	clocksRun bool
 	muted     int
+	watchers  int // people for whom every tab is drawn
 	shared    bool
 	chooser   *chooser
 	watches   map[*requestWatch]bool

@@ -12,11 +12,11 @@ type surface struct {
 
 // fitSurface gives a tab's surface the size that it needs now. The caller has the lock.
 func (b *Browser) fitSurface(t *tab) {
-	if b.shared || b.process.HasWindow() {
+	if b.shared || b.process.HasWindow() || t.broken != nil { // in some releases, resizing a crashed tab ends the browser
 		return
 	}
 	s, size := &t.surface, [2]int{1, 1}
-	if s.viewers > 0 || s.seen || b.hasRemoteFrame(t) { // Chromium finds such a frame under the pointer by what it has drawn
+	if b.watchers > 0 || s.viewers > 0 || s.seen || b.hasRemoteFrame(t) { // Chromium finds such a frame under the pointer by what it has drawn
 		size = t.size
 	}
 	if size != s.size {
@@ -53,4 +53,15 @@ func (b *Browser) drawWhole(t *tab) (done func()) {
 func (b *Browser) awaitDrawn(ctx context.Context, t *tab) error {
 	defer b.drawWhole(t)()
 	return b.call(ctx, t, t.session, raw("Page.captureScreenshot", params{"format": "jpeg", "quality": 0}), nil)
+}
+
+// DrawAll has every tab drawn at its full size, for a person who sees it and scrolls it, until undo is called.
+func (b *Browser) DrawAll() (undo func()) {
+	b.update(func() {
+		b.watchers++
+		for _, t := range b.tabs {
+			b.fitSurface(t)
+		}
+	})
+	return func() { b.update(func() { b.watchers-- }) }
 }

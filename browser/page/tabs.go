@@ -70,15 +70,12 @@ func (b *Browser) followTabs() {
 		}
 	})
 	on(b, "Target.detachedFromTarget", func(_ *tab, _ string, e *attachment) {
-		t := b.sessions[e.SessionID]
-		delete(b.sessions, e.SessionID)
-		delete(b.workers, e.SessionID)
-		if t != nil && t.session == e.SessionID {
+		if t := b.sessions[e.SessionID]; t != nil && t.session == e.SessionID {
 			b.removeTab(t)
-		} else if t != nil {
-			b.fitSurface(t)
 		}
 		b.dropDocuments(e.SessionID)
+		delete(b.sessions, e.SessionID)
+		delete(b.workers, e.SessionID)
 	})
 	on(b, "Inspector.targetCrashed", func(t *tab, session string, _ *struct{}) {
 		b.dropDocuments(session)

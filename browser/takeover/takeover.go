@@ -65,6 +65,7 @@ type hold struct {
 	over   chan struct{}
 	lapse  *time.Timer
 	unmute func()
+	undraw func()
 }
 
 // New returns the Page of a browser, which the agent has.
@@ -116,7 +117,7 @@ func (p *Page) Take(ctx context.Context, person guard.Person) error {
 			return err
 		}
 		p.end(p.current(), person.Name+" took it")
-		h := &hold{person: person.Name, over: make(chan struct{}), unmute: p.watch.Pages.Mute()}
+		h := &hold{person: person.Name, over: make(chan struct{}), unmute: p.watch.Pages.Mute(), undraw: p.watch.Pages.DrawAll()}
 		p.mu.Lock()
 		p.hold, h.lapse = h, time.AfterFunc(absence, func() { p.end(h, "they left") })
 		p.mu.Unlock()
@@ -170,6 +171,7 @@ func (p *Page) end(h *hold, why string) {
 	}
 	h.lapse.Stop()
 	h.unmute()
+	h.undraw()
 	run := p.watch.Run
 	p.watch.Log.Note(audit.Entry{Event: "takeover.ended", Actor: h.person, Reason: why, Room: run.Room(), Run: run.ID(), Connection: policy.BrowserConnection})
 	p.options.Gate.Note("A person took over the page for a while. Look at it again.")

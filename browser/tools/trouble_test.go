@@ -91,6 +91,7 @@ func TestABrokenPageFailsOnlyItsCall(t *testing.T) {
 
 	r.b.Conn().Send(r.b.Frames("")[0].Session, proto.PageCrash{})
 	r.fails("wait_for", args{"text": "never"}, "crashed")
+	r.fails("take_screenshot", nil, "crashed")
 	recovers()
 
 	r.click("#nag")
