@@ -62,7 +62,7 @@ func BenchmarkFloor(b *testing.B) {
 	}
 }
 
-// leastDriver loads a page and reads its text. It may let each request go on at once, and have each one's progress reported.
+// leastDriver loads a page, drawn on one pixel as belay's is, and reads its text. It may let each request go on at once, and have each one's progress reported.
 func leastDriver(b *testing.B, intercept, follow bool) (load func(url string), stop func()) {
 	process := launchUnguarded(b)
 	conn := process.Conn()
@@ -73,6 +73,8 @@ func leastDriver(b *testing.B, intercept, follow bool) (load func(url string), s
 		}
 	}
 	call(session, proto.PageEnable{})
+	call(session, proto.EmulationSetDeviceMetricsOverride{Width: 1280, Height: 720, DeviceScaleFactor: 1})
+	call(session, proto.EmulationSetVisibleSize{Width: 1, Height: 1})
 	if intercept {
 		conn.On("Fetch.requestPaused", func(_ string, params json.RawMessage) {
 			var paused proto.FetchContinueRequest
