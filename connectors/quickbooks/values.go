@@ -3,11 +3,9 @@ package quickbooks
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -16,6 +14,8 @@ import (
 	"golang.org/x/text/currency"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"belay/internal/lazy"
 )
 
 const maxWholeDigits = 11
@@ -45,17 +45,16 @@ func decimals(code string) int32 {
 	return 2
 }
 
-var amountPatterns = sync.OnceValue(func() (p struct{ marked, ambiguous, whole *regexp.Regexp }) {
-	p.marked = regexp.MustCompile(`^([\pL\p{Sc}]*) ?([\d.,' ]*\d) ?([\pL\p{Sc}]*)$`)
-	p.ambiguous = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
-	p.whole = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+|( \d{3})+|('\d{3})+)|[1-9]\d?(,\d\d)+,\d{3})$`)
-	return p
-})
+var (
+	markedAmount    = lazy.Regexp(`^([\pL\p{Sc}]*) ?([\d.,' ]*\d) ?([\pL\p{Sc}]*)$`)
+	ambiguousNumber = lazy.Regexp(`^[1-9]\d{0,2}[.,]\d{3}$`)
+	wholeNumber     = lazy.Regexp(`^(\d*|[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+|( \d{3})+|('\d{3})+)|[1-9]\d?(,\d\d)+,\d{3})$`)
+)
 
 // parseAmount reads an amount as invoices write it, such as "$1,240.50" or "1.240,50 EUR". It
 // refuses one that can be read in two ways.
 func parseAmount(text, code string) (money, error) {
-	parts := amountPatterns().marked.FindStringSubmatch(strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "’", "'"))
+	parts := markedAmount().FindStringSubmatch(strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "’", "'"))
 	if parts == nil {
 		return money{}, fmt.Errorf("%.40q is not an amount above zero: write it like 1240.50", text)
 	}
@@ -96,7 +95,7 @@ func parseSignedAmount(text, code string) (money, error) {
 
 // plainNumber removes a number's grouping and gives it a decimal point.
 func plainNumber(number string) (string, error) {
-	if amountPatterns().ambiguous.MatchString(number) {
+	if ambiguousNumber().MatchString(number) {
 		return "", fmt.Errorf("is ambiguous, since its %q may group thousands or start a fraction: write it with no grouping and two decimals", number[len(number)-4:][:1])
 	}
 	whole, cents := number, "0"
@@ -110,7 +109,7 @@ func plainNumber(number string) (string, error) {
 		return -1
 	}, whole)
 	switch {
-	case !amountPatterns().whole.MatchString(whole) || !isID(cents):
+	case !wholeNumber().MatchString(whole) || !isID(cents):
 		return "", errors.New("has separators in the wrong places: write it like 1240.50")
 	case len(cents) > 2:
 		return "", errors.New("has more than two decimals: round it to the cent")

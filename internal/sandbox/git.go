@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"belay/internal/lazy"
 )
 
 // isGitFolder reports whether git would take a folder that is not called .git for a repository's own.
@@ -48,7 +50,7 @@ func gitSettings(folder string) (paths []string) {
 }
 
 var (
-	namesPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?im)^\s*(hookspath|path)\s*=\s*"?([^"\r\n]+)`) })
+	namesPath = lazy.Regexp(`(?im)^\s*(hookspath|path)\s*=\s*"?([^"\r\n]+)`)
 	// plainGitSettings matches what git init, clone, remote and push write, none of which names a program.
 	plainGitSettings = sync.OnceValue(func() *regexp.Regexp {
 		const (
