@@ -91,7 +91,7 @@ func commanded(c *control.Facts, at words.Place) (words.Act, string) {
 	if !hasLetters(c.Name) || words.Length(c.Name) == 1 && len(c.Name) < 3 {
 		labels = append(labels, c.Attrs["title"], c.Attrs["data-tooltip"], c.Attrs["data-tooltip-content"], c.Attrs["data-original-title"])
 	}
-	for _, label := range labels {
+	for _, label := range slices.Compact(labels) {
 		if act := words.Label(label, c.Lang, at); act != words.None {
 			return act, label
 		}
