@@ -41,6 +41,7 @@ type Request struct {
 	tab                *tab
 	sent, received     json.RawMessage // headers
 	hasBody            bool
+	reused             bool // the page's process had it in memory
 	expected           bool // to be answered, unlike a poll
 	unread             bool // the page has its response and has not asked for the body, so its end may never be reported
 	whole              bool // the page can use its body only once that has ended, so it is no stream
@@ -89,8 +90,10 @@ func (b *Browser) followRequests() {
 		})
 	}
 	on(b, "Network.requestWillBeSent", b.requestSent)
+	onRequest("Network.requestServedFromCache", func(r *Request, _ *requestEvent) { r.reused = true })
 	onRequest("Network.responseReceived", func(r *Request, e *requestEvent) {
 		r.answer(e.Response)
+		r.countDrawing(e.Response.MimeType)
 		if e.HasExtraInfo && !r.fileName.heard && namesAFile(r.received) {
 			r.fileName.due = time.Now().Add(announcedWait)
 		}

@@ -23,6 +23,7 @@ type tab struct {
 	loads         int    // how many documents it has shown
 	status        int    // of the response that gave the current one
 	failure       string // why its last navigation failed
+	drawings      int    // SVG images that it has built since its garbage was collected
 	broken        error  // set once the tab is of no more use
 	hung          bool
 	popup         bool // a page opened it

@@ -72,6 +72,7 @@ func (b *Browser) followDocuments() {
 			f.session = session
 			f.doc = &document{id: b.lastDoc, frame: f, session: session, context: e.Context.ID, unique: e.Context.UniqueID}
 			b.documents[f.doc.id] = f.doc
+			b.collectDrawings(f.doc)
 		}
 	})
 	on(b, "Runtime.executionContextDestroyed", func(_ *tab, _ string, e *struct{ ExecutionContextUniqueID string }) {

@@ -7,6 +7,13 @@ const operations = {
 
   headings: () => [document.title, ...[...document.querySelectorAll('h1,h2,h3,[role=heading]')].filter(isVisible).slice(0, 20).map((el) => textOf(el))].join('\n'),
 
+  /**
+   * V8 takes a large buffer for growth, and begins to collect beside the page's work. The buffer is never touched,
+   * and is let go at once, or V8 would put its next collection off.
+   * DevTools' own collection stops the page and drops its compiled code, and --expose-gc would let pages write files.
+   */
+  collectGarbage: () => new ArrayBuffer(256 << 20).transfer(0).byteLength,
+
   isAsPrinted: () => printedCopy === printableCopy(),
 
   /** @param {string} towards */
