@@ -106,6 +106,23 @@ func TestAPressClicksAgainForAPageThatGaveUp(t *testing.T) {
 	}
 }
 
+func TestAPressSendsOneRetryOfARequestThatThePageGaveUpOn(t *testing.T) {
+	t.Parallel()
+	b, s := startWithSites(t, shortWait)
+	agent := b.Agent()
+	save := "window.tries=[0,1,2].map(()=>new AbortController);for(const {signal} of tries)fetch('/store/note',{method:'POST',body:'note=a',signal}).catch(()=>new Image().src='/gave-up.png')"
+	giveUp := "const poll=async()=>(await fetch('/now')).ok?tries.slice(0,2).forEach(each=>each.abort()):setTimeout(poll,200);poll()"
+	card := s.hold(t, b, agent, button("Save", save)+onLoad(giveUp))
+	s.listed.Page("/now", "")
+	rig.Eventually(t, "the page has given up", func() bool { return s.got("/gave-up.png") })
+	b.Decide(card, "once")
+	collect(t, agent, card)
+	if now := ended(t, b, card.ID); now.State != guard.StateDone {
+		t.Errorf("the card is %s", now.State)
+	}
+	s.stores(t, 1)
+}
+
 func TestACardEndsWhenItsPageIsLeft(t *testing.T) {
 	t.Parallel()
 	b, s := startWithSites(t, shortWait)
